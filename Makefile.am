@@ -1,0 +1,39 @@
+# Each folder's local.mk adds to these.
+lib_LIBRARIES =
+noinst_LIBRARIES =
+check_LIBRARIES =
+include_HEADERS =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+TESTS =
+CLEANFILES = $(EXTRA_PROGRAMS)
+EXTRA_DIST = autogen.sh README.md docs
+
+WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla \
+  -Wstrict-prototypes -Wmissing-prototypes
+if WERROR
+WARNINGS += -Werror
+endif
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src
+# Contraction is off so that only a written fma fuses, on every compiler.
+AM_CFLAGS = -std=c11 -fPIC -pthread -ffp-contract=off $(WARNINGS)
+ARFLAGS = cr
+
+# What a program that links libtopk.a needs after it.
+TOPK_LIBS = $(CUDA_LIBS) -lm -pthread
+
+include src/local.mk
+include src/cpu/local.mk
+include src/hdf5/local.mk
+include src/fortran/local.mk
+include kernels/local.mk
+include mpi/local.mk
+include mpi/job/local.mk
+include jobs/local.mk
+include jobs/sample/local.mk
+include jobs/examples/local.mk
+include packaging/local.mk
+include tests/local.mk

@@ -1,0 +1,43 @@
+AC_PREREQ([2.69])
+AC_INIT([libtopk],
+        m4_esyscmd_s([awk '/^.define TOPK_VERSION_/ { printf "%s%s", dot, $3; dot = "." }' src/topk.h]))
+AC_CONFIG_SRCDIR([src/topk.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+: "${CFLAGS=-O2 -g}"
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_SYS_LARGEFILE
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror],
+  [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])], [], [enable_werror=no])
+AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
+
+TOPK_CUDA
+TOPK_MPI
+TOPK_HDF5
+
+have_program=no
+AS_IF([test "$have_mpi$have_hdf5" = yesyes], [have_program=yes])
+AM_CONDITIONAL([HAVE_PROGRAM], [test "$have_program" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+
+cat <<SUMMARY
+
+libtopk $PACKAGE_VERSION
+  prefix          $prefix
+  C compiler      $CC $CFLAGS
+  CUDA            $cuda_summary
+  MPI             $mpi_summary
+  HDF5            $hdf5_summary
+  libtopk_mpi.a   $have_mpi
+  topk program    $have_program
+
+SUMMARY

@@ -1,0 +1,31 @@
+# TOPK_MPI: sets MPI_CPPFLAGS, MPI_LIBS, MPIEXEC and HAVE_MPI. The wrapper gives only its flags, so
+# that libtopk.a is built by the same compiler and without MPI.
+AC_DEFUN([TOPK_MPI], [
+  AC_ARG_WITH([mpi],
+    [AS_HELP_STRING([--without-mpi], [build neither libtopk_mpi.a nor the topk program])],
+    [], [with_mpi=yes])
+  AC_ARG_VAR([MPICC], [the MPI compiler wrapper])
+  AC_ARG_VAR([MPIEXEC], [the MPI launcher for tests and the demo; it must take -n RANKS])
+
+  have_mpi=no mpi_summary=no
+  AS_IF([test "$with_mpi" != no], [
+    AS_IF([test "$with_mpi" != yes], [: "${MPICC=$with_mpi/bin/mpicc}" "${MPIEXEC=$with_mpi/bin/mpiexec}"])
+    AC_CHECK_PROGS([MPICC], [mpicc])
+    AC_CHECK_PROGS([MPIEXEC], [mpiexec mpirun srun])
+    AC_MSG_CHECKING([for MPI])
+    # A wrapper that shows nothing, as on a Cray, works when it is CC too.
+    for topk_flag in $(${MPICC:-false} -show 2>&AS_MESSAGE_LOG_FD); do
+      AS_CASE([$topk_flag],
+        [-I/usr/include], [],
+        [-I*], [MPI_CPPFLAGS="$MPI_CPPFLAGS -isystem ${topk_flag@%:@-I}"],
+        [-L*|-l*|-Wl,*|-pthread], [MPI_LIBS="$MPI_LIBS $topk_flag"])
+    done
+    TOPK_ADD_RPATH([MPI_LIBS])
+    TOPK_TRY_LINK([$MPI_CPPFLAGS], [$MPI_LIBS], [mpi.h], [return MPI_Init(0, 0);],
+      [have_mpi=yes mpi_summary="${MPICC:-$CC}, launched by $MPIEXEC"; AC_MSG_RESULT([yes])],
+      [AC_MSG_ERROR([cannot build an MPI program with MPICC=$MPICC. Install libopenmpi-dev and openmpi-bin, load an MPI module, set MPICC, or use --without-mpi])])
+  ])
+  AC_SUBST([MPI_CPPFLAGS])
+  AC_SUBST([MPI_LIBS])
+  AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
+])

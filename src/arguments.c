@@ -1,0 +1,201 @@
+#include "arguments.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "outputs.h"
+
+const char *topk_type_name(topk_type type) {
+  return type == TOPK_F32 ? "f32" : type == TOPK_F64 ? "f64" : type == TOPK_F16 ? "f16" : "bf16";
+}
+
+topk_status topk_check_type(topk_context *context, const char *name, topk_type type) {
+  if (type < TOPK_F32 || type > TOPK_BF16)
+    return TOPK_REFUSE(context, "%s is %d, not TOPK_F32, TOPK_F64, TOPK_F16 or TOPK_BF16", name,
+                       (int)type);
+  return TOPK_OK;
+}
+
+topk_status topk_check_size(topk_context *context, const char *name, int64_t size) {
+  if (size < 0 || size > TOPK_MAX_ELEMENTS)
+    return TOPK_REFUSE(context, "%s is %" PRId64 ", but must be from 0 to 2^56", name, size);
+  return TOPK_OK;
+}
+
+topk_status topk_check_product(topk_context *context, const char *name, int64_t a, int64_t b) {
+  if (b != 0 && a > TOPK_MAX_ELEMENTS / b)
+    return TOPK_REFUSE(context, "%s is %" PRId64 " * %" PRId64 ", which overflows 2^56", name, a,
+                       b);
+  return TOPK_OK;
+}
+
+topk_status topk_check_pointer(topk_context *context, const char *name, const void *pointer,
+                               int64_t alignment) {
+  if (!pointer)
+    return TOPK_REFUSE(context, "%s is NULL", name);
+  if ((uintptr_t)pointer % (uintptr_t)alignment != 0)
+    return TOPK_REFUSE(context, "%s is at %p, not aligned to its %" PRId64 "-byte elements", name,
+                       pointer, alignment);
+  return TOPK_OK;
+}
+
+static topk_status take_input(topk_context *context, const topk_input *input, topk_task *task) {
+  TOPK_TRY(topk_check_type(context, "type", input->type));
+  TOPK_TRY(topk_check_size(context, "rows", input->rows));
+  TOPK_TRY(topk_check_size(context, "columns", input->columns));
+  TOPK_TRY(topk_check_size(context, "inner", input->inner));
+  TOPK_TRY(topk_check_size(context, "row_stride", input->row_stride));
+  TOPK_TRY(topk_check_size(context, "first_column", input->first_column));
+  const int64_t inner = input->inner ? input->inner : 1;
+  TOPK_TRY(topk_check_product(context, "columns * inner", input->columns, inner));
+  TOPK_TRY(topk_check_product(context, "rows * inner", input->rows, inner));
+  const int64_t dense = input->columns * inner;
+  const int64_t row_stride = input->row_stride ? input->row_stride : dense;
+  if (row_stride < dense)
+    return TOPK_REFUSE(context, "row_stride is %" PRId64 ", less than a row's %" PRId64 " elements",
+                       row_stride, dense);
+  TOPK_TRY(topk_check_product(context, "rows * row_stride", input->rows, row_stride));
+  if (input->rows && input->columns)
+    TOPK_TRY(topk_check_pointer(context, "data", input->data, topk_type_size(input->type)));
+  if (input->column_ids)
+    TOPK_TRY(topk_check_pointer(context, "column_ids", input->column_ids, 8));
+  *task = (topk_task){.query.type = input->type,
+                      .data = input->data,
+                      .rows = input->rows,
+                      .columns = input->columns,
+                      .inner = inner,
+                      .row_stride = row_stride,
+                      .column_stride = inner,
+                      .first_column = input->first_column,
+                      .column_ids = input->column_ids};
+  return TOPK_OK;
+}
+
+static topk_status take_options(topk_context *context, const topk_options *options, unsigned wanted,
+                                topk_task *task) {
+  const bool has_lists = wanted & TOPK_WANT_LISTS;
+  if (options->k < has_lists)
+    return TOPK_REFUSE(context, "k is %" PRId64 ", but must be at least 1", options->k);
+  const int64_t k = has_lists ? options->k : 1;
+  TOPK_TRY(topk_check_size(context, "k", k));
+  TOPK_TRY(topk_check_product(context, "rows * inner * k", task->rows * task->inner, k));
+  if (!isfinite(options->temperature) || options->temperature < 0)
+    return TOPK_REFUSE(context, "temperature is %g, but must be positive and finite",
+                       options->temperature);
+  if (options->index_base != 0 && options->index_base != 1)
+    return TOPK_REFUSE(context, "index_base is %" PRId64 ", but must be 0 or 1",
+                       options->index_base);
+  task->query = (topk_query){.type = task->query.type,
+                             .wanted = wanted,
+                             .k = k,
+                             .temperature = options->temperature == 0 ? 1 : options->temperature,
+                             .index_base = options->index_base,
+                             .smallest = options->smallest,
+                             .renormalize = options->renormalize};
+  if ((wanted & TOPK_WANT_TARGETS) && task->rows) {
+    TOPK_TRY(topk_check_pointer(context, "targets", options->targets, 8));
+    if (options->target_values)
+      TOPK_TRY(topk_check_pointer(context, "target_values", options->target_values,
+                                  topk_type_size(topk_real_type(task->query.type))));
+    task->targets = options->targets;
+    task->target_values = options->target_values;
+  }
+  return TOPK_OK;
+}
+
+topk_status topk_make_task(topk_context *context, const topk_input *input,
+                           const topk_options *options, unsigned wanted, topk_task *task) {
+  static const topk_options defaults;
+  if (!input)
+    return TOPK_REFUSE(context, "input is NULL");
+  if (wanted > TOPK_WANT_ALL)
+    return TOPK_REFUSE(context, "wanted is %u, which has bits that name no output", wanted);
+  TOPK_TRY(take_input(context, input, task));
+  return take_options(context, options ? options : &defaults, wanted, task);
+}
+
+topk_status topk_count_columns(topk_context *context, const topk_task *task, int64_t *supplied) {
+  *supplied = task->columns;
+  if (!task->column_ids)
+    return TOPK_OK;
+  if (context->backend->is_remote) {
+    bool ids_on_device = false;
+    bool data_on_device = true;
+    TOPK_TRY(context->backend->reaches(context, task->column_ids, &ids_on_device));
+    if (ids_on_device && task->rows && task->columns)
+      TOPK_TRY(context->backend->reaches(context, task->data, &data_on_device));
+    if (!data_on_device)
+      return TOPK_REFUSE(context, "column_ids is in device memory, but data is in host memory");
+    if (ids_on_device)
+      return TOPK_OK;
+  }
+  int64_t previous = -1;
+  for (int64_t column = 0; column < task->columns; column++) {
+    const int64_t id = task->column_ids[column];
+    if (id < 0)
+      --*supplied;
+    else if (id > previous && id <= TOPK_MAX_ELEMENTS)
+      previous = id;
+    else
+      return TOPK_REFUSE(context,
+                         "column_ids[%" PRId64 "] is %" PRId64 " after %" PRId64
+                         ", but ids must increase, up to 2^56",
+                         column, id, previous);
+  }
+  return TOPK_OK;
+}
+
+topk_status topk_check_k(topk_context *context, const topk_query *query, int64_t supplied) {
+  if (query->k <= supplied)
+    return TOPK_OK;
+  if (!(query->wanted & TOPK_WANT_LISTS))
+    return TOPK_REFUSE(context, "0 columns were supplied, but a row needs at least 1");
+  return TOPK_REFUSE(context, "k is %" PRId64 ", more than the %" PRId64 " columns supplied",
+                     query->k, supplied);
+}
+
+topk_status topk_check_output(topk_context *context, const topk_query *query,
+                              const topk_output *output) {
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
+    const void *pointer = topk_output_get(output, field);
+    if (!pointer)
+      continue;
+    if (!(query->wanted >> field & 1))
+      return TOPK_REFUSE(context, "%s is not among the outputs that the partial was created for",
+                         topk_output_name(field));
+    TOPK_TRY(topk_check_pointer(context, topk_output_name(field), pointer,
+                                topk_output_element_size(query, field)));
+  }
+  return TOPK_OK;
+}
+
+bool topk_describe_mismatch(const topk_task *a, const topk_task *b, char *text, size_t size) {
+  const topk_query *p = &a->query;
+  const topk_query *q = &b->query;
+  if (p->type != q->type) {
+    snprintf(text, size, "type (%s and %s)", topk_type_name(p->type), topk_type_name(q->type));
+    return true;
+  }
+  if (p->temperature != q->temperature) {
+    snprintf(text, size, "temperature (%.17g and %.17g)", p->temperature, q->temperature);
+    return true;
+  }
+  const struct {
+    const char *name;
+    int64_t first, second;
+  } pairs[] = {{"rows", a->rows, b->rows},
+               {"inner", a->inner, b->inner},
+               {"wanted outputs", p->wanted, q->wanted},
+               {"k", p->k, q->k},
+               {"smallest", p->smallest, q->smallest},
+               {"renormalize", p->renormalize, q->renormalize},
+               {"index_base", p->index_base, q->index_base}};
+  for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++) {
+    if (pairs[i].first != pairs[i].second) {
+      snprintf(text, size, "%s (%" PRId64 " and %" PRId64 ")", pairs[i].name, pairs[i].first,
+               pairs[i].second);
+      return true;
+    }
+  }
+  return false;
+}

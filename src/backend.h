@@ -1,0 +1,87 @@
+/* The table that each back end fills in. Operations are queued on the context's stream, in order;
+ * the CPU does them at once. A failure leaves its message in the context. */
+#ifndef TOPK_BACKEND_H
+#define TOPK_BACKEND_H
+
+#include "splitk.h"
+#include "task.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct topk_encoding;
+
+typedef enum topk_space {
+  TOPK_SPACE_DEVICE, /* where the back end computes */
+  TOPK_SPACE_PINNED  /* host memory that copies to and from the device without waiting */
+} topk_space;
+
+/* `height` lines of `width` bytes, between any two kinds of memory. */
+typedef struct topk_copy {
+  void *to;
+  int64_t to_pitch;
+  const void *from;
+  int64_t from_pitch;
+  int64_t width;
+  int64_t height;
+} topk_copy;
+
+typedef struct topk_backend {
+  const char *name;
+  /* Whether work runs behind the caller's back, in memory that the host cannot read. */
+  bool is_remote;
+
+  /* These two need no context, and report through topk_last_error(NULL). Counting gives 0 and
+   * TOPK_OK where there is no such hardware, and an error where it is present but unusable.
+   * Making a device the calling thread's current one is for programs: the library never does. */
+  topk_status (*count_devices)(int *count);
+  topk_status (*make_current)(int device);
+
+  /* Opening sets the context's device, device_name, faults and state. Closing follows it even if
+   * it failed. */
+  topk_status (*open)(topk_context *context, int device);
+  void (*close)(topk_context *context);
+  /* Gives the context a stream of its own, so that its work overlaps that of others. */
+  topk_status (*use_own_stream)(topk_context *context);
+  topk_status (*synchronize)(topk_context *context);
+
+  topk_status (*allocate)(topk_context *context, topk_space space, int64_t bytes, void **memory);
+  void (*release)(topk_context *context, topk_space space, void *memory);
+  /* Whether operations can use this pointer where it lies. */
+  topk_status (*reaches)(topk_context *context, const void *pointer, bool *reached);
+  topk_status (*copy)(topk_context *context, const topk_copy *copy);
+  topk_status (*clear)(topk_context *context, void *memory, int64_t bytes);
+
+  /* An event marks a point in one context's work, and any context on the device may wait for it:
+   * `wait` blocks the calling thread, and `follow` holds back only that context's later work. */
+  topk_status (*create_event)(topk_context *context, void **event);
+  void (*destroy_event)(topk_context *context, void *event);
+  topk_status (*record)(topk_context *context, void *event);
+  topk_status (*wait)(topk_context *context, void *event);
+  topk_status (*follow)(topk_context *context, void *event);
+
+  /* A task has at least one selection and one column. It may have fewer columns than k only if its
+   * sink is records. Selecting sets the context's kernel_name. */
+  topk_status (*select)(topk_context *context, const topk_task *task);
+  topk_status (*look_up_targets)(topk_context *context, const topk_task *task, void *values);
+  /* Merged overlaps neither a nor b. */
+  topk_status (*merge)(topk_context *context, const topk_query *query, int64_t selections,
+                       const void *a, const void *b, void *merged);
+  /* Of the task, only the query, rows, inner and sink are read. */
+  topk_status (*finish)(topk_context *context, const topk_task *task, const void *records);
+  topk_status (*reduce_splitk)(topk_context *context, const topk_splitk_task *task);
+  topk_status (*decode)(topk_context *context, const struct topk_encoding *encoding, int64_t count,
+                        const void *stored, void *decoded);
+} topk_backend;
+
+const topk_backend *topk_cpu_backend(void);
+
+/* In a build without CUDA this counts no devices, and fails to open. */
+const topk_backend *topk_cuda_backend(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

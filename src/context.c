@@ -1,0 +1,162 @@
+#include "context.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MIN_MEMORY = 64 << 10, DEFAULT_MEMORY = 1 << 30, MAX_THREADS = 4096, MAX_CORES = 8192 };
+
+static _Thread_local char message_without_context[TOPK_MESSAGE_SIZE];
+
+#define QUOTED(major, minor, patch) #major "." #minor "." #patch
+#define VERSION_TEXT(major, minor, patch) QUOTED(major, minor, patch)
+
+const char *topk_version(void) {
+  return VERSION_TEXT(TOPK_VERSION_MAJOR, TOPK_VERSION_MINOR, TOPK_VERSION_PATCH);
+}
+
+void topk_set_error(topk_context *context, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(context ? context->message : message_without_context, TOPK_MESSAGE_SIZE, format,
+            arguments);
+  va_end(arguments);
+}
+
+const char *topk_last_error(const topk_context *context) {
+  return context ? context->message : message_without_context;
+}
+
+topk_status topk_open(topk_context **context, const topk_backend *backend, int device) {
+  topk_context *opened = calloc(1, sizeof *opened);
+  *context = NULL;
+  if (!opened)
+    return TOPK_FAIL(NULL, TOPK_ERROR_MEMORY, "out of host memory for a context");
+  opened->backend = backend;
+  opened->kernel_name = "none";
+  opened->threads = 1;
+  opened->memory_limit = DEFAULT_MEMORY;
+  const topk_status status = backend->open(opened, device);
+  if (status != TOPK_OK) {
+    topk_set_error(NULL, "%s", opened->message);
+    topk_destroy(opened);
+    return status;
+  }
+  *context = opened;
+  return TOPK_OK;
+}
+
+topk_status topk_create(topk_context **context, int device) {
+  if (!context)
+    return TOPK_REFUSE(NULL, "context is NULL");
+  *context = NULL;
+  if (device < TOPK_DEVICE_CPU)
+    return TOPK_REFUSE(NULL, "device %d is not TOPK_DEVICE_AUTO, TOPK_DEVICE_CPU or a CUDA ordinal",
+                       device);
+  int gpus = 0;
+  if (device == TOPK_DEVICE_AUTO &&
+      (topk_cuda_backend()->count_devices(&gpus) != TOPK_OK || gpus == 0))
+    device = TOPK_DEVICE_CPU;
+  return topk_open(context, device == TOPK_DEVICE_CPU ? topk_cpu_backend() : topk_cuda_backend(),
+                   device);
+}
+
+static void release_buffers(topk_context *context, topk_buffer *buffer) {
+  while (buffer) {
+    topk_buffer *outgrown = buffer->outgrown;
+    context->backend->release(context, TOPK_SPACE_DEVICE, buffer->memory);
+    free(buffer);
+    buffer = outgrown;
+  }
+}
+
+void topk_destroy(topk_context *context) {
+  if (!context)
+    return;
+  for (int slot = 0; slot < TOPK_SLOT_COUNT; slot++)
+    release_buffers(context, context->scratch[slot]);
+  context->backend->close(context);
+  free(context);
+}
+
+int topk_device(const topk_context *context) { return context ? context->device : TOPK_DEVICE_CPU; }
+
+topk_status topk_set_stream(topk_context *context, void *stream) {
+  TOPK_REQUIRE_CONTEXT(context);
+  context->stream = stream;
+  return TOPK_OK;
+}
+
+int topk_usable_cores(void) {
+  cpu_set_t cores[MAX_CORES / CPU_SETSIZE];
+  return sched_getaffinity(0, sizeof cores, cores) == 0 ? CPU_COUNT_S(sizeof cores, cores) : 1;
+}
+
+topk_status topk_set_threads(topk_context *context, int threads) {
+  TOPK_REQUIRE_CONTEXT(context);
+  if (threads < 0 || threads > MAX_THREADS)
+    return TOPK_REFUSE(context, "threads is %d, but must be from 0 to %d", threads, MAX_THREADS);
+  context->threads = threads ? threads : topk_usable_cores();
+  return TOPK_OK;
+}
+
+topk_status topk_set_memory(topk_context *context, int64_t bytes) {
+  TOPK_REQUIRE_CONTEXT(context);
+  if (bytes < MIN_MEMORY)
+    return TOPK_REFUSE(context, "memory is %" PRId64 " bytes, but must be at least %d", bytes,
+                       MIN_MEMORY);
+  context->memory_limit = bytes;
+  return TOPK_OK;
+}
+
+topk_status topk_scratch(topk_context *context, topk_slot slot, int64_t bytes, void **memory) {
+  topk_buffer **current = &context->scratch[slot];
+  if (!*current || (*current)->bytes < bytes) {
+    if (!context->backend->is_remote) {
+      release_buffers(context, *current);
+      *current = NULL;
+    }
+    /* Growing by half at least keeps the outgrown buffers within twice the newest. */
+    bytes = topk_max(bytes, *current ? (*current)->bytes / 2 * 3 : 256);
+    topk_buffer *grown = malloc(sizeof *grown);
+    if (!grown)
+      return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for scratch space");
+    *grown = (topk_buffer){.bytes = bytes, .outgrown = *current};
+    const topk_status status =
+        context->backend->allocate(context, TOPK_SPACE_DEVICE, bytes, &grown->memory);
+    if (status != TOPK_OK) {
+      free(grown);
+      return status;
+    }
+    *current = grown;
+  }
+  *memory = (*current)->memory;
+  return TOPK_OK;
+}
+
+topk_status topk_copy_bytes(topk_context *context, void *to, const void *from, int64_t bytes) {
+  const topk_copy copy = {to, bytes, from, bytes, bytes, 1};
+  return bytes ? context->backend->copy(context, &copy) : TOPK_OK;
+}
+
+topk_status topk_report_faults(topk_context *context, topk_faults *faults) {
+  const topk_faults found = *faults;
+  *faults = (topk_faults){0};
+  if (found.too_few_columns_plus_1)
+    return TOPK_REFUSE(context, "k is more than the %" PRIu64 " columns supplied",
+                       found.too_few_columns_plus_1 - 1);
+  if (found.bad_target_plus_1)
+    return TOPK_REFUSE(context, "target %" PRIu64 " is not among the columns supplied",
+                       found.bad_target_plus_1 - 1);
+  if (found.uncounted_rank)
+    return TOPK_REFUSE(context, "target_rank of rows that come in pieces needs target_values");
+  return TOPK_OK;
+}
+
+topk_status topk_synchronize(topk_context *context) {
+  TOPK_REQUIRE_CONTEXT(context);
+  TOPK_TRY(context->backend->synchronize(context));
+  return topk_report_faults(context, context->faults);
+}

@@ -1,0 +1,131 @@
+/* The CPU back end's table. Every operation is done when it returns, so events have nothing to do.
+ */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "operations.h"
+#include "records.h"
+
+enum { CACHE_LINE = 64 };
+
+static topk_status count_devices(int *count) {
+  *count = 1;
+  return TOPK_OK;
+}
+
+static topk_status make_current(int device) {
+  (void)device;
+  return TOPK_OK;
+}
+
+static topk_status open_cpu(topk_context *context, int device) {
+  (void)device;
+  context->device = TOPK_DEVICE_CPU;
+  snprintf(context->device_name, sizeof context->device_name, "cpu");
+  context->faults = calloc(1, sizeof *context->faults);
+  return context->faults
+             ? TOPK_OK
+             : TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a context");
+}
+
+static void close_cpu(topk_context *context) { free(context->faults); }
+
+static topk_status nothing_to_do(topk_context *context) {
+  (void)context;
+  return TOPK_OK;
+}
+
+static topk_status allocate(topk_context *context, topk_space space, int64_t bytes, void **memory) {
+  (void)space;
+  *memory = aligned_alloc(CACHE_LINE, (size_t)(topk_ceil_div(bytes, CACHE_LINE) * CACHE_LINE));
+  return *memory ? TOPK_OK
+                 : TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for %" PRId64 " bytes",
+                             bytes);
+}
+
+static void release(topk_context *context, topk_space space, void *memory) {
+  (void)context, (void)space;
+  free(memory);
+}
+
+static topk_status reaches(topk_context *context, const void *pointer, bool *reached) {
+  (void)context, (void)pointer;
+  *reached = true;
+  return TOPK_OK;
+}
+
+static topk_status copy(topk_context *context, const topk_copy *lines) {
+  (void)context;
+  for (int64_t line = 0; line < lines->height; line++)
+    memcpy((char *)lines->to + line * lines->to_pitch,
+           (const char *)lines->from + line * lines->from_pitch, (size_t)lines->width);
+  return TOPK_OK;
+}
+
+static topk_status clear(topk_context *context, void *memory, int64_t bytes) {
+  (void)context;
+  memset(memory, 0, (size_t)bytes);
+  return TOPK_OK;
+}
+
+static topk_status create_event(topk_context *context, void **event) {
+  (void)context;
+  *event = NULL;
+  return TOPK_OK;
+}
+
+static void destroy_event(topk_context *context, void *event) { (void)context, (void)event; }
+
+static topk_status pass_event(topk_context *context, void *event) {
+  (void)context, (void)event;
+  return TOPK_OK;
+}
+
+static topk_status look_up_targets(topk_context *context, const topk_task *task, void *values) {
+  (void)context;
+  for (int64_t selection = 0; selection < task->rows * task->inner; selection++)
+    topk_look_up_target(task, selection, values);
+  return TOPK_OK;
+}
+
+static topk_status merge(topk_context *context, const topk_query *query, int64_t selections,
+                         const void *a, const void *b, void *merged) {
+  (void)context;
+  topk_merge_records(query, selections, a, b, merged);
+  return TOPK_OK;
+}
+
+static topk_status finish(topk_context *context, const topk_task *task, const void *records) {
+  (void)context;
+  for (int64_t selection = 0; selection < task->rows * task->inner; selection++)
+    topk_put_record(task, selection, topk_record(&task->query, records, selection));
+  return TOPK_OK;
+}
+
+const topk_backend *topk_cpu_backend(void) {
+  static const topk_backend backend = {.name = "cpu",
+                                       .count_devices = count_devices,
+                                       .make_current = make_current,
+                                       .open = open_cpu,
+                                       .close = close_cpu,
+                                       .use_own_stream = nothing_to_do,
+                                       .synchronize = nothing_to_do,
+                                       .allocate = allocate,
+                                       .release = release,
+                                       .reaches = reaches,
+                                       .copy = copy,
+                                       .clear = clear,
+                                       .create_event = create_event,
+                                       .destroy_event = destroy_event,
+                                       .record = pass_event,
+                                       .wait = pass_event,
+                                       .follow = pass_event,
+                                       .select = topk_cpu_select,
+                                       .look_up_targets = look_up_targets,
+                                       .merge = merge,
+                                       .finish = finish,
+                                       .reduce_splitk = topk_cpu_reduce_splitk,
+                                       .decode = topk_cpu_decode};
+  return &backend;
+}

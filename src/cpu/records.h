@@ -1,0 +1,14 @@
+/* Merging and finishing records in host memory. Neither needs a context, and neither can fail. */
+#ifndef TOPK_CPU_RECORDS_H
+#define TOPK_CPU_RECORDS_H
+
+#include "task.h"
+
+/* Merged overlaps neither a nor b. */
+void topk_merge_records(const topk_query *query, int64_t selections, const void *a, const void *b,
+                        void *merged);
+
+/* Sends one record to the task's sink. */
+void topk_put_record(const topk_task *task, int64_t selection, const topk_summary *record);
+
+#endif

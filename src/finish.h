@@ -1,0 +1,161 @@
+/* The finishing step, which turns a selection's summary and entries into outputs or a record.
+ * Compiled as C and as CUDA. */
+#ifndef TOPK_FINISH_H
+#define TOPK_FINISH_H
+
+#include "record.h"
+
+/* Errors that only show in the data. They are left here for the host to report; 0 means none. */
+typedef struct topk_faults {
+  uint64_t bad_target_plus_1;
+  uint64_t uncounted_rank;
+  uint64_t too_few_columns_plus_1;
+} topk_faults;
+
+/* Where results go: to records if that is not NULL, else to the output. */
+typedef struct topk_sink {
+  topk_output output;
+  void *records;
+  topk_faults *faults;
+} topk_sink;
+
+/* A selection's place in the outputs. */
+typedef struct topk_place {
+  int64_t selection; /* row * inner + position along inner */
+  int64_t list;      /* of its first entry, in outputs with k entries */
+  int64_t stride;    /* between its entries */
+} topk_place;
+
+/* What turns values into probabilities. */
+typedef struct topk_normalizer {
+  double peak;
+  double sum;
+} topk_normalizer;
+
+TOPK_SHARED topk_place topk_place_of(const topk_query *query, int64_t row, int64_t along,
+                                     int64_t inner) {
+  const topk_place place = {row * inner + along, row * inner * query->k + along, inner};
+  return place;
+}
+
+/* What stands for the first entry of a selection whose columns are all skipped. */
+TOPK_SHARED topk_entry topk_no_entry(void) {
+  const topk_entry none = {(double)NAN, -1};
+  return none;
+}
+
+TOPK_SHARED bool topk_is_masked(const topk_query *query, double value) {
+  return value == (double)(query->smallest ? INFINITY : -INFINITY);
+}
+
+/* A peak that is not finite is replaced by one that gives such a row's results with no more tests.
+ */
+TOPK_SHARED topk_normalizer topk_normalizer_of(const topk_query *query, double peak, double sum) {
+  /* The peak's own term is 1: rounding must not lead to a probability above that. */
+  topk_normalizer normalizer = {peak, sum > 1 ? sum : 1};
+  if (!isfinite(peak)) {
+    normalizer.peak = topk_is_masked(query, peak) ? 0 : (double)NAN;
+    normalizer.sum = 1;
+  }
+  return normalizer;
+}
+
+/* Whether lists are normalised by the sum of topk_term over their own entries. */
+TOPK_SHARED bool topk_renormalizes(const topk_query *query, const topk_sink *sink) {
+  return query->renormalize && (query->wanted & TOPK_WANT_SOFTMAX) && !sink->records;
+}
+
+/* exp(z - max z), to the precision of the outputs. */
+TOPK_SHARED double topk_term(const topk_query *query, double value, double peak) {
+  const double gap = topk_gap(query, value, peak);
+  return query->type == TOPK_F64 ? exp(gap) : (double)expf((float)gap);
+}
+
+TOPK_SHARED void topk_put_real(const topk_query *query, void *reals, int64_t at, double value) {
+  if (reals)
+    topk_store(reals, topk_real_type(query->type), at, value);
+}
+
+TOPK_SHARED void topk_raise(uint64_t *fault, uint64_t value) {
+#ifdef __CUDA_ARCH__
+  *fault = value;
+#else
+  __atomic_store_n(fault, value, __ATOMIC_RELAXED);
+#endif
+}
+
+/* Writes the entry that comes `rank`-th in its selection. */
+TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, topk_place place,
+                                int64_t rank, topk_entry entry, topk_normalizer normalizer) {
+  if (sink->records) {
+    topk_entries(topk_record(query, sink->records, place.selection))[rank] = entry;
+    return;
+  }
+  const topk_output *output = &sink->output;
+  const int64_t at = place.list + rank * place.stride;
+  if (output->indices)
+    output->indices[at] = entry.index + query->index_base;
+  topk_put_real(query, output->values, at, entry.value);
+  if (output->probabilities) {
+    const double term = topk_term(query, entry.value, normalizer.peak);
+    if (query->type == TOPK_F64)
+      ((double *)output->probabilities)[at] = term / normalizer.sum;
+    else
+      ((float *)output->probabilities)[at] = (float)term / (float)normalizer.sum;
+  }
+  if (output->log_probabilities)
+    topk_put_real(query, output->log_probabilities, at,
+                  topk_gap(query, entry.value, normalizer.peak) - log(normalizer.sum));
+}
+
+TOPK_SHARED void topk_put_target(const topk_query *query, const topk_sink *sink, int64_t selection,
+                                 const topk_summary *summary, double log_probability) {
+  int64_t rank = summary->ahead;
+  if (!(summary->target_state & TOPK_TARGET_GIVEN)) {
+    log_probability = 0;
+    rank = -1;
+  } else if (!(summary->target_state & TOPK_TARGET_FOUND)) {
+    topk_raise(&sink->faults->bad_target_plus_1, (uint64_t)summary->target + 1);
+    log_probability = (double)NAN;
+    rank = -1;
+  } else if ((summary->target_state & TOPK_TARGET_UNCOUNTED) && sink->output.target_rank) {
+    topk_raise(&sink->faults->uncounted_rank, 1);
+    rank = -1;
+  }
+  topk_put_real(query, sink->output.target_log_probability, selection, log_probability);
+  if (sink->output.target_rank)
+    sink->output.target_rank[selection] = rank;
+}
+
+/* Writes what a selection has one of. First is its first entry. */
+TOPK_SHARED void topk_put_summary(const topk_query *query, const topk_sink *sink, topk_place place,
+                                  const topk_summary *summary, topk_entry first) {
+  const int64_t at = place.selection;
+  if (sink->records) {
+    *topk_record(query, sink->records, at) = *summary;
+    return;
+  }
+  if (summary->count < query->k)
+    topk_raise(&sink->faults->too_few_columns_plus_1, (uint64_t)summary->count + 1);
+  const topk_output *output = &sink->output;
+  if (output->argmax)
+    output->argmax[at] = first.index + query->index_base;
+  topk_put_real(query, output->argmax_value, at, first.value);
+  if (!(query->wanted & (TOPK_WANT_LOGSUMEXP | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS)))
+    return;
+
+  const topk_normalizer whole = topk_normalizer_of(query, first.value, summary->sum);
+  const double log_sum = log(whole.sum);
+  const double top = (query->smallest ? -first.value : first.value) / query->temperature;
+  topk_put_real(query, output->logsumexp, at, top + log_sum);
+  if (output->entropy) {
+    const double entropy = fmax(log_sum - summary->weighted / whole.sum, 0.0);
+    /* The stand-in peak is also such a row's entropy: 0 if it is masked, else NaN. */
+    topk_put_real(query, output->entropy, at, isfinite(first.value) ? entropy : whole.peak);
+  }
+  if (query->wanted & TOPK_WANT_TARGETS)
+    topk_put_target(query, sink, at, summary,
+                    topk_gap(query, summary->target_value, whole.peak) - log_sum);
+}
+
+#endif

@@ -1,0 +1,21 @@
+lib_LIBRARIES += libtopk.a
+include_HEADERS += src/topk.h
+libtopk_a_SOURCES = \
+  src/arguments.c src/arguments.h \
+  src/backend.h \
+  src/context.c src/context.h \
+  src/element.h \
+  src/encoding.h \
+  src/finish.h \
+  src/outputs.c src/outputs.h \
+  src/partial.c src/partial.h \
+  src/ranges.c src/ranges.h \
+  src/record.h \
+  src/run.c src/run.h \
+  src/select.c \
+  src/splitk.c src/splitk.h \
+  src/task.h \
+  src/tile.c src/tile.h
+if !HAVE_CUDA
+libtopk_a_SOURCES += src/no_cuda.c
+endif

@@ -1,0 +1,116 @@
+#include "partial.h"
+
+#include <stdlib.h>
+
+#include "arguments.h"
+#include "run.h"
+
+static int64_t record_bytes(const topk_task *shape) {
+  return shape->rows * shape->inner * topk_record_size(&shape->query);
+}
+
+topk_status topk_partial_create(topk_context *context, topk_partial **partial,
+                                const topk_input *shape, const topk_options *options,
+                                unsigned wanted) {
+  TOPK_REQUIRE_CONTEXT(context);
+  if (!partial || !shape)
+    return TOPK_REFUSE(context, "%s is NULL", partial ? "shape" : "partial");
+  *partial = NULL;
+  const topk_input empty = {.type = shape->type, .rows = shape->rows, .inner = shape->inner};
+  topk_task task;
+  TOPK_TRY(topk_make_task(context, &empty, options, wanted, &task));
+  topk_partial *created = calloc(1, sizeof *created);
+  if (!created)
+    return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a partial");
+  created->context = context;
+  created->shape = task;
+  topk_status status = context->backend->allocate(
+      context, TOPK_SPACE_DEVICE, topk_max(record_bytes(&task), 1), &created->records);
+  if (status == TOPK_OK)
+    status = topk_partial_reset(created);
+  if (status == TOPK_OK)
+    *partial = created;
+  else
+    topk_partial_destroy(created);
+  return status;
+}
+
+void topk_partial_destroy(topk_partial *partial) {
+  if (!partial)
+    return;
+  partial->context->backend->release(partial->context, TOPK_SPACE_DEVICE, partial->records);
+  free(partial->ranges.items);
+  free(partial);
+}
+
+topk_status topk_partial_reset(topk_partial *partial) {
+  if (!partial)
+    return TOPK_REFUSE(NULL, "partial is NULL");
+  partial->ranges.count = 0;
+  partial->supplied = 0;
+  return partial->context->backend->clear(partial->context, partial->records,
+                                          record_bytes(&partial->shape));
+}
+
+static topk_status check_alike(const topk_partial *partial, const topk_task *other,
+                               const char *what) {
+  char mismatch[128];
+  if (topk_describe_mismatch(&partial->shape, other, mismatch, sizeof mismatch))
+    return TOPK_REFUSE(partial->context, "the partial and %s differ in %s", what, mismatch);
+  return TOPK_OK;
+}
+
+topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
+  if (!partial)
+    return TOPK_REFUSE(NULL, "partial is NULL");
+  topk_context *context = partial->context;
+  topk_task task;
+  TOPK_TRY(topk_make_task(context, piece, NULL, 0, &task));
+  const topk_type type = task.query.type;
+  task.query = partial->shape.query;
+  task.query.type = type;
+  task.targets = partial->shape.targets;
+  task.target_values = partial->shape.target_values;
+  TOPK_TRY(check_alike(partial, &task, "the piece"));
+
+  int64_t supplied;
+  const topk_range range = {task.first_column, task.first_column + task.columns};
+  const int64_t range_count = task.columns && !task.column_ids;
+  TOPK_TRY(topk_count_columns(context, &task, &supplied));
+  TOPK_TRY(topk_ranges_admit(context, &partial->ranges, &range, range_count));
+  TOPK_TRY(topk_run_add(context, &task, partial->records));
+  topk_ranges_add(&partial->ranges, &range, range_count);
+  partial->supplied += supplied;
+  return TOPK_OK;
+}
+
+topk_status topk_partial_merge(topk_partial *partial, const topk_partial *other) {
+  if (!partial)
+    return TOPK_REFUSE(NULL, "partial is NULL");
+  topk_context *context = partial->context;
+  if (!other || other == partial || other->context != context)
+    return TOPK_REFUSE(context, "the other partial must be a different one of the same context");
+  const topk_task *shape = &partial->shape;
+  TOPK_TRY(check_alike(partial, &other->shape, "the other"));
+  TOPK_TRY(topk_ranges_admit(context, &partial->ranges, other->ranges.items, other->ranges.count));
+  TOPK_TRY(topk_run_merge(context, &shape->query, shape->rows * shape->inner, partial->records,
+                          other->records));
+  topk_ranges_add(&partial->ranges, other->ranges.items, other->ranges.count);
+  partial->supplied += other->supplied;
+  return TOPK_OK;
+}
+
+topk_status topk_partial_finish(const topk_partial *partial, const topk_output *output) {
+  if (!partial)
+    return TOPK_REFUSE(NULL, "partial is NULL");
+  topk_context *context = partial->context;
+  if (!output)
+    return TOPK_REFUSE(context, "output is NULL");
+  topk_task task = partial->shape;
+  TOPK_TRY(topk_check_output(context, &task.query, output));
+  if (task.rows == 0)
+    return TOPK_OK;
+  TOPK_TRY(topk_check_k(context, &task.query, partial->supplied));
+  task.sink.output = *output;
+  return topk_run_finish(context, &task, partial->records);
+}

@@ -1,0 +1,26 @@
+/* A set of column ranges, kept to notice a column that is supplied twice. */
+#ifndef TOPK_RANGES_H
+#define TOPK_RANGES_H
+
+#include "context.h"
+
+typedef struct topk_range {
+  int64_t begin;
+  int64_t end;
+} topk_range;
+
+/* Sorted, with touching ranges joined. Zeroed, it is empty; its owner frees `items`. */
+typedef struct topk_ranges {
+  topk_range *items;
+  int64_t count;
+  int64_t capacity;
+} topk_ranges;
+
+/* Refuses ranges that overlap the set, and otherwise makes room for them. */
+topk_status topk_ranges_admit(topk_context *context, topk_ranges *set, const topk_range *ranges,
+                              int64_t count);
+
+/* Adds ranges that were admitted. They are sorted, not empty and apart from each other. */
+void topk_ranges_add(topk_ranges *set, const topk_range *ranges, int64_t count);
+
+#endif

@@ -1,0 +1,122 @@
+/* The order, and the record that summarises some columns of one selection, with its merge.
+ * Compiled as C and as CUDA, so that every back end and rank agrees. */
+#ifndef TOPK_RECORD_H
+#define TOPK_RECORD_H
+
+#include "element.h"
+
+enum {
+  TOPK_WANT_LISTS =
+      TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_PROBABILITIES | TOPK_WANT_LOG_PROBABILITIES,
+  TOPK_WANT_SOFTMAX = TOPK_WANT_PROBABILITIES | TOPK_WANT_LOG_PROBABILITIES,
+  TOPK_WANT_TARGETS = TOPK_WANT_TARGET_LOG_PROBABILITY | TOPK_WANT_TARGET_RANK
+};
+
+/* What is asked of every selection, with the defaults filled in. */
+typedef struct topk_query {
+  topk_type type;
+  unsigned wanted;
+  int64_t k; /* 1 when no output has k entries */
+  double temperature;
+  int64_t index_base;
+  bool smallest;
+  bool renormalize;
+} topk_query;
+
+typedef struct topk_entry {
+  double value;
+  int64_t index; /* global, from 0 */
+} topk_entry;
+
+enum {
+  TOPK_TARGET_GIVEN = 1,    /* the selection has a target that is not ignored */
+  TOPK_TARGET_FOUND = 2,    /* it lies among these columns */
+  TOPK_TARGET_UNCOUNTED = 4 /* some columns were passed before its value was known */
+};
+
+/* A record is a summary followed by room for k entries. All-zero bytes are the empty record.
+ * The peak is the first entry's value, and both sums mean nothing unless it is finite. */
+typedef struct topk_summary {
+  int64_t count;   /* entries held, in order: k, or every column if there are fewer */
+  double sum;      /* of e = exp(gap) */
+  double weighted; /* of e * gap */
+  double target_value;
+  int64_t target; /* as the caller gave it */
+  int64_t ahead;  /* columns that precede the target */
+  int64_t target_state;
+} topk_summary;
+
+TOPK_SHARED bool topk_needs_sum(const topk_query *query) {
+  const unsigned whole_row = TOPK_WANT_LOGSUMEXP | TOPK_WANT_ENTROPY |
+                             TOPK_WANT_TARGET_LOG_PROBABILITY |
+                             (query->renormalize ? 0 : TOPK_WANT_SOFTMAX);
+  return (query->wanted & whole_row) != 0;
+}
+
+TOPK_SHARED int64_t topk_record_size(const topk_query *query) {
+  return (int64_t)sizeof(topk_summary) + query->k * (int64_t)sizeof(topk_entry);
+}
+
+TOPK_SHARED topk_summary *topk_record(const topk_query *query, const void *records,
+                                      int64_t selection) {
+  return (topk_summary *)((const char *)records + selection * topk_record_size(query));
+}
+
+TOPK_SHARED topk_entry *topk_entries(const topk_summary *record) {
+  return (topk_entry *)(record + 1);
+}
+
+/* The order: NaN first, then by value, then the lower index. */
+TOPK_SHARED bool topk_precedes(topk_entry a, topk_entry b, bool smallest) {
+  const bool a_is_nan = isnan(a.value);
+  const bool b_is_nan = isnan(b.value);
+  if (a_is_nan != b_is_nan)
+    return a_is_nan;
+  if (a_is_nan || a.value == b.value)
+    return a.index < b.index;
+  return smallest ? a.value < b.value : a.value > b.value;
+}
+
+/* z - max z. Subtracting before scaling keeps the digits of values far from 0. */
+TOPK_SHARED double topk_gap(const topk_query *query, double value, double peak) {
+  double gap = value - peak;
+  if (query->temperature != 1) {
+    /* Halving first saves a difference that overflows, which a high temperature brings back. */
+    gap = isinf(gap) ? (value / 2 - peak / 2) / query->temperature * 2 : gap / query->temperature;
+  }
+  return query->smallest ? -gap : gap;
+}
+
+/* Adds sums taken about a peak that lies `gap` from the summary's own. */
+TOPK_SHARED void topk_add_sums(topk_summary *summary, double gap, double sum, double weighted) {
+  const double factor = exp(gap);
+  if (factor > 0) { /* not for masked columns, whose gap is -inf or NaN */
+    summary->sum += factor * sum;
+    summary->weighted += factor * (weighted + gap * sum);
+  }
+}
+
+/* The summary of two records' columns together. */
+TOPK_SHARED topk_summary topk_merge_summaries(const topk_query *query, const topk_summary *a,
+                                              const topk_summary *b) {
+  const bool b_leads =
+      a->count == 0 ||
+      (b->count != 0 && topk_precedes(*topk_entries(b), *topk_entries(a), query->smallest));
+  const topk_summary *leader = b_leads ? b : a;
+  const topk_summary *other = b_leads ? a : b;
+  topk_summary merged = *leader;
+  if (other->count != 0) {
+    const double gap = topk_gap(query, topk_entries(other)->value, topk_entries(leader)->value);
+    topk_add_sums(&merged, gap, other->sum, other->weighted);
+  }
+  merged.count = topk_min(a->count + b->count, query->k);
+  merged.ahead += other->ahead;
+  merged.target_state |= other->target_state;
+  if (other->target_state & TOPK_TARGET_GIVEN)
+    merged.target = other->target;
+  if (other->target_state & TOPK_TARGET_FOUND)
+    merged.target_value = other->target_value;
+  return merged;
+}
+
+#endif

@@ -1,0 +1,202 @@
+#include "run.h"
+
+#include <stdlib.h>
+
+#include "tile.h"
+
+static int64_t tile_record_bytes(const topk_tiling *tiling, const topk_tile *tile) {
+  return tile->rows * tile->inner * topk_record_size(&tiling->task->query);
+}
+
+static int64_t real_bytes(const topk_task *task, int64_t selections) {
+  return selections * topk_type_size(topk_real_type(task->query.type));
+}
+
+topk_status topk_run_end(topk_context *context, bool waits, topk_status status) {
+  if (!waits)
+    return status;
+  if (status == TOPK_OK)
+    return topk_synchronize(context);
+  /* Copies that are already queued must not outlive the call. */
+  if (context->backend->synchronize(context) == TOPK_OK)
+    *context->faults = (topk_faults){0};
+  return status;
+}
+
+topk_status topk_run_merge(topk_context *context, const topk_query *query, int64_t selections,
+                           void *records, const void *others) {
+  const int64_t size = topk_record_size(query);
+  const int64_t batch = topk_max(topk_staging_bytes(context) / size, 1);
+  for (int64_t first = 0; first < selections; first += batch) {
+    const int64_t count = topk_min(batch, selections - first);
+    void *ours = topk_record(query, records, first);
+    void *merged;
+    TOPK_TRY(topk_scratch(context, TOPK_SLOT_MERGED_RECORDS, count * size, &merged));
+    TOPK_TRY(context->backend->merge(context, query, count, ours, topk_record(query, others, first),
+                                     merged));
+    TOPK_TRY(topk_copy_bytes(context, ours, merged, count * size));
+  }
+  return TOPK_OK;
+}
+
+static topk_status add_tile(topk_context *context, const topk_tiling *tiling, const topk_tile *tile,
+                            void *records) {
+  for (int64_t column = 0; column < tiling->task->columns; column += tiling->piece_columns) {
+    topk_task piece;
+    TOPK_TRY(topk_stage_piece(context, tiling, tile, column, &piece));
+    TOPK_TRY(topk_scratch(context, TOPK_SLOT_PIECE_RECORDS, tile_record_bytes(tiling, tile),
+                          &piece.sink.records));
+    TOPK_TRY(context->backend->select(context, &piece));
+    TOPK_TRY(topk_run_merge(context, &piece.query, tile->rows * tile->inner, records,
+                            piece.sink.records));
+  }
+  return TOPK_OK;
+}
+
+static topk_status finish_tile(topk_context *context, const topk_tiling *tiling,
+                               const topk_tile *tile, const void *records) {
+  topk_task task = {.query = tiling->task->query, .rows = tile->rows, .inner = tile->inner};
+  TOPK_TRY(topk_stage_output(context, tiling, tile, &task.sink));
+  TOPK_TRY(context->backend->finish(context, &task, records));
+  return topk_deliver_output(context, tiling, tile, &task.sink);
+}
+
+static topk_status select_whole_rows(topk_context *context, const topk_tiling *tiling) {
+  for (topk_tile tile = {0}; topk_next_tile(tiling, &tile);) {
+    topk_task piece;
+    TOPK_TRY(topk_stage_piece(context, tiling, &tile, 0, &piece));
+    TOPK_TRY(topk_stage_output(context, tiling, &tile, &piece.sink));
+    TOPK_TRY(context->backend->select(context, &piece));
+    TOPK_TRY(topk_deliver_output(context, tiling, &tile, &piece.sink));
+  }
+  return TOPK_OK;
+}
+
+static topk_status select_by_pieces(topk_context *context, const topk_tiling *tiling) {
+  for (topk_tile tile = {0}; topk_next_tile(tiling, &tile);) {
+    const int64_t bytes = tile_record_bytes(tiling, &tile);
+    void *records;
+    TOPK_TRY(topk_scratch(context, TOPK_SLOT_TILE_RECORDS, bytes, &records));
+    TOPK_TRY(context->backend->clear(context, records, bytes));
+    TOPK_TRY(add_tile(context, tiling, &tile, records));
+    TOPK_TRY(finish_tile(context, tiling, &tile, records));
+  }
+  return TOPK_OK;
+}
+
+/* For data in host memory, which is not worth sending to the device for one value a row. */
+static topk_status look_up_on_host(topk_context *context, const topk_tiling *tiling, void *values) {
+  topk_task task = *tiling->task;
+  const int64_t selections = task.rows * task.inner;
+  int64_t *targets = malloc((size_t)selections * sizeof *targets);
+  if (!targets)
+    return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for targets");
+  const topk_status status =
+      topk_run_end(context, true, topk_copy_bytes(context, targets, task.targets, selections * 8));
+  task.targets = targets;
+  for (int64_t selection = 0; selection < selections && status == TOPK_OK; selection++)
+    topk_look_up_target(&task, selection, values);
+  free(targets);
+  return status;
+}
+
+static topk_status look_up_on_device(topk_context *context, const topk_tiling *tiling,
+                                     void *values) {
+  for (topk_tile tile = {0}; topk_next_tile(tiling, &tile);) {
+    char *tile_values =
+        (char *)values + real_bytes(tiling->task, topk_first_selection(tiling, &tile));
+    for (int64_t column = 0; column < tiling->task->columns; column += tiling->piece_columns) {
+      topk_task piece;
+      TOPK_TRY(topk_stage_piece(context, tiling, &tile, column, &piece));
+      TOPK_TRY(context->backend->look_up_targets(context, &piece, tile_values));
+    }
+  }
+  return TOPK_OK;
+}
+
+/* Leaves x at each target in scratch memory, and 0 where the target is not among the columns. */
+static topk_status find_target_values(topk_context *context, const topk_tiling *tiling,
+                                      void **found) {
+  const int64_t bytes = real_bytes(tiling->task, tiling->task->rows * tiling->task->inner);
+  TOPK_TRY(topk_scratch(context, TOPK_SLOT_FOUND_VALUES, bytes, found));
+  if (!tiling->far_data) {
+    TOPK_TRY(context->backend->clear(context, *found, bytes));
+    return look_up_on_device(context, tiling, *found);
+  }
+  void *values = calloc((size_t)bytes, 1);
+  if (!values)
+    return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for target values");
+  topk_status status = look_up_on_host(context, tiling, values);
+  if (status == TOPK_OK)
+    status = topk_run_end(context, true, topk_copy_bytes(context, *found, values, bytes));
+  free(values);
+  return status;
+}
+
+static topk_status select_tiles(topk_context *context, topk_tiling tiling) {
+  if (tiling.piece_columns == tiling.task->columns)
+    return select_whole_rows(context, &tiling);
+  topk_task task = *tiling.task;
+  if ((task.query.wanted & TOPK_WANT_TARGET_RANK) && !task.target_values) {
+    void *found;
+    TOPK_TRY(find_target_values(context, &tiling, &found));
+    task.target_values = found;
+    tiling.task = &task;
+  }
+  return select_by_pieces(context, &tiling);
+}
+
+topk_status topk_run_select(topk_context *context, const topk_task *task) {
+  topk_tiling tiling;
+  TOPK_TRY(topk_plan_tiles(context, task, false, &tiling));
+  return topk_run_end(context, tiling.waits, select_tiles(context, tiling));
+}
+
+topk_status topk_run_add(topk_context *context, const topk_task *task, void *records) {
+  topk_tiling tiling;
+  TOPK_TRY(topk_plan_tiles(context, task, true, &tiling));
+  topk_status status = TOPK_OK;
+  for (topk_tile tile = {0}; status == TOPK_OK && topk_next_tile(&tiling, &tile);)
+    status = add_tile(context, &tiling, &tile,
+                      topk_record(&task->query, records, topk_first_selection(&tiling, &tile)));
+  return topk_run_end(context, tiling.waits, status);
+}
+
+static topk_status finish_tiles(topk_context *context, const topk_tiling *tiling,
+                                const void *records, bool far_records) {
+  for (topk_tile tile = {0}; topk_next_tile(tiling, &tile);) {
+    void *ours = topk_record(&tiling->task->query, records, topk_first_selection(tiling, &tile));
+    if (far_records) {
+      const void *callers = ours;
+      const int64_t bytes = tile_record_bytes(tiling, &tile);
+      TOPK_TRY(topk_scratch(context, TOPK_SLOT_TILE_RECORDS, bytes, &ours));
+      TOPK_TRY(topk_copy_bytes(context, ours, callers, bytes));
+    }
+    TOPK_TRY(finish_tile(context, tiling, &tile, ours));
+  }
+  return TOPK_OK;
+}
+
+topk_status topk_run_finish(topk_context *context, const topk_task *task, const void *records) {
+  const topk_task shape = {
+      .query = task->query, .rows = task->rows, .inner = task->inner, .sink = task->sink};
+  bool far_records;
+  topk_tiling tiling;
+  TOPK_TRY(topk_is_far(context, records, &far_records));
+  TOPK_TRY(topk_plan_tiles(context, &shape, far_records, &tiling));
+  return topk_run_end(context, tiling.waits || far_records,
+                      finish_tiles(context, &tiling, records, far_records));
+}
+
+topk_status topk_run_look_up(topk_context *context, const topk_task *task, void *values) {
+  const int64_t bytes = real_bytes(task, task->rows * task->inner);
+  topk_tiling tiling;
+  TOPK_TRY(topk_plan_tiles(context, task, false, &tiling));
+  if (bytes == 0)
+    return TOPK_OK;
+  void *found;
+  topk_status status = find_target_values(context, &tiling, &found);
+  if (status == TOPK_OK)
+    status = topk_copy_bytes(context, values, found, bytes);
+  return topk_run_end(context, true, status);
+}

@@ -1,0 +1,29 @@
+/* Runs a task whose pointers may lie in any memory and whose rows may have any length, by cutting
+ * it into tiles and pieces that the back end can take. With any host pointer on a remote back end,
+ * and always on the CPU, these return when the work is done, and report its faults. */
+#ifndef TOPK_RUN_H
+#define TOPK_RUN_H
+
+#include "context.h"
+
+/* Selects into the task's output. */
+topk_status topk_run_select(topk_context *context, const topk_task *task);
+
+/* Merges the task's columns, which may be none, into records in device memory. */
+topk_status topk_run_add(topk_context *context, const topk_task *task, void *records);
+
+/* Merges one array of records into another, both in device memory. It never waits. */
+topk_status topk_run_merge(topk_context *context, const topk_query *query, int64_t selections,
+                           void *records, const void *others);
+
+/* Turns records in any memory into the task's output. The task's data is not read. */
+topk_status topk_run_finish(topk_context *context, const topk_task *task, const void *records);
+
+/* Writes x at each target that lies among the task's columns to reals in host memory, and
+ * all-zero bits for the others. It always waits. */
+topk_status topk_run_look_up(topk_context *context, const topk_task *task, void *values);
+
+/* Ends a call that queued work with this status: if it waits, the work is done on return. */
+topk_status topk_run_end(topk_context *context, bool waits, topk_status status);
+
+#endif

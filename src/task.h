@@ -1,0 +1,99 @@
+/* One selection call as a back end gets it: checked, with the defaults filled in and every pointer
+ * in the back end's own memory. Compiled as C and as CUDA. */
+#ifndef TOPK_TASK_H
+#define TOPK_TASK_H
+
+#include "finish.h"
+
+/* Back ends count a task's columns in 32 bits; longer rows reach them piece by piece. */
+#define TOPK_MAX_TASK_COLUMNS ((int64_t)1 << 30)
+
+typedef struct topk_task {
+  topk_query query;
+  const void *data;
+  int64_t rows;
+  int64_t columns;
+  int64_t inner;
+  int64_t row_stride;
+  int64_t column_stride; /* at least inner */
+  int64_t first_column;
+  const int64_t *column_ids;
+  const int64_t *targets; /* NULL unless a target output is wanted */
+  const void *target_values;
+  topk_sink sink;
+} topk_task;
+
+/* Where a selection's target stands among a task's columns. */
+typedef struct topk_target {
+  double value;   /* known unless the state is TOPK_TARGET_UNCOUNTED */
+  int64_t given;  /* as the caller gave it */
+  int64_t column; /* columns before this one have lower indices, and so win a tie */
+  int64_t state;
+} topk_target;
+
+/* The offset in the data of a selection's first element. */
+TOPK_SHARED int64_t topk_origin(const topk_task *task, int64_t row, int64_t along) {
+  return row * task->row_stride + along;
+}
+
+/* A column's global index, which is negative if the column is skipped. */
+TOPK_SHARED int64_t topk_index_of(const topk_task *task, int64_t column) {
+  return task->column_ids ? task->column_ids[column] : task->first_column + column;
+}
+
+/* The first column that is not skipped and has at least this index, or else the end. */
+TOPK_SHARED int64_t topk_column_of(const topk_task *task, int64_t index) {
+  if (!task->column_ids)
+    return topk_min(topk_max(index - task->first_column, 0), task->columns);
+  int64_t found = task->columns;
+  for (int64_t low = 0, high = task->columns; low < high;) {
+    const int64_t middle = low + (high - low) / 2;
+    int64_t probe = middle;
+    while (probe < high && task->column_ids[probe] < 0)
+      probe++;
+    if (probe < high && task->column_ids[probe] < index) {
+      low = probe + 1;
+    } else {
+      found = probe < high ? probe : found;
+      high = middle;
+    }
+  }
+  return found;
+}
+
+TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int64_t along) {
+  const int64_t selection = row * task->inner + along;
+  topk_target target = {0, 0, 0, 0};
+  if (!task->targets || task->targets[selection] < 0)
+    return target;
+  target.given = task->targets[selection];
+  target.state = TOPK_TARGET_GIVEN;
+  const int64_t index = target.given - task->query.index_base;
+  target.column = topk_column_of(task, index);
+  if (target.column < task->columns && topk_index_of(task, target.column) == index) {
+    target.state |= TOPK_TARGET_FOUND;
+    target.value = topk_load(task->data, task->query.type,
+                             topk_origin(task, row, along) + target.column * task->column_stride);
+  } else if (task->target_values) {
+    target.value = topk_load(task->target_values, topk_real_type(task->query.type), selection);
+  } else {
+    target.state |= TOPK_TARGET_UNCOUNTED;
+  }
+  return target;
+}
+
+/* Writes x at the selection's target to values, if the target is among the task's columns. */
+TOPK_SHARED void topk_look_up_target(const topk_task *task, int64_t selection, void *values) {
+  const topk_target target =
+      topk_find_target(task, selection / task->inner, selection % task->inner);
+  if (target.state & TOPK_TARGET_FOUND)
+    topk_put_real(&task->query, values, selection, target.value);
+}
+
+TOPK_SHARED void topk_note_target(topk_summary *summary, const topk_target *target) {
+  summary->target_value = target->value;
+  summary->target = target->given;
+  summary->target_state = target->state;
+}
+
+#endif

@@ -1,0 +1,183 @@
+#include "tile.h"
+
+#include "outputs.h"
+
+enum {
+  MAX_STAGING_BYTES = 64 << 20,
+  /* Copies of shorter runs along `inner` are slow. */
+  MIN_STAGED_RUN = 256
+};
+
+topk_status topk_is_far(topk_context *context, const void *pointer, bool *far) {
+  bool reached = true;
+  if (pointer)
+    TOPK_TRY(context->backend->reaches(context, pointer, &reached));
+  *far = !reached;
+  return TOPK_OK;
+}
+
+int64_t topk_staging_bytes(const topk_context *context) {
+  return topk_min(context->memory_limit / 4, MAX_STAGING_BYTES);
+}
+
+static topk_status find_far_pointers(topk_context *context, topk_tiling *tiling) {
+  const topk_task *task = tiling->task;
+  if (task->columns) {
+    TOPK_TRY(topk_is_far(context, task->data, &tiling->far_data));
+    TOPK_TRY(topk_is_far(context, task->column_ids, &tiling->far_column_ids));
+    TOPK_TRY(topk_is_far(context, task->targets, &tiling->far_targets));
+    TOPK_TRY(topk_is_far(context, task->target_values, &tiling->far_target_values));
+  }
+  for (int field = 0; field < TOPK_OUTPUT_COUNT && !tiling->far_output; field++)
+    TOPK_TRY(topk_is_far(context, topk_output_get(&task->sink.output, field), &tiling->far_output));
+  tiling->waits = !context->backend->is_remote || tiling->far_data || tiling->far_column_ids ||
+                  tiling->far_targets || tiling->far_target_values || tiling->far_output;
+  return TOPK_OK;
+}
+
+topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool uses_records,
+                            topk_tiling *tiling) {
+  *tiling = (topk_tiling){.task = task};
+  TOPK_TRY(find_far_pointers(context, tiling));
+  const int64_t budget = topk_staging_bytes(context);
+  const int64_t staged_size = tiling->far_data ? topk_type_size(task->query.type) : 0;
+
+  const int64_t column_bytes =
+      staged_size * topk_min(task->inner, MIN_STAGED_RUN) + (tiling->far_column_ids ? 8 : 0);
+  /* Pieces shorter than k would spend longer merging than selecting. */
+  const int64_t fitting = column_bytes ? topk_max(budget / column_bytes, task->query.k) : INT64_MAX;
+  tiling->piece_columns = topk_min(topk_min(task->columns, fitting), TOPK_MAX_TASK_COLUMNS);
+  uses_records |= tiling->piece_columns < task->columns;
+
+  const int64_t selection_bytes =
+      tiling->piece_columns * staged_size +
+      (tiling->far_targets || tiling->far_target_values ? 16 : 0) +
+      (uses_records ? 3 * topk_record_size(&task->query) : 0) +
+      (tiling->far_output ? topk_output_lay_out(&task->query, 1, NULL, NULL) : 0);
+  const int64_t selections = selection_bytes ? topk_max(budget / selection_bytes, 1) : INT64_MAX;
+  tiling->tile_inner = topk_min(selections, task->inner);
+  tiling->tile_rows = topk_max(selections / task->inner, 1);
+  return TOPK_OK;
+}
+
+bool topk_next_tile(const topk_tiling *tiling, topk_tile *tile) {
+  tile->along += tile->inner;
+  if (tile->along == tiling->task->inner) {
+    tile->along = 0;
+    tile->row += tile->rows;
+  }
+  tile->rows = topk_min(tiling->tile_rows, tiling->task->rows - tile->row);
+  tile->inner = topk_min(tiling->tile_inner, tiling->task->inner - tile->along);
+  return tile->rows > 0;
+}
+
+int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile) {
+  return tile->row * tiling->task->inner + tile->along;
+}
+
+/* Points at elements first to first + count of an optional array, or at a copy of them. */
+static topk_status stage_array(topk_context *context, topk_slot slot, bool far, const void *array,
+                               int64_t size, int64_t first, int64_t count, const void **staged) {
+  *staged = array ? (const char *)array + first * size : NULL;
+  if (!far)
+    return TOPK_OK;
+  void *copy;
+  TOPK_TRY(topk_scratch(context, slot, count * size, &copy));
+  TOPK_TRY(topk_copy_bytes(context, copy, *staged, count * size));
+  *staged = copy;
+  return TOPK_OK;
+}
+
+static topk_status stage_data(topk_context *context, topk_task *piece) {
+  const int64_t size = topk_type_size(piece->query.type);
+  const bool whole_inner = piece->inner == piece->column_stride;
+  const int64_t width = (whole_inner ? piece->columns : 1) * piece->inner * size;
+  topk_copy copy = {.to_pitch = width,
+                    .from = piece->data,
+                    .from_pitch = (whole_inner ? piece->row_stride : piece->column_stride) * size,
+                    .width = width,
+                    .height = whole_inner ? piece->rows : piece->columns};
+  TOPK_TRY(topk_scratch(context, TOPK_SLOT_DATA, width * copy.height, &copy.to));
+  piece->data = copy.to;
+  piece->column_stride = piece->inner;
+  piece->row_stride = piece->columns * piece->inner;
+  return context->backend->copy(context, &copy);
+}
+
+topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
+                             const topk_tile *tile, int64_t column, topk_task *piece) {
+  const topk_task *task = tiling->task;
+  const topk_type type = task->query.type;
+  const int64_t offset = topk_origin(task, tile->row, tile->along) + column * task->column_stride;
+  *piece = *task;
+  piece->data = (const char *)task->data + offset * topk_type_size(type);
+  piece->rows = tile->rows;
+  piece->inner = tile->inner;
+  piece->columns = topk_min(tiling->piece_columns, task->columns - column);
+  piece->first_column += column;
+  piece->sink = (topk_sink){.faults = context->faults};
+  if (tiling->far_data)
+    TOPK_TRY(stage_data(context, piece));
+
+  const int64_t first = topk_first_selection(tiling, tile);
+  const int64_t selections = tile->rows * tile->inner;
+  const void *staged;
+  TOPK_TRY(stage_array(context, TOPK_SLOT_COLUMN_IDS, tiling->far_column_ids, task->column_ids, 8,
+                       column, piece->columns, &staged));
+  piece->column_ids = staged;
+  TOPK_TRY(stage_array(context, TOPK_SLOT_TARGETS, tiling->far_targets, task->targets, 8, first,
+                       selections, &staged));
+  piece->targets = staged;
+  return stage_array(context, TOPK_SLOT_TARGET_VALUES, tiling->far_target_values,
+                     task->target_values, topk_type_size(topk_real_type(type)), first, selections,
+                     &piece->target_values);
+}
+
+/* A tile that cuts `inner` has lists with a stride of their own. */
+static bool stages_output(const topk_tiling *tiling) {
+  return tiling->far_output || tiling->tile_inner < tiling->task->inner;
+}
+
+/* Where the tile starts in the caller's output, or NULL. */
+static char *callers_output(const topk_tiling *tiling, const topk_tile *tile, int field) {
+  const topk_task *task = tiling->task;
+  char *output = topk_output_get(&task->sink.output, field);
+  const int64_t at =
+      tile->row * topk_output_length(&task->query, field) * task->inner + tile->along;
+  return output ? output + at * topk_output_element_size(&task->query, field) : NULL;
+}
+
+topk_status topk_stage_output(topk_context *context, const topk_tiling *tiling,
+                              const topk_tile *tile, topk_sink *sink) {
+  *sink = (topk_sink){.faults = context->faults};
+  if (!stages_output(tiling)) {
+    for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+      topk_output_set(&sink->output, field, callers_output(tiling, tile, field));
+    return TOPK_OK;
+  }
+  topk_query query = tiling->task->query;
+  query.wanted = topk_output_wanted(&tiling->task->sink.output);
+  const int64_t selections = tile->rows * tile->inner;
+  void *memory;
+  TOPK_TRY(topk_scratch(context, TOPK_SLOT_OUTPUT,
+                        topk_output_lay_out(&query, selections, NULL, NULL), &memory));
+  topk_output_lay_out(&query, selections, memory, &sink->output);
+  return TOPK_OK;
+}
+
+topk_status topk_deliver_output(topk_context *context, const topk_tiling *tiling,
+                                const topk_tile *tile, const topk_sink *sink) {
+  const topk_task *task = tiling->task;
+  for (int field = 0; field < TOPK_OUTPUT_COUNT && stages_output(tiling); field++) {
+    const int64_t size = topk_output_element_size(&task->query, field);
+    const topk_copy copy = {.to = callers_output(tiling, tile, field),
+                            .to_pitch = task->inner * size,
+                            .from = topk_output_get(&sink->output, field),
+                            .from_pitch = tile->inner * size,
+                            .width = tile->inner * size,
+                            .height = tile->rows * topk_output_length(&task->query, field)};
+    if (copy.to)
+      TOPK_TRY(context->backend->copy(context, &copy));
+  }
+  return TOPK_OK;
+}

@@ -1,0 +1,55 @@
+/* Cuts a task into tiles of selections and pieces of columns, and moves what the back end cannot
+ * reach through scratch memory. */
+#ifndef TOPK_TILE_H
+#define TOPK_TILE_H
+
+#include "context.h"
+
+/* Which of a task's pointers the back end cannot reach, and how the task is cut. */
+typedef struct topk_tiling {
+  const topk_task *task;
+  bool far_data;
+  bool far_column_ids;
+  bool far_targets;
+  bool far_target_values;
+  bool far_output;
+  bool waits; /* the call returns only when its work is done */
+  int64_t piece_columns;
+  int64_t tile_rows;
+  int64_t tile_inner; /* less than the task's only if tile_rows is 1 */
+} topk_tiling;
+
+/* Consecutive selections. */
+typedef struct topk_tile {
+  int64_t row;
+  int64_t rows;
+  int64_t along;
+  int64_t inner;
+} topk_tile;
+
+/* Whether the pointer is neither NULL nor within the back end's reach. */
+topk_status topk_is_far(topk_context *context, const void *pointer, bool *far);
+
+/* The most that one staging buffer should hold. */
+int64_t topk_staging_bytes(const topk_context *context);
+
+/* Tiles leave room for records if `uses_records` is set or rows come in several pieces. */
+topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool uses_records,
+                            topk_tiling *tiling);
+
+/* Steps from a zeroed tile through all of them, and returns false at the end. */
+bool topk_next_tile(const topk_tiling *tiling, topk_tile *tile);
+
+int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile);
+
+/* A task with no sink for the tile's piece that starts at this column. */
+topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
+                             const topk_tile *tile, int64_t column, topk_task *piece);
+
+/* A sink for the tile's outputs, and then their delivery to the caller. */
+topk_status topk_stage_output(topk_context *context, const topk_tiling *tiling,
+                              const topk_tile *tile, topk_sink *sink);
+topk_status topk_deliver_output(topk_context *context, const topk_tiling *tiling,
+                                const topk_tile *tile, const topk_sink *sink);
+
+#endif

@@ -1,0 +1,14 @@
+# shellcheck shell=bash
+# Sourced by scripts that start ranks on this machine: lets Open MPI run more of them than there are
+# cores, and as root. Other MPIs ignore these settings.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_mpi_yield_when_idle=1
+# Shared memory only, which also spares each start a search for network hardware.
+export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
+
+# launch RANKS PROGRAM [ARGUMENT...]
+launch() {
+  # shellcheck disable=SC2086 # MPIEXEC may carry options
+  ${MPIEXEC:-mpiexec} -n "$@"
+}

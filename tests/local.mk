@@ -1,0 +1,12 @@
+TEST_EXTENSIONS = .sh
+SH_LOG_COMPILER = bash
+AM_TESTS_ENVIRONMENT = export srcdir='$(abs_srcdir)' builddir='$(abs_builddir)' MPIEXEC='$(MPIEXEC)';
+EXTRA_DIST += tests/check.h tests/launch.sh
+
+include tests/unit/local.mk
+include tests/gpu/local.mk
+include tests/mpi/local.mk
+include tests/hdf5/local.mk
+include tests/job/local.mk
+include tests/install/local.mk
+include tests/bench/local.mk
