@@ -1,0 +1,177 @@
+/* Each bad argument is refused with a message that names it and quotes its value. */
+#include "array.h"
+
+#define BIG ((int64_t)1 << 40)
+
+static const float data[12] = {1, 5, 2, 4, 9, 7, 8, 6};
+static int64_t indices[8];
+static float reals[12];
+
+static topk_context *context;
+
+static void expect(topk_context *reporter, topk_status status, const char *call,
+                   const char *message) {
+  begin_case(&suite.rigs[0], "%s", call);
+  if (!message)
+    succeeded(context, status);
+  else if (status != TOPK_ERROR_ARGUMENT || !strstr(topk_last_error(reporter), message))
+    fail_case("status %d, \"%s\"; wanted \"%s\"", status, topk_last_error(reporter), message);
+  end_case("arguments");
+}
+
+#define REFUSED(call, message) expect(context, call, #call, message)
+#define REFUSED_WITHOUT_CONTEXT(call, message) expect(NULL, call, #call, message)
+#define ACCEPTED(call) expect(context, call, #call, NULL)
+
+/* A good call, after the changes. */
+#define SELECT(message, ...)                                                                       \
+  do {                                                                                             \
+    topk_input in = {.data = data, .type = TOPK_F32, .rows = 2, .columns = 4};                     \
+    topk_options options = {.k = 2};                                                               \
+    topk_output out = {.indices = indices};                                                        \
+    __VA_ARGS__;                                                                                   \
+    expect(context, topk_select(context, &in, &options, &out), #__VA_ARGS__, message);             \
+  } while (0)
+
+#define REDUCE(message, ...)                                                                       \
+  do {                                                                                             \
+    topk_splitk op = {data, TOPK_F32, 2, 2, 3, .c = data, .d = reals};                             \
+    __VA_ARGS__;                                                                                   \
+    expect(context, topk_reduce_splitk(context, &op, 1, 1), #__VA_ARGS__, message);                \
+  } while (0)
+
+static void check_input(void) {
+  SELECT("type is 0", in.type = 0);
+  SELECT("type is 5", in.type = 5);
+  SELECT("rows is -1", in.rows = -1);
+  SELECT("columns is -4", in.columns = -4);
+  SELECT("inner is -2", in.inner = -2);
+  SELECT("first_column is -1", in.first_column = -1);
+  SELECT("first_column is 9223372036854775807", in.first_column = INT64_MAX);
+  SELECT("row_stride is -4", in.row_stride = -4);
+  SELECT("row_stride is 3, less than a row's 4", in.row_stride = 3);
+  SELECT("row_stride is 7, less than a row's 8", in.row_stride = 7, in.inner = 2);
+  SELECT("columns * inner is 1099511627776 * 1099511627776", in.columns = in.inner = BIG);
+  SELECT("rows * inner is 1099511627776", in.rows = in.inner = BIG);
+  SELECT("rows * row_stride is 1099511627776", in.rows = in.columns = BIG);
+  SELECT("data is NULL", in.data = NULL);
+  SELECT("not aligned to its 4-byte", in.data = (const char *)data + 2);
+  SELECT("column_ids[2] is 5 after 5", in.column_ids = (int64_t[]){5, -1, 5, 6});
+  SELECT("column_ids[1] is 0 after 1", in.column_ids = (int64_t[]){1, 0, 5, 6});
+  SELECT("k is 2, more than the 1 columns", in.column_ids = (int64_t[]){-1, -1, 3, -1});
+  SELECT("0 columns", in.columns = 0, out = (topk_output){.argmax = indices});
+  SELECT(NULL, in.rows = 0, in.data = NULL);
+}
+
+static void check_options(void) {
+  SELECT("k is 0", options.k = 0);
+  SELECT("k is -3", options.k = -3);
+  SELECT("k is 5, more than the 4 columns", options.k = 5);
+  SELECT("k is 9223372036854775807", options.k = INT64_MAX);
+  SELECT("temperature is -1", options.temperature = -1);
+  SELECT("temperature is inf", options.temperature = INFINITY);
+  SELECT("temperature is nan", options.temperature = NAN);
+  SELECT("index_base is 2", options.index_base = 2);
+  SELECT("values is at", out.values = (char *)reals + 1);
+  SELECT("targets is NULL", out.target_log_probability = reals);
+  SELECT("target 4 is not", out.target_log_probability = reals,
+         options.targets = (int64_t[]){0, 4});
+  SELECT("target 0 is not", out.target_log_probability = reals, options.index_base = 1,
+         options.targets = (int64_t[]){0, 4});
+  SELECT(NULL, out.indices = NULL);
+  REFUSED(topk_select(context, NULL, NULL, &(topk_output){0}), "input is NULL");
+  REFUSED(topk_select(context, &(topk_input){0}, NULL, NULL), "output is NULL");
+}
+
+static void check_splitk(void) {
+  REDUCE(NULL, op.c_is_row = true);
+  REDUCE(NULL, op.rows = 0, op.partials = NULL);
+  REDUCE("type is 0", op.type = 0);
+  REDUCE("partitions is 0", op.partitions = 0);
+  REDUCE("rows is -2", op.rows = -2);
+  REDUCE("columns is -3", op.columns = -3);
+  REDUCE("row_stride is 2", op.row_stride = 2);
+  REDUCE("c_row_stride is 1", op.c_row_stride = 1);
+  REDUCE("d_row_stride is -3", op.d_row_stride = -3);
+  REDUCE("partition_stride is 2", op.partition_stride = 2);
+  REDUCE("1099511627776 steps of row_stride", op.rows = op.columns = BIG);
+  REDUCE("steps of partition_stride", op.partitions = INT64_MAX);
+  REDUCE("d_type is f64", op.d_type = TOPK_F64);
+  REDUCE("c_type is 9", op.c_type = 9);
+  REDUCE("partials is NULL", op.partials = NULL);
+  REDUCE("c is NULL", op.c = NULL);
+  REDUCE("d is NULL", op.d = NULL);
+  REDUCE("d is c", op.c = op.d, op.c_type = TOPK_F16);
+  REDUCE("d is c", op.c = op.d, op.c_is_row = true);
+  REFUSED(topk_reduce_splitk(context, NULL, 1, 0), "operands is NULL");
+}
+
+static void check_partials(void) {
+  const unsigned wanted = TOPK_WANT_INDICES | TOPK_WANT_TARGET_RANK;
+  const topk_output lists = {.indices = indices};
+  topk_input piece = {.data = data, .type = TOPK_F32, .rows = 2, .columns = 2};
+  topk_options options = {.k = 3, .targets = (int64_t[]){0, 3}};
+  topk_partial *partial = NULL;
+  topk_partial *other = NULL;
+  REFUSED(topk_partial_create(context, NULL, &piece, &options, wanted), "partial is NULL");
+  REFUSED(topk_partial_create(context, &partial, NULL, &options, wanted), "shape is NULL");
+  REFUSED(topk_partial_create(context, &partial, &piece, &options, 4096), "wanted is 4096");
+  ACCEPTED(topk_partial_create(context, &partial, &piece, &options, wanted));
+  options.k = 2;
+  ACCEPTED(topk_partial_create(context, &other, &piece, &options, wanted));
+  REFUSED(topk_partial_merge(partial, other), "k (3 and 2)");
+  REFUSED(topk_partial_merge(partial, partial), "a different one");
+  ACCEPTED(topk_partial_add(partial, &piece));
+  REFUSED(topk_partial_finish(partial, &lists), "k is 3, more than the 2 columns");
+  piece.first_column = 1;
+  REFUSED(topk_partial_add(partial, &piece), "overlap");
+  piece.first_column = 2;
+  ACCEPTED(topk_partial_add(partial, &piece));
+  ACCEPTED(topk_partial_finish(partial, &lists));
+  REFUSED(topk_partial_finish(partial, &(topk_output){.values = reals}), "values is not among");
+  REFUSED(topk_partial_finish(partial, &(topk_output){.target_rank = indices}), "target_values");
+  REFUSED(topk_partial_finish(partial, NULL), "output is NULL");
+  piece.rows = 1;
+  REFUSED(topk_partial_add(partial, &piece), "rows (2 and 1)");
+  piece.type = TOPK_F16;
+  REFUSED(topk_partial_add(partial, &piece), "type (f32 and f16)");
+  topk_partial_destroy(partial);
+  topk_partial_destroy(other);
+}
+
+static void check_contexts(void) {
+  topk_context *none = NULL;
+  REFUSED(topk_set_threads(context, -1), "threads is -1");
+  REFUSED(topk_set_memory(context, 100), "memory is 100");
+  REFUSED_WITHOUT_CONTEXT(topk_create(&none, -3), "device -3");
+  REFUSED_WITHOUT_CONTEXT(topk_create(NULL, TOPK_DEVICE_CPU), "context is NULL");
+  REFUSED_WITHOUT_CONTEXT(topk_select(NULL, NULL, NULL, NULL), "context is NULL");
+  REFUSED_WITHOUT_CONTEXT(topk_partial_add(NULL, NULL), "partial is NULL");
+  REFUSED_WITHOUT_CONTEXT(topk_synchronize(NULL), "context is NULL");
+  REFUSED_WITHOUT_CONTEXT(topk_partial_reset(NULL), "partial is NULL");
+}
+
+/* Ids in device memory are first seen by the kernel, so the error comes late. */
+static void check_device_ids(void) {
+  static const int64_t ids[] = {-1, 7, -1, -1};
+  array values = input_array(context, true, data, sizeof data, 0);
+  array column_ids = input_array(context, true, ids, sizeof ids, 0);
+  SELECT("column_ids is in device memory", in.column_ids = column_ids.pointer);
+  SELECT("more than the 1 columns", in.column_ids = column_ids.pointer, in.data = values.pointer);
+  free_array(&values);
+  free_array(&column_ids);
+}
+
+void test_arguments(void) {
+  uint64_t seed;
+  if (!next_case(&seed))
+    return;
+  context = suite.rigs[0].context;
+  check_input();
+  check_options();
+  check_splitk();
+  check_partials();
+  check_contexts();
+  if (context->backend->is_remote)
+    check_device_ids();
+}

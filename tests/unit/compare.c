@@ -1,0 +1,114 @@
+/* Holds outputs to the documented error bounds. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "expected.h"
+
+typedef enum bound { EXACT, PROBABILITY, LOGARITHM, ENTROPY } bound;
+
+typedef struct comparison {
+  const oracle *expected;
+  const expected_selection *selection;
+  int64_t rank;
+  mismatch *wrong;
+} comparison;
+
+static bool is_within(bound kind, bool wide, double got, double wanted) {
+  if (isnan(got) || isnan(wanted))
+    return isnan(got) && isnan(wanted);
+  const double error = fabs(got - wanted);
+  switch (kind) {
+  case PROBABILITY:
+    if (wanted <= 1e-30)
+      return got >= 0 && got <= 1.0001e-30;
+    return error <= (wide ? 1e-11 : 2e-5) * wanted && got <= 1;
+  case LOGARITHM:
+    if (isinf(got) || isinf(wanted))
+      return got == (wide ? wanted : (float)wanted);
+    return error <= (wide ? 1e-11 + 1e-11 * fabs(wanted) : 2e-5 + 2e-6 * fabs(wanted));
+  case ENTROPY:
+    return error <= (wide ? 1e-11 : 1e-4) && got >= 0;
+  default:
+    return got == wanted && !signbit(got) == !signbit(wanted);
+  }
+}
+
+static bool differ(const comparison *c, const char *name, const char *detail) {
+  const expected_selection *s = c->selection;
+  const expected_entry *entry = &s->entries[c->rank];
+  c->wrong->selection = s->row * c->expected->inner + s->along;
+  snprintf(c->wrong->text, sizeof c->wrong->text,
+           "%s at row %" PRId64 ", inner %" PRId64 ", rank %" PRId64 ": %s (that rank is x[%" PRId64
+           "] = %.9g; the first is x[%" PRId64 "] = %.9g; the last kept is %.9g)",
+           name, s->row, s->along, c->rank, detail, entry->index, entry->value, s->entries->index,
+           s->entries->value, s->entries[c->expected->k - 1].value);
+  return false;
+}
+
+static bool same_integer(const comparison *c, const char *name, const int64_t *output, int64_t at,
+                         int64_t wanted) {
+  if (!output || output[at] == wanted)
+    return true;
+  char detail[80];
+  snprintf(detail, sizeof detail, "got %" PRId64 ", wanted %" PRId64, output[at], wanted);
+  return differ(c, name, detail);
+}
+
+static bool same_real(const comparison *c, const char *name, const void *output, int64_t at,
+                      bound kind, double wanted) {
+  if (!output)
+    return true;
+  const double got = element_value(output, c->expected->real_type, at);
+  if (is_within(kind, c->expected->real_type == TOPK_F64, got, wanted))
+    return true;
+  char detail[80];
+  snprintf(detail, sizeof detail, "got %.17g, wanted %.17g", got, wanted);
+  return differ(c, name, detail);
+}
+
+static bool lists_agree(comparison c, const topk_output *output) {
+  const int64_t k = c.expected->k;
+  for (c.rank = 0; c.rank < k; c.rank++) {
+    const expected_entry *entry = &c.selection->entries[c.rank];
+    const int64_t at = (c.selection->row * k + c.rank) * c.expected->inner + c.selection->along;
+    const double log_p = entry->log_probability;
+    if (!same_integer(&c, "indices", output->indices, at, entry->index) ||
+        !same_real(&c, "values", output->values, at, EXACT, entry->value) ||
+        !same_real(&c, "probabilities", output->probabilities, at,
+                   isinf(log_p) ? EXACT : PROBABILITY, exp(log_p)) ||
+        !same_real(&c, "log_probabilities", output->log_probabilities, at, LOGARITHM, log_p))
+      return false;
+  }
+  return true;
+}
+
+static bool summary_agrees(comparison c, const topk_output *output) {
+  const expected_selection *s = c.selection;
+  const int64_t at = s->row * c.expected->inner + s->along;
+  return same_integer(&c, "argmax", output->argmax, at, s->entries->index) &&
+         same_real(&c, "argmax_value", output->argmax_value, at, EXACT, s->entries->value) &&
+         same_real(&c, "logsumexp", output->logsumexp, at, LOGARITHM, s->logsumexp) &&
+         same_real(&c, "entropy", output->entropy, at, isinf(s->entries->value) ? EXACT : ENTROPY,
+                   s->entropy) &&
+         same_integer(&c, "target_rank", output->target_rank, at, s->target_rank) &&
+         same_real(&c, "target_log_probability", output->target_log_probability, at,
+                   s->target_rank < 0 ? EXACT : LOGARITHM, s->target_log_probability);
+}
+
+bool oracle_agrees(const oracle *expected, const topk_output *output, mismatch *wrong) {
+  for (int64_t i = 0; i < expected->count; i++) {
+    const comparison c = {expected, &expected->selections[i], 0, wrong};
+    if (!lists_agree(c, output) || !summary_agrees(c, output))
+      return false;
+  }
+  return true;
+}
+
+bool oracle_check(const topk_input *input, const topk_options *options, const topk_output *output,
+                  int64_t samples, mismatch *wrong) {
+  oracle *expected = oracle_create(input, options, samples);
+  const bool agrees = oracle_agrees(expected, output, wrong);
+  oracle_destroy(expected);
+  return agrees;
+}

@@ -1,0 +1,202 @@
+/* Which selections are tried. Back ends pick their kernels by shape, so shapes are swept, and the
+ * rest is drawn at random. */
+#include "trial.h"
+
+enum { ALL = INT32_MAX, HALF = ALL - 1 };
+
+#define FOR_EACH_TYPE(type) for (topk_type type = TOPK_F32; (type) <= TOPK_BF16; (type)++)
+
+static const int64_t ks[] = {1,   2,   3,   4,   5,    6,    7,    8,    9,    10,    11,   12,
+                             13,  14,  15,  16,  17,   31,   32,   33,   50,   64,    65,   128,
+                             129, 256, 257, 512, 1024, 1025, 2048, 2049, 4097, 10000, HALF, ALL};
+
+/* One small shape for each way that a kernel might work. */
+static const shape typical[] = {
+    {70, 5, 2, 1},       {45, 19, 19, 1},     {130, 64, 4, 1},     {67, 256, 8, 1},
+    {40, 1024, 10, 1},   {9, 1000, 100, 1},   {1600, 40, 3, 1},    {7, 4096, 32, 1},
+    {5, 9001, 64, 1},    {2, 32000, 50, 1},   {1, 131072, 50, 1},  {3, 20000, 256, 1},
+    {2, 30000, 1024, 1}, {2, 24000, 2048, 1}, {2, 40000, 5000, 1}, {3, 3000, ALL, 1},
+    {2, 19, 3, 300},     {2, 150, 12, 33},    {2, 3000, 5, 3},     {1, 700, 300, 17}};
+
+static int64_t pick_k(int64_t columns, uint64_t *seed) {
+  for (;;) {
+    const int64_t k = PICK(seed, ks);
+    if (k <= columns || (k >= HALF && columns <= 140000))
+      return k == HALF ? columns / 2 : k;
+  }
+}
+
+/* A few, hundreds or thousands, cut down to what the time allows. Sorting takes the most. */
+static int64_t pick_rows(int64_t columns, int64_t k, uint64_t *seed) {
+  static const int64_t rows[] = {1, 1, 2, 3, 5, 9, 33, 70, 150, 300, 700, 1501, 2600};
+  const int64_t budget = suite.is_large ? 600000 : 60000;
+  const int64_t wanted = PICK(seed, rows);
+  const int64_t fitting = topk_max(budget / (columns + 10 * topk_min(k, columns)), 1);
+  return wanted <= fitting ? wanted : 1 + random_below(seed, fitting);
+}
+
+static void try_width(topk_type type, int64_t columns, uint64_t *seed) {
+  const int64_t k = pick_k(columns, seed);
+  run_trial(random_trial(type, (shape){pick_rows(columns, k, seed), columns, k, 1}));
+}
+
+void test_widths(void) {
+  static const int64_t centres[] = {64,   128,  256,   512,   1024,  2048,
+                                    4096, 8192, 16384, 32000, 50257, 131072};
+  static const int64_t steps[] = {-8, -1, 0, 0, 1, 8};
+  uint64_t seed = 1;
+  FOR_EACH_TYPE(type) {
+    for (int64_t columns = 1; columns <= 40; columns++)
+      for (int i = 0; i < 3; i++)
+        try_width(type, columns, &seed);
+    for (int i = 0; i < COUNT_OF(centres); i++) {
+      for (int j = 0; j < COUNT_OF(steps); j++) {
+        try_width(type, centres[i] + steps[j], &seed);
+        try_width(type, centres[i] / 2 + random_below(&seed, centres[i] / 2), &seed);
+      }
+    }
+  }
+}
+
+void test_ks(void) {
+  static const int64_t widths[] = {0, 250, 1024, 5000, 50257};
+  uint64_t seed = 2;
+  FOR_EACH_TYPE(type) {
+    for (int i = 0; i < COUNT_OF(ks); i++) {
+      for (int j = 0; j < COUNT_OF(widths); j++) {
+        const int64_t columns = widths[j] ? widths[j] : ks[i] % HALF + 1 + random_below(&seed, 40);
+        const int64_t k = ks[i] == HALF ? columns / 2 : ks[i];
+        if (k > columns && k != ALL)
+          continue;
+        trial call = random_trial(type, (shape){pick_rows(columns, k, &seed), columns, k, 1});
+        call.wanted |= TOPK_WANT_INDICES;
+        run_trial(call);
+      }
+    }
+  }
+}
+
+void test_patterns(void) {
+  for (int kind = 0; kind < PATTERN_COUNT; kind++) {
+    for (int i = 0; i < COUNT_OF(typical); i++) {
+      FOR_EACH_TYPE(type) {
+        if (!suite.is_large && (kind + i + (int)type) % 2)
+          continue;
+        trial call = (kind + i / 2 + (int)type / 2) % 2 ? plain_trial(type, typical[i])
+                                                        : random_trial(type, typical[i]);
+        call.kind = (pattern)kind;
+        run_trial(call);
+      }
+    }
+  }
+}
+
+void test_outputs(void) {
+  static const unsigned sets[] = {TOPK_WANT_ARGMAX | TOPK_WANT_ARGMAX_VALUE,
+                                  TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_TARGET_RANK,
+                                  TOPK_WANT_TARGETS, TOPK_WANT_ALL};
+  uint64_t seed = 3;
+  for (int set = 0; set < TOPK_OUTPUT_COUNT + COUNT_OF(sets); set++) {
+    for (int i = 0; i < COUNT_OF(typical); i++) {
+      trial call = random_trial((topk_type)(1 + random_below(&seed, 4)), typical[i]);
+      call.wanted = set < TOPK_OUTPUT_COUNT ? 1U << set : sets[set - TOPK_OUTPUT_COUNT];
+      run_trial(call);
+    }
+  }
+  static const int64_t widths[] = {1, 2, 7, 19, 32, 100, 256, 1000, 4096, 9999, 50257, 131072};
+  FOR_EACH_TYPE(type) {
+    for (int i = 0; i < 4 * COUNT_OF(widths); i++) {
+      const int64_t columns = widths[i / 4];
+      trial call = random_trial(type, (shape){pick_rows(columns, 1, &seed), columns, 1, 1});
+      call.wanted = sets[0];
+      run_trial(call);
+    }
+  }
+}
+
+void test_inner(void) {
+  static const int64_t inners[] = {2, 3, 17, 64, 1000};
+  static const int64_t widths[] = {1, 2, 5, 19, 32, 33, 150, 1025, 5000, 40000};
+  uint64_t seed = 4;
+  FOR_EACH_TYPE(type) {
+    for (int i = 0; i < COUNT_OF(inners); i++) {
+      for (int j = 0; j < 2 * COUNT_OF(widths); j++) {
+        const int64_t columns = widths[j / 2];
+        const int64_t k = j % 2 ? pick_k(columns, &seed) : 1 + random_below(&seed, 8);
+        const int64_t work = inners[i] * (columns + 10 * topk_min(k, columns));
+        if (work > (suite.is_large ? 3000000 : 300000))
+          continue;
+        const int64_t rows = work < 100000 ? 1 + random_below(&seed, 4) : 1;
+        run_trial(random_trial(type, (shape){rows, columns, k, inners[i]}));
+      }
+    }
+  }
+}
+
+void test_partials(void) {
+  uint64_t seed = 5;
+  FOR_EACH_TYPE(type) {
+    for (int i = 0; i < 3 * COUNT_OF(typical); i++) {
+      trial call = random_trial(type, typical[i / 3]);
+      call.pieces = 1 + (int)random_below(&seed, 7);
+      run_trial(call);
+    }
+  }
+}
+
+/* Runs each shape with `types` of the four types, and every fifth call for argmax alone. */
+static void try_each(const shape *shapes, int count, int types) {
+  for (int i = 0; i < count * types; i++) {
+    trial call = random_trial((topk_type)(1 + (i + i / 4) % 4), shapes[i / types]);
+    call.wanted = i % 5 == 4 ? TOPK_WANT_ARGMAX : call.wanted | TOPK_WANT_INDICES;
+    run_trial(call);
+  }
+}
+
+void test_many_rows(void) {
+  static const shape small[] = {{70000, 3, 2, 1}, {1501, 300, 8, 1}, {66000, 2, 1, 2}};
+  static const shape large[] = {{70000, 64, 6, 1},    {9000, 256, 8, 1},    {4000, 1024, 10, 1},
+                                {1600, 2000, 17, 1},  {1537, 4099, 64, 1},  {1700, 2500, 256, 1},
+                                {600, 8192, 1024, 1}, {300, 20001, 33, 1},  {140, 50257, 50, 1},
+                                {64, 131072, 50, 1},  {200, 9000, 2049, 1}, {2, 19, 3, 70000}};
+  static const shape largest[] = {
+      {1510, 32000, 64, 1}, {1501, 16391, 10, 1}, {1520, 33001, 300, 1}, {280, 131072, 2048, 1}};
+  try_each(small, COUNT_OF(small), suite.is_large ? 4 : 2);
+  if (suite.is_large) {
+    try_each(large, COUNT_OF(large), 4);
+    try_each(largest, COUNT_OF(largest), 1);
+  }
+}
+
+void test_long_rows(void) {
+  static const shape small[] = {{1, 1 << 20, 100, 1}, {2, 600001, 3000, 1}};
+  static const shape large[] = {{1, 1 << 20, 1, 1},          {3, (1 << 20) + 1, 10, 1},
+                                {2, (1 << 20) - 1, 1024, 1}, {1, 1000003, 2048, 1},
+                                {2, 1 << 20, 10000, 1},      {1, 600000, ALL, 1},
+                                {1, 400000, 20, 3},          {1, 5000011, 100, 1}};
+  static const shape largest[] = {{3, 5 << 20, 64, 1},
+                                  {1, 40000001, 100, 1},
+                                  {1, 17000000, 2048, 1},
+                                  {2, 9000001, 30000, 1},
+                                  {1, 1 << 25, 1, 1}};
+  try_each(small, COUNT_OF(small), 4);
+  if (suite.is_large) {
+    try_each(large, COUNT_OF(large), 4);
+    try_each(largest, COUNT_OF(largest), 1);
+  }
+}
+
+void test_every_kernel(void) {
+  static const shape wider[] = {
+      {1, 600000, 100, 1}, {1510, 600, 10, 1}, {300, 2100, 40, 1}, {1, 70000, ALL, 1}};
+  for (int i = 0; i < COUNT_OF(typical) + COUNT_OF(wider); i++) {
+    const shape size = i < COUNT_OF(typical) ? typical[i] : wider[i - COUNT_OF(typical)];
+    for (int way = 0; way < 5; way++) {
+      const topk_type type = (topk_type)(1 + (i + way) % 4);
+      trial call = way == 0 ? plain_trial(type, size) : random_trial(type, size);
+      call.wanted = way == 1 ? TOPK_WANT_ALL : way == 2 ? TOPK_WANT_ARGMAX : call.wanted;
+      call.pieces = way == 4 && i % 4 == 0 ? 2 : 0;
+      run_trial(call);
+    }
+  }
+}

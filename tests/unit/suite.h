@@ -1,0 +1,74 @@
+/* The suite's groups of tests, the back ends that they run on, and its report. */
+#ifndef TOPK_TESTS_SUITE_H
+#define TOPK_TESTS_SUITE_H
+
+#include <inttypes.h>
+
+#include "arguments.h"
+#include "check.h"
+#include "context.h"
+#include "oracle.h"
+
+#define PICK(seed, array) ((array)[random_below(seed, COUNT_OF(array))])
+
+static inline bool one_in(uint64_t *seed, int64_t odds) { return random_below(seed, odds) == 0; }
+
+/* One way to run a call. */
+typedef struct rig {
+  const char *name;
+  topk_context *context;
+  bool mixes_memory; /* some or all pointers are host memory on a remote back end */
+  int one_case_in;   /* of those that the first rig takes */
+} rig;
+
+enum { MAX_RIGS = 8 };
+
+typedef struct test_suite {
+  rig rigs[MAX_RIGS];
+  int rig_count;
+  bool is_large; /* adds the shapes that only a GPU tells apart */
+  bool is_reduced;
+  bool is_verbose;
+  uint64_t only_seed; /* 0 runs every case */
+  uint64_t next_seed;
+} test_suite;
+
+extern test_suite suite;
+
+/* Adds the rigs of "cpu", "staging" or "cuda", and returns false if there are none. */
+bool open_rigs(const char *backend);
+void close_rigs(void);
+
+/* The CPU's operations, in memory that counts as a device's only if this table allocated it. */
+const topk_backend *staging_backend(void);
+
+/* Numbers the next case, and says whether to run it. */
+bool next_case(uint64_t *seed);
+bool rig_takes(const rig *on, uint64_t seed);
+
+/* A case passes unless it fails between its beginning and its end, where it counts for a kernel. */
+void begin_case(const rig *on, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void fail_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void end_case(const char *kernel);
+
+/* Fails the case with the context's message unless the status is TOPK_OK. */
+bool succeeded(topk_context *context, topk_status status);
+
+/* Prints the cases and failures of each kernel, and returns the exit status. */
+int report(void);
+
+void test_widths(void);
+void test_ks(void);
+void test_patterns(void);
+void test_outputs(void);
+void test_inner(void);
+void test_many_rows(void);
+void test_long_rows(void);
+void test_partials(void);
+void test_every_kernel(void);
+void test_splitk(void);
+void test_decode(void);
+void test_narrow(void);
+void test_arguments(void);
+
+#endif

@@ -1,0 +1,61 @@
+/* One selection call: how it is drawn from a seed, and how it is run and checked on every rig. */
+#ifndef TOPK_TESTS_TRIAL_H
+#define TOPK_TESTS_TRIAL_H
+
+#include "outputs.h"
+#include "suite.h"
+
+typedef struct shape {
+  int64_t rows;
+  int64_t columns;
+  int64_t k;
+  int64_t inner; /* 0 means 1 */
+} shape;
+
+typedef enum ghosts { NO_IDS, NO_GHOSTS, FEW_GHOSTS, MOST_GHOSTS, LEADING_GHOSTS, HALO } ghosts;
+
+/* Each selection has a pattern of its own. */
+#define PATTERN_MIXED PATTERN_COUNT
+
+typedef struct trial {
+  uint64_t seed;
+  bool is_skipped;
+  pattern kind;
+  topk_input input;     /* without its pointers */
+  topk_options options; /* likewise */
+  unsigned wanted;
+  int64_t offset; /* of the data from an aligned address, in elements */
+  ghosts ids;
+  bool has_bad_targets;
+  bool gives_target_values;
+  bool repeats;
+  int64_t memory;
+  int pieces; /* 0 for topk_select, else through partials */
+} trial;
+
+/* The next case: aligned dense rows of normal values, for indices and probabilities. */
+trial plain_trial(topk_type type, shape size);
+
+/* The next case, with everything else drawn from its seed. */
+trial random_trial(topk_type type, shape size);
+
+void run_trial(trial call);
+
+/* A trial's arrays in host memory. */
+typedef struct trial_data {
+  topk_input input;
+  topk_options options;
+  int64_t elements;
+  int64_t selections;
+  int64_t bad_targets;
+} trial_data;
+
+trial_data make_trial_data(const trial *call);
+void free_trial_data(trial_data *data);
+pattern pattern_of(const trial *call, int64_t selection);
+
+/* Feeds the input in random pieces and orders to several partials, merges them, and finishes. */
+topk_status select_in_pieces(topk_context *context, const trial *call, const topk_input *input,
+                             const topk_options *options, const topk_output *output);
+
+#endif
