@@ -23,7 +23,7 @@ AM_CFLAGS = -std=c11 -fPIC -pthread -ffp-contract=off $(WARNINGS)
 ARFLAGS = cr
 
 # What a program that links libtopk.a needs after it.
-TOPK_LIBS = $(CUDA_LIBS) -lm -pthread
+TOPK_LIBS = $(CUDA_LIBS) -lm -lpthread
 
 include src/local.mk
 include src/cpu/local.mk
