@@ -1,5 +1,8 @@
 #include "reference.h"
 
+/* Sums are taken run by run: one double, over millions of small terms, drifts past 1e-11. */
+enum { RUN = 16384 };
+
 /* The heap keeps the entry that comes last at its root. */
 static void sift_down(topk_entry *heap, int64_t count, int64_t at, bool smallest) {
   const topk_entry moving = heap[at];
@@ -59,12 +62,16 @@ void topk_reference_record(const topk_task *task, int64_t selection, topk_summar
 
   const bool sums = topk_needs_sum(query);
   const topk_entry wanted = {target.value, target.given - query->index_base};
-  for (int64_t column = 0; column < task->columns && (sums || target.state); column++) {
-    const topk_entry entry = entry_at(task, origin, column);
-    if (entry.index < 0)
-      continue;
-    if (sums)
-      topk_add_sums(record, topk_gap(query, entry.value, topk_entries(record)->value), 1, 0);
-    record->ahead += target.state && topk_precedes(entry, wanted, query->smallest);
+  for (int64_t begin = 0; begin < task->columns && (sums || target.state); begin += RUN) {
+    topk_summary run = {0};
+    for (int64_t column = begin; column < topk_min(begin + RUN, task->columns); column++) {
+      const topk_entry entry = entry_at(task, origin, column);
+      if (entry.index < 0)
+        continue;
+      if (sums)
+        topk_add_sums(&run, topk_gap(query, entry.value, topk_entries(record)->value), 1, 0);
+      record->ahead += target.state && topk_precedes(entry, wanted, query->smallest);
+    }
+    topk_add_sums(record, 0, run.sum, run.weighted);
   }
 }
