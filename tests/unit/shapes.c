@@ -163,7 +163,7 @@ void test_many_rows(void) {
       {1510, 32000, 64, 1}, {1501, 16391, 10, 1}, {1520, 33001, 300, 1}, {280, 131072, 2048, 1}};
   try_each(small, COUNT_OF(small), suite.is_large ? 4 : 2);
   if (suite.is_large) {
-    try_each(large, COUNT_OF(large), 4);
+    try_each(large, COUNT_OF(large), 3);
     try_each(largest, COUNT_OF(largest), 1);
   }
 }

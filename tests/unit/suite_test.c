@@ -1,5 +1,6 @@
 /* Runs one suite against a back end. */
 #include <getopt.h>
+#include <malloc.h>
 #include <time.h>
 
 #include "suite.h"
@@ -71,6 +72,9 @@ int main(int argc, char **argv) {
   if (optind != argc - 1)
     return usage();
   setvbuf(stdout, NULL, _IOLBF, 0);
+  /* Keeping freed memory saves a third of the time, in page faults. */
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, INT32_MAX);
   if (!open_rigs(argv[optind]))
     return strcmp(argv[optind], "cuda") == 0 ? EXIT_SKIP : usage();
   run_groups(only);

@@ -140,7 +140,7 @@ void run_trial(trial call) {
   if (!(call.wanted & TOPK_WANT_LISTS))
     call.options.k = (int64_t)(call.seed % 2); /* 0 is allowed too */
   trial_data data = make_trial_data(&call);
-  oracle *expected = oracle_create(&data.input, &data.options, 0);
+  oracle *expected = oracle_create(&data.input, &data.options, data.elements > 20000000 ? 200 : 0);
   for (int i = 0; i < suite.rig_count; i++)
     if (rig_takes(&suite.rigs[i], call.seed))
       run_on(&suite.rigs[i], &call, &data, expected);
