@@ -35,8 +35,31 @@ AC_DEFUN([TOPK_HDF5], [
       [_Static_assert(H5_VERSION_GE(1, 10, 7), ""); return H5open();],
       [have_hdf5=yes; AC_MSG_RESULT([$hdf5_summary])],
       [AC_MSG_ERROR([found no HDF5 1.10.7 or later ($hdf5_summary). Install libhdf5-dev, give --with-hdf5=DIR, or use --without-hdf5])])
+    TOPK_DEFLATE
   ])
   AC_SUBST([HDF5_CPPFLAGS])
   AC_SUBST([HDF5_LIBS])
   AM_CONDITIONAL([HAVE_HDF5], [test "$have_hdf5" = yes])
+])
+
+# TOPK_DEFLATE: sets DEFLATE_CPPFLAGS and DEFLATE_LIBS, for undoing gzip on the reader threads.
+AC_DEFUN([TOPK_DEFLATE], [
+  AC_ARG_WITH([libdeflate],
+    [AS_HELP_STRING([--without-libdeflate], [undo gzip with zlib, even if libdeflate is found])],
+    [], [with_libdeflate=check])
+  AC_MSG_CHECKING([for libdeflate or zlib])
+  deflate_summary=
+  AS_IF([test "$with_libdeflate" != no],
+    [TOPK_TRY_LINK([], [-ldeflate], [libdeflate.h], [return !libdeflate_alloc_decompressor();],
+      [deflate_summary=libdeflate DEFLATE_CPPFLAGS=-DHAVE_LIBDEFLATE DEFLATE_LIBS=-ldeflate],
+      [AS_IF([test "$with_libdeflate" != check],
+        [AC_MSG_ERROR([found no libdeflate. Install libdeflate-dev, or drop --with-libdeflate])])])])
+  AS_IF([test -z "$deflate_summary"],
+    [TOPK_TRY_LINK([$HDF5_CPPFLAGS], [$HDF5_LIBS -lz], [zlib.h], [return !zlibVersion();],
+      [deflate_summary=zlib DEFLATE_LIBS=-lz],
+      [AC_MSG_ERROR([found neither libdeflate nor zlib. Install libdeflate-dev or zlib1g-dev])])])
+  AC_MSG_RESULT([$deflate_summary])
+  hdf5_summary="$hdf5_summary, with $deflate_summary"
+  AC_SUBST([DEFLATE_CPPFLAGS])
+  AC_SUBST([DEFLATE_LIBS])
 ])

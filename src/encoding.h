@@ -35,6 +35,7 @@ typedef struct topk_encoding {
   double masked_value;
 } topk_encoding;
 
+/* An element's bits, in the host's byte order. */
 TOPK_SHARED uint64_t topk_stored_bits(const topk_encoding *encoding, const void *stored,
                                       int64_t at) {
   const int size = encoding->size;
@@ -49,12 +50,15 @@ TOPK_SHARED uint64_t topk_stored_bits(const topk_encoding *encoding, const void 
   return (swapped << 32 | swapped >> 32) >> (64 - 8 * size);
 }
 
+TOPK_SHARED int64_t topk_signed_value(const topk_encoding *encoding, uint64_t bits) {
+  const uint64_t sign = (uint64_t)1 << (8 * encoding->size - 1);
+  return (int64_t)((bits ^ sign) - sign);
+}
+
 TOPK_SHARED double topk_stored_value(const topk_encoding *encoding, uint64_t bits) {
   switch (encoding->kind) {
-  case TOPK_KIND_SIGNED: {
-    const uint64_t sign = (uint64_t)1 << (8 * encoding->size - 1);
-    return (double)(int64_t)((bits ^ sign) - sign);
-  }
+  case TOPK_KIND_SIGNED:
+    return (double)topk_signed_value(encoding, bits);
   case TOPK_KIND_UNSIGNED:
     return (double)bits;
   case TOPK_KIND_BF16:
@@ -85,14 +89,17 @@ TOPK_SHARED bool topk_is_missing(const topk_encoding *encoding, double value) {
   return missing;
 }
 
+TOPK_SHARED double topk_decoded_value(const topk_encoding *encoding, uint64_t bits) {
+  const double value = topk_stored_value(encoding, bits);
+  if (encoding->is_masked && topk_is_missing(encoding, value))
+    return encoding->masked_value;
+  return encoding->is_scaled ? fma(value, encoding->scale, encoding->offset) : value;
+}
+
 TOPK_SHARED void topk_decode_element(const topk_encoding *encoding, const void *stored,
                                      void *decoded, int64_t at) {
-  double value = topk_stored_value(encoding, topk_stored_bits(encoding, stored, at));
-  if (encoding->is_masked && topk_is_missing(encoding, value))
-    value = encoding->masked_value;
-  else if (encoding->is_scaled)
-    value = fma(value, encoding->scale, encoding->offset);
-  topk_store(decoded, encoding->decoded_type, at, value);
+  topk_store(decoded, encoding->decoded_type, at,
+             topk_decoded_value(encoding, topk_stored_bits(encoding, stored, at)));
 }
 
 #endif

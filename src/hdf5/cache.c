@@ -1,0 +1,136 @@
+#include "cache.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { BUCKETS = 16381, MOST_SPARE_ENTRIES = 8 * BUCKETS, ENTRY_OVERHEAD = 128, NO_CHUNK = -1 };
+
+struct topk_cache {
+  pthread_mutex_t mutex;
+  pthread_cond_t loaded;
+  int64_t entry_bytes;
+  int64_t entries;
+  int64_t readers;
+  int64_t spare_entries;
+  TAILQ_HEAD(, topk_cached) idle; /* those that nobody holds, the next to be reused first */
+  LIST_HEAD(, topk_cached) buckets[BUCKETS];
+};
+
+topk_cache *topk_cache_create(int64_t entry_bytes) {
+  topk_cache *cache = calloc(1, sizeof *cache);
+  if (cache) {
+    pthread_mutex_init(&cache->mutex, NULL);
+    pthread_cond_init(&cache->loaded, NULL);
+    cache->entry_bytes = entry_bytes;
+    TAILQ_INIT(&cache->idle);
+  }
+  return cache;
+}
+
+void topk_cache_destroy(topk_cache *cache) {
+  if (!cache)
+    return;
+  for (topk_cached *entry = TAILQ_FIRST(&cache->idle), *next; entry; entry = next) {
+    next = TAILQ_NEXT(entry, in_idle);
+    free(entry->data);
+    free(entry);
+  }
+  pthread_cond_destroy(&cache->loaded);
+  pthread_mutex_destroy(&cache->mutex);
+  free(cache);
+}
+
+void topk_cache_add_readers(topk_cache *cache, int readers) {
+  pthread_mutex_lock(&cache->mutex);
+  cache->readers += readers;
+  pthread_mutex_unlock(&cache->mutex);
+}
+
+void topk_cache_set_spare(topk_cache *cache, int64_t bytes) {
+  const int64_t entries = bytes / (cache->entry_bytes + ENTRY_OVERHEAD);
+  pthread_mutex_lock(&cache->mutex);
+  cache->spare_entries = entries < MOST_SPARE_ENTRIES ? entries : MOST_SPARE_ENTRIES;
+  pthread_mutex_unlock(&cache->mutex);
+}
+
+static topk_cached *find(topk_cache *cache, int64_t number) {
+  topk_cached *entry = LIST_FIRST(&cache->buckets[number % BUCKETS]);
+  while (entry && entry->number != number)
+    entry = LIST_NEXT(entry, in_bucket);
+  return entry;
+}
+
+static void forget(topk_cached *entry) {
+  if (entry->number != NO_CHUNK)
+    LIST_REMOVE(entry, in_bucket);
+  entry->number = NO_CHUNK;
+}
+
+static topk_cached *vacant_entry(topk_cache *cache) {
+  topk_cached *entry = TAILQ_FIRST(&cache->idle);
+  if (entry && (entry->unread <= 0 || cache->entries >= cache->readers + cache->spare_entries)) {
+    TAILQ_REMOVE(&cache->idle, entry, in_idle);
+    forget(entry);
+    return entry;
+  }
+  entry = calloc(1, sizeof *entry);
+  if (entry)
+    entry->data = malloc((size_t)cache->entry_bytes);
+  if (!entry || !entry->data) {
+    free(entry);
+    return NULL;
+  }
+  cache->entries++;
+  return entry;
+}
+
+topk_lookup topk_cache_take(topk_cache *cache, int64_t number, bool waits, topk_cached **entry) {
+  topk_lookup result = TOPK_CACHE_HIT;
+  topk_cached *found;
+  pthread_mutex_lock(&cache->mutex);
+  while ((found = find(cache, number)) && !found->is_loaded && waits)
+    pthread_cond_wait(&cache->loaded, &cache->mutex);
+  if (!found) {
+    found = vacant_entry(cache);
+    result = found ? TOPK_CACHE_MISS : TOPK_CACHE_NO_MEMORY;
+    if (found) {
+      *found = (topk_cached){.data = found->data, .number = number, .holders = 1};
+      LIST_INSERT_HEAD(&cache->buckets[number % BUCKETS], found, in_bucket);
+    }
+  } else if (!found->is_loaded) {
+    result = TOPK_CACHE_BUSY;
+  } else if (found->holders++ == 0) {
+    TAILQ_REMOVE(&cache->idle, found, in_idle);
+  }
+  pthread_mutex_unlock(&cache->mutex);
+  *entry = found;
+  return result;
+}
+
+void topk_cache_publish(topk_cache *cache, topk_cached *entry, int64_t elements) {
+  pthread_mutex_lock(&cache->mutex);
+  entry->is_loaded = true;
+  entry->unread = elements;
+  pthread_cond_broadcast(&cache->loaded);
+  pthread_mutex_unlock(&cache->mutex);
+}
+
+void topk_cache_abandon(topk_cache *cache, topk_cached *entry) {
+  pthread_mutex_lock(&cache->mutex);
+  forget(entry);
+  TAILQ_INSERT_HEAD(&cache->idle, entry, in_idle);
+  pthread_cond_broadcast(&cache->loaded);
+  pthread_mutex_unlock(&cache->mutex);
+}
+
+void topk_cache_give_back(topk_cache *cache, topk_cached *entry, int64_t elements_read) {
+  pthread_mutex_lock(&cache->mutex);
+  /* A chunk that is read a second time over is likely to be read to its end again. */
+  entry->unread = entry->unread > 0 ? entry->unread - elements_read : INT64_MAX;
+  entry->holders--;
+  if (entry->holders == 0 && entry->unread <= 0)
+    TAILQ_INSERT_HEAD(&cache->idle, entry, in_idle);
+  else if (entry->holders == 0)
+    TAILQ_INSERT_TAIL(&cache->idle, entry, in_idle);
+  pthread_mutex_unlock(&cache->mutex);
+}

@@ -1,0 +1,81 @@
+#include "library.h"
+
+#include <hdf5.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+void topk_hdf5_start(void) {
+  /* HDF5's own clean-up at exit crashes after a failed close. */
+  H5dont_atexit();
+  /* A virtual dataset holds a descriptor for each of its source files. */
+  struct rlimit files;
+  if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+void topk_hdf5_lock(void) {
+  /* A thread-safe build of HDF5 keeps this setting for each thread. */
+  static _Thread_local bool is_silenced;
+  pthread_mutex_lock(&lock);
+  if (!is_silenced)
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+  is_silenced = true;
+}
+
+void topk_hdf5_unlock(void) { pthread_mutex_unlock(&lock); }
+
+static herr_t keep_first(unsigned depth, const H5E_error2_t *entry, void *cause) {
+  (void)depth;
+  /* After a failed open, HDF5 searches for plug-ins, and that failure would hide the first. */
+  if (!((topk_message *)cause)->text[0] && entry->desc && entry->maj_num != H5E_PLUGIN)
+    topk_message_set(cause, "%s", entry->desc);
+  return 0;
+}
+
+topk_message topk_hdf5_cause(void) {
+  topk_message cause = {""};
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &cause);
+  /* A failed system call is reported with a page of its arguments. */
+  static const char quote[] = "error message = '";
+  const char *system = strstr(cause.text, quote);
+  if (system) {
+    const char *reason = system + strlen(quote);
+    topk_message brief;
+    topk_message_set(&brief, "%.*s: %.*s", (int)strcspn(cause.text, ":,"), cause.text,
+                     (int)strcspn(reason, "'"), reason);
+    return brief;
+  }
+  if (!cause.text[0])
+    topk_message_set(&cause, "HDF5 gives no reason");
+  return cause;
+}
+
+__attribute__((format(printf, 3, 0))) static void print_at(topk_message *message, size_t at,
+                                                           const char *format, va_list arguments) {
+  vsnprintf(message->text + at, sizeof message->text - at, format, arguments);
+  /* Names come from files, and may hold line breaks or terminal codes. */
+  for (char *letter = message->text + at; *letter; letter++)
+    if ((unsigned char)*letter < ' ')
+      *letter = ' ';
+}
+
+void topk_message_set(topk_message *message, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  print_at(message, 0, format, arguments);
+  va_end(arguments);
+}
+
+void topk_message_add(topk_message *message, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  print_at(message, strlen(message->text), format, arguments);
+  va_end(arguments);
+}

@@ -1,0 +1,33 @@
+/* A box that lies in two arrays, as equal runs of bytes at regular steps. */
+#ifndef TOPK_HDF5_RUNS_H
+#define TOPK_HDF5_RUNS_H
+
+#include "input.h"
+
+/* Level 0 repeats the run, level 1 repeats level 0, and so on. Steps are in bytes. */
+typedef struct topk_runs {
+  int64_t bytes;
+  int levels;
+  struct topk_level {
+    int64_t count;
+    int64_t from_step;
+    int64_t to_step;
+  } level[TOPK_MAX_RANK];
+} topk_runs;
+
+/* The longest runs of a box of `count` elements of `size` bytes, in arrays of these shapes. */
+topk_runs topk_plan_runs(int rank, int64_t size, const int64_t *count, const int64_t *from_shape,
+                         const int64_t *to_shape);
+
+/* Copies the run as the lowest `levels` levels repeat it. With `from` NULL it writes zeros. */
+void topk_copy_runs(const topk_runs *runs, int levels, const char *from, char *to);
+
+/* The place of an element in C order. */
+static inline int64_t topk_flat_index(int rank, const int64_t *shape, const int64_t *position) {
+  int64_t index = 0;
+  for (int d = 0; d < rank; d++)
+    index = index * shape[d] + position[d];
+  return index;
+}
+
+#endif
