@@ -1,0 +1,26 @@
+/* What the public calls share: the ranks check that they ask the same thing, and then exchange. */
+#ifndef TOPK_COLLECTIVE_H
+#define TOPK_COLLECTIVE_H
+
+#include "group.h"
+#include "topk_mpi.h"
+
+/* What one rank passed, unchecked. */
+typedef struct topk_request {
+  topk_status status; /* a failure that this rank has met already, for all to share */
+  bool finishes;      /* a partial, in place of input and options */
+  const topk_partial *partial;
+  const topk_input *input;
+  const topk_options *options;
+  const topk_output *output;
+  int root;
+} topk_request;
+
+static inline bool topk_is_root(const topk_group *group, int root) {
+  return root == TOPK_MPI_ALL || root == group->rank;
+}
+
+/* Collective, with the same status on every rank. */
+topk_status topk_run_request(const topk_group *group, const topk_request *request);
+
+#endif

@@ -1,0 +1,52 @@
+/* libtopk over MPI: each rank holds some columns of every row.
+ *
+ * These calls are collective over comm, and block. They take host or device pointers, and need no
+ * CUDA-aware MPI. Whatever fails on one rank, every rank gets the same status and the same message.
+ * Only a failure of MPI itself is not shared: it goes to comm's error handler, and gives
+ * TOPK_ERROR_MPI where that returns.
+ *
+ * Messages travel on a duplicate of comm, which the first call makes and which is freed with comm.
+ * Threads that call at the same time need MPI_THREAD_MULTIPLE, and a context and a communicator
+ * each. */
+#ifndef TOPK_MPI_H
+#define TOPK_MPI_H
+
+/* Only MPI's C interface is needed, and the C++ one would need a library of its own. */
+#ifndef OMPI_SKIP_MPICXX
+#define OMPI_SKIP_MPICXX 1
+#endif
+#ifndef MPICH_SKIP_MPICXX
+#define MPICH_SKIP_MPICXX 1
+#endif
+#include <mpi.h>
+
+#include "topk.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* As the root: every rank gets the outputs that it asks for, with the same bits. */
+enum { TOPK_MPI_ALL = -1 };
+
+/* topk_select over all ranks' columns. Each rank places its own, which may be none, by first_column
+ * or column_ids; there may be gaps, but no column twice. Type, rows, inner and the options, targets
+ * included, must be the same on every rank. The root's output decides what is computed; the other
+ * ranks' is ignored, and may be NULL. */
+topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
+                            const topk_options *options, const topk_output *output);
+
+/* topk_mpi_select for argmax and argmax_value alone. Options, and either output, may be NULL. */
+topk_status topk_mpi_argmax(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
+                            const topk_options *options, int64_t *argmax, void *argmax_value);
+
+/* topk_partial_finish over all ranks' partials, which must have been created alike. They stay as
+ * they are. */
+topk_status topk_mpi_finish(const topk_partial *partial, MPI_Comm comm, int root,
+                            const topk_output *output);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
