@@ -21,6 +21,7 @@ AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 TOPK_CUDA
 TOPK_MPI
 TOPK_HDF5
+TOPK_FORTRAN
 
 have_program=no
 AS_IF([test "$have_mpi$have_hdf5" = yesyes], [have_program=yes])
@@ -34,6 +35,7 @@ cat <<SUMMARY
 libtopk $PACKAGE_VERSION
   prefix          $prefix
   C compiler      $CC $CFLAGS
+  Fortran         $fortran_summary
   CUDA            $cuda_summary
   MPI             $mpi_summary
   HDF5            $hdf5_summary

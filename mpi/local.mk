@@ -4,6 +4,7 @@ include_HEADERS += mpi/topk_mpi.h
 libtopk_mpi_a_SOURCES = \
   mpi/collective.c mpi/collective.h \
   mpi/exchange.c mpi/exchange.h \
+  mpi/fortran.c mpi/fortran.h \
   mpi/group.c mpi/group.h \
   mpi/messages.c mpi/messages.h \
   mpi/overlap.c mpi/overlap.h \

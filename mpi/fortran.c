@@ -1,0 +1,34 @@
+#include "fortran.h"
+
+#include "collective.h"
+#include "partial.h"
+
+static topk_status run(topk_context *context, int comm, topk_request request,
+                       const topk_arrays *arrays, const topk_arguments *structs) {
+  topk_group group;
+  TOPK_TRY(topk_mpi_require_running(context));
+  TOPK_TRY(topk_group_open(context, MPI_Comm_f2c(comm), &group));
+  topk_arguments given = {0};
+  const bool is_root = topk_is_root(&group, request.root);
+  if (structs)
+    given = *structs;
+  else if (request.finishes)
+    request.status = topk_unpack_finish(request.partial, arrays, is_root, &given);
+  else
+    request.status = topk_unpack_select(context, arrays, is_root, &given);
+  request.input = &given.input;
+  request.options = &given.options;
+  request.output = &given.output;
+  return topk_run_request(&group, &request);
+}
+
+topk_status topk_fortran_mpi_select(topk_context *context, int comm, int root,
+                                    const topk_arrays *arrays, const topk_arguments *structs) {
+  return run(context, comm, (topk_request){.root = root}, arrays, structs);
+}
+
+topk_status topk_fortran_mpi_finish(const topk_partial *partial, int comm, int root,
+                                    const topk_arrays *arrays, const topk_arguments *structs) {
+  const topk_request request = {.finishes = true, .partial = partial, .root = root};
+  return run(partial ? partial->context : NULL, comm, request, arrays, structs);
+}

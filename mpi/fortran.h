@@ -1,0 +1,13 @@
+/* The C half of the Fortran module topk_mpi: the collective calls on a Fortran communicator.
+ * Exactly one of `arrays` and the C interface's structs is given. */
+#ifndef TOPK_MPI_FORTRAN_H
+#define TOPK_MPI_FORTRAN_H
+
+#include "fortran/arrays.h"
+
+topk_status topk_fortran_mpi_select(topk_context *context, int comm, int root,
+                                    const topk_arrays *arrays, const topk_arguments *structs);
+topk_status topk_fortran_mpi_finish(const topk_partial *partial, int comm, int root,
+                                    const topk_arrays *arrays, const topk_arguments *structs);
+
+#endif

@@ -1,0 +1,56 @@
+/* The C half of the Fortran modules' calls on ordinary arrays: it checks their shapes, and turns
+ * them into the C interface's structs. The templates here declare the same for Fortran. */
+#ifndef TOPK_FORTRAN_ARRAYS_H
+#define TOPK_FORTRAN_ARRAYS_H
+
+#include "outputs.h"
+
+enum { TOPK_MAX_RANK = 4 };
+
+typedef struct topk_array {
+  void *data; /* means nothing if the array is empty */
+  int64_t shape[TOPK_MAX_RANK];
+  int rank;
+  bool is_present;
+} topk_array;
+
+/* Indices count from 1 because first_column does, with no index_base. */
+typedef struct topk_arrays {
+  topk_array x;
+  topk_array column_ids;
+  topk_array targets;
+  topk_array target_values;
+  topk_array outputs[TOPK_OUTPUT_COUNT];
+  topk_options options;
+  int64_t first_column;
+  int type;
+  int dim;
+} topk_arrays;
+
+typedef struct topk_arguments {
+  topk_input input;
+  topk_options options;
+  topk_output output;
+} topk_arguments;
+
+/* Takes k from the outputs where it is not given. The context may be NULL. */
+topk_status topk_unpack_select(topk_context *context, const topk_arrays *arrays, bool with_output,
+                               topk_arguments *arguments);
+
+/* X stands for the partial's pieces: its extent along dim does not matter. */
+topk_status topk_unpack_finish(const topk_partial *partial, const topk_arrays *arrays,
+                               bool with_output, topk_arguments *arguments);
+
+topk_status topk_fortran_select(topk_context *context, const topk_arrays *arrays);
+topk_status topk_fortran_partial_create(topk_context *context, topk_partial **partial,
+                                        const topk_arrays *arrays, int wanted);
+topk_status topk_fortran_partial_add(topk_partial *partial, const topk_arrays *arrays);
+topk_status topk_fortran_partial_add_input(topk_partial *partial, const topk_input *piece);
+topk_status topk_fortran_partial_finish(const topk_partial *partial, const topk_arrays *arrays);
+
+/* Without c, D is also C. */
+topk_status topk_fortran_reduce_splitk(topk_context *context, int type, const topk_array *partials,
+                                       const topk_array *c, const topk_array *d, double alpha,
+                                       double beta);
+
+#endif
