@@ -1,0 +1,8 @@
+#!/bin/bash
+# The collective calls on the GPU. Starting CUDA is slow, so one launch serves every rank count.
+set -eu
+# shellcheck source=tests/launch.sh
+. "${srcdir:?}/tests/launch.sh"
+
+"${builddir:?}/tests/mpi/partitions_test" --has-gpu
+launch 8 "$builddir/tests/mpi/partitions_test" cuda 24 8 5 3 2 1
