@@ -1,0 +1,49 @@
+if HAVE_CUDA
+include_HEADERS += kernels/topk_warp.cuh
+libtopk_a_SOURCES += \
+  kernels/sort.cu kernels/sort.cuh \
+  kernels/lanes.cu \
+  kernels/spread.cu \
+  kernels/fused.cu \
+  kernels/resident.cu \
+  kernels/winners.cu kernels/winners.cuh \
+  kernels/argmax.cu \
+  kernels/backend.cu \
+  kernels/batch.cuh \
+  kernels/block/emit.cuh \
+  kernels/block/groups.cuh \
+  kernels/block/reduce.cuh \
+  kernels/block/shortlist.cuh \
+  kernels/block/sort.cuh \
+  kernels/block/survey.cuh \
+  kernels/decode.cu \
+  kernels/device.cu kernels/device.cuh \
+  kernels/keys.cuh \
+  kernels/operations.cuh \
+  kernels/records.cu \
+  kernels/row.cuh \
+  kernels/select.cu kernels/select.cuh \
+  kernels/selection.cuh \
+  kernels/sorting.cu \
+  kernels/splitk.cu \
+  kernels/warp/reduce.cuh \
+  kernels/warp/sums.cuh
+endif
+
+# nvcc refuses many of the host compiler's CPPFLAGS, so it gets none of them.
+AM_NVCCFLAGS = -std=c++17 -I$(srcdir)/src -I$(srcdir)/kernels -I$(srcdir)/tests $(CUDA_GENCODE) \
+  -Xcompiler -fPIC,-Wall,-Wextra,-Wno-missing-field-initializers
+if WERROR
+AM_NVCCFLAGS += -Werror all-warnings -Xcompiler -Werror
+endif
+
+nvcc_verbose = $(nvcc_verbose_@AM_V@)
+nvcc_verbose_ = $(nvcc_verbose_@AM_DEFAULT_V@)
+nvcc_verbose_0 = @echo "  NVCC    " $@;
+
+.cu.o:
+	$(nvcc_verbose)$(NVCC) $(AM_NVCCFLAGS) $(NVCCFLAGS) -MMD -MP -MT $@ -MF $*.d -c -o $@ $<
+
+cuda_dependencies = $(wildcard kernels/*.d kernels/*/*.d)
+-include $(cuda_dependencies)
+CLEANFILES += $(cuda_dependencies)

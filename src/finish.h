@@ -127,6 +127,11 @@ TOPK_SHARED void topk_put_target(const topk_query *query, const topk_sink *sink,
     sink->output.target_rank[selection] = rank;
 }
 
+/* Whether topk_put_summary has anything to do for a selection with so many entries. */
+TOPK_SHARED bool topk_needs_summary(const topk_query *query, const topk_sink *sink, int64_t count) {
+  return sink->records || (query->wanted & ~(unsigned)TOPK_WANT_LISTS) || count < query->k;
+}
+
 /* Writes what a selection has one of. First is its first entry. */
 TOPK_SHARED void topk_put_summary(const topk_query *query, const topk_sink *sink, topk_place place,
                                   const topk_summary *summary, topk_entry first) {

@@ -1,0 +1,13 @@
+if HAVE_CUDA
+EXTRA_PROGRAMS += tests/bench/gpu/gpu_bench
+tests_bench_gpu_gpu_bench_CPPFLAGS = $(gpu_test_cppflags)
+tests_bench_gpu_gpu_bench_LDADD = kernels/testing/libyardsticks.a $(gpu_test_libs)
+tests_bench_gpu_gpu_bench_SOURCES = \
+  tests/bench/gpu/cases.c tests/bench/gpu/cases.h \
+  tests/bench/gpu/gpu_bench.c \
+  tests/bench/gpu/measure.c
+
+EXTRA_LIBRARIES = kernels/testing/libyardsticks.a
+kernels_testing_libyardsticks_a_SOURCES = kernels/testing/yardsticks.cu kernels/testing/yardsticks.h
+CLEANFILES += $(EXTRA_LIBRARIES)
+endif

@@ -1,0 +1,244 @@
+// The CUDA back end's table: devices, memory, streams and events.
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+#include <unistd.h>
+
+#include "operations.cuh"
+
+namespace topk {
+namespace {
+
+// Makes the context's device current for one call.
+class DeviceScope {
+public:
+  explicit DeviceScope(int device) {
+    error_ = cudaGetDevice(&callers_);
+    switched_ = error_ == cudaSuccess && callers_ != device;
+    if (switched_)
+      error_ = cudaSetDevice(device);
+  }
+  DeviceScope(const DeviceScope &) = delete;
+  DeviceScope &operator=(const DeviceScope &) = delete;
+  ~DeviceScope() {
+    if (switched_)
+      cudaSetDevice(callers_);
+  }
+
+  cudaError_t error() const { return error_; }
+
+private:
+  int callers_ = 0;
+  bool switched_;
+  cudaError_t error_;
+};
+
+template <auto Operation, class... Arguments>
+topk_status on_device(topk_context *context, Arguments... arguments) {
+  const DeviceScope scope(context->device);
+  TOPK_TRY(check(context, scope.error(), "use the GPU"));
+  return Operation(context, arguments...);
+}
+
+// Does nothing, but has the PTX version that every kernel has on this device.
+__global__ void probe_kernel() {}
+
+topk_status count_devices(int *count) {
+  const cudaError_t error = cudaGetDeviceCount(count);
+  if (error == cudaSuccess)
+    return TOPK_OK;
+  *count = 0;
+  const topk_status status = check(nullptr, error, "use the GPU");
+  // A node with no driver gives the same error as one whose driver is too old.
+  return error == cudaErrorNoDevice || access("/dev/nvidiactl", F_OK) != 0 ? TOPK_OK : status;
+}
+
+topk_status make_current(int device) { return check(nullptr, cudaSetDevice(device), "use the GPU"); }
+
+topk_status allocate(topk_context *context, topk_space space, int64_t bytes, void **memory) {
+  // A shape's first call allocates, and that may be while the caller captures a graph.
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  const bool pinned = space == TOPK_SPACE_PINNED;
+  const cudaError_t error = pinned ? cudaMallocHost(memory, bytes) : cudaMalloc(memory, bytes);
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  if (error == cudaSuccess)
+    return TOPK_OK;
+  *memory = nullptr;
+  char action[96];
+  snprintf(action, sizeof action, "allocate %" PRId64 " bytes of %s memory", bytes,
+           pinned ? "pinned host" : "GPU");
+  return check(context, error, action);
+}
+
+void release(topk_context *context, topk_space space, void *memory) {
+  const DeviceScope scope(context->device);
+  if (space == TOPK_SPACE_PINNED)
+    cudaFreeHost(memory);
+  else
+    cudaFree(memory);
+}
+
+topk_status describe_device(topk_context *context) {
+  cudaDeviceProp properties;
+  cudaFuncAttributes probe;
+  TOPK_TRY(check(context, cudaGetDeviceProperties(&properties, context->device), "query the GPU"));
+  TOPK_TRY(check(context, cudaFuncGetAttributes(&probe, probe_kernel),
+                 "load kernels for this GPU (is it among those of --with-cuda-arch?)"));
+  snprintf(context->device_name, sizeof context->device_name, "%s", properties.name);
+  Device &device = device_of(context);
+  device.multiprocessors = properties.multiProcessorCount;
+  device.shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin);
+  device.overlaps_launches = probe.ptxVersion >= 90;
+  return TOPK_OK;
+}
+
+topk_status set_up(topk_context *context) {
+  TOPK_TRY(describe_device(context));
+  void *memory = nullptr;
+  TOPK_TRY(allocate(context, TOPK_SPACE_PINNED, sizeof(topk_faults), &memory));
+  context->faults = static_cast<topk_faults *>(memory);
+  *context->faults = {};
+  constexpr size_t ticket_bytes = TICKET_COUNT * sizeof(unsigned);
+  TOPK_TRY(allocate(context, TOPK_SPACE_DEVICE, ticket_bytes, &memory));
+  device_of(context).tickets = static_cast<unsigned *>(memory);
+  TOPK_TRY(check(context, cudaMemsetAsync(memory, 0, ticket_bytes, cudaStreamPerThread),
+                 "clear GPU memory"));
+  return check(context, cudaStreamSynchronize(cudaStreamPerThread), "clear GPU memory");
+}
+
+topk_status open_device(topk_context *context, int device) {
+  int count = 0;
+  TOPK_TRY(check(context, cudaGetDeviceCount(&count), "find a usable GPU"));
+  if (device == TOPK_DEVICE_AUTO)
+    TOPK_TRY(check(context, cudaGetDevice(&device), "find the current GPU"));
+  if (device >= count)
+    return TOPK_FAIL(context, TOPK_ERROR_DEVICE, "there is no CUDA device %d: %d can be seen",
+                     device, count);
+  context->device = device;
+  context->state = calloc(1, sizeof(Device));
+  if (!context->state)
+    return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a context");
+  return on_device<set_up>(context);
+}
+
+void close_device(topk_context *context) {
+  if (!context->state)
+    return;
+  const DeviceScope scope(context->device);
+  const Device &device = device_of(context);
+  cudaFree(device.tickets);
+  cudaFreeHost(context->faults);
+  if (device.own_stream)
+    cudaStreamDestroy(device.own_stream);
+  free(context->state);
+}
+
+topk_status use_own_stream(topk_context *context) {
+  cudaStream_t &stream = device_of(context).own_stream;
+  if (!stream)
+    TOPK_TRY(
+        check(context, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "make a stream"));
+  context->stream = stream;
+  return TOPK_OK;
+}
+
+topk_status synchronize(topk_context *context) {
+  return check(context, cudaStreamSynchronize(stream_of(context)), "finish work on the GPU");
+}
+
+topk_status reaches(topk_context *context, const void *pointer, bool *reached) {
+  cudaPointerAttributes attributes;
+  TOPK_TRY(check(context, cudaPointerGetAttributes(&attributes, pointer), "locate a pointer"));
+  if (attributes.type == cudaMemoryTypeDevice && attributes.device != context->device)
+    return TOPK_REFUSE(context, "%p is memory of CUDA device %d, but the context uses device %d",
+                       pointer, attributes.device, context->device);
+  *reached = attributes.type == cudaMemoryTypeDevice || attributes.type == cudaMemoryTypeManaged;
+  return TOPK_OK;
+}
+
+topk_status copy(topk_context *context, const topk_copy *lines) {
+  constexpr int64_t max_pitch = INT32_MAX;
+  const bool dense = lines->to_pitch == lines->width && lines->from_pitch == lines->width;
+  const int64_t height = dense ? 1 : lines->height;
+  const int64_t width = dense ? lines->width * lines->height : lines->width;
+  cudaError_t error = cudaSuccess;
+  if (height > 1 && topk_max(lines->to_pitch, lines->from_pitch) <= max_pitch) {
+    error = cudaMemcpy2DAsync(lines->to, lines->to_pitch, lines->from, lines->from_pitch, width,
+                              height, cudaMemcpyDefault, stream_of(context));
+  } else {
+    for (int64_t line = 0; line < height && error == cudaSuccess; line++)
+      error = cudaMemcpyAsync(static_cast<char *>(lines->to) + line * lines->to_pitch,
+                              static_cast<const char *>(lines->from) + line * lines->from_pitch,
+                              width, cudaMemcpyDefault, stream_of(context));
+  }
+  return check(context, error, "copy to or from the GPU");
+}
+
+topk_status clear(topk_context *context, void *memory, int64_t bytes) {
+  return check(context, cudaMemsetAsync(memory, 0, bytes, stream_of(context)), "clear GPU memory");
+}
+
+topk_status create_event(topk_context *context, void **event) {
+  cudaEvent_t created = nullptr;
+  const cudaError_t error = cudaEventCreateWithFlags(&created, cudaEventDisableTiming);
+  *event = created;
+  return check(context, error, "make an event");
+}
+
+void destroy_event(topk_context * /*context*/, void *event) {
+  if (event)
+    cudaEventDestroy(static_cast<cudaEvent_t>(event));
+}
+
+topk_status record(topk_context *context, void *event) {
+  return check(context, cudaEventRecord(static_cast<cudaEvent_t>(event), stream_of(context)),
+               "record an event");
+}
+
+topk_status wait(topk_context *context, void *event) {
+  return check(context, cudaEventSynchronize(static_cast<cudaEvent_t>(event)),
+               "finish work on the GPU");
+}
+
+topk_status follow(topk_context *context, void *event) {
+  return check(context, cudaStreamWaitEvent(stream_of(context), static_cast<cudaEvent_t>(event)),
+               "order work on the GPU");
+}
+
+constexpr topk_backend make_table() {
+  topk_backend table = {};
+  table.name = "cuda";
+  table.is_remote = true;
+  table.count_devices = count_devices;
+  table.make_current = make_current;
+  table.open = open_device;
+  table.close = close_device;
+  table.use_own_stream = on_device<use_own_stream>;
+  table.synchronize = on_device<synchronize>;
+  table.allocate = on_device<allocate>;
+  table.release = release;
+  table.reaches = reaches;
+  table.copy = on_device<copy>;
+  table.clear = on_device<clear>;
+  table.create_event = on_device<create_event>;
+  table.destroy_event = destroy_event;
+  table.record = on_device<record>;
+  table.wait = wait;
+  table.follow = on_device<follow>;
+  table.select = on_device<select>;
+  table.look_up_targets = on_device<look_up_targets>;
+  table.merge = on_device<merge_records>;
+  table.finish = on_device<finish_records>;
+  table.reduce_splitk = on_device<reduce_splitk>;
+  table.decode = on_device<decode>;
+  return table;
+}
+
+} // namespace
+} // namespace topk
+
+const topk_backend *topk_cuda_backend(void) {
+  static const topk_backend table = topk::make_table();
+  return &table;
+}

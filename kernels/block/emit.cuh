@@ -1,0 +1,46 @@
+// Writes one selection's sorted list and summary.
+#ifndef TOPK_BLOCK_EMIT_CUH
+#define TOPK_BLOCK_EMIT_CUH
+
+#include "block/reduce.cuh"
+#include "task.h"
+
+namespace topk::block {
+
+// Several blocks may share a long list.
+struct Share {
+  unsigned index = 0;
+  unsigned count = 1;
+};
+
+// The sum is over the whole row, about the peak's value. One thread calls summary().
+template <class Rank, class EntryAt, class Summary>
+__device__ __forceinline__ void emit(const topk_task &task, topk_place place, Rank count,
+                                     double peak, double sum, EntryAt entry_at, Summary summary,
+                                     Share share = {}) {
+  const topk_query *query = &task.query;
+  if (topk_renormalizes(query, &task.sink)) {
+    sum = 0;
+    for (Rank rank = threadIdx.x; rank < count; rank += blockDim.x)
+      sum += topk_term(query, entry_at(rank).value, peak);
+    sum = block::reduce(sum, warp::Sum{});
+  }
+  const Rank first = share.index * blockDim.x + threadIdx.x;
+#pragma unroll 1
+  for (Rank rank = first; rank < count; rank += share.count * blockDim.x)
+    topk_put_entry(query, &task.sink, place, rank, entry_at(rank),
+                   topk_normalizer_of(query, peak, sum));
+  if (first == 0 && topk_needs_summary(query, &task.sink, count)) {
+    const topk_summary whole = summary();
+    topk_put_summary(query, &task.sink, place, &whole, count ? entry_at(0) : topk_no_entry());
+  }
+}
+
+// Blocks for each of so many lists: enough to fill a GPU, but each with some work.
+inline unsigned shares_for(int64_t lists, int64_t length) {
+  return static_cast<unsigned>(topk_max(topk_min(length / 2048, 1024 / lists), 1));
+}
+
+} // namespace topk::block
+
+#endif

@@ -1,0 +1,141 @@
+// What the host side of every kernel shares: the device's facts, errors and launches.
+#ifndef TOPK_DEVICE_CUH
+#define TOPK_DEVICE_CUH
+
+#include <cuda_runtime.h>
+#include <type_traits>
+
+#include "context.h"
+
+namespace topk {
+
+constexpr int TICKET_COUNT = 4096;
+
+struct Device {
+  int multiprocessors;
+  int shared_bytes;        // the most that one block may ask for
+  bool overlaps_launches;  // the code in use can start a kernel before the last one ends
+  unsigned *tickets;       // counters that every kernel leaves at zero
+  cudaStream_t own_stream; // if use_own_stream made one
+};
+
+// Consecutive selections of a task.
+struct Span {
+  int64_t first;
+  int64_t count;
+};
+
+inline Device &device_of(topk_context *context) { return *static_cast<Device *>(context->state); }
+
+inline cudaStream_t stream_of(topk_context *context) {
+  return static_cast<cudaStream_t>(context->stream);
+}
+
+// Turns a CUDA error into a status and a message: "cannot <action>: <cause>".
+topk_status check(topk_context *context, cudaError_t error, const char *action);
+
+struct Grid {
+  int64_t blocks;
+  int threads;
+  int64_t shared_bytes = 0;
+  bool starts_early = false; // the kernel calls await_previous_kernel before it reads any result
+};
+
+topk_status launch_kernel(topk_context *context, const void *kernel, Grid grid, void **arguments);
+
+template <class T>
+struct Exactly {
+  using Type = T;
+};
+
+template <class... Parameters>
+topk_status launch(topk_context *context, void (*kernel)(Parameters...), Grid grid,
+                   typename Exactly<Parameters>::Type... arguments) {
+  void *pointers[] = {&arguments...};
+  return launch_kernel(context, reinterpret_cast<const void *>(kernel), grid, pointers);
+}
+
+// A grid for a loop over `items` that steps by the number of threads.
+inline Grid stepping_grid(int64_t items) {
+  constexpr int threads = 256;
+  return {topk_min(topk_ceil_div(items, threads), 1 << 20), threads};
+}
+
+__device__ inline int64_t thread_in_grid() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x; }
+
+__device__ inline void allow_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+__device__ inline void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
+// Calls the function with the type as a compile-time constant.
+template <class Function>
+auto with_type(topk_type type, Function function) {
+  switch (type) {
+  case TOPK_F32:
+    return function(std::integral_constant<topk_type, TOPK_F32>{});
+  case TOPK_F64:
+    return function(std::integral_constant<topk_type, TOPK_F64>{});
+  case TOPK_F16:
+    return function(std::integral_constant<topk_type, TOPK_F16>{});
+  default:
+    return function(std::integral_constant<topk_type, TOPK_BF16>{});
+  }
+}
+
+// Calls the function on equal parts of the span, none longer than `most`.
+template <class Function>
+topk_status in_batches(Span span, int64_t most, Function function) {
+  const int64_t batch = topk_ceil_div(span.count, topk_ceil_div(span.count, topk_max(most, 1)));
+  for (int64_t done = 0; done < span.count; done += batch)
+    TOPK_TRY(function(Span{span.first + done, topk_min(batch, span.count - done)}));
+  return TOPK_OK;
+}
+
+// Cuts arrays out of one buffer. A first round over a null buffer gives the size.
+class Carver {
+public:
+  explicit Carver(void *buffer = nullptr) : base_(static_cast<char *>(buffer)) {}
+
+  template <class T>
+  T *take(int64_t count) {
+    const int64_t at = used_;
+    used_ += topk_ceil_div(count * static_cast<int64_t>(sizeof(T)), 256) * 256;
+    return base_ ? reinterpret_cast<T *>(base_ + at) : nullptr;
+  }
+
+  int64_t used() const { return used_; }
+
+private:
+  char *base_;
+  int64_t used_ = 0;
+};
+
+template <class LayOut>
+topk_status carve_scratch(topk_context *context, topk_slot slot, LayOut lay_out) {
+  Carver sizer;
+  lay_out(sizer);
+  void *buffer = nullptr;
+  TOPK_TRY(topk_scratch(context, slot, sizer.used(), &buffer));
+  Carver carver(buffer);
+  lay_out(carver);
+  return TOPK_OK;
+}
+
+inline int ceil_log2(int64_t n) { return n > 1 ? 64 - __builtin_clzll(n - 1) : 0; }
+
+inline int64_t clamp(int64_t value, int64_t low, int64_t high) {
+  return topk_max(low, topk_min(value, high));
+}
+
+} // namespace topk
+
+#endif

@@ -1,0 +1,103 @@
+// Values as unsigned keys, and (key, position) pairs as unsigned items: larger always comes first.
+// Kernels negate the values for `smallest` as they load them, and work on those scores.
+#ifndef TOPK_KEYS_CUH
+#define TOPK_KEYS_CUH
+
+#include <cfloat>
+#include <type_traits>
+
+#include "element.h"
+
+namespace topk {
+
+template <topk_type Type>
+struct Element {
+  static constexpr bool wide = Type == TOPK_F64;
+  static constexpr int size = wide ? 8 : Type == TOPK_F32 ? 4 : 2;
+  static constexpr int per_vector = 16 / size;
+  // Low bits of a key that tell no two values of this type apart.
+  static constexpr int idle_key_bits = Type == TOPK_BF16 ? 16 : Type == TOPK_F16 ? 13 : 0;
+  using Stored = std::conditional_t<size == 2, uint16_t, std::conditional_t<wide, double, float>>;
+  using Real = std::conditional_t<wide, double, float>;
+  using Key = std::conditional_t<wide, unsigned long long, unsigned>;
+  using Item = std::conditional_t<wide, unsigned __int128, unsigned long long>;
+
+  static __device__ __forceinline__ Real widen(Stored stored) {
+    if constexpr (Type == TOPK_BF16)
+      return topk_widen_bf16(stored);
+    else if constexpr (Type == TOPK_F16)
+      return topk_widen_f16(stored);
+    else
+      return stored;
+  }
+};
+
+template <topk_type Type>
+using StoredOf = typename Element<Type>::Stored;
+template <topk_type Type>
+using RealOf = typename Element<Type>::Real;
+template <topk_type Type>
+using KeyOf = typename Element<Type>::Key;
+template <topk_type Type>
+using ItemOf = typename Element<Type>::Item;
+
+// No value has the key 0, which therefore marks a column that is absent or skipped.
+__device__ __forceinline__ unsigned key_of(float score) {
+  // Adding 0 turns -0 into +0, and every NaN into the positive one with all bits set.
+  const int bits = __float_as_int(__fadd_rn(score, 0.0F));
+  return bits ^ (bits >> 31 | 0x80000000U);
+}
+
+__device__ __forceinline__ unsigned long long key_of(double score) {
+  const long long bits = __double_as_longlong(__dadd_rn(score, 0.0));
+  return isnan(score) ? ~0ULL : bits ^ (bits >> 63 | 1ULL << 63);
+}
+
+// Keys below that of -inf give a NaN.
+__device__ __forceinline__ float score_of(unsigned key) {
+  return __uint_as_float(key >> 31 ? key ^ 0x80000000U : ~key);
+}
+
+__device__ __forceinline__ double score_of(unsigned long long key) {
+  return __longlong_as_double(static_cast<long long>(key >> 63 ? key ^ 1ULL << 63 : ~key));
+}
+
+template <class Real>
+__device__ __forceinline__ Real max_or_nan(Real a, Real b) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(Real) == 4) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+  }
+#endif
+  return a > b || isnan(a) ? a : b;
+}
+
+// An item has the key above 32 bits that fall as the position rises, so that all items differ.
+// Positions sit at the top of those bits, where a radix digit reaches them sooner.
+template <topk_type Type>
+struct Items {
+  using Item = ItemOf<Type>;
+  int spare_bits;
+
+  // For positions below a bound, which may be passed by up to a factor of 2.
+  static __device__ __forceinline__ Items below(unsigned bound) { return {__clz(bound) - 1}; }
+
+  __device__ __forceinline__ Item make(KeyOf<Type> key, unsigned position) const {
+    return Item{key} << 32 | ~position << spare_bits;
+  }
+  __device__ __forceinline__ unsigned position(Item item) const {
+    return ~static_cast<unsigned>(item) >> spare_bits;
+  }
+  static __device__ __forceinline__ KeyOf<Type> key(Item item) {
+    return static_cast<KeyOf<Type>>(item >> 32);
+  }
+  static __device__ __forceinline__ Item lowest_with(KeyOf<Type> key) { return Item{key} << 32; }
+  static __device__ __forceinline__ Item highest_with(KeyOf<Type> key) {
+    return Item{key} << 32 | ~0U;
+  }
+};
+
+} // namespace topk
+
+#endif

@@ -1,0 +1,74 @@
+// Short rows: a block, often of one warp, loads a whole row into registers and selects from there.
+#include "block/survey.cuh"
+#include "select.cuh"
+#include "tuning.cuh"
+
+namespace topk {
+namespace {
+
+constexpr int TILES_PER_WARP = 2;
+constexpr int MAX_THREADS = 512;
+
+template <topk_type Type, bool Extras>
+__global__ void __launch_bounds__(MAX_THREADS, Type == TOPK_F64 ? 1 : 2)
+    resident_kernel(const __grid_constant__ topk_task task, const int64_t first_selection,
+                    const Scale<RealOf<Type>> scale) {
+  using Key = KeyOf<Type>;
+  constexpr unsigned tile_length = TILE_VECTORS * Vector<Type>::length;
+  extern __shared__ uint4 shared[];
+  const Row<Type> row(task, first_selection + blockIdx.x, VECTOR_ALIGNMENT);
+  const auto index_of = [](int t) -> unsigned { return t * block::warp_count() + block::warp_index(); };
+  const auto is_used = [&](int t) { return index_of(t) * tile_length < row.positions(); };
+
+  Tile<Type> tiles[TILES_PER_WARP];
+#pragma unroll
+  for (int t = 0; t < TILES_PER_WARP; t++)
+    if (is_used(t))
+      tiles[t] = row.is_whole_tile(index_of(t)) ? row.load_whole_tile(index_of(t), warp::lane()) : row.load_any_tile(index_of(t), warp::lane());
+
+  const Rival<Type> rival = Extras ? Rival<Type>::of(row, row.head) : Rival<Type>{};
+  block::Tally<Type> tally;
+#pragma unroll
+  for (int t = 0; t < TILES_PER_WARP; t++) {
+    if (is_used(t)) {
+      Key peaks[TILE_DEPTH];
+      tiles[t] = tiles[t].negated_if(task.query.smallest);
+      tally.template add<Extras>(tiles[t], index_of(t), task.query, scale, rival, peaks);
+    }
+  }
+
+  const int64_t k = topk_min(task.query.k, task.columns);
+  block::Shortlist<Type> list(shared, k);
+  const block::Survey<Type> survey(tally, task.query, scale, static_cast<unsigned>(k));
+  const auto items = Items<Type>::below(row.positions());
+  list.floor = items.lowest_with(survey.floor);
+  list.narrow(
+      [&](Key least, auto take) {
+#pragma unroll
+        for (int t = 0; t < TILES_PER_WARP; t++)
+          if (is_used(t))
+            block::offer(tiles[t], index_of(t), items, least, take);
+      },
+      survey.top, survey.is_tight(k) || task.columns <= list.capacity());
+  survey.conclude(row, items, list, scale);
+}
+
+} // namespace
+
+topk_status select_resident(topk_context *context, const topk_task &task, Span span) {
+  const int64_t k = topk_min(task.query.k, task.columns);
+  const int64_t tiles = topk_ceil_div(vectors_spanned(task, VECTOR_ALIGNMENT), TILE_VECTORS);
+  // More warps share the work when there are few rows, or when the list is long.
+  const bool spreads = span.count < 4 * device_of(context).multiprocessors || k > 16;
+  const int64_t warps = topk_max(topk_ceil_div(tiles, knob("K_TILES", spreads ? 1 : TILES_PER_WARP)), k / 128);
+  const int threads = static_cast<int>(topk_min(32 * warps, MAX_THREADS));
+  return with_type(task.query.type, [&](auto type) {
+    return launch(context,
+                  needs_extras(task.query) ? resident_kernel<type, true>
+                                           : resident_kernel<type, false>,
+                  {span.count, threads, block::Shortlist<type>::shared_bytes(k, threads)}, task,
+                  span.first, scale_of<type>(task.query));
+  });
+}
+
+} // namespace topk

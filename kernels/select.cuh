@@ -1,0 +1,39 @@
+// The selection kernels' launchers. Each takes a span of at most MAX_SPAN selections.
+#ifndef TOPK_SELECT_CUH
+#define TOPK_SELECT_CUH
+
+#include "device.cuh"
+
+namespace topk {
+
+constexpr int64_t MAX_SPAN = int64_t{1} << 26;
+
+// Picks one of those below.
+topk_status select_span(topk_context *context, const topk_task &task, Span span);
+
+// One to 32 lanes a selection, each with a sorted list in registers.
+constexpr int64_t MAX_LANES_K = 16;
+constexpr int64_t MAX_LANES_COLUMNS = 4096;
+topk_status select_in_lanes(topk_context *context, const topk_task &task, Span span);
+
+// A block a selection, which it holds in registers.
+constexpr int64_t MAX_RESIDENT_BYTES = 31 << 10;
+topk_status select_resident(topk_context *context, const topk_task &task, Span span);
+
+// A block a selection, with its group peaks in shared memory.
+constexpr int64_t MAX_FUSED_BYTES = 1 << 20;
+bool fits_fused(topk_context *context, const topk_task &task);
+topk_status select_fused(topk_context *context, const topk_task &task, Span span);
+
+// Many blocks stream each selection, and then one ends it.
+topk_status select_spread(topk_context *context, const topk_task &task, Span span);
+
+// For k = 1 with no sums and no ranks.
+topk_status select_argmax(topk_context *context, const topk_task &task, Span span);
+
+// For any k: a radix select, then CUB's sort of the winners.
+topk_status select_by_sorting(topk_context *context, const topk_task &task, Span span);
+
+} // namespace topk
+
+#endif

@@ -1,0 +1,110 @@
+// Large k. The sums come from a selection with k = 1; the winners, or all columns when k is near
+// their number, are sorted by CUB.
+#include "block/emit.cuh"
+#include "select.cuh"
+#include "selection.cuh"
+#include "winners.cuh"
+
+namespace topk {
+namespace {
+
+constexpr int THREADS = 256;
+
+template <topk_type Type>
+struct Plan {
+  int64_t first_selection;
+  unsigned length; // of each list
+  unsigned shares; // blocks a list
+  Lists<KeyOf<Type>> lists;
+
+  __device__ int64_t list() const { return blockIdx.x / shares; }
+};
+
+// The record of a selection with k = 1.
+struct Overview {
+  topk_summary summary;
+  topk_entry first;
+};
+
+template <topk_type Type>
+__global__ void __launch_bounds__(THREADS)
+    list_all_kernel(const __grid_constant__ topk_task task, const Plan<Type> plan) {
+  const Selection<Type> row(task, plan.first_selection + plan.list());
+#pragma unroll 4
+  for (unsigned column = blockIdx.x % plan.shares * THREADS + threadIdx.x; column < plan.length;
+       column += plan.shares * THREADS) {
+    const int64_t at = plan.list() * plan.length + column;
+    const KeyOf<Type> key = key_of(row.sign() * row.value(column));
+    plan.lists.keys[at] = row.has(column) ? key : 0;
+    plan.lists.columns[at] = column;
+  }
+}
+
+template <topk_type Type>
+__global__ void __launch_bounds__(THREADS)
+    emit_kernel(const __grid_constant__ topk_task task, const Plan<Type> plan,
+                const Overview *overviews) {
+  const Selection<Type> row(task, plan.first_selection + plan.list());
+  const KeyOf<Type> *keys = plan.lists.keys + plan.list() * plan.length;
+  const unsigned *columns = plan.lists.columns + plan.list() * plan.length;
+  auto count = static_cast<unsigned>(topk_min(task.query.k, plan.length));
+  // Skipped columns sort to the end.
+  for (unsigned low = task.column_ids ? 0 : count; low < count;) {
+    const unsigned middle = low + (count - low) / 2;
+    if (keys[middle])
+      low = middle + 1;
+    else
+      count = middle;
+  }
+  const Overview &overview = overviews[plan.list()];
+  block::emit(
+      task, row.at.place(task), count, overview.first.value, overview.summary.sum,
+      [&](unsigned rank) { return row.entry(keys[rank], columns[rank]); },
+      [&] {
+        topk_summary summary = overview.summary;
+        summary.count = count;
+        return summary;
+      },
+      {blockIdx.x % plan.shares, plan.shares});
+}
+
+template <topk_type Type>
+topk_status run(topk_context *context, const topk_task &task, Span span, unsigned length) {
+  const auto shares = static_cast<unsigned>(topk_max(block::shares_for(span.count, length), topk_min(length / 8192, 16)));
+  Plan<Type> plan = {span.first, length, shares, {}};
+  Lists<KeyOf<Type>> spare = {};
+  Overview *overviews = nullptr;
+  TOPK_TRY(carve_scratch(context, TOPK_SLOT_SORT, [&](Carver &carver) {
+    overviews = carver.take<Overview>(span.count);
+    for (auto *lists : {&plan.lists, &spare})
+      *lists = {carver.take<KeyOf<Type>>(span.count * length),
+                carver.take<unsigned>(span.count * length)};
+  }));
+
+  topk_task overview = task;
+  overview.query.k = 1;
+  overview.sink.records = overviews - span.first;
+  TOPK_TRY(select_span(context, overview, span));
+
+  const Grid grid = {span.count * plan.shares, THREADS};
+  TOPK_TRY(length == task.columns ? launch(context, list_all_kernel<Type>, grid, task, plan)
+                                  : find_winners<Type>(context, task, span, length, plan.lists));
+  TOPK_TRY(sort_lists(context, &plan.lists, &spare, static_cast<int>(span.count),
+                      static_cast<int>(length), Element<Type>::idle_key_bits));
+  return launch(context, emit_kernel<Type>, grid, task, plan, overviews);
+}
+
+} // namespace
+
+topk_status select_by_sorting(topk_context *context, const topk_task &task, Span span) {
+  const int64_t length = 4 * task.query.k > 3 * task.columns ? task.columns : task.query.k;
+  return with_type(task.query.type, [&](auto type) {
+    const int64_t selection_bytes =
+        2 * length * (sizeof(KeyOf<type>) + sizeof(unsigned)) + WINNERS_SCRATCH_BYTES;
+    return in_batches(
+        span, topk_min(context->memory_limit / selection_bytes, INT32_MAX / length),
+        [&](Span batch) { return run<type>(context, task, batch, static_cast<unsigned>(length)); });
+  });
+}
+
+} // namespace topk

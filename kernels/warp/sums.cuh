@@ -1,0 +1,163 @@
+// The running softmax sums, and the count of columns ahead of the target.
+#ifndef TOPK_WARP_SUMS_CUH
+#define TOPK_WARP_SUMS_CUH
+
+#include <cmath>
+
+#include "selection.cuh"
+#include "warp/reduce.cuh"
+
+namespace topk {
+
+// Turns a difference of scores into a base-2 exponent. An ordinary temperature needs only `first`.
+template <class Real>
+struct Scale {
+  Real shrink; // applied before subtracting, so that the difference cannot overflow
+  Real first;
+  Real second;
+
+  template <bool General = true>
+  __device__ __forceinline__ Real exponent(Real score, Real reference) const {
+    if constexpr (General)
+      return fma(score, shrink, -(reference * shrink)) * first * second;
+    else
+      return (score - reference) * first;
+  }
+};
+
+__host__ __device__ inline bool is_ordinary(double temperature) { return temperature > 1e-30 && temperature < 1e30; }
+
+template <topk_type Type>
+Scale<RealOf<Type>> scale_of(const topk_query &query) {
+  using Real = RealOf<Type>;
+  if (is_ordinary(query.temperature))
+    return {1, static_cast<Real>(M_LOG2E / query.temperature), 1};
+  const double shrink = query.temperature > 1 ? 0.5 : 1;
+  double root = std::sqrt(M_LOG2E / shrink) / std::sqrt(query.temperature);
+  // Beyond these, every float difference gives 0 or underflows anyway.
+  if (Type != TOPK_F64)
+    root = std::fmin(std::fmax(root, 1e-30), 1e30);
+  return {static_cast<Real>(shrink), static_cast<Real>(root), static_cast<Real>(root)};
+}
+
+// Whether the streaming loop needs its slower form.
+__host__ __device__ inline bool needs_extras(const topk_query &query) {
+  return (query.wanted & (TOPK_WANT_ENTROPY | TOPK_WANT_TARGET_RANK)) ||
+         !is_ordinary(query.temperature);
+}
+
+__device__ __forceinline__ float power_of_2(float exponent) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
+  return exponent;
+}
+
+__device__ __forceinline__ double power_of_2(double exponent) { return exp2(exponent); }
+
+// What a column must beat to come before the target.
+template <topk_type Type>
+struct Rival {
+  KeyOf<Type> key = 0; // 0 if no rank is wanted
+  unsigned position = 0;
+
+  static __device__ __forceinline__ Rival of(const Selection<Type> &selection, unsigned head) {
+    if (!(selection.task.query.wanted & TOPK_WANT_TARGET_RANK))
+      return {};
+    const topk_target target = selection.target();
+    return {key_of(selection.sign() * static_cast<RealOf<Type>>(target.value)),
+            static_cast<unsigned>(target.column) + head};
+  }
+
+  __device__ __forceinline__ bool is_behind(KeyOf<Type> other, unsigned other_position) const {
+    return other > (other_position < position ? key - 1 : key);
+  }
+};
+
+// Sums are in Real, so a thread may add only some hundred batches before they lose digits.
+template <topk_type Type>
+struct Sums {
+  using Real = RealOf<Type>;
+  // Any exponent below this gives 0. Clamping to it keeps 0 * -inf out of the weighted sum.
+  static constexpr Real vanishing = -1100;
+  // How far a score may rise above the reference. Moving it rarely keeps rounding from adding up.
+  static constexpr Real headroom = 4;
+
+  Real reference; // finite, even while every score is -inf
+  Real sum;
+  Real weighted;
+  unsigned ahead;
+
+  static __device__ __forceinline__ Sums empty() {
+    return {static_cast<Real>(Type == TOPK_F64 ? -DBL_MAX : -FLT_MAX), 0, 0, 0};
+  }
+
+  template <bool Extras = true>
+  __device__ __forceinline__ void move_to(Real score, const Scale<Real> &scale) {
+    const Real shift = fmax(scale.template exponent<Extras>(reference, score), vanishing);
+    const Real factor = power_of_2(shift);
+    if constexpr (Extras)
+      weighted = factor * fma(sum, shift, weighted);
+    sum *= factor;
+    reference = score;
+  }
+
+  // Adds scores[0] to scores[N - 1], of which `peak` is the largest.
+  template <bool Extras, int N, class Scores>
+  __device__ __forceinline__ void add(const Scores &scores, Real peak, const Scale<Real> &scale) {
+    if (scale.template exponent<Extras>(peak, reference) > headroom)
+      move_to<Extras>(peak, scale);
+    Real terms[2] = {};
+    Real weights = 0;
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+      const Real exponent = scale.template exponent<Extras>(scores(i), reference);
+      const Real term = power_of_2(exponent);
+      terms[i % 2] = i < 2 ? term : terms[i % 2] + term;
+      if constexpr (Extras)
+        weights = fma(term, fmax(exponent, vanishing), weights);
+    }
+    sum += terms[0] + terms[1];
+    if constexpr (Extras)
+      weighted += weights;
+  }
+
+  __device__ __forceinline__ void absorb(Sums other, const Scale<Real> &scale) {
+    const Real higher = fmax(reference, other.reference);
+    move_to(higher, scale);
+    other.move_to(higher, scale);
+    sum += other.sum;
+    weighted += other.weighted;
+    ahead += other.ahead;
+  }
+
+  // Every lane gets its group's sums, about a score that none of their references is above.
+  __device__ __forceinline__ Sums over_lanes(Real score, const topk_query &query,
+                                             const Scale<Real> &scale, int lanes = 32) const {
+    Sums total = *this;
+    total.move_to(score, scale);
+    total.sum = warp::reduce(total.sum, warp::Sum{}, lanes);
+    if (needs_extras(query)) {
+      total.weighted = warp::reduce(total.weighted, warp::Sum{}, lanes);
+      total.ahead = warp::reduce(total.ahead, warp::Sum{}, lanes);
+    }
+    return total;
+  }
+
+  // The reference must be the selection's peak.
+  __device__ __forceinline__ topk_summary summary(const Selection<Type> &selection,
+                                                  int64_t count) const {
+    topk_summary result = {count, sum, weighted * M_LN2, 0, 0, ahead, 0};
+    const topk_target target = selection.target();
+    topk_note_target(&result, &target);
+    return result;
+  }
+};
+
+// A reference for sums whose largest score has this key.
+template <topk_type Type>
+__device__ __forceinline__ RealOf<Type> reference_of(KeyOf<Type> key) {
+  return fmax(score_of(key), Sums<Type>::empty().reference);
+}
+
+} // namespace topk
+
+#endif

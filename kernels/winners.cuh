@@ -1,0 +1,21 @@
+// Finds the best k of each selection by a radix select over the whole GPU, without sorting them.
+#ifndef TOPK_WINNERS_CUH
+#define TOPK_WINNERS_CUH
+
+#include "keys.cuh"
+#include "sort.cuh"
+
+namespace topk {
+
+// The scratch memory that one selection needs.
+constexpr int64_t WINNERS_SCRATCH_BYTES = 9 << 10;
+
+// Fills a list of k for each selection, with equal keys in column order. If too few columns are
+// present, keys of 0 make up the rest.
+template <topk_type Type>
+topk_status find_winners(topk_context *context, const topk_task &task, Span span, unsigned k,
+                         Lists<KeyOf<Type>> lists);
+
+} // namespace topk
+
+#endif

@@ -1,0 +1,51 @@
+/* The shapes that the GPU benchmark times, and how one is measured. */
+#ifndef TOPK_BENCH_CASES_H
+#define TOPK_BENCH_CASES_H
+
+#include "gpu/gpu.h"
+#include "unit/oracle.h"
+
+typedef enum operation {
+  SELECT, /* indices and probabilities */
+  SCORE,  /* those, with entropy and both target outputs */
+  ARGMAX,
+  SPLITK /* k partitions and a C */
+} operation;
+
+typedef enum unit { NO_TARGET, TIMES_READ, TIMES_CUB, MICROSECONDS } unit;
+
+typedef struct bench_case {
+  operation operation;
+  topk_type type;
+  int64_t rows, columns, inner, k;
+  double target;
+  unit target_unit;
+  pattern pattern;
+  bool uses_logits; /* a model's, from the file that --logits names */
+} bench_case;
+
+typedef struct bench {
+  topk_context *context;
+  cudaStream_t stream;
+  void *input; /* these three are allocated once, since freeing slows the next timing */
+  void *output;
+  void *peer_scratch;
+  const char *logits_path;
+  bool times_peers;
+} bench;
+
+typedef struct timings {
+  double ours, read, cub; /* microseconds; 0 if not measured */
+  int64_t bytes;
+} timings;
+
+#define BUFFER_BYTES ((int64_t)3 << 30)
+#define PEER_SCRATCH_BYTES ((int64_t)10 << 30)
+
+extern const bench_case TABLE[];
+extern const int TABLE_LENGTH;
+
+/* Checks the case's results against the oracle, and then times it. */
+timings measure(const bench *bench, const bench_case *which);
+
+#endif

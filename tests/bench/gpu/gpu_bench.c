@@ -1,0 +1,114 @@
+/* Times the GPU kernels beside a bare read and CUB, and prints a line of tab-separated values a case.
+ *
+ *   gpu_bench [--logits FILE] [FILTER]    the table, or its cases whose name holds FILTER
+ *   gpu_bench --sweep                     shapes between the table's, to show any cliff
+ *   gpu_bench --shape TYPE ROWS COLUMNS INNER K
+ */
+#include <inttypes.h>
+
+#include "arguments.h"
+#include "cases.h"
+
+static void name_case(const bench_case *which, char *name, size_t size) {
+  static const char *const operations[] = {"", "scoring ", "argmax ", "split-K "};
+  char inner[32] = "";
+  char k[48] = "";
+  if (which->inner > 1)
+    snprintf(inner, sizeof inner, "x%" PRId64, which->inner);
+  if (which->operation != ARGMAX)
+    snprintf(k, sizeof k, " %s=%" PRId64, which->operation == SPLITK ? "P" : "k", which->k);
+  const char *data = which->uses_logits ? "real logits" : which->pattern ? pattern_name(which->pattern) : "";
+  snprintf(name, size, "%s%s %" PRId64 "x%" PRId64 "%s%s%s%s", operations[which->operation],
+           topk_type_name(which->type), which->rows, which->columns, inner, k, *data ? " " : "", data);
+}
+
+static void run_case(const bench *bench, const bench_case *which, const char *filter) {
+  static const char *const units[] = {"none", "read", "cub", "us"};
+  char name[160];
+  name_case(which, name, sizeof name);
+  if (!strstr(name, filter) || (which->uses_logits && !bench->logits_path))
+    return;
+  const timings times = measure(bench, which);
+  printf("%s\t%s\t%.2f\t%.0f\t%.2f\t%.3f\t%.2f\t%g\t%s\n", name,
+         which->operation == SPLITK ? "split-K" : bench->context->kernel_name, times.ours,
+         (double)times.bytes / times.ours / 1e3, times.read, times.ours / times.read, times.cub,
+         which->target, units[which->target_unit]);
+  fflush(stdout);
+}
+
+static void sweep(const bench *bench, topk_type type) {
+  static const int64_t ks[] = {1, 4, 8, 16, 17, 64, 256, 1024, 2048, 2049};
+  static const int64_t widths[] = {16, 64, 256, 512, 1024, 2048, 4096, 8192, 16384, 65536, 1 << 18, 1 << 20};
+  const int64_t elements = ((int64_t)256 << 20) / topk_type_size(type);
+  bench_case which = {.operation = SELECT, .type = type, .inner = 1};
+  for (int w = 0; w < COUNT_OF(widths); w++) {
+    for (int i = 0; i < COUNT_OF(ks) && ks[i] <= widths[w]; i++) {
+      which.columns = widths[w];
+      which.rows = elements / which.columns;
+      which.k = ks[i];
+      run_case(bench, &which, "");
+    }
+  }
+  which.k = 50;
+  for (which.columns = 8192; which.columns <= 131072; which.columns *= 4)
+    for (which.rows = 1; which.rows <= 2048; which.rows *= 2)
+      run_case(bench, &which, "");
+}
+
+static bench_case parse_shape(char **words) {
+  bench_case which = {.operation = SELECT, .type = TOPK_F32};
+  while (which.type <= TOPK_BF16 && strcmp(topk_type_name(which.type), words[0]) != 0)
+    which.type++;
+  CHECK(which.type <= TOPK_BF16, "%s is not f32, f64, f16 or bf16", words[0]);
+  int64_t *sizes[] = {&which.rows, &which.columns, &which.inner, &which.k};
+  for (int i = 0; i < COUNT_OF(sizes); i++) {
+    char *end;
+    *sizes[i] = strtoll(words[i + 1], &end, 10);
+    CHECK(!*end && *sizes[i] > 0, "%s is not a positive number", words[i + 1]);
+  }
+  return which;
+}
+
+int main(int argc, char **argv) {
+  bench bench = {.context = gpu_context(),
+                 .input = device_memory(BUFFER_BYTES),
+                 .output = device_memory(BUFFER_BYTES),
+                 .peer_scratch = device_memory(PEER_SCRATCH_BYTES)};
+  CHECK_CUDA(cudaStreamCreate(&bench.stream));
+  CHECK_OK(bench.context, topk_set_stream(bench.context, bench.stream));
+  printf("# %s\ncase\tkernel\tus\tGB/s\tread us\tto read\tcub us\ttarget\tunit\n",
+         bench.context->device_name);
+  if (argc == 2 && strcmp(argv[1], "--knobs") == 0) { // TEMPORARY
+    char line[512];
+    while (fgets(line, sizeof line, stdin)) {
+      line[strcspn(line, "\n")] = 0;
+      char *bar = strchr(line, '|');
+      if (!bar) continue;
+      *bar = 0;
+      printf("%s\t", line);
+      char *names[16]; int n = 0;
+      for (char *w = strtok(line, " "); w; w = strtok(NULL, " ")) { char *eq = strchr(w, '='); *eq = 0; setenv(w, eq + 1, 1); names[n++] = w; }
+      char *words[6]; int m = 0;
+      for (char *w = strtok(bar + 1, " "); w; w = strtok(NULL, " ")) words[m++] = w;
+      bench_case which = parse_shape(words);
+      if (m == 6) which.operation = ARGMAX;
+      run_case(&bench, &which, "");
+      while (n--) unsetenv(names[n]);
+    }
+  } else if (argc == 2 && strcmp(argv[1], "--sweep") == 0) {
+    sweep(&bench, TOPK_BF16);
+    sweep(&bench, TOPK_F32);
+  } else if (argc == 7 && strcmp(argv[1], "--shape") == 0) {
+    const bench_case which = parse_shape(argv + 2);
+    run_case(&bench, &which, "");
+  } else {
+    const bool has_logits = argc > 2 && strcmp(argv[1], "--logits") == 0;
+    const int filter_at = has_logits ? 3 : 1;
+    bench.logits_path = has_logits ? argv[2] : NULL;
+    bench.times_peers = true;
+    for (int i = 0; i < TABLE_LENGTH; i++)
+      run_case(&bench, &TABLE[i], filter_at < argc ? argv[filter_at] : "");
+  }
+  topk_destroy(bench.context);
+  return 0;
+}

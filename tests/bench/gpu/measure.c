@@ -1,0 +1,201 @@
+/* Fills the input, checks the result and times graph replays. */
+#include "cases.h"
+#include "outputs.h"
+#include "testing/yardsticks.h"
+
+enum {
+  REPLAYS = 9,
+  /* Inputs up to this size stay in L2, and get several calls a graph to hide its launch. */
+  SMALL_BYTES = 32 << 20,
+  SMALL_CALLS = 20,
+  /* Only so many elements are drawn and checked; the rest of the rows repeat them. */
+  DRAWN_ELEMENTS = 1 << 20
+};
+
+typedef struct job {
+  const bench *bench;
+  const bench_case *which;
+  topk_input input;
+  topk_options options;
+  topk_output output;
+  topk_splitk splitk;
+  int64_t bytes;
+  size_t peer_bytes;
+} job;
+
+static int compare_floats(const void *a, const void *b) {
+  return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+static double median_microseconds(job *job, void (*call)(struct job *)) {
+  cudaStream_t stream = job->bench->stream;
+  const int calls = job->bytes <= SMALL_BYTES ? SMALL_CALLS : 1;
+  cudaGraph_t graph;
+  cudaGraphExec_t replay;
+  CHECK_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  for (int i = 0; i < calls; i++)
+    call(job);
+  CHECK_CUDA(cudaStreamEndCapture(stream, &graph));
+  CHECK_CUDA(cudaGraphInstantiate(&replay, graph, 0));
+  cudaEvent_t marks[REPLAYS + 1];
+  for (int i = 0; i <= REPLAYS; i++)
+    CHECK_CUDA(cudaEventCreate(&marks[i]));
+  for (int i = 0; i <= REPLAYS; i++) {
+    CHECK_CUDA(cudaGraphLaunch(replay, stream));
+    CHECK_CUDA(cudaEventRecord(marks[i], stream));
+  }
+  CHECK_CUDA(cudaStreamSynchronize(stream));
+  float milliseconds[REPLAYS];
+  for (int i = 0; i < REPLAYS; i++)
+    CHECK_CUDA(cudaEventElapsedTime(&milliseconds[i], marks[i], marks[i + 1]));
+  for (int i = 0; i <= REPLAYS; i++)
+    CHECK_CUDA(cudaEventDestroy(marks[i]));
+  CHECK_CUDA(cudaGraphExecDestroy(replay));
+  CHECK_CUDA(cudaGraphDestroy(graph));
+  qsort(milliseconds, REPLAYS, sizeof *milliseconds, compare_floats);
+  return milliseconds[REPLAYS / 2] * 1e3 / calls;
+}
+
+static void call_library(job *job) {
+  topk_context *context = job->bench->context;
+  CHECK_OK(context, job->which->operation == SPLITK
+                        ? topk_reduce_splitk(context, &job->splitk, 0.3, 0.7)
+                        : topk_select(context, &job->input, &job->options, &job->output));
+}
+
+static void call_read(job *job) {
+  CHECK_CUDA(bare_read(job->bench->input, job->bytes, job->bench->stream));
+}
+
+static cudaError_t run_cub(job *job, void *scratch) {
+  return (job->which->operation == ARGMAX ? cub_argmax : cub_sort_rows)(
+      &job->input, scratch, &job->peer_bytes, job->bench->stream);
+}
+
+static void call_cub(job *job) { CHECK_CUDA(run_cub(job, job->bench->peer_scratch)); }
+
+static bool has_cub_peer(const bench_case *which) {
+  if (which->operation == ARGMAX)
+    return which->type == TOPK_BF16 && which->rows == 1;
+  return which->operation == SELECT && which->inner == 1 &&
+         (which->type == TOPK_F32 || which->type == TOPK_BF16);
+}
+
+/* Draws the first rows on the host, and returns how many. */
+static int64_t draw_rows(const job *job, char **drawn) {
+  const bench_case *which = job->which;
+  const int64_t size = topk_type_size(which->type);
+  const int64_t length = which->columns * which->inner;
+  if (which->uses_logits) {
+    *drawn = host_memory(job->bytes);
+    FILE *file = fopen(job->bench->logits_path, "rb");
+    CHECK(file, "cannot open %s", job->bench->logits_path);
+    const size_t rows = fread(*drawn, (size_t)(length * size), (size_t)which->rows, file);
+    CHECK(fclose(file) == 0 && rows > 0, "%s holds no whole row", job->bench->logits_path);
+    return (int64_t)rows;
+  }
+  const int64_t rows = topk_min(which->rows, topk_ceil_div(DRAWN_ELEMENTS, length));
+  *drawn = host_memory(rows * length * size);
+  for (int64_t row = 0; row < rows; row++)
+    fill_pattern(*drawn + row * length * size, which->type, length, 1, which->pattern, false,
+                 (uint64_t)row + 1);
+  return rows;
+}
+
+/* Checks the last whole copy of the drawn rows. */
+static void check_selection(const job *job, const topk_query *query, const void *drawn,
+                            int64_t rows) {
+  const int64_t selections = rows * job->input.inner;
+  const int64_t first = (job->input.rows / rows - 1) * selections;
+  void *memory = host_memory(topk_output_lay_out(query, selections, NULL, NULL));
+  topk_output found;
+  topk_output_lay_out(query, selections, memory, &found);
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
+    const int64_t each = topk_output_length(query, field) * topk_output_element_size(query, field);
+    const char *results = topk_output_get(&job->output, field);
+    if (results)
+      copy_now(topk_output_get(&found, field), results + first * each, selections * each);
+  }
+  topk_input input = job->input;
+  input.data = drawn;
+  input.rows = rows;
+  int64_t *targets = calloc((size_t)selections, sizeof *targets);
+  CHECK(targets, "out of host memory");
+  const topk_options options = {.k = query->k, .targets = targets};
+  mismatch wrong;
+  CHECK(oracle_check(&input, &options, &found, topk_min(rows, 8), &wrong), "%s", wrong.text);
+  free(targets);
+  free(memory);
+}
+
+/* Every partition, and C, holds the drawn rows over and over. */
+static void check_splitk(const job *job, const float *drawn, int64_t count) {
+  const int64_t area = job->splitk.rows * job->splitk.columns;
+  float *found = host_memory(area * 4);
+  copy_now(found, job->splitk.d, area * 4);
+  for (int64_t at = 0; at < area; at++) {
+    float sum = drawn[at % count];
+    for (int64_t part = 1; part < job->splitk.partitions; part++)
+      sum += drawn[at % count];
+    CHECK(found[at] == fmaf(0.3F, sum, 0.7F * drawn[at % count]), "element %ld", (long)at);
+  }
+  free(found);
+}
+
+static topk_query prepare(job *job) {
+  const bench_case *which = job->which;
+  const unsigned lists = TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES;
+  const unsigned wanted[] = {[SELECT] = lists,
+                             [SCORE] = lists | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS,
+                             [ARGMAX] = TOPK_WANT_ARGMAX,
+                             [SPLITK] = 0};
+  const topk_query query = {.type = which->type, .wanted = wanted[which->operation], .k = which->k};
+  const int64_t selections = which->rows * which->inner;
+  const int64_t matrix_bytes = selections * which->columns * topk_type_size(which->type);
+  job->bytes = matrix_bytes * (which->operation == SPLITK ? which->k + 1 : 1);
+  job->input = (topk_input){.data = job->bench->input,
+                            .type = which->type,
+                            .rows = which->rows,
+                            .columns = which->columns,
+                            .inner = which->inner};
+  job->options = (topk_options){.k = which->k, .targets = job->bench->peer_scratch};
+  job->splitk = (topk_splitk){.partials = job->bench->input,
+                              .type = which->type,
+                              .partitions = which->k,
+                              .rows = which->rows,
+                              .columns = which->columns,
+                              .c = (char *)job->bench->input + job->bytes - matrix_bytes,
+                              .d = job->bench->output};
+  const int64_t written = topk_output_lay_out(&query, selections, job->bench->output, &job->output);
+  CHECK(job->bytes <= BUFFER_BYTES && written <= BUFFER_BYTES, "the case is too large");
+  CHECK_CUDA(cudaMemset(job->bench->output, 0xff, (size_t)topk_max(written, matrix_bytes)));
+  CHECK_CUDA(cudaMemset(job->bench->peer_scratch, 0, (size_t)selections * 8));
+  return query;
+}
+
+timings measure(const bench *bench, const bench_case *which) {
+  job job = {.bench = bench, .which = which};
+  const topk_query query = prepare(&job);
+  char *drawn;
+  const int64_t rows = draw_rows(&job, &drawn);
+  const int64_t elements = rows * which->columns * which->inner;
+  copy_now(bench->input, drawn, elements * topk_type_size(which->type));
+  repeat_on_device(bench->input, elements * topk_type_size(which->type), job.bytes);
+  call_library(&job);
+  CHECK_OK(bench->context, topk_synchronize(bench->context));
+  if (which->operation == SPLITK)
+    check_splitk(&job, (const float *)drawn, elements);
+  else if (!getenv("K_NOCHECK"))
+    check_selection(&job, &query, drawn, rows);
+  free(drawn);
+
+  timings times = {.bytes = job.bytes, .read = median_microseconds(&job, call_read)};
+  times.ours = median_microseconds(&job, call_library);
+  times.read = fmin(times.read, median_microseconds(&job, call_read));
+  if (bench->times_peers && has_cub_peer(which)) {
+    CHECK_CUDA(run_cub(&job, NULL));
+    CHECK((int64_t)job.peer_bytes <= PEER_SCRATCH_BYTES, "CUB wants %zu bytes", job.peer_bytes);
+    times.cub = median_microseconds(&job, call_cub);
+  }
+  return times;
+}
