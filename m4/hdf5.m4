@@ -47,17 +47,14 @@ AC_DEFUN([TOPK_DEFLATE], [
   AC_ARG_WITH([libdeflate],
     [AS_HELP_STRING([--without-libdeflate], [undo gzip with zlib, even if libdeflate is found])],
     [], [with_libdeflate=check])
-  AC_MSG_CHECKING([for libdeflate or zlib])
-  deflate_summary=
+  AC_MSG_CHECKING([for zlib and libdeflate])
+  TOPK_TRY_LINK([$HDF5_CPPFLAGS], [$HDF5_LIBS -lz], [zlib.h], [return !zlibVersion();],
+    [deflate_summary=zlib DEFLATE_LIBS=-lz], [AC_MSG_ERROR([found no zlib. Install zlib1g-dev])])
   AS_IF([test "$with_libdeflate" != no],
     [TOPK_TRY_LINK([], [-ldeflate], [libdeflate.h], [return !libdeflate_alloc_decompressor();],
-      [deflate_summary=libdeflate DEFLATE_CPPFLAGS=-DHAVE_LIBDEFLATE DEFLATE_LIBS=-ldeflate],
+      [deflate_summary=libdeflate DEFLATE_CPPFLAGS=-DHAVE_LIBDEFLATE DEFLATE_LIBS="-ldeflate -lz"],
       [AS_IF([test "$with_libdeflate" != check],
         [AC_MSG_ERROR([found no libdeflate. Install libdeflate-dev, or drop --with-libdeflate])])])])
-  AS_IF([test -z "$deflate_summary"],
-    [TOPK_TRY_LINK([$HDF5_CPPFLAGS], [$HDF5_LIBS -lz], [zlib.h], [return !zlibVersion();],
-      [deflate_summary=zlib DEFLATE_LIBS=-lz],
-      [AC_MSG_ERROR([found neither libdeflate nor zlib. Install libdeflate-dev or zlib1g-dev])])])
   AC_MSG_RESULT([$deflate_summary])
   hdf5_summary="$hdf5_summary, with $deflate_summary"
   AC_SUBST([DEFLATE_CPPFLAGS])

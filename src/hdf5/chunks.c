@@ -8,7 +8,7 @@ typedef struct order {
   const topk_box *box;
   char *to;
   const int64_t *extent;
-  topk_box grid; /* the chunks that the box touches */
+  const topk_box *grid; /* the chunks that the box touches */
   topk_message *error;
 } order;
 
@@ -16,7 +16,7 @@ typedef struct order {
 typedef struct piece {
   int64_t number; /* of the chunk, in C order */
   topk_box chunk; /* cut at the dataset's edges */
-  int64_t wanted; /* elements */
+  topk_box wanted;
   topk_runs runs;
   int64_t offset; /* of the first run, in the chunk */
   char *to;
@@ -26,10 +26,10 @@ static void find_piece(const order *work, int64_t nth, piece *found) {
   const topk_description *description = &work->reader->dataset->description;
   const topk_box *box = work->box;
   const int rank = description->rank, size = description->encoding.size;
-  int64_t in_chunk[TOPK_MAX_RANK], in_box[TOPK_MAX_RANK], count[TOPK_MAX_RANK], chunks_below = 1;
+  int64_t in_chunk[TOPK_MAX_RANK], in_box[TOPK_MAX_RANK], chunks_below = 1;
   found->number = 0;
-  for (int d = rank - 1; d >= 0; nth /= work->grid.count[d--]) {
-    const int64_t place = work->grid.start[d] + nth % work->grid.count[d];
+  for (int d = rank - 1; d >= 0; nth /= work->grid->count[d--]) {
+    const int64_t place = work->grid->start[d] + nth % work->grid->count[d];
     const int64_t start = place * description->chunk[d];
     const int64_t end = topk_min(start + description->chunk[d], description->shape[d]);
     const int64_t first = topk_max(start, box->start[d]);
@@ -37,12 +37,12 @@ static void find_piece(const order *work, int64_t nth, piece *found) {
     found->chunk.count[d] = end - start;
     in_chunk[d] = first - start;
     in_box[d] = first - box->start[d];
-    count[d] = topk_min(end, box->start[d] + box->count[d]) - first;
+    found->wanted.start[d] = first;
+    found->wanted.count[d] = topk_min(end, box->start[d] + box->count[d]) - first;
     found->number += place * chunks_below;
     chunks_below *= topk_ceil_div(description->shape[d], description->chunk[d]);
   }
-  found->wanted = topk_product(rank, count);
-  found->runs = topk_plan_runs(rank, size, count, description->chunk, work->extent);
+  found->runs = topk_plan_runs(rank, size, found->wanted.count, description->chunk, work->extent);
   found->offset = topk_flat_index(rank, description->chunk, in_chunk) * size;
   found->to = work->to + topk_flat_index(rank, work->extent, in_box) * size;
 }
@@ -50,8 +50,7 @@ static void find_piece(const order *work, int64_t nth, piece *found) {
 /* Fails for a chunk that is unwritten, oversized or unreadable, which H5Dread then deals with. */
 static bool fetch_raw(const topk_dataset *dataset, const topk_box *chunk, topk_raw_chunk *raw) {
   hsize_t start[TOPK_MAX_RANK], size = 0;
-  for (int d = 0; d < dataset->description.rank; d++)
-    start[d] = (hsize_t)chunk->start[d];
+  topk_to_sizes(dataset->description.rank, chunk->start, start);
   topk_hdf5_lock();
   bool is_fetched = H5Dget_chunk_storage_size(dataset->id, start, &size) >= 0 && size > 0 &&
                     size <= (hsize_t)raw->capacity;
@@ -92,12 +91,34 @@ static bool load(topk_reader *reader, const topk_box *chunk, void **data, topk_m
   return !fault;
 }
 
+/* Reads from an unfiltered chunk where it lies in the file. */
+static bool read_in_place(const order *work, const piece *part) {
+  topk_dataset *dataset = work->reader->dataset;
+  int64_t address = dataset->addresses[part->number];
+  if (address == 0) {
+    hsize_t start[TOPK_MAX_RANK], size = 0;
+    haddr_t found = HADDR_UNDEF;
+    unsigned skipped;
+    topk_to_sizes(dataset->description.rank, part->chunk.start, start);
+    topk_hdf5_lock();
+    const herr_t status = H5Dget_chunk_info_by_coord(dataset->id, start, &skipped, &found, &size);
+    topk_hdf5_unlock();
+    address = status >= 0 && size > 0 && found < INT64_MAX / 2 ? (int64_t)found : -1;
+    dataset->addresses[part->number] = address;
+  }
+  return address < 0 ? topk_h5dread(dataset, &part->wanted, part->to, work->extent, work->error)
+                     : topk_pread_runs(work->reader, &part->runs, address + part->offset, part->to,
+                                       work->error);
+}
+
 typedef enum outcome { DONE, BUSY, FAILED } outcome;
 
 static outcome read_piece(const order *work, int64_t nth, bool waits) {
   topk_dataset *dataset = work->reader->dataset;
   piece part;
   find_piece(work, nth, &part);
+  if (dataset->addresses)
+    return read_in_place(work, &part) ? DONE : FAILED;
   topk_cached *entry;
   switch (topk_cache_take(dataset->cache, part.number, waits, &entry)) {
   case TOPK_CACHE_BUSY:
@@ -118,22 +139,24 @@ static outcome read_piece(const order *work, int64_t nth, bool waits) {
     break;
   }
   topk_copy_runs(&part.runs, part.runs.levels, (const char *)entry->data + part.offset, part.to);
-  topk_cache_give_back(dataset->cache, entry, part.wanted);
+  topk_cache_give_back(dataset->cache, entry,
+                       topk_product(dataset->description.rank, part.wanted.count));
   return DONE;
 }
 
 bool topk_read_chunks(topk_reader *reader, const topk_box *box, char *to, const int64_t *extent,
                       topk_message *error) {
   const topk_description *description = &reader->dataset->description;
-  order work = {.reader = reader, .box = box, .to = to, .extent = extent, .error = error};
+  topk_box grid;
+  const order work = {reader, box, to, extent, &grid, error};
   for (int d = 0; d < description->rank; d++) {
-    work.grid.start[d] = box->start[d] / description->chunk[d];
-    work.grid.count[d] =
-        topk_ceil_div(box->start[d] + box->count[d], description->chunk[d]) - work.grid.start[d];
+    grid.start[d] = box->start[d] / description->chunk[d];
+    grid.count[d] =
+        topk_ceil_div(box->start[d] + box->count[d], description->chunk[d]) - grid.start[d];
   }
   /* A chunk that another thread is decoding is put off, so that threads in the same band of chunks
    * share the work instead of queueing behind each one. */
-  const int64_t chunks = topk_product(description->rank, work.grid.count);
+  const int64_t chunks = topk_product(description->rank, grid.count);
   int64_t put_off[MOST_PUT_OFF], first = 0, end = 0;
   for (int64_t nth = 0; nth < chunks || first < end;) {
     const bool waits = nth == chunks || end - first == MOST_PUT_OFF;

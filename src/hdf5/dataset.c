@@ -10,11 +10,9 @@
 #include "storage.h"
 #include "virtual.h"
 
-static const int64_t MOST_ELEMENTS = INT64_MAX / 64;
-
 static bool set_shape(topk_dataset *dataset, int rank, const hsize_t *shape, topk_message *error) {
   topk_description *description = &dataset->description;
-  int64_t room = MOST_ELEMENTS;
+  int64_t room = TOPK_MAX_ELEMENTS;
   description->rank = rank;
   for (int d = 0; d < rank; d++) {
     if (shape[d] > (hsize_t)room)
@@ -120,6 +118,7 @@ void topk_dataset_close(topk_dataset *dataset) {
   if (dataset->descriptor >= 0)
     close(dataset->descriptor);
   topk_cache_destroy(dataset->cache);
+  free((void *)dataset->addresses);
   free(dataset->path);
   free(dataset);
 }

@@ -5,6 +5,7 @@
 #include "cache.h"
 #include "file.h"
 #include "filters.h"
+#include "runs.h"
 
 typedef enum topk_method {
   TOPK_METHOD_PREAD,  /* one extent of one file */
@@ -30,7 +31,9 @@ struct topk_dataset {
   bool reads_raw_chunks;
   bool has_unfiltered_edges;
   topk_message missing_filter; /* an optional one, which some chunk may turn out to need */
+  /* One of these two serves a chunked dataset. An address is 0 until it has been looked up. */
   topk_cache *cache;
+  _Atomic int64_t *addresses;
 
   /* A virtual dataset keeps each source that it has read open, with a chunk cache of its own. */
   struct {
@@ -50,13 +53,6 @@ struct topk_reader {
 /* Sets a message that begins with the dataset's name, and yields false. */
 #define TOPK_BLAME(error, dataset, ...)                                                            \
   (topk_message_set(error, "%s", (dataset)->name.text), topk_message_add(error, __VA_ARGS__), false)
-
-static inline int64_t topk_product(int rank, const int64_t *sizes) {
-  int64_t product = 1;
-  for (int d = 0; d < rank; d++)
-    product *= sizes[d];
-  return product;
-}
 
 static inline int64_t topk_stored_bytes(const topk_description *description) {
   return topk_product(description->rank, description->shape) * description->encoding.size;

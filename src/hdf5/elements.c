@@ -1,45 +1,12 @@
 #include "elements.h"
 
 #include "attributes.h"
-
-typedef struct float_format {
-  const char *name;
-  topk_meaning meaning;
-  topk_kind kind;
-  int size;
-  size_t exponent_bits; /* between the sign, which is the top bit, and the mantissa */
-  topk_type decoded_type;
-} float_format;
-
-/* Both fp8 formats fit in f16 exactly. */
-static const float_format formats[] = {
-    {"f64", TOPK_MEANING_UNKNOWN, TOPK_KIND_IEEE, 8, 11, TOPK_F64},
-    {"f32", TOPK_MEANING_UNKNOWN, TOPK_KIND_IEEE, 4, 8, TOPK_F32},
-    {"f16", TOPK_MEANING_F16, TOPK_KIND_IEEE, 2, 5, TOPK_F16},
-    {"bf16", TOPK_MEANING_BF16, TOPK_KIND_BF16, 2, 8, TOPK_BF16},
-    {"e4m3", TOPK_MEANING_E4M3, TOPK_KIND_E4M3, 1, 4, TOPK_F16},
-    {"e5m2", TOPK_MEANING_E5M2, TOPK_KIND_E5M2, 1, 5, TOPK_F16},
-};
-static const float_format *const formats_end = formats + sizeof formats / sizeof *formats;
-
-static const float_format *format_of(const topk_encoding *encoding) {
-  for (const float_format *format = formats; format < formats_end; format++)
-    if (format->kind == encoding->kind && format->size == encoding->size)
-      return format;
-  return NULL;
-}
-
-static const float_format *format_meant(topk_meaning meaning) {
-  for (const float_format *format = formats; format < formats_end; format++)
-    if (meaning != TOPK_MEANING_UNKNOWN && format->meaning == meaning)
-      return format;
-  return NULL;
-}
+#include "formats.h"
 
 static const char *name_of(const topk_encoding *encoding) {
   static const char *const integers[2][4] = {{"int8", "int16", "int32", "int64"},
                                              {"uint8", "uint16", "uint32", "uint64"}};
-  const float_format *format = format_of(encoding);
+  const topk_format *format = topk_format_of(encoding);
   return format ? format->name
                 : integers[encoding->kind == TOPK_KIND_UNSIGNED]
                           [__builtin_ctz((unsigned)encoding->size)];
@@ -82,22 +49,6 @@ const char *topk_non_numeric_content(hid_t dataset) {
   }
 }
 
-static bool recognise_float(hid_t type, topk_encoding *encoding) {
-  size_t sign, exponent_at, exponent_bits, mantissa_at, mantissa_bits;
-  if (H5Tget_fields(type, &sign, &exponent_at, &exponent_bits, &mantissa_at, &mantissa_bits) < 0 ||
-      H5Tget_norm(type) != H5T_NORM_IMPLIED)
-    return false;
-  for (const float_format *format = formats; format < formats_end; format++)
-    if (format->size == encoding->size && sign == 8 * (size_t)format->size - 1 &&
-        exponent_bits == format->exponent_bits && exponent_at == sign - exponent_bits &&
-        mantissa_at == 0 && mantissa_bits == exponent_at &&
-        H5Tget_ebias(type) == ((size_t)1 << (exponent_bits - 1)) - 1) {
-      encoding->kind = format->kind;
-      return true;
-    }
-  return false;
-}
-
 bool topk_recognise_type(hid_t type, topk_encoding *encoding) {
   const H5T_class_t class = H5Tget_class(type);
   const size_t size = H5Tget_size(type);
@@ -112,7 +63,10 @@ bool topk_recognise_type(hid_t type, topk_encoding *encoding) {
   encoding->swaps_bytes = size > 1 && order != H5Tget_order(H5T_NATIVE_INT);
   if (class == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_2)
     encoding->kind = TOPK_KIND_SIGNED;
-  return class == H5T_INTEGER || (class == H5T_FLOAT && recognise_float(type, encoding));
+  const topk_format *format = class == H5T_FLOAT ? topk_format_of_type(type) : NULL;
+  if (format)
+    encoding->kind = format->kind;
+  return class == H5T_INTEGER || format;
 }
 
 /* The native type to which HDF5 converts an unusual one. */
@@ -133,7 +87,7 @@ static bool is_packed(hid_t dataset) {
 /* Settles whether small integers and opaque elements are numbers or the bits of floats. */
 static bool apply_meaning(topk_dataset *dataset, const topk_request *request, topk_message *error) {
   topk_encoding *encoding = &dataset->description.encoding;
-  const float_format *own = format_of(encoding), *meant = format_meant(request->meaning);
+  const topk_format *own = topk_format_of(encoding), *meant = topk_format_meant(request->meaning);
   const bool is_opaque = H5Tget_class(dataset->memory_type) == H5T_OPAQUE;
   const char *stored = is_opaque ? "opaque" : name_of(encoding);
   const bool is_untyped = !own && encoding->size <= 2;
@@ -162,7 +116,7 @@ static bool apply_meaning(topk_dataset *dataset, const topk_request *request, to
 
 static void choose_decoded_type(topk_description *description) {
   topk_encoding *encoding = &description->encoding;
-  const float_format *format = format_of(encoding);
+  const topk_format *format = topk_format_of(encoding);
   encoding->decoded_type = !format               ? TOPK_F64
                            : encoding->is_scaled ? topk_real_type(format->decoded_type)
                                                  : format->decoded_type;

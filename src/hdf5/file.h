@@ -18,6 +18,11 @@ static inline void topk_close_id(hid_t id) {
     H5Idec_ref(id);
 }
 
+static inline void topk_to_sizes(int rank, const int64_t *from, hsize_t *to) {
+  for (int d = 0; d < rank; d++)
+    to[d] = (hsize_t)from[d];
+}
+
 /* Ends a message with HDF5's cause for refusing some metadata, and what that suggests. */
 void topk_add_metadata_cause(topk_message *error, const topk_message *cause);
 

@@ -2,19 +2,14 @@
 #include "methods.h"
 #include "virtual.h"
 
-static void widen(int rank, const int64_t *from, hsize_t *to) {
-  for (int d = 0; d < rank; d++)
-    to[d] = (hsize_t)from[d];
-}
-
 static bool read_locked(const topk_dataset *dataset, const topk_box *box, void *to,
                         const int64_t *extent, topk_message *error) {
   const int rank = dataset->description.rank;
   hsize_t origin[TOPK_MAX_RANK] = {0}, start[TOPK_MAX_RANK], count[TOPK_MAX_RANK],
           shape[TOPK_MAX_RANK];
-  widen(rank, box->start, start);
-  widen(rank, box->count, count);
-  widen(rank, extent, shape);
+  topk_to_sizes(rank, box->start, start);
+  topk_to_sizes(rank, box->count, count);
+  topk_to_sizes(rank, extent, shape);
   /* HDF5 is far quicker when both selections have the same shape. */
   const hid_t in_file = H5Dget_space(dataset->id);
   const hid_t in_memory = H5Screate_simple(rank, shape, NULL);

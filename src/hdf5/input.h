@@ -10,6 +10,9 @@
 
 enum { TOPK_MAX_RANK = 32, TOPK_LABEL_SIZE = 257 };
 
+/* So that a size in bytes can be multiplied by eight. */
+#define TOPK_MAX_ELEMENTS (INT64_MAX / 64)
+
 typedef struct topk_file topk_file;
 typedef struct topk_dataset topk_dataset;
 typedef struct topk_reader topk_reader;
@@ -40,7 +43,7 @@ typedef struct topk_request {
 typedef struct topk_description {
   const char *path; /* begins with a slash */
   int rank;
-  int64_t shape[TOPK_MAX_RANK]; /* the stored bytes fit in int64_t, eight times over */
+  int64_t shape[TOPK_MAX_RANK];
   /* Boxes are best cut at multiples of this. All ones where any cut is as good as another. */
   int64_t chunk[TOPK_MAX_RANK];
   bool is_chunked;

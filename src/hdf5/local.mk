@@ -4,12 +4,14 @@ libtopk_hdf5_a_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) $(DEFLATE_CPPFLAGS)
 libtopk_hdf5_a_SOURCES = \
   src/hdf5/attributes.c src/hdf5/attributes.h \
   src/hdf5/cache.c src/hdf5/cache.h \
+  src/hdf5/chunked.c \
   src/hdf5/chunks.c \
   src/hdf5/dataset.c src/hdf5/dataset.h \
   src/hdf5/elements.c src/hdf5/elements.h \
   src/hdf5/file.c src/hdf5/file.h \
   src/hdf5/filters.c src/hdf5/filters.h \
   src/hdf5/find.c \
+  src/hdf5/formats.c src/hdf5/formats.h \
   src/hdf5/h5dread.c \
   src/hdf5/input.h \
   src/hdf5/library.c src/hdf5/library.h \
@@ -18,9 +20,10 @@ libtopk_hdf5_a_SOURCES = \
   src/hdf5/pread.c \
   src/hdf5/reader.c \
   src/hdf5/runs.c src/hdf5/runs.h \
+  src/hdf5/sample_file.c src/hdf5/sample_file.h \
   src/hdf5/storage.c src/hdf5/storage.h \
   src/hdf5/virtual.c src/hdf5/virtual.h
 endif
 
-# What a program that reads its input through this library links.
-TOPK_HDF5_LIBS = libtopk_hdf5.a $(HDF5_LIBS) $(DEFLATE_LIBS) -lm
+# What a program that links libtopk_hdf5.a needs after it.
+TOPK_HDF5_LIBS = $(HDF5_LIBS) $(DEFLATE_LIBS) -lm

@@ -3,7 +3,6 @@
 #define TOPK_HDF5_METHODS_H
 
 #include "dataset.h"
-#include "runs.h"
 
 enum { TOPK_STAGING_BYTES = 256 << 10 };
 

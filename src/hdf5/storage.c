@@ -2,9 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,13 +21,12 @@ bool topk_reopen(topk_dataset *dataset, hid_t access, topk_message *error) {
   return TOPK_BLAME(error, dataset, " does not open again: %s", cause.text);
 }
 
-static bool refuse_never_written(const topk_dataset *dataset, topk_message *error) {
+bool topk_refuse_never_written(const topk_dataset *dataset, topk_message *error) {
   return TOPK_BLAME(error, dataset,
                     " was created but never written: check that its writer ran to the end");
 }
 
-/* The file is the one that holds the dataset, which may lie behind an external link. */
-static bool borrow_descriptor(topk_dataset *dataset) {
+bool topk_borrow_descriptor(topk_dataset *dataset) {
   const hid_t file = H5Iget_file_id(dataset->id);
   void *handle = NULL;
   if (H5Fget_vfd_handle(file, H5P_DEFAULT, &handle) >= 0)
@@ -40,9 +37,9 @@ static bool borrow_descriptor(topk_dataset *dataset) {
 
 static bool inspect_contiguous(topk_dataset *dataset, topk_message *error) {
   if (H5Dget_storage_size(dataset->id) == 0)
-    return refuse_never_written(dataset, error);
+    return topk_refuse_never_written(dataset, error);
   const haddr_t offset = H5Dget_offset(dataset->id);
-  if (dataset->is_converted || offset > INT64_MAX / 2 || !borrow_descriptor(dataset))
+  if (dataset->is_converted || offset > INT64_MAX / 2 || !topk_borrow_descriptor(dataset))
     return true;
   dataset->method = TOPK_METHOD_PREAD;
   dataset->offset = (int64_t)offset;
@@ -109,81 +106,9 @@ static bool inspect_external(topk_dataset *dataset, hid_t creation, int files,
   return true;
 }
 
-/* An optional filter that is missing may have been missing for the writer too, and so be unused. */
-static bool inspect_filters(topk_dataset *dataset, hid_t creation, topk_message *error) {
-  topk_filters *filters = &dataset->filters;
-  dataset->reads_raw_chunks = !dataset->is_converted;
-  filters->count = (int)topk_min(H5Pget_nfilters(creation), TOPK_MAX_FILTERS);
-  for (int i = 0; i < filters->count; i++) {
-    char name[TOPK_LABEL_SIZE] = "";
-    unsigned flags = 0, parameter = 0;
-    size_t parameters = 1;
-    const H5Z_filter_t id = H5Pget_filter2(creation, (unsigned)i, &flags, &parameters, &parameter,
-                                           sizeof name - 1, name, NULL);
-    filters->steps[i] = (topk_filter){id, parameter};
-    dataset->reads_raw_chunks &= topk_can_undo(id);
-    if (H5Zfilter_avail(id) > 0)
-      continue;
-    topk_message_set(&dataset->missing_filter,
-                     "%s needs HDF5 filter %d (%s), which is not installed: install its plug-in, "
-                     "and name the plug-in's folder in HDF5_PLUGIN_PATH",
-                     dataset->name.text, id, name[0] ? name : "unnamed");
-    const topk_box first = topk_first_element();
-    long double element[2];
-    if (!(flags & H5Z_FLAG_OPTIONAL) || dataset->description.encoding.size > (int)sizeof element ||
-        !topk_h5dread(dataset, &first, element, first.count, error))
-      return TOPK_COMPLAIN(error, "%s", dataset->missing_filter.text);
-  }
-  return true;
-}
-
-static bool count_chunks(topk_dataset *dataset, topk_message *error) {
-  topk_description *description = &dataset->description;
-  int64_t expected = 1;
-  for (int d = 0; d < description->rank; d++)
-    expected *= topk_ceil_div(description->shape[d], description->chunk[d]);
-  hsize_t written = 0;
-  const hid_t space = H5Dget_space(dataset->id);
-  const bool is_counted = H5Dget_num_chunks(dataset->id, space, &written) >= 0;
-  const topk_message cause = topk_hdf5_cause();
-  topk_close_id(space);
-  if (!is_counted)
-    return TOPK_BLAME(error, dataset, " has a damaged chunk index (%s): copy or write it again",
-                      cause.text);
-  if (written == 0)
-    return refuse_never_written(dataset, error);
-  dataset->has_gaps = (int64_t)written < expected;
-  if (dataset->has_gaps)
-    topk_message_set(&description->warning,
-                     "%s has %" PRId64 " unwritten chunks of %" PRId64
-                     ", which read as its fill value (0 unless set)",
-                     dataset->name.text, expected - (int64_t)written, expected);
-  return true;
-}
-
-static bool inspect_chunked(topk_dataset *dataset, hid_t creation, topk_message *error) {
-  topk_description *description = &dataset->description;
-  hsize_t chunk[TOPK_MAX_RANK];
-  if (H5Pget_chunk(creation, TOPK_MAX_RANK, chunk) != description->rank)
-    return TOPK_BLAME(error, dataset, " is damaged: its chunks do not match its shape");
-  for (int d = 0; d < description->rank; d++)
-    description->chunk[d] = (int64_t)chunk[d];
-  description->is_chunked = true;
-  description->chunk_bytes =
-      topk_product(description->rank, description->chunk) * description->encoding.size;
-  unsigned options = 0;
-  H5Pget_chunk_opts(creation, &options);
-  dataset->has_unfiltered_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
-  dataset->method = TOPK_METHOD_CHUNKS;
-  if (!count_chunks(dataset, error) || !inspect_filters(dataset, creation, error))
-    return false;
-  dataset->cache = topk_cache_create(topk_filter_buffer_bytes(description->chunk_bytes));
-  return dataset->cache || TOPK_BLAME(error, dataset, " does not open: out of host memory");
-}
-
 static void describe_method(topk_dataset *dataset) {
   topk_description *description = &dataset->description;
-  const bool is_pread = dataset->method == TOPK_METHOD_PREAD;
+  const bool is_pread = dataset->descriptor >= 0;
   description->method_name = is_pread                    ? "pread"
                              : dataset->reads_raw_chunks ? "raw chunks"
                                                          : "H5Dread";
@@ -215,7 +140,7 @@ bool topk_inspect_storage(topk_dataset *dataset, int depth, topk_message *error)
   else if (topk_stored_bytes(&dataset->description) == 0 || layout == H5D_COMPACT)
     is_readable = true;
   else if (layout == H5D_CHUNKED)
-    is_readable = inspect_chunked(dataset, creation, error);
+    is_readable = topk_inspect_chunked(dataset, creation, depth > 0, error);
   else if (external_files > 0)
     is_readable = inspect_external(dataset, creation, external_files, error);
   else

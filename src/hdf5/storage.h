@@ -7,6 +7,15 @@
 /* `depth` counts the virtual datasets through which this one was reached. */
 bool topk_inspect_storage(topk_dataset *dataset, int depth, topk_message *error);
 
+/* `is_source` says that HDF5 will read it, as part of a virtual dataset. */
+bool topk_inspect_chunked(topk_dataset *dataset, hid_t creation, bool is_source,
+                          topk_message *error);
+
+bool topk_refuse_never_written(const topk_dataset *dataset, topk_message *error);
+
+/* Takes a descriptor of the file that holds the dataset, which may lie behind an external link. */
+bool topk_borrow_descriptor(topk_dataset *dataset);
+
 /* Closes the dataset's identifier, and opens it again with these access properties. */
 bool topk_reopen(topk_dataset *dataset, hid_t access, topk_message *error);
 

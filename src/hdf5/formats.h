@@ -1,0 +1,26 @@
+/* The float formats whose bits the decoder takes as they are. */
+#ifndef TOPK_HDF5_FORMATS_H
+#define TOPK_HDF5_FORMATS_H
+
+#include "input.h"
+
+typedef struct topk_format {
+  const char *name;
+  topk_meaning meaning;
+  topk_kind kind;
+  int size;
+  int exponent_bits; /* between the sign, which is the top bit, and the mantissa */
+  topk_type decoded_type;
+} topk_format;
+
+/* Each gives NULL if there is no such format. */
+const topk_format *topk_format_named(const char *name);
+const topk_format *topk_format_meant(topk_meaning meaning);
+const topk_format *topk_format_of(const topk_encoding *encoding);
+
+/* An HDF5 datatype is an int64_t here, which spares callers hdf5.h. Call these under the lock. */
+const topk_format *topk_format_of_type(int64_t type);
+/* In the host's byte order. The caller closes it. */
+int64_t topk_create_type(const topk_format *format);
+
+#endif
