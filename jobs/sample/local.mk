@@ -1,0 +1,20 @@
+if HAVE_HDF5
+bin_PROGRAMS += topk-sample
+topk_sample_SOURCES = \
+  jobs/sample/main.c \
+  jobs/sample/values.c jobs/sample/values.h \
+  jobs/sample/write.c jobs/sample/write.h
+topk_sample_LDADD = libtopk_hdf5.a libtopk.a $(TOPK_HDF5_LIBS) $(TOPK_LIBS)
+endif
+
+EXTRA_DIST += jobs/sample/causal_lm.py jobs/sample/demo.sh
+CLEANFILES += demo/logits.h5 demo/top.h5 demo/argmax.h5
+
+.PHONY: demo
+if HAVE_PROGRAM
+demo: topk$(EXEEXT) topk-sample$(EXEEXT)
+	@$(AM_TESTS_ENVIRONMENT) bash $(srcdir)/jobs/sample/demo.sh
+else
+demo:
+	@echo "The demo needs MPI and HDF5: configure with both." >&2; exit 1
+endif
