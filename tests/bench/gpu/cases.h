@@ -5,17 +5,17 @@
 #include "gpu/gpu.h"
 #include "unit/oracle.h"
 
-typedef enum operation {
+typedef enum bench_operation {
   SELECT, /* indices and probabilities */
   SCORE,  /* those, with entropy and both target outputs */
   ARGMAX,
   SPLITK /* k partitions and a C */
-} operation;
+} bench_operation;
 
 typedef enum unit { NO_TARGET, TIMES_READ, TIMES_CUB, MICROSECONDS } unit;
 
 typedef struct bench_case {
-  operation operation;
+  bench_operation operation;
   topk_type type;
   int64_t rows, columns, inner, k;
   double target;
@@ -24,7 +24,7 @@ typedef struct bench_case {
   bool uses_logits; /* a model's, from the file that --logits names */
 } bench_case;
 
-typedef struct bench {
+typedef struct bench_rig {
   topk_context *context;
   cudaStream_t stream;
   void *input; /* these three are allocated once, since freeing slows the next timing */
@@ -32,7 +32,7 @@ typedef struct bench {
   void *peer_scratch;
   const char *logits_path;
   bool times_peers;
-} bench;
+} bench_rig;
 
 typedef struct timings {
   double ours, read, cub; /* microseconds; 0 if not measured */
@@ -46,6 +46,6 @@ extern const bench_case TABLE[];
 extern const int TABLE_LENGTH;
 
 /* Checks the case's results against the oracle, and then times it. */
-timings measure(const bench *bench, const bench_case *which);
+timings measure(const bench_rig *bench, const bench_case *which);
 
 #endif

@@ -22,7 +22,7 @@ static void name_case(const bench_case *which, char *name, size_t size) {
            topk_type_name(which->type), which->rows, which->columns, inner, k, *data ? " " : "", data);
 }
 
-static void run_case(const bench *bench, const bench_case *which, const char *filter) {
+static void run_case(const bench_rig *bench, const bench_case *which, const char *filter) {
   static const char *const units[] = {"none", "read", "cub", "us"};
   char name[160];
   name_case(which, name, sizeof name);
@@ -36,7 +36,7 @@ static void run_case(const bench *bench, const bench_case *which, const char *fi
   fflush(stdout);
 }
 
-static void sweep(const bench *bench, topk_type type) {
+static void sweep(const bench_rig *bench, topk_type type) {
   static const int64_t ks[] = {1, 4, 8, 16, 17, 64, 256, 1024, 2048, 2049};
   static const int64_t widths[] = {16, 64, 256, 512, 1024, 2048, 4096, 8192, 16384, 65536, 1 << 18, 1 << 20};
   const int64_t elements = ((int64_t)256 << 20) / topk_type_size(type);
@@ -70,7 +70,7 @@ static bench_case parse_shape(char **words) {
 }
 
 int main(int argc, char **argv) {
-  bench bench = {.context = gpu_context(),
+  bench_rig bench = {.context = gpu_context(),
                  .input = device_memory(BUFFER_BYTES),
                  .output = device_memory(BUFFER_BYTES),
                  .peer_scratch = device_memory(PEER_SCRATCH_BYTES)};

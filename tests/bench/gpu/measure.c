@@ -12,8 +12,8 @@ enum {
   DRAWN_ELEMENTS = 1 << 20
 };
 
-typedef struct job {
-  const bench *bench;
+typedef struct workload {
+  const bench_rig *bench;
   const bench_case *which;
   topk_input input;
   topk_options options;
@@ -21,13 +21,13 @@ typedef struct job {
   topk_splitk splitk;
   int64_t bytes;
   size_t peer_bytes;
-} job;
+} workload;
 
 static int compare_floats(const void *a, const void *b) {
   return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
-static double median_microseconds(job *job, void (*call)(struct job *)) {
+static double median_microseconds(workload *job, void (*call)(workload *)) {
   cudaStream_t stream = job->bench->stream;
   const int calls = job->bytes <= SMALL_BYTES ? SMALL_CALLS : 1;
   cudaGraph_t graph;
@@ -56,23 +56,23 @@ static double median_microseconds(job *job, void (*call)(struct job *)) {
   return milliseconds[REPLAYS / 2] * 1e3 / calls;
 }
 
-static void call_library(job *job) {
+static void call_library(workload *job) {
   topk_context *context = job->bench->context;
   CHECK_OK(context, job->which->operation == SPLITK
                         ? topk_reduce_splitk(context, &job->splitk, 0.3, 0.7)
                         : topk_select(context, &job->input, &job->options, &job->output));
 }
 
-static void call_read(job *job) {
+static void call_read(workload *job) {
   CHECK_CUDA(bare_read(job->bench->input, job->bytes, job->bench->stream));
 }
 
-static cudaError_t run_cub(job *job, void *scratch) {
+static cudaError_t run_cub(workload *job, void *scratch) {
   return (job->which->operation == ARGMAX ? cub_argmax : cub_sort_rows)(
       &job->input, scratch, &job->peer_bytes, job->bench->stream);
 }
 
-static void call_cub(job *job) { CHECK_CUDA(run_cub(job, job->bench->peer_scratch)); }
+static void call_cub(workload *job) { CHECK_CUDA(run_cub(job, job->bench->peer_scratch)); }
 
 static bool has_cub_peer(const bench_case *which) {
   if (which->operation == ARGMAX)
@@ -82,7 +82,7 @@ static bool has_cub_peer(const bench_case *which) {
 }
 
 /* Draws the first rows on the host, and returns how many. */
-static int64_t draw_rows(const job *job, char **drawn) {
+static int64_t draw_rows(const workload *job, char **drawn) {
   const bench_case *which = job->which;
   const int64_t size = topk_type_size(which->type);
   const int64_t length = which->columns * which->inner;
@@ -103,7 +103,7 @@ static int64_t draw_rows(const job *job, char **drawn) {
 }
 
 /* Checks the last whole copy of the drawn rows. */
-static void check_selection(const job *job, const topk_query *query, const void *drawn,
+static void check_selection(const workload *job, const topk_query *query, const void *drawn,
                             int64_t rows) {
   const int64_t selections = rows * job->input.inner;
   const int64_t first = (job->input.rows / rows - 1) * selections;
@@ -129,7 +129,7 @@ static void check_selection(const job *job, const topk_query *query, const void 
 }
 
 /* Every partition, and C, holds the drawn rows over and over. */
-static void check_splitk(const job *job, const float *drawn, int64_t count) {
+static void check_splitk(const workload *job, const float *drawn, int64_t count) {
   const int64_t area = job->splitk.rows * job->splitk.columns;
   float *found = host_memory(area * 4);
   copy_now(found, job->splitk.d, area * 4);
@@ -142,7 +142,7 @@ static void check_splitk(const job *job, const float *drawn, int64_t count) {
   free(found);
 }
 
-static topk_query prepare(job *job) {
+static topk_query prepare(workload *job) {
   const bench_case *which = job->which;
   const unsigned lists = TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES;
   const unsigned wanted[] = {[SELECT] = lists,
@@ -173,8 +173,8 @@ static topk_query prepare(job *job) {
   return query;
 }
 
-timings measure(const bench *bench, const bench_case *which) {
-  job job = {.bench = bench, .which = which};
+timings measure(const bench_rig *bench, const bench_case *which) {
+  workload job = {.bench = bench, .which = which};
   const topk_query query = prepare(&job);
   char *drawn;
   const int64_t rows = draw_rows(&job, &drawn);

@@ -1,0 +1,150 @@
+/* Every kernel replays from a CUDA graph on new data, even after the scratch memory has grown. */
+#include "gpu/gpu.h"
+#include "outputs.h"
+#include "unit/oracle.h"
+
+enum { MEMORY_BYTES = 64 << 20 };
+
+typedef struct call {
+  const char *kernel;
+  int64_t rows, columns, inner, k;
+  unsigned wanted;
+  bool in_pieces;
+} call;
+
+#define SCORES                                                                                     \
+  (TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS)
+
+static const call CALLS[] = {
+    {"lanes", 3, 19, 500, 3, SCORES, false},
+    {"resident", 9, 1500, 1, 40, SCORES, false},
+    {"fused", 600, 20000, 1, 50, SCORES, false},
+    {"spread", 2, 300000, 1, 50, SCORES, false},
+    {"spread", 2, 300000, 1, 50, SCORES, true},
+    {"argmax", 1, 3000000, 1, 1, TOPK_WANT_ARGMAX, false},
+    {"sorting", 5, 40000, 1, 5000, SCORES, false},
+    {"sorting", 1, 100000, 1, 100000, SCORES, false},
+};
+
+typedef struct side {
+  topk_input input;
+  topk_options options;
+  topk_output output;
+} side;
+
+typedef struct memory {
+  char *data, *results;
+  int64_t *targets;
+  float *target_values;
+} memory;
+
+static memory allocate_all(void *(*allocate)(int64_t)) {
+  return (memory){allocate(MEMORY_BYTES), allocate(MEMORY_BYTES), allocate(MEMORY_BYTES),
+                  allocate(MEMORY_BYTES)};
+}
+
+static topk_query query_of(const call *which) {
+  return (topk_query){.type = TOPK_F32, .wanted = which->wanted, .k = which->k};
+}
+
+static side lay_out(const call *which, memory in) {
+  side laid = {.input = {.data = in.data,
+                         .type = TOPK_F32,
+                         .rows = which->rows,
+                         .columns = which->columns,
+                         .inner = which->inner,
+                         .row_stride = which->columns * which->inner},
+               .options = {.k = which->k, .targets = in.targets}};
+  laid.options.target_values = which->in_pieces ? in.target_values : NULL;
+  const topk_query query = query_of(which);
+  topk_output_lay_out(&query, which->rows * which->inner, in.results, &laid.output);
+  return laid;
+}
+
+static void queue(topk_context *context, topk_partial *partial, const side *device) {
+  if (!partial) {
+    CHECK_OK(context, topk_select(context, &device->input, &device->options, &device->output));
+    return;
+  }
+  CHECK_OK(context, topk_partial_reset(partial));
+  topk_input half = device->input;
+  half.columns /= 2;
+  for (; half.first_column < device->input.columns; half.first_column += half.columns) {
+    half.data = (const float *)device->input.data + half.first_column;
+    CHECK_OK(context, topk_partial_add(partial, &half));
+  }
+  CHECK_OK(context, topk_partial_finish(partial, &device->output));
+}
+
+/* Returns the status of the replay. With a bad target, the last selection's lies past the row. */
+static topk_status replay_on_new_data(topk_context *context, cudaGraphExec_t graph,
+                                      cudaStream_t stream, const call *which, memory host,
+                                      memory device, bool has_bad_target) {
+  static uint64_t seed = 1;
+  const int64_t selections = which->rows * which->inner;
+  fill_pattern(host.data, TOPK_F32, selections * which->columns, 1, PATTERN_NORMAL, false,
+               random_bits(&seed));
+  for (int64_t at = 0; at < selections; at++) {
+    host.targets[at] = random_below(&seed, which->columns);
+    host.target_values[at] = ((float *)host.data)[at * which->columns + host.targets[at]];
+  }
+  host.targets[selections - 1] += has_bad_target ? which->columns : 0;
+  copy_now(device.data, host.data, selections * which->columns * 4);
+  copy_now(device.targets, host.targets, selections * 8);
+  copy_now(device.target_values, host.target_values, selections * 4);
+
+  CHECK_CUDA(cudaGraphLaunch(graph, stream));
+  const topk_status status = topk_synchronize(context);
+  const topk_query query = query_of(which);
+  copy_now(host.results, device.results, topk_output_lay_out(&query, selections, NULL, NULL));
+  const side found = lay_out(which, host);
+  mismatch wrong;
+  CHECK(oracle_check(&found.input, &found.options, &found.output, topk_min(which->rows, 5), &wrong),
+        "%s: %s", which->kernel, wrong.text);
+  return status;
+}
+
+int main(void) {
+  topk_context *context = gpu_context();
+  cudaStream_t stream;
+  CHECK_CUDA(cudaStreamCreate(&stream));
+  CHECK_OK(context, topk_set_stream(context, stream));
+  const memory host = allocate_all(host_memory);
+  const memory device = allocate_all(device_memory);
+  CHECK_CUDA(cudaMemset(device.data, 0, MEMORY_BYTES));
+  CHECK_CUDA(cudaMemset(device.targets, 0, MEMORY_BYTES));
+  CHECK_CUDA(cudaMemset(device.target_values, 0, MEMORY_BYTES));
+
+  cudaGraphExec_t graphs[COUNT_OF(CALLS)];
+  topk_partial *partials[COUNT_OF(CALLS)] = {0};
+  for (int i = 0; i < COUNT_OF(CALLS); i++) {
+    const side laid = lay_out(&CALLS[i], device);
+    if (CALLS[i].in_pieces)
+      CHECK_OK(context, topk_partial_create(context, &partials[i], &laid.input, &laid.options,
+                                            CALLS[i].wanted));
+    queue(context, partials[i], &laid);
+    CHECK(strcmp(context->kernel_name, CALLS[i].kernel) == 0, "call %d ran %s", i,
+          context->kernel_name);
+    /* This mode fails the capture on any allocation or synchronisation. */
+    cudaGraph_t graph;
+    CHECK_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    queue(context, partials[i], &laid);
+    CHECK_CUDA(cudaStreamEndCapture(stream, &graph));
+    CHECK_CUDA(cudaGraphInstantiate(&graphs[i], graph, 0));
+    CHECK_CUDA(cudaGraphDestroy(graph));
+  }
+
+  for (int i = 0; i < COUNT_OF(CALLS); i++) {
+    for (int round = 0; round < 3; round++) {
+      const bool has_bad_target = round == 1 && (CALLS[i].wanted & TOPK_WANT_TARGETS);
+      const topk_status status =
+          replay_on_new_data(context, graphs[i], stream, &CALLS[i], host, device, has_bad_target);
+      CHECK(status == (has_bad_target ? TOPK_ERROR_ARGUMENT : TOPK_OK), "call %d, round %d: %s", i,
+            round, topk_last_error(context));
+    }
+    CHECK_CUDA(cudaGraphExecDestroy(graphs[i]));
+    topk_partial_destroy(partials[i]);
+  }
+  topk_destroy(context);
+  return 0;
+}
