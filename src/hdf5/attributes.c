@@ -15,9 +15,14 @@ int64_t topk_attribute_length(hid_t attribute) {
 }
 
 static bool read_strings(hid_t attribute, hid_t type, int count, char texts[][TOPK_LABEL_SIZE]) {
-  if (H5Tis_variable_str(type) <= 0)
-    return H5Tset_size(type, TOPK_LABEL_SIZE) >= 0 && H5Tset_strpad(type, H5T_STR_NULLTERM) >= 0 &&
-           H5Aread(attribute, type, texts) >= 0;
+  if (H5Tis_variable_str(type) <= 0) {
+    const hid_t wide = H5Tcopy(type);
+    const bool is_read = H5Tset_size(wide, TOPK_LABEL_SIZE) >= 0 &&
+                         H5Tset_strpad(wide, H5T_STR_NULLTERM) >= 0 &&
+                         H5Aread(attribute, wide, texts) >= 0;
+    topk_close_id(wide);
+    return is_read;
+  }
   char *strings[TOPK_MAX_RANK] = {0};
   if (H5Aread(attribute, type, strings) < 0)
     return false;

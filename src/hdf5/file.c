@@ -24,6 +24,7 @@ static const struct {
     {"MATLAB 5.0", "an older MATLAB file", "save it with -v7.3"},
     {"\016\003\023\001", "HDF4", "convert it with h4toh5"},
     {"\037\213", "gzip data", "unpack it first"},
+    {"version https://git-lfs", "a Git LFS pointer", "fetch the data with git lfs pull"},
 };
 
 /* Checks that the path is a readable file, and keeps its first bytes. */
@@ -55,6 +56,8 @@ static void explain_format(const char *path, const char *head, topk_message *err
     }
   if (strncmp(head, "MATLAB 7.3", strlen("MATLAB 7.3")) == 0)
     topk_message_set(error, "%s is truncated: no HDF5 data follows its MATLAB header", path);
+  else if (memcmp(head + sizeof(uint64_t), "{\"", 2) == 0)
+    topk_message_set(error, "%s is safetensors, not HDF5: load it and save it with h5py", path);
   else
     topk_message_set(error, "%s is not an HDF5 file (netCDF-4 and MATLAB 7.3 files are)", path);
 }

@@ -8,6 +8,7 @@
 
 enum {
   MOST_NESTED = 8,
+  LONGEST_GAP = 16,        /* in the numbers of sources, that is noticed */
   USUALLY_OPEN = 32,       /* sources open at once, when they are read one after another */
   OTHER_DESCRIPTORS = 128, /* left for the rest of the process */
   CACHE_SLOTS = 10007
@@ -133,20 +134,35 @@ static bool open_source(survey *state, const char *file_name, const char *path,
   return true;
 }
 
+static bool open_block(survey *state, const mapping *map, int64_t block, topk_message *error) {
+  char file_name[PATH_MAX], path[PATH_MAX];
+  expand(map->file, block, file_name);
+  expand(map->path, block, path);
+  return open_source(state, file_name, path, error);
+}
+
+/* HDF5 ends the dataset before the first numbered source that is missing, even if more follow. */
+static bool has_no_later_source(survey *state, const mapping *map, int64_t blocks,
+                                topk_message *error) {
+  for (int64_t block = blocks + 1; block <= blocks + LONGEST_GAP; block++)
+    if (open_block(state, map, block, error))
+      return open_block(state, map, blocks, error);
+  return true;
+}
+
 static bool survey_mapping(survey *state, const mapping *map, topk_message *error) {
   const topk_description *description = &state->dataset->description;
-  char file_name[PATH_MAX], path[PATH_MAX];
+  char name[PATH_MAX];
   pattern slabs;
   const int endless = endless_dimension(map->target, &slabs);
-  const bool is_file_numbered = expand(map->file, 0, file_name);
+  const bool is_numbered =
+      endless >= 0 && (expand(map->file, 0, name) || expand(map->path, 0, name));
   int64_t blocks = 1, supplied = 0;
-  if ((expand(map->path, 0, path) || is_file_numbered) && endless >= 0)
+  if (is_numbered)
     blocks = topk_max(1, topk_ceil_div(description->shape[endless] - (int64_t)slabs.start[endless],
                                        (int64_t)slabs.stride[endless]));
   for (int64_t block = 0; block < blocks; block++) {
-    expand(map->file, block, file_name);
-    expand(map->path, block, path);
-    if (!open_source(state, file_name, path, error))
+    if (!open_block(state, map, block, error))
       return false;
     supplied += count_within(map->source, &state->source->description);
   }
@@ -155,7 +171,7 @@ static bool survey_mapping(survey *state, const mapping *map, topk_message *erro
     return TOPK_COMPLAIN(error, "%s no longer has the shape that was mapped: map it again",
                          state->source->name.text);
   state->covered = topk_min(state->covered + topk_min(supplied, wanted), INT64_MAX / 2);
-  return true;
+  return !is_numbered || has_no_later_source(state, map, blocks, error);
 }
 
 static bool survey_mappings(survey *state, hid_t creation, topk_message *error) {
