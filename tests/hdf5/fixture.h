@@ -1,0 +1,99 @@
+/* Making HDF5 files, and checking what the reader makes of them. */
+#ifndef TOPK_TESTS_HDF5_FIXTURE_H
+#define TOPK_TESTS_HDF5_FIXTURE_H
+
+#include <hdf5.h>
+
+#include "check.h"
+#include "hdf5/input.h"
+
+void test_bad_data(void);
+void test_bad_files(void);
+void test_layouts(void);
+void test_names(void);
+void test_other_files(void);
+void test_packing(void);
+void test_sample(const char *program);
+void test_types(void);
+
+/* The file of most tests. */
+#define INPUT "in.h5"
+
+/* Yields the result of an HDF5 call that must succeed. */
+#define SURE(call) sure(call, #call)
+hid_t sure(hid_t result, const char *call);
+
+typedef struct file_recipe {
+  hsize_t user_block;
+  bool is_latest;
+} file_recipe;
+
+/* Closing the file closes what is open in it. */
+hid_t new_file_as(const char *name, file_recipe recipe);
+hid_t new_file(const char *name);
+
+enum { MOST_DIMENSIONS = 4 };
+
+typedef struct recipe {
+  const char *path; /* "logits" */
+  hid_t type;       /* float */
+  int rank;
+  hsize_t shape[MOST_DIMENSIONS];
+  const hsize_t *largest;
+  hid_t creation;
+  const void *data; /* of that type; without it, nothing is written */
+} recipe;
+
+hid_t put(hid_t file, recipe dataset);
+#define PUT(file, ...) put(file, (recipe){__VA_ARGS__})
+#define SHAPE(...) .rank = COUNT_OF(((hsize_t[]){__VA_ARGS__})), .shape = {__VA_ARGS__}
+
+/* Makes INPUT with one dataset. */
+#define STORE(...) store((recipe){__VA_ARGS__})
+void store(recipe dataset);
+
+hid_t in_chunks(hsize_t rows, hsize_t columns);
+hid_t float_type(size_t exponent_bits, size_t mantissa_bits);
+void put_numbers(hid_t object, const char *name, hid_t type, hsize_t count, const void *data);
+void put_text(hid_t object, const char *name, const char *text);
+
+/* Selects the rows from `first` on, of a space with 2 dimensions. */
+hid_t rows_of(const hsize_t *shape, hsize_t first, hsize_t rows);
+
+/* 0, 1, 2, ... */
+enum { RAMP_LENGTH = 4096 };
+const float *ramp(void);
+
+void write_bytes(const char *name, const void *data, size_t size);
+/* The caller frees them. */
+char *read_bytes(const char *name, size_t *size);
+
+typedef struct input {
+  topk_file *file;
+  topk_dataset *dataset;
+  topk_reader *reader;
+  const topk_description *about;
+  topk_box whole;
+  int64_t count;
+} input;
+
+#define ASK(...) ((topk_request){__VA_ARGS__})
+#define DEFAULT ASK(0)
+
+input open_input(const char *name, topk_request request);
+void close_input(input *in);
+
+/* The caller frees them. Decoding by the reader and by the CPU back end must agree. */
+double *read_values(const input *in);
+
+/* In what follows, `words` lists what a message must hold, with | between. */
+void expect_words(const char *text, const char *words);
+void expect_refusal(const char *name, topk_request request, const char *words);
+void expect_read_failure(const char *name, const char *words);
+/* With `warning` NULL there must be none. */
+void expect_ramp(const char *name, topk_request request, int64_t count, const char *warning);
+void expect_values(topk_request request, topk_type type, int count, const double *values);
+#define EXPECT_VALUES(request, type, ...)                                                          \
+  expect_values(request, type, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
+
+#endif

@@ -1,0 +1,11 @@
+#!/bin/bash
+# Runs the reader's tests in an empty folder. They pass in silence, so HDF5's error stack would show.
+set -eu
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+unset HDF5_USE_FILE_LOCKING HDF5_EXT_PREFIX HDF5_EXTFILE_PREFIX HDF5_VDS_PREFIX
+status=0
+said=$("${builddir:?}/tests/hdf5/input_test" "$builddir/topk-sample" 2>&1) || status=$?
+echo "$said"
+[ "$status" -eq 0 ] && [ -z "$said" ]

@@ -1,0 +1,16 @@
+/* input_test TOPK_SAMPLE: tests the HDF5 reader on files that it makes in the current folder. */
+#include "fixture.h"
+
+int main(int count, char **arguments) {
+  CHECK(count == 2, "give the path of topk-sample");
+  topk_hdf5_start();
+  test_bad_files();
+  test_bad_data();
+  test_names();
+  test_types();
+  test_packing();
+  test_other_files();
+  test_layouts();
+  test_sample(arguments[1]);
+  return EXIT_SUCCESS;
+}

@@ -1,0 +1,126 @@
+/* The CF attributes for scaling and masking. */
+#include "fixture.h"
+
+#define MASKED (-INFINITY)
+
+static hid_t file, dataset;
+
+static void begin(hid_t type, hsize_t count, const void *data) {
+  file = new_file(INPUT);
+  dataset = PUT(file, .type = type, SHAPE(count), .data = data);
+}
+
+static void end(void) { SURE(H5Fclose(file)); }
+
+static void put_double(const char *name, double value) {
+  put_numbers(dataset, name, H5T_NATIVE_DOUBLE, 1, &value);
+}
+
+static void store_packed(const char *mask, hsize_t count, int16_t first, int16_t second) {
+  begin(H5T_NATIVE_INT16, 4, (int16_t[]){-60, 2, 8, 90});
+  put_numbers(dataset, "scale_factor", H5T_NATIVE_FLOAT, 1, (float[]){0.5F});
+  put_double("add_offset", 100);
+  put_numbers(dataset, mask, H5T_NATIVE_INT16, count, (int16_t[]){first, second});
+  end();
+}
+
+static void masks_come_before_scaling(void) {
+  store_packed("_FillValue", 1, 90, 0);
+  EXPECT_VALUES(DEFAULT, TOPK_F64, 70, 101, 104, MASKED);
+  EXPECT_VALUES(ASK(.smallest = true), TOPK_F64, 70, 101, 104, INFINITY);
+  store_packed("missing_value", 2, 2, -60);
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, MASKED, 104, 145);
+  store_packed("valid_min", 1, 2, 0);
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 101, 104, 145);
+  store_packed("valid_max", 1, 8, 0);
+  EXPECT_VALUES(DEFAULT, TOPK_F64, 70, 101, 104, MASKED);
+  store_packed("valid_range", 2, 2, 8);
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 101, 104, MASKED);
+}
+
+static void unsigned_in_signed(hid_t fill_type, const void *fill) {
+  begin(H5T_NATIVE_INT16, 3, (int16_t[]){-1, -2, 5});
+  put_text(dataset, "_Unsigned", "true");
+  put_numbers(dataset, "_FillValue", fill_type, 1, fill);
+  put_numbers(dataset, "valid_range", H5T_NATIVE_INT16, 2, (int16_t[]){6, -1});
+  end();
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 65534, MASKED);
+}
+
+static void store_floats(const char *name, double value) {
+  begin(H5T_NATIVE_FLOAT, 4, (float[]){NAN, -0.0F, 1e20F, 3});
+  put_double(name, value);
+  end();
+}
+
+static void floats(void) {
+  store_floats("_FillValue", NAN);
+  EXPECT_VALUES(DEFAULT, TOPK_F32, MASKED, -0.0, (double)1e20F, 3);
+  store_floats("missing_value", 1e20);
+  EXPECT_VALUES(DEFAULT, TOPK_F32, NAN, -0.0, MASKED, 3);
+  store_floats("valid_max", 1e20);
+  EXPECT_VALUES(DEFAULT, TOPK_F32, NAN, -0.0, (double)1e20F, 3);
+  store_floats("scale_factor", 2);
+  EXPECT_VALUES(DEFAULT, TOPK_F32, NAN, -0.0, (double)2e20F, 6);
+
+  begin(float_type(4, 3), 2, "\176\070");
+  put_double("scale_factor", 1024);
+  end();
+  EXPECT_VALUES(DEFAULT, TOPK_F32, 448 * 1024, 1024);
+}
+
+static void store_text(const char *name, const char *text) {
+  begin(H5T_NATIVE_INT32, 2, (int32_t[]){-999, 4});
+  put_text(dataset, name, text);
+  end();
+}
+
+static void odd_attributes(void) {
+  store_text("missing_value", "-999.");
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 4);
+  store_text("scale_factor", "half");
+  expect_refusal(INPUT, DEFAULT, "scale_factor|not 1 number");
+  store_floats("add_offset", INFINITY);
+  expect_refusal(INPUT, DEFAULT, "add_offset|not finite");
+  store_packed("valid_range", 1, 2, 0);
+  expect_refusal(INPUT, DEFAULT, "valid_range|not 2 numbers");
+  store_packed("valid_range", 2, 8, 2);
+  expect_refusal(INPUT, DEFAULT, "from 8 to 2|masks everything");
+}
+
+/* Long runs take the decoder's fast paths, which read_values holds against the plain one. */
+static void long_runs(void) {
+  const hid_t types[] = {H5T_STD_I8LE,     H5T_STD_U8LE,      H5T_STD_I16LE,   H5T_STD_U16BE,
+                         H5T_STD_I32BE,    H5T_STD_U32LE,     H5T_STD_I64LE,   H5T_STD_U64BE,
+                         H5T_IEEE_F32LE,   H5T_IEEE_F32BE,    H5T_IEEE_F64LE,  H5T_IEEE_F64BE,
+                         float_type(8, 7), float_type(5, 10), float_type(4, 3)};
+  uint64_t seed = 5, bits[1500];
+  for (int i = 0; i < COUNT_OF(bits); i++)
+    bits[i] = i % 7 ? random_bits(&seed) : i % 2 ? UINT64_MAX : 0;
+  for (int variant = 0; variant < 16 * COUNT_OF(types); variant++) {
+    begin(types[variant / 16], COUNT_OF(bits), bits);
+    put_double("scale_factor", variant & 1 ? 0.3 : 1);
+    if (variant & 2)
+      put_double("_FillValue", NAN);
+    if (variant & 4)
+      put_double("missing_value", 0);
+    if (variant & 8)
+      put_double("valid_max", 100);
+    end();
+    input in = open_input(INPUT, DEFAULT);
+    double *values = read_values(&in);
+    CHECK(values[0] == (variant & 4 ? MASKED : 0), "variant %d: %g", variant, values[0]);
+    free(values);
+    close_input(&in);
+  }
+}
+
+void test_packing(void) {
+  masks_come_before_scaling();
+  unsigned_in_signed(H5T_NATIVE_INT16, (int16_t[]){-1});
+  unsigned_in_signed(H5T_NATIVE_INT32, (int32_t[]){-1});
+  unsigned_in_signed(H5T_NATIVE_DOUBLE, (double[]){65535});
+  floats();
+  odd_attributes();
+  long_runs();
+}
