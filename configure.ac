@@ -27,6 +27,11 @@ have_program=no
 AS_IF([test "$have_mpi$have_hdf5" = yesyes], [have_program=yes])
 AM_CONDITIONAL([HAVE_PROGRAM], [test "$have_program" = yes])
 
+# make distcheck builds the same parts as this tree.
+AC_SUBST([AM_DISTCHECK_CONFIGURE_FLAGS], ["--with-cuda=$with_cuda --with-mpi=$with_mpi \
+--with-hdf5=$with_hdf5 --with-fortran=$with_fortran ${NVCC:+--with-cuda-arch=$with_cuda_arch} \
+CC='$CC' FC='$FC' MPICC='$MPICC' MPIEXEC='$MPIEXEC'"])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 

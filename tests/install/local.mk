@@ -1,0 +1,37 @@
+# These use libtopk as its users do. `make check` gives each a scratch installation of its own, and
+# `make installcheck` runs them on the real one.
+installed_tests = \
+  tests/install/cmake.sh \
+  tests/install/example_boltzmann.sh \
+  tests/install/example_graph.sh \
+  tests/install/example_head.sh \
+  tests/install/example_heat.sh \
+  tests/install/headers.sh \
+  tests/install/leaks.sh \
+  tests/install/module.sh \
+  tests/install/shared_object.sh \
+  tests/install/symbols.sh \
+  tests/fortran/serial.sh \
+  tests/fortran/collective.sh
+TESTS += $(installed_tests) tests/install/uninstall.sh
+EXTRA_DIST += $(installed_tests) tests/install/uninstall.sh \
+  tests/install/guest.c tests/install/installed.sh tests/install/expected.sh \
+  tests/fortran/checks.f90 tests/fortran/collective.f90 tests/fortran/serial.f90
+
+installed_environment = export MAKE='$(MAKE)' CC='$(CC)' FC='$(FC)' MPIFC='$(MPIFC)' NVCC='$(NVCC)' \
+  version='$(VERSION)' warnings='$(WARNINGS)' fortran_checks='$(FORTRAN_CHECKS)' \
+  link_flags='$(filter -fsanitize% --coverage,$(CFLAGS)) $(LDFLAGS)';
+AM_TESTS_ENVIRONMENT += $(installed_environment)
+
+installcheck-local:
+	@$(AM_TESTS_ENVIRONMENT) failed=0; \
+	export installed_libdir='$(libdir)' installed_bindir='$(bindir)' \
+	  installed_modulefiledir='$(modulefiledir)'; \
+	for test in $(installed_tests); do \
+	  log=$$(bash $(srcdir)/$$test 2>&1); \
+	  case $$? in \
+	    0) echo "PASS: $$test" ;; \
+	    77) echo "SKIP: $$test: $$log" ;; \
+	    *) printf '%s\n' "FAIL: $$test" "$$log"; failed=1 ;; \
+	  esac; \
+	done; exit $$failed

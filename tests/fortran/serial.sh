@@ -1,0 +1,11 @@
+#!/bin/bash
+# The module topk, as installed and as compiled from its installed source.
+# shellcheck source=tests/install/installed.sh
+. "${srcdir:?}/tests/install/installed.sh"
+
+need_fortran
+sources=("$srcdir/tests/fortran/checks.f90" "$srcdir/tests/fortran/serial.f90")
+build "${FC:?}" topk "${sources[@]}" -o serial
+./serial
+build "$FC" topk "$examples/../fortran/topk.f90" "${sources[@]}" -o from_source
+./from_source

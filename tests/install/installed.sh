@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Sourced by tests of an installed libtopk: moves to a scratch folder, and points pkg-config at the
+# installation. Unless installed_libdir names one, it makes one there.
+set -euo pipefail
+# shellcheck source=tests/launch.sh
+. "${srcdir:?}/tests/launch.sh"
+
+scratch=$(mktemp -d "${builddir:?}/installed.XXXXXX")
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+skip() { echo "$*"; exit 77; }
+fail() { echo "$*" >&2; exit 1; }
+need() { command -v "$1" >/dev/null || skip "needs ${1:-$2}"; }
+
+# staged TARGET. DESTDIR keeps all inside the scratch folder, whatever configure was told.
+staged() {
+  # shellcheck disable=SC2016 # make expands these
+  MAKEFLAGS='' "${MAKE:?}" -s -C "$builddir" "$1" DESTDIR="$scratch/stage" prefix="$scratch/usr" \
+    exec_prefix='$(prefix)' bindir='$(prefix)/bin' libdir='$(prefix)/lib' \
+    includedir='$(prefix)/include' datarootdir='$(prefix)/share' datadir='$(datarootdir)' \
+    mandir='$(datadir)/man' >/dev/null
+}
+
+if [ -z "${installed_libdir:-}" ]; then
+  staged install
+  cp -al "stage$scratch/usr" usr
+  installed_libdir=$scratch/usr/lib
+  export installed_bindir=$scratch/usr/bin installed_modulefiledir=$scratch/usr/share/modulefiles
+fi
+export PKG_CONFIG_PATH=$installed_libdir/pkgconfig
+# shellcheck disable=SC2034 # for the tests
+examples=$(pkg-config --variable=pkgdatadir topk)/examples
+
+has_mpi() { [ -f "$installed_libdir/libtopk_mpi.a" ]; }
+has_fortran() { [ -f "$(pkg-config --variable=fmoddir topk)/topk.mod" ]; }
+need_mpi() { has_mpi || skip "built without MPI"; }
+need_fortran() { has_fortran || skip "built without Fortran"; }
+need_mpi_fortran() { need_mpi; need_fortran; need "${MPIFC:-}" mpifort; }
+
+# build COMPILER PACKAGE ARGUMENT...
+build() {
+  # shellcheck disable=SC2046,SC2086 # lists of flags
+  $1 "${@:3}" $(pkg-config --cflags --libs "$2") ${link_flags:-}
+}
+
+build_c() { build "${CC:?} -std=c11 ${warnings:-}" "$@"; }
+build_guest() { build_c topk -I"$srcdir/tests" "$srcdir/tests/install/guest.c" "$@"; }
