@@ -11,11 +11,11 @@ EXTRA_DIST += jobs/sample/causal_lm.py jobs/sample/demo.sh
 CLEANFILES += demo/logits.h5 demo/top.h5 demo/argmax.h5
 
 if HAVE_PROGRAM
-.PHONY: demo
 demo: topk$(EXEEXT) topk-sample$(EXEEXT)
 	@$(AM_TESTS_ENVIRONMENT) bash $(srcdir)/jobs/sample/demo.sh
 else
-.PHONY: demo
 demo:
 	@echo "The demo needs MPI and HDF5: configure with both." >&2; exit 1
 endif
+
+.PHONY: demo

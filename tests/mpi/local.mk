@@ -23,7 +23,8 @@ tests_mpi_traffic_test_LDADD = $(MPI_TEST_LDADD)
 tests_mpi_long_messages_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 tests_mpi_long_messages_test_LDADD = $(MPI_TEST_LDADD)
 
-.PHONY: check-long-messages
 check-long-messages: tests/mpi/long_messages_test$(EXEEXT)
 	. $(srcdir)/tests/launch.sh && $(MPIEXEC) -n 2 tests/mpi/long_messages_test
 endif
+
+.PHONY: check-long-messages
