@@ -6,9 +6,7 @@
 . "$srcdir/tests/install/expected.sh"
 
 need "${NVCC:-}" nvcc
-# shellcheck disable=SC2046 # a list of flags
-"$NVCC" -std=c++17 -Werror all-warnings -c "$examples/graph.cu" $(pkg-config --cflags topk)
-build_c topk graph.o -o graph
+build_cuda "$examples/graph.cu" graph
 build_guest -o guest
 ./guest --has-gpu || skip "needs a GPU"
 agrees graph ./graph

@@ -8,6 +8,7 @@ installed_tests = \
   tests/install/example_heat.sh \
   tests/install/headers.sh \
   tests/install/leaks.sh \
+  tests/install/manual.sh \
   tests/install/module.sh \
   tests/install/shared_object.sh \
   tests/install/symbols.sh \
