@@ -12,7 +12,7 @@ nm -g --defined-only "${archives[@]}" | awk 'NF == 3' >defined
 grep -q ' T topk_select$' defined
 # Weak symbols are C++ templates, which merge with the caller's. The rest may be C++ in namespace
 # topk, a Fortran module's, or a sanitizer's.
-awk '$2 !~ /[WVu]/ && $3 !~ /^(topk_|_Z[A-Z]*4topk|_+topk_|__odr_asan|___asan)/' defined |
+awk '$2 !~ /[WVu]/ && $3 !~ /^(topk_|_Z([0-9]+__device_stub__Z)?[A-Z]*4topk|_+topk_|__odr_asan|___asan)/' defined |
   none "lack the prefix topk_"
 
 needed_by "${archives[@]}" |

@@ -7,16 +7,19 @@ enum { MOST_LIVE = 256 };
 static int until_failure = -1;
 static void *live[MOST_LIVE];
 static int live_count;
+static bool is_counting;
 
 void fail_after(int operations) { until_failure = operations; }
 bool has_failed(void) { return until_failure < 0; }
+void count_allocations(void) { is_counting = true; }
 int live_allocations(void) { return live_count; }
 
 static bool fails_now(void) { return until_failure >= 0 && until_failure-- == 0; }
 
 static void *note(void *memory) {
   CHECK(live_count < MOST_LIVE, "too many allocations are live");
-  live[live_count++] = memory;
+  if (is_counting)
+    live[live_count++] = memory;
   return memory;
 }
 

@@ -12,6 +12,8 @@ const topk_backend *faulty_backend(void);
 void fail_after(int operations);
 bool has_failed(void);
 
+/* Counting starts on request, since the static CUDA runtime allocates before main. */
+void count_allocations(void);
 int live_allocations(void);
 
 #endif

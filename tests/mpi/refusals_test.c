@@ -197,6 +197,7 @@ static void check_not_running(topk_context *context, const char *words) {
 }
 
 int main(int argc, char **argv) {
+  count_allocations();
   topk_context *context = cpu_context();
   check_not_running(context, "after MPI_Init");
   MPI_Init(&argc, &argv);

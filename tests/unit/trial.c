@@ -61,9 +61,9 @@ static void make_call(const trial *call, const trial_data *data, const placed_ca
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
     const int64_t size = topk_output_element_size(&query, field);
     if (call->wanted >> field & 1)
-      outputs[field] = output_array(context, !(placed->on_host & HOST_OUTPUT << field), NULL,
-                                    data->selections * topk_output_length(&query, field) * size,
-                                    call->offset % 4 * size);
+      outputs[field] = output_array(
+          context, !(placed->on_host & (unsigned)HOST_OUTPUT << field), NULL,
+          data->selections * topk_output_length(&query, field) * size, call->offset % 4 * size);
     topk_output_set(&output, field, outputs[field].pointer);
   }
   const topk_input *input = &placed->input;
