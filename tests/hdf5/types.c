@@ -89,9 +89,9 @@ static void wider_types(void) {
     round_trip(integers[i].type, meaning, TOPK_F64, integers[i].least, integers[i].most);
     round_trip(reversed(integers[i].type), meaning, TOPK_F64, integers[i].least, integers[i].most);
   }
-  const hid_t twelve_bits = H5Tcopy(H5T_STD_I32LE);
-  SURE(H5Tset_precision(twelve_bits, 12));
-  round_trip(twelve_bits, TOPK_MEANING_UNKNOWN, TOPK_F64, -2048, 2047);
+  const hid_t twenty_bits = H5Tcopy(H5T_STD_I32LE);
+  SURE(H5Tset_precision(twenty_bits, 20));
+  round_trip(twenty_bits, TOPK_MEANING_UNKNOWN, TOPK_F64, -0x1p19, 0x1p19 - 1);
   round_trip(H5T_IEEE_F32BE, TOPK_MEANING_UNKNOWN, TOPK_F32, -0.0, 0x1p-149);
   round_trip(H5T_IEEE_F64BE, TOPK_MEANING_UNKNOWN, TOPK_F64, -INFINITY, 0.1);
   round_trip(H5T_NATIVE_LDOUBLE, TOPK_MEANING_UNKNOWN, TOPK_F64, -1e300, 0.1);
