@@ -1,0 +1,122 @@
+/* The yardsticks of the job's benchmark. Each prints its seconds, which leave out starting up.
+ *
+ *   feed_bench bare FILE THREADS PASSES  reads the file, and copies it to the GPU if there is one
+ *   feed_bench h5dread FILE              reads the chunked /logits with one thread of H5Dread */
+#include <fcntl.h>
+#include <hdf5.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "check.h"
+#include "context.h"
+
+enum { BLOCK_BYTES = 4 << 20, MOST_THREADS = 256 };
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+typedef struct feed {
+  int descriptor;
+  int passes;
+  atomic_llong next_offset;
+  pthread_barrier_t barrier; /* at each end of a pass */
+} feed;
+
+#define MUST(call) CHECK((call) == TOPK_OK, "%s", topk_last_error(context))
+
+/* Reads into one pinned buffer while the other is being copied. */
+static void *read_and_copy(void *shared) {
+  feed *work = shared;
+  topk_context *context = NULL;
+  MUST(topk_create(&context, TOPK_DEVICE_AUTO));
+  const topk_backend *backend = context->backend;
+  void *on_device, *pinned[2], *copied[2];
+  MUST(backend->use_own_stream(context));
+  MUST(backend->allocate(context, TOPK_SPACE_DEVICE, BLOCK_BYTES, &on_device));
+  for (int i = 0; i < 2; i++) {
+    MUST(backend->allocate(context, TOPK_SPACE_PINNED, BLOCK_BYTES, &pinned[i]));
+    MUST(backend->create_event(context, &copied[i]));
+    MUST(backend->record(context, copied[i]));
+    memset(pinned[i], 0, BLOCK_BYTES);
+  }
+  for (int pass = 0; pass < work->passes; pass++) {
+    pthread_barrier_wait(&work->barrier);
+    for (int i = 0;; i = !i) {
+      MUST(backend->wait(context, copied[i]));
+      const ssize_t bytes = pread(work->descriptor, pinned[i], BLOCK_BYTES,
+                                  atomic_fetch_add(&work->next_offset, BLOCK_BYTES));
+      CHECK(bytes >= 0, "the file cannot be read");
+      if (bytes == 0)
+        break;
+      if (backend->is_remote)
+        MUST(topk_copy_bytes(context, on_device, pinned[i], bytes));
+      MUST(backend->record(context, copied[i]));
+    }
+    MUST(topk_synchronize(context));
+    pthread_barrier_wait(&work->barrier);
+  }
+  for (int i = 0; i < 2; i++) {
+    backend->destroy_event(context, copied[i]);
+    backend->release(context, TOPK_SPACE_PINNED, pinned[i]);
+  }
+  backend->release(context, TOPK_SPACE_DEVICE, on_device);
+  topk_destroy(context);
+  return NULL;
+}
+
+static double time_bare(const char *path, int threads, int passes) {
+  feed work = {.descriptor = open(path, O_RDONLY), .passes = passes};
+  CHECK(work.descriptor >= 0 && threads > 0 && threads <= MOST_THREADS, "%s, %d", path, threads);
+  pthread_t readers[MOST_THREADS];
+  pthread_barrier_init(&work.barrier, NULL, (unsigned)threads + 1);
+  for (int i = 0; i < threads; i++)
+    CHECK(pthread_create(&readers[i], NULL, read_and_copy, &work) == 0, "thread %d", i);
+  double best = INFINITY;
+  for (int pass = 0; pass < passes; pass++) {
+    work.next_offset = 0;
+    pthread_barrier_wait(&work.barrier);
+    const double start = now();
+    pthread_barrier_wait(&work.barrier);
+    best = fmin(best, now() - start);
+  }
+  for (int i = 0; i < threads; i++)
+    pthread_join(readers[i], NULL);
+  return best;
+}
+
+/* At its best: a whole band of chunks a call, with no conversion. */
+static double time_h5dread(const char *path) {
+  const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+  const hid_t dataset = H5Dopen2(file, "logits", H5P_DEFAULT);
+  const hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+  hsize_t shape[H5S_MAX_RANK], band[2];
+  CHECK(H5Sget_simple_extent_dims(space, shape, NULL) == 2 &&
+            H5Pget_chunk(H5Dget_create_plist(dataset), 2, band) == 2,
+        "%s has no chunked matrix", path);
+  band[1] = shape[1];
+  void *buffer = malloc(band[0] * band[1] * H5Tget_size(type));
+  const double start = now();
+  for (hsize_t first[2] = {0}; first[0] < shape[0]; first[0] += band[0]) {
+    band[0] = (hsize_t)topk_min((int64_t)band[0], (int64_t)(shape[0] - first[0]));
+    const hid_t in_memory = H5Screate_simple(2, band, NULL);
+    H5Sselect_hyperslab(space, H5S_SELECT_SET, first, NULL, band, NULL);
+    CHECK(H5Dread(dataset, type, in_memory, space, H5P_DEFAULT, buffer) >= 0, "%s", path);
+    H5Sclose(in_memory);
+  }
+  free(buffer);
+  return now() - start;
+}
+
+int main(int count, char **arguments) {
+  const bool is_bare = count == 5 && strcmp(arguments[1], "bare") == 0;
+  CHECK(is_bare || (count == 3 && strcmp(arguments[1], "h5dread") == 0),
+        "give bare FILE THREADS PASSES, or h5dread FILE");
+  printf("%.6f\n", is_bare ? time_bare(arguments[2], atoi(arguments[3]), atoi(arguments[4]))
+                           : time_h5dread(arguments[2]));
+  return EXIT_SUCCESS;
+}

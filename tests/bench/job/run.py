@@ -1,0 +1,205 @@
+"""Times the topk program beside its yardsticks. Run it through `make bench-job`."""
+
+import argparse
+import importlib.util
+import math
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).parent
+FEED = "tests/bench/job/feed_bench"
+ROWS, COLUMNS, K = 32768, 131072, 64
+CORES = len(os.sched_getaffinity(0))
+THREADS = min(8, CORES)
+
+
+@dataclass
+class Timing:
+    seconds: float  # once started
+    whole_seconds: float
+    peak_mib: float  # of the largest process
+    said: str
+
+
+@dataclass
+class Sample:
+    path: Path
+    shape: str
+    gigabytes: float
+
+
+def execute(*command):
+    """The seconds are those of the whole process, until the caller knows better."""
+    command = [str(word) for word in command]
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    said = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    if status:
+        sys.exit(f"{shlex.join(command)} failed:\n{said}")
+    return Timing(seconds, seconds, usage.ru_maxrss / 1024, said)
+
+
+def yardstick(*command):
+    timing = execute(*command)
+    timing.seconds = float(timing.said.split()[-1])
+    return timing
+
+
+def evict(sample):
+    with open(sample.path, "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def report(name, sample, timing, remark=""):
+    print(
+        f"  {name:40}{timing.seconds:9.3f}{sample.gigabytes / timing.seconds:8.2f}"
+        f"{timing.whole_seconds:9.2f}{timing.peak_mib:9.0f}  {remark}",
+        flush=True,
+    )
+
+
+class Bench:
+    def __init__(self, folder, options):
+        self.folder, self.options = Path(folder), options
+        self.output = self.folder / "top.h5"
+
+    def sample(self, rows, columns, *layout, name="logits.h5"):
+        path, shape = self.folder / name, f"{rows}x{columns}"
+        path.unlink(missing_ok=True)
+        execute("./topk-sample", *layout, shape, path)
+        # Or writing it back would go on during the timings.
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+        return Sample(path, shape, 2 * rows * columns / 1e9)
+
+    def scaled(self, size):
+        return math.ceil(size * self.options.scale)
+
+    def topk_once(self, sample, *options, ranks=1, k=K):
+        launcher = [*shlex.split(os.environ["MPIEXEC"]), "-n", ranks] * (ranks > 1)
+        self.output.unlink(missing_ok=True)
+        options += tuple(shlex.split(self.options.topk))
+        timing = execute(
+            *launcher, "./topk", "-k", k, *options, sample.path, self.output
+        )
+        rate = re.findall(r"([\d.]+) GB/s", timing.said)
+        timing.seconds = sample.gigabytes / float(rate[-1])
+        if self.options.verbose:
+            print(timing.said, flush=True)
+        return timing
+
+    def topk(self, *arguments, **keywords):
+        runs = [
+            self.topk_once(*arguments, **keywords) for _ in range(self.options.runs)
+        ]
+        best = min(runs, key=lambda run: run.seconds)
+        best.whole_seconds = min(run.whole_seconds for run in runs)
+        return best
+
+    def script(self, sample):
+        if not all(importlib.util.find_spec(name) for name in ("h5py", "torch")):
+            print(f"  {sys.executable} lacks h5py or torch: name another in PYTHON")
+            return None
+        command = sys.executable, HERE / "torch_job.py", K
+        output = self.folder / "torch.h5"
+        # The first run brings PyTorch's own files into the page cache.
+        execute(*command, self.sample(1, COLUMNS, name="row.h5").path, output)
+        timing = yardstick(*command, sample.path, output)
+        report("h5py + PyTorch", sample, timing)
+        return timing
+
+    def contiguous(self):
+        sample = self.sample(self.scaled(ROWS), COLUMNS)
+        print(f"contiguous, {sample.shape}, in the page cache")
+        bare = math.inf
+        for threads in sorted({THREADS, min(16, CORES)}):
+            timing = yardstick(FEED, "bare", sample.path, threads, 3)
+            report(f"bare read and copy, {threads} threads", sample, timing)
+            bare = min(bare, timing.seconds)
+        script = self.script(sample)
+        for ranks, split in (1, "auto"), (4, "rows"), (4, "columns"):
+            timing = self.topk(sample, "--split", split, ranks=ranks)
+            remark = f"{bare / timing.seconds:.0%} of bare"
+            if script:
+                gain = script.whole_seconds / timing.whole_seconds
+                remark += f"; process {gain:.1f} x as fast as the script"
+                outputs = self.output, self.folder / "torch.h5"
+                execute(sys.executable, HERE / "compare.py", *outputs)
+            report(f"topk -n {ranks} --split {split}", sample, timing, remark)
+
+    def cold(self):
+        sample = self.sample(self.scaled(ROWS / 4), COLUMNS)
+        print(f"contiguous, {sample.shape}, dropped from the page cache")
+        evict(sample)
+        bare = yardstick(FEED, "bare", sample.path, THREADS, 1)
+        report(f"bare read and copy, {THREADS} threads", sample, bare)
+        evict(sample)
+        timing = self.topk_once(sample)
+        report("topk", sample, timing, f"{bare.seconds / timing.seconds:.0%} of bare")
+
+    def chunked(self):
+        rows = max(self.scaled(ROWS / 8), 391)
+        for name, layout in ("gzip and shuffle", ("--gzip", 1)), ("no filter", ()):
+            sample = self.sample(rows, COLUMNS, "--chunks", "391x393", *layout)
+            print(f"chunks of 391x393, {name}, {sample.shape}")
+            serial = yardstick(FEED, "h5dread", sample.path)
+            report("H5Dread, 1 thread", sample, serial)
+            timing = self.topk(sample, "--threads", THREADS)
+            gain = f"{serial.seconds / timing.seconds:.1f} x H5Dread"
+            report(f"topk --threads {THREADS}", sample, timing, gain)
+
+    def tenfold(self, title, rows, columns, *layout, k=K):
+        print(f"{title}, --memory 256M")
+        before = None
+        for size in rows, 10 * rows:
+            sample = self.sample(size, columns, *layout)
+            timing = self.topk_once(sample, "--memory", "256M", k=k)
+            remark = before and (
+                f"time x {timing.seconds / before.seconds:.1f}, "
+                f"memory {timing.peak_mib - before.peak_mib:+.0f} MiB"
+            )
+            report(f"topk, {sample.shape}", sample, timing, remark or "")
+            before = timing
+
+    def growth(self):
+        self.tenfold("long rows", self.scaled(ROWS / 10), COLUMNS)
+        self.tenfold("short rows, k = 3", self.scaled(2_000_000), 19, k=3)
+        width = self.scaled(1024)
+        layout = "--chunks", f"4x{width}", "--gzip", 1
+        self.tenfold("10,000 and 100,000 gzip chunks", 400, 100 * width, *layout)
+
+
+def main():
+    parts = ["contiguous", "cold", "chunked", "growth"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default all")
+    parser.add_argument("--scale", type=float, default=1, help="1 means 8 GiB")
+    parser.add_argument("--runs", type=int, default=2, help="the best one counts")
+    parser.add_argument("--folder", default=".", help="on the disk to be measured")
+    parser.add_argument("--topk", default="", help="more options, as --topk='-a -b'")
+    parser.add_argument("--verbose", action="store_true", help="show topk's summaries")
+    options = parser.parse_args()
+    if set(options.parts) - set(parts):
+        parser.error(f"the parts are {', '.join(parts)}")
+    print(f"bf16, k = {K}, {CORES} cores. Seconds and GB/s are once started.")
+    print(f"{'seconds':>51}{'GB/s':>8}{'process':>9}{'peak MiB':>9}")
+    with tempfile.TemporaryDirectory(prefix="bench-job.", dir=options.folder) as folder:
+        for part in options.parts or parts:
+            start = time.perf_counter()
+            getattr(Bench(folder, options), part)()
+            print(f"({part} took {time.perf_counter() - start:.0f} s)\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
