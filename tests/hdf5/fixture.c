@@ -130,8 +130,11 @@ double *read_values(const input *in) {
             topk_read_reals(in->reader, &in->whole, TOPK_F64, values, &error) &&
             topk_read_stored(in->reader, &in->whole, stored, NULL, &error),
         "%s", error.text);
-  if (in->about->needs_decoding)
-    CHECK(topk_cpu_decode(NULL, encoding, in->count, stored, decoded) == TOPK_OK, "decoding");
+  topk_context *context = NULL;
+  CHECK(topk_create(&context, TOPK_DEVICE_CPU) == TOPK_OK &&
+            topk_cpu_decode(context, encoding, in->count, stored, decoded) == TOPK_OK,
+        "%s", topk_last_error(context));
+  topk_destroy(context);
   for (int64_t i = 0; i < in->count; i++) {
     const double value =
         topk_load(in->about->needs_decoding ? decoded : stored, encoding->decoded_type, i);

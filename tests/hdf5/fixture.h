@@ -13,7 +13,7 @@ void test_layouts(void);
 void test_names(void);
 void test_other_files(void);
 void test_packing(void);
-void test_sample(const char *program);
+void test_sample(const char *path);
 void test_types(void);
 
 /* The file of most tests. */
@@ -29,7 +29,7 @@ typedef struct file_recipe {
 } file_recipe;
 
 /* Closing the file closes what is open in it. */
-hid_t new_file_as(const char *name, file_recipe recipe);
+hid_t new_file_as(const char *name, file_recipe how);
 hid_t new_file(const char *name);
 
 enum { MOST_DIMENSIONS = 4 };
@@ -44,13 +44,13 @@ typedef struct recipe {
   const void *data; /* of that type; without it, nothing is written */
 } recipe;
 
-hid_t put(hid_t file, recipe dataset);
+hid_t put(hid_t file, recipe how);
 #define PUT(file, ...) put(file, (recipe){__VA_ARGS__})
 #define SHAPE(...) .rank = COUNT_OF(((hsize_t[]){__VA_ARGS__})), .shape = {__VA_ARGS__}
 
 /* Makes INPUT with one dataset. */
 #define STORE(...) store((recipe){__VA_ARGS__})
-void store(recipe dataset);
+void store(recipe how);
 
 hid_t in_chunks(hsize_t rows, hsize_t columns);
 hid_t float_type(size_t exponent_bits, size_t mantissa_bits);
@@ -92,7 +92,7 @@ void expect_refusal(const char *name, topk_request request, const char *words);
 void expect_read_failure(const char *name, const char *words);
 /* With `warning` NULL there must be none. */
 void expect_ramp(const char *name, topk_request request, int64_t count, const char *warning);
-void expect_values(topk_request request, topk_type type, int count, const double *values);
+void expect_values(topk_request request, topk_type type, int count, const double *expected);
 #define EXPECT_VALUES(request, type, ...)                                                          \
   expect_values(request, type, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})
 

@@ -94,11 +94,13 @@ static void long_runs(void) {
                          H5T_STD_I32BE,    H5T_STD_U32LE,     H5T_STD_I64LE,   H5T_STD_U64BE,
                          H5T_IEEE_F32LE,   H5T_IEEE_F32BE,    H5T_IEEE_F64LE,  H5T_IEEE_F64BE,
                          float_type(8, 7), float_type(5, 10), float_type(4, 3)};
-  uint64_t seed = 5, bits[1500];
+  static uint64_t bits[1 << 17];
+  uint64_t seed = 5;
   for (int i = 0; i < COUNT_OF(bits); i++)
     bits[i] = i % 7 ? random_bits(&seed) : i % 2 ? UINT64_MAX : 0;
   for (int variant = 0; variant < 16 * COUNT_OF(types); variant++) {
-    begin(types[variant / 16], COUNT_OF(bits), bits);
+    const hid_t type = types[variant / 16];
+    begin(type, H5Tget_size(type) == 2 ? COUNT_OF(bits) : 1500, bits);
     put_double("scale_factor", variant & 1 ? 0.3 : 1);
     if (variant & 2)
       put_double("_FillValue", NAN);
