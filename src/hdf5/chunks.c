@@ -28,7 +28,7 @@ static void find_piece(const order *work, int64_t nth, piece *found) {
   const int rank = description->rank, size = description->encoding.size;
   int64_t in_chunk[TOPK_MAX_RANK], in_box[TOPK_MAX_RANK], chunks_below = 1;
   found->number = 0;
-  for (int d = rank - 1; d >= 0; nth /= work->grid->count[d--]) {
+  for (int d = rank; d-- > 0; nth /= work->grid->count[d]) {
     const int64_t place = work->grid->start[d] + nth % work->grid->count[d];
     const int64_t start = place * description->chunk[d];
     const int64_t end = topk_min(start + description->chunk[d], description->shape[d]);
