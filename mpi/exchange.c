@@ -126,8 +126,8 @@ static topk_status combine(const topk_exchange *exchange, topk_batch *batch, top
   *sink = (topk_sink){.faults = &batch->faults};
   const int64_t bytes = topk_output_lay_out(&delivered, selections, batch->spare, &sink->output);
   task.sink = *sink;
-  for (int64_t selection = 0; selection < selections && group->rank == root; selection++)
-    topk_put_record(&task, selection, topk_record(&task.query, batch->records, selection));
+  if (group->rank == root)
+    topk_put_records(&task, 0, selections, batch->records);
   if (exchange->root != TOPK_MPI_ALL)
     return TOPK_OK;
   return topk_broadcast(group->context, group->comm, root, batch->spare, bytes);

@@ -6,8 +6,10 @@
 
 #include "operations.h"
 #include "records.h"
+#include "state.h"
 
-enum { CACHE_LINE = 64 };
+/* About 100 microseconds of work, or a few times what a thread takes to start. */
+enum { THREAD_WORK = 1 << 18 };
 
 static topk_status count_devices(int *count) {
   *count = 1;
@@ -23,13 +25,18 @@ static topk_status open_cpu(topk_context *context, int device) {
   (void)device;
   context->device = TOPK_DEVICE_CPU;
   snprintf(context->device_name, sizeof context->device_name, "cpu");
-  context->faults = calloc(1, sizeof *context->faults);
-  return context->faults
-             ? TOPK_OK
-             : TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a context");
+  topk_cpu_state *state = malloc(sizeof *state);
+  if (!state)
+    return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a context");
+  const topk_instruction_set *sets;
+  const int count = topk_instruction_sets(&sets);
+  *state = (topk_cpu_state){.set = &sets[count - 1], .thread_work = THREAD_WORK};
+  context->state = state;
+  context->faults = &state->faults;
+  return TOPK_OK;
 }
 
-static void close_cpu(topk_context *context) { free(context->faults); }
+static void close_cpu(topk_context *context) { free(context->state); }
 
 static topk_status nothing_to_do(topk_context *context) {
   (void)context;
@@ -38,7 +45,8 @@ static topk_status nothing_to_do(topk_context *context) {
 
 static topk_status allocate(topk_context *context, topk_space space, int64_t bytes, void **memory) {
   (void)space;
-  *memory = aligned_alloc(CACHE_LINE, (size_t)(topk_ceil_div(bytes, CACHE_LINE) * CACHE_LINE));
+  const int64_t lines = topk_ceil_div(bytes, TOPK_CACHE_LINE);
+  *memory = aligned_alloc(TOPK_CACHE_LINE, (size_t)lines * TOPK_CACHE_LINE);
   return *memory ? TOPK_OK
                  : TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for %" PRId64 " bytes",
                              bytes);
@@ -98,8 +106,7 @@ static topk_status merge(topk_context *context, const topk_query *query, int64_t
 
 static topk_status finish(topk_context *context, const topk_task *task, const void *records) {
   (void)context;
-  for (int64_t selection = 0; selection < task->rows * task->inner; selection++)
-    topk_put_record(task, selection, topk_record(&task->query, records, selection));
+  topk_put_records(task, 0, task->rows * task->inner, records);
   return TOPK_OK;
 }
 

@@ -19,20 +19,34 @@ void topk_merge_records(const topk_query *query, int64_t selections, const void 
   }
 }
 
-void topk_put_record(const topk_task *task, int64_t selection, const topk_summary *record) {
-  const topk_query *query = &task->query;
+static inline void put_record(const topk_query *query, const topk_sink *sink, topk_place place,
+                              const topk_summary *record) {
   const topk_entry *entries = topk_entries(record);
-  const topk_entry first = record->count ? entries[0] : topk_no_entry();
-  const topk_place place =
-      topk_place_of(query, selection / task->inner, selection % task->inner, task->inner);
+  const int64_t count = record->count;
+  const topk_entry first = count ? entries[0] : topk_no_entry();
   double sum = record->sum;
-  if (topk_renormalizes(query, &task->sink)) {
+  if (topk_renormalizes(query, sink)) {
     sum = 0;
-    for (int64_t rank = 0; rank < record->count; rank++)
+    for (int64_t rank = 0; rank < count; rank++)
       sum += topk_term(query, entries[rank].value, first.value);
   }
   const topk_normalizer normalizer = topk_normalizer_of(query, first.value, sum);
-  for (int64_t rank = 0; rank < record->count; rank++)
-    topk_put_entry(query, &task->sink, place, rank, entries[rank], normalizer);
-  topk_put_summary(query, &task->sink, place, record, first);
+  for (int64_t rank = 0; rank < count; rank++)
+    topk_put_entry(query, sink, place, rank, entries[rank], normalizer);
+  if (topk_needs_summary(query, sink, count))
+    topk_put_summary(query, sink, place, record, first);
+}
+
+void topk_put_records(const topk_task *task, int64_t first, int64_t count, const void *records) {
+  /* Copies, which the compiler need not read again after each store. */
+  const topk_query query = task->query;
+  const topk_sink sink = task->sink;
+  int64_t row = first / task->inner;
+  int64_t along = first % task->inner;
+  for (int64_t i = 0; i < count; i++) {
+    put_record(&query, &sink, topk_place_of(&query, row, along, task->inner),
+               topk_record(&query, records, i));
+    if (++along == task->inner)
+      row++, along = 0;
+  }
 }

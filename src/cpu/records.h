@@ -8,7 +8,7 @@
 void topk_merge_records(const topk_query *query, int64_t selections, const void *a, const void *b,
                         void *merged);
 
-/* Sends one record to the task's sink. */
-void topk_put_record(const topk_task *task, int64_t selection, const topk_summary *record);
+/* Sends the records of `count` selections, from the first on, to the task's sink. */
+void topk_put_records(const topk_task *task, int64_t first, int64_t count, const void *records);
 
 #endif

@@ -1,14 +1,118 @@
+/* Carries out a selection's plan. */
+#include "gather.h"
 #include "operations.h"
 #include "records.h"
 #include "reference.h"
+#include "threads.h"
+
+typedef struct selecting {
+  topk_plan plan;
+  char *desks;
+  int64_t desk_bytes;
+  void *segment_records; /* [segments][selections], if there are several segments */
+} selecting;
+
+static void merge_into(const topk_query *query, topk_summary *record, const topk_summary *other,
+                       const topk_desk *desk) {
+  const topk_summary *merged = desk->merged_record;
+  topk_merge_records(query, 1, record, other, desk->merged_record);
+  memcpy(record, merged, sizeof *merged + (size_t)merged->count * sizeof(topk_entry));
+}
+
+/* Places the target among the span's columns. */
+static topk_target target_in(const topk_task *task, const topk_span *span, topk_target target) {
+  const topk_task columns = {
+      .columns = span->columns, .first_column = span->first_index, .column_ids = span->indices};
+  if (target.state)
+    target.column = topk_column_of(&columns, target.given - task->query.index_base);
+  return target;
+}
+
+static void select_segment(const topk_plan *plan, const topk_desk *desk, int64_t first,
+                           int64_t count, int64_t segment, void *records) {
+  const topk_task *task = plan->task;
+  const topk_query *query = &task->query;
+  const bool gathers = plan->method == TOPK_METHOD_GATHERED_ROWS;
+  for (int64_t i = 0; i < count; i++) {
+    topk_summary *record = topk_record(query, records, i);
+    desk->targets[i] = topk_find_target(task, (first + i) / task->inner, (first + i) % task->inner);
+    *record = (topk_summary){0};
+    topk_note_target(record, &desk->targets[i]);
+  }
+  const int64_t last = topk_min((segment + 1) * plan->segment_columns, task->columns);
+  for (int64_t begin = segment * plan->segment_columns; begin < last;
+       begin += plan->piece_columns) {
+    const int64_t end = topk_min(begin + plan->piece_columns, last);
+    topk_span span = {.columns =
+                          gathers ? topk_gather(task, first, count, begin, end, desk) : end - begin,
+                      .first_index = task->first_column + begin,
+                      .indices = desk->indices};
+    for (int64_t i = 0; i < count && span.columns > 0; i++) {
+      topk_summary *record = topk_record(query, records, i);
+      span.data = gathers ? desk->gathered + i * desk->gathered_pitch
+                          : (const char *)task->data +
+                                (topk_origin(task, first, 0) + begin) * topk_type_size(query->type);
+      span.target = target_in(task, &span, desk->targets[i]);
+      const bool merges = record->count > 0;
+      plan->kernels->select_span(query, &span, desk->kernel_scratch,
+                                 merges ? desk->piece_record : record);
+      if (merges)
+        merge_into(query, record, desk->piece_record, desk);
+    }
+  }
+}
+
+static topk_summary *segment_record(const selecting *call, int64_t segment, int64_t selection) {
+  const topk_task *task = call->plan.task;
+  return topk_record(&task->query, call->segment_records,
+                     segment * task->rows * task->inner + selection);
+}
+
+static void select_items(const void *argument, int worker, int64_t begin, int64_t end) {
+  const selecting *call = argument;
+  const topk_plan *plan = &call->plan;
+  const topk_task *task = plan->task;
+  const topk_desk desk = topk_lay_out_desk(plan, call->desks + worker * call->desk_bytes);
+  for (int64_t item = begin; item < end; item++) {
+    const int64_t segment = item % plan->segments;
+    const int64_t first = item / plan->segments * plan->group;
+    const int64_t count = topk_min(plan->group, task->rows * task->inner - first);
+    void *records = plan->segments > 1 ? segment_record(call, segment, first) : desk.records;
+    if (plan->method == TOPK_METHOD_REFERENCE)
+      topk_reference_record(task, first, records);
+    else if (plan->method == TOPK_METHOD_LANES)
+      plan->kernels->select_lanes(task, first, count, records);
+    else
+      select_segment(plan, &desk, first, count, segment, records);
+    if (plan->segments == 1)
+      topk_put_records(task, first, count, records);
+  }
+}
+
+static void join_segments(const selecting *call) {
+  const topk_task *task = call->plan.task;
+  const topk_desk desk = topk_lay_out_desk(&call->plan, call->desks);
+  for (int64_t selection = 0; selection < task->rows * task->inner; selection++)
+    for (int64_t segment = 1; segment < call->plan.segments; segment++)
+      merge_into(&task->query, segment_record(call, 0, selection),
+                 segment_record(call, segment, selection), &desk);
+  topk_put_records(task, 0, task->rows * task->inner, call->segment_records);
+}
 
 topk_status topk_cpu_select(topk_context *context, const topk_task *task) {
-  void *record;
-  TOPK_TRY(topk_scratch(context, TOPK_SLOT_BACKEND, topk_record_size(&task->query), &record));
-  context->kernel_name = "reference";
-  for (int64_t selection = 0; selection < task->rows * task->inner; selection++) {
-    topk_reference_record(task, selection, record);
-    topk_put_record(task, selection, record);
-  }
+  selecting call = {.plan = topk_plan_selection(context, task)};
+  const topk_plan *plan = &call.plan;
+  call.desk_bytes = topk_lay_out_desk(plan, NULL).bytes;
+  const int64_t all_desks = plan->workers * call.desk_bytes;
+  const int64_t records = plan->segments > 1 ? plan->segments * task->rows * task->inner : 0;
+  void *scratch;
+  TOPK_TRY(topk_scratch(context, TOPK_SLOT_BACKEND,
+                        all_desks + records * topk_record_size(&task->query), &scratch));
+  call.desks = scratch;
+  call.segment_records = call.desks + all_desks;
+  context->kernel_name = plan->name;
+  topk_share_work(plan->workers, plan->groups * plan->segments, select_items, &call);
+  if (plan->segments > 1)
+    join_segments(&call);
   return TOPK_OK;
 }

@@ -1,4 +1,15 @@
 #include "operations.h"
+#include "state.h"
+#include "threads.h"
+
+/* Workers take runs of so many columns of a row. */
+enum { RUN = 4096 };
+
+typedef struct reducing {
+  const topk_splitk_task *task;
+  const topk_kernels *kernels;
+  int64_t runs; /* in a row */
+} reducing;
 
 static double reduce_element(const topk_splitk_task *task, int64_t row, int64_t column) {
   const topk_splitk *op = &task->operands;
@@ -14,12 +25,27 @@ static double reduce_element(const topk_splitk_task *task, int64_t row, int64_t 
              : topk_splitk_f32((float)task->alpha, (float)sum, (float)task->beta, (float)c);
 }
 
+static void reduce_runs(const void *argument, int worker, int64_t begin, int64_t end) {
+  const reducing *call = argument;
+  const topk_splitk *op = &call->task->operands;
+  (void)worker;
+  for (int64_t run = begin; run < end; run++) {
+    const int64_t row = run / call->runs;
+    int64_t column = run % call->runs * RUN;
+    const int64_t stop = topk_min(column + RUN, op->columns);
+    if (call->kernels)
+      column = call->kernels->reduce_splitk(call->task, row, column, stop);
+    for (; column < stop; column++)
+      topk_store(op->d, op->d_type, row * op->d_row_stride + column,
+                 reduce_element(call->task, row, column));
+  }
+}
+
 topk_status topk_cpu_reduce_splitk(topk_context *context, const topk_splitk_task *task) {
   const topk_splitk *op = &task->operands;
-  (void)context;
-  for (int64_t row = 0; row < op->rows; row++)
-    for (int64_t column = 0; column < op->columns; column++)
-      topk_store(op->d, op->d_type, row * op->d_row_stride + column,
-                 reduce_element(task, row, column));
+  const reducing call = {task, topk_kernels_for(context, op->type),
+                         topk_ceil_div(op->columns, RUN)};
+  topk_share_work(topk_workers_for(context, op->partitions * op->rows * op->columns),
+                  op->rows * call.runs, reduce_runs, &call);
   return TOPK_OK;
 }

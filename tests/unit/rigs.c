@@ -1,4 +1,5 @@
 #include "array.h"
+#include "cpu/state.h"
 
 static topk_context *add_rig(const char *name, const topk_backend *backend, bool mixes_memory,
                              int one_case_in) {
@@ -8,7 +9,20 @@ static topk_context *add_rig(const char *name, const topk_backend *backend, bool
   return added->context;
 }
 
-static void add_cpu_rigs(void) { add_rig("cpu", topk_cpu_backend(), false, 1); }
+static void add_threaded_rig(const char *name, int threads, int one_case_in) {
+  topk_context *context = add_rig(name, topk_cpu_backend(), false, one_case_in);
+  CHECK(topk_set_threads(context, threads) == TOPK_OK, "%s", topk_last_error(context));
+  topk_cpu_state_of(context)->thread_work = 500;
+}
+
+/* Every instruction set that this processor has, the fastest first, and that one on threads. */
+static void add_cpu_rigs(void) {
+  const topk_instruction_set *sets;
+  for (int i = topk_instruction_sets(&sets); i-- > 0;)
+    topk_cpu_state_of(add_rig(sets[i].name, topk_cpu_backend(), false, i ? 1 : 3))->set = &sets[i];
+  add_threaded_rig("3 threads", 3, 2);
+  add_threaded_rig("8 threads", 8, 6);
+}
 
 static void add_cuda_rigs(void) {
   int count = 0;
@@ -26,6 +40,8 @@ static void add_cuda_rigs(void) {
 bool open_rigs(const char *backend) {
   if (strcmp(backend, "cpu") == 0)
     add_cpu_rigs();
+  if (strcmp(backend, "threads") == 0)
+    add_threaded_rig("4 threads", 4, 1);
   if (strcmp(backend, "cuda") == 0)
     add_cuda_rigs();
   if (strcmp(backend, "staging") == 0) {

@@ -35,7 +35,7 @@ typedef struct test_suite {
 
 extern test_suite suite;
 
-/* Adds the rigs of "cpu", "staging" or "cuda", and returns false if there are none. */
+/* Adds the rigs of "cpu", "threads", "staging" or "cuda", and returns false if there are none. */
 bool open_rigs(const char *backend);
 void close_rigs(void);
 

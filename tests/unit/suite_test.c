@@ -28,8 +28,8 @@ static const struct {
 test_suite suite;
 
 static int usage(void) {
-  fputs("usage: suite_test cpu|staging|cuda [--reduced] [--large] [--verbose] [--group NAME]\n"
-        "                  [--seed N]\n"
+  fputs("usage: suite_test cpu|threads|staging|cuda [--reduced] [--large] [--verbose]\n"
+        "                  [--group NAME] [--seed N]\n"
         "  --reduced  few small calls, in exact allocations, for compute-sanitizer\n"
         "  --large    the GPU's shapes on any back end\n"
         "  --verbose  name each case before it runs\n"

@@ -1,0 +1,55 @@
+/* The vector kernels. They are written once, in vector/, and compiled in builds/ for each
+ * instruction set and each of float and double. */
+#ifndef TOPK_CPU_KERNELS_H
+#define TOPK_CPU_KERNELS_H
+
+#include "splitk.h"
+#include "task.h"
+
+enum {
+  TOPK_CACHE_LINE = 64,
+  /* The most that select_lanes takes. */
+  TOPK_LANES_COLUMNS = 256,
+  TOPK_LANES_K = 32
+};
+
+/* Some columns of one selection, side by side in memory. There is at least one. */
+typedef struct topk_span {
+  const void *data;
+  int64_t columns;
+  int64_t first_index;
+  const int64_t *indices; /* in place of first_index; none is negative */
+  topk_target target;     /* its column counts from the span's first, and is at most `columns` */
+} topk_span;
+
+typedef struct topk_kernels {
+  int lanes;
+  int64_t (*span_scratch_bytes)(int64_t columns, int64_t k);
+  void (*select_span)(const topk_query *query, const topk_span *span, void *scratch,
+                      topk_summary *record);
+  /* Fills in the records of up to `lanes` consecutive selections. */
+  void (*select_lanes)(const topk_task *task, int64_t first, int64_t count, void *records);
+  /* Reduces a row's columns from begin, in whole vectors, and returns where it stopped. */
+  int64_t (*reduce_splitk)(const topk_splitk_task *task, int64_t row, int64_t begin, int64_t end);
+} topk_kernels;
+
+extern const topk_kernels topk_portable_float, topk_portable_double;
+#ifdef __x86_64__
+extern const topk_kernels topk_avx2_float, topk_avx2_double;
+extern const topk_kernels topk_avx512_float, topk_avx512_double;
+#endif
+
+/* The kernels hold 1 / temperature in the type of the outputs, with room to spare. */
+static inline bool topk_kernels_take(const topk_query *query) {
+  const double limit = query->type == TOPK_F64 ? 1e290 : 1e30;
+  return !topk_needs_sum(query) || (query->temperature <= limit && query->temperature >= 1 / limit);
+}
+
+/* Takes `bytes` from a block of memory of which *used are gone. With no block, it only counts. */
+static inline void *topk_carve(void *block, int64_t *used, int64_t bytes) {
+  void *part = block ? (char *)block + *used : NULL;
+  *used += topk_ceil_div(bytes, TOPK_CACHE_LINE) * TOPK_CACHE_LINE;
+  return part;
+}
+
+#endif

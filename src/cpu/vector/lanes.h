@@ -1,0 +1,133 @@
+/* The kernel for few columns and small k: each lane takes one selection, and sorts by insertion. */
+#ifndef TOPK_VECTOR_LANES_H
+#define TOPK_VECTOR_LANES_H
+
+#include "softmax.h"
+
+/* The columns that are not skipped, and a masked one after them. */
+typedef struct lane_columns {
+  reals values[TOPK_LANES_COLUMNS + 1];
+  key columns[TOPK_LANES_COLUMNS];
+  int64_t count;
+  int64_t origins[LANES];
+} lane_columns;
+
+INLINE void read_lanes(topk_type type, const topk_task *task, lane_columns *read) {
+  const int64_t size = topk_type_size(type);
+  const char *data = task->data;
+  const keys flip = flip_of(&task->query);
+  bool is_adjacent = true;
+  for (int lane = 1; lane < LANES; lane++)
+    is_adjacent &= read->origins[lane] == read->origins[0] + lane;
+  int64_t count = 0;
+  for (int64_t column = 0; column < task->columns; column++) {
+    if (topk_index_of(task, column) < 0)
+      continue;
+    const char *start = data + column * task->column_stride * size;
+    reals x;
+    if (is_adjacent) {
+      __builtin_prefetch(start + read->origins[0] * size + (int64_t)2 * TOPK_CACHE_LINE, 0, 2);
+      x = load(type, start, read->origins[0]);
+    } else {
+      char gathered[VECTOR_BYTES];
+      UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        memcpy(gathered + lane * size, start + read->origins[lane] * size, (size_t)size);
+      }
+      x = load(type, gathered, 0);
+    }
+    read->values[count] = flipped(x, flip);
+    read->columns[count++] = (key)column;
+  }
+  read->values[count] = all_reals(-INFINITY);
+  read->count = count;
+}
+
+INLINE void insert_columns(const lane_columns *read, int64_t k, keys *best, keys *columns) {
+  for (int64_t rank = 0; rank < k; rank++) {
+    best[rank] = all_keys(KEY_NONE);
+    columns[rank] = (keys){0};
+  }
+  for (int64_t at = 0; at < read->count; at++) {
+    const keys offered = keys_of(read->values[at]);
+    keys moving = offered;
+    keys moving_column = all_keys(read->columns[at]);
+    for (int64_t rank = 0; rank < topk_min(k, at + 1); rank++) {
+      const keys displaces = offered > best[rank];
+      const keys swap = (best[rank] ^ moving) & displaces;
+      const keys column_swap = (columns[rank] ^ moving_column) & displaces;
+      best[rank] ^= swap;
+      moving ^= swap;
+      columns[rank] ^= column_swap;
+      moving_column ^= column_swap;
+    }
+  }
+}
+
+/* Notes each lane's target in its record, with the count ahead of it. */
+static void rank_targets(const topk_task *task, int64_t first, int64_t count,
+                         const lane_columns *read, void *records) {
+  reals values = {0};
+  keys columns = {0};
+  keys ahead = {0};
+  for (int lane = 0; lane < count; lane++) {
+    const topk_target target =
+        topk_find_target(task, (first + lane) / task->inner, (first + lane) % task->inner);
+    topk_note_target(topk_record(&task->query, records, lane), &target);
+    values[lane] = (real)target.value;
+    columns[lane] = (key)target.column;
+  }
+  const keys targets = keys_of(flipped(values, flip_of(&task->query)));
+  for (int64_t at = 0; at < read->count; at++)
+    ahead -= precedes(keys_of(read->values[at]), all_keys(read->columns[at]), targets, columns);
+  for (int lane = 0; lane < count; lane++) {
+    topk_summary *record = topk_record(&task->query, records, lane);
+    record->ahead = record->target_state ? ahead[lane] : 0;
+  }
+}
+
+INLINE void select_typed_lanes(topk_type type, const topk_task *task, int64_t first, int64_t count,
+                               void *records) {
+  const topk_query *query = &task->query;
+  lane_columns read;
+  /* Spare lanes repeat the last selection. */
+  for (int64_t lane = 0, row = first / task->inner, along = first % task->inner; lane < LANES;
+       lane++) {
+    read.origins[lane] = topk_origin(task, row, along);
+    if (lane + 1 < count && ++along == task->inner)
+      row++, along = 0;
+  }
+  read_lanes(type, task, &read);
+
+  const int64_t k = topk_min(query->k, read.count);
+  keys best[TOPK_LANES_K];
+  keys columns[TOPK_LANES_K];
+  insert_columns(&read, k, best, columns);
+
+  lane_sums sums = {{0}, {0}};
+  for (int64_t at = 0; at < read.count && topk_needs_sum(query); at += CHUNK)
+    add_chunk(query, exponential_of(query), read.values + at,
+              (topk_min(CHUNK, read.count - at) + 1) & ~1, values_of(best[0]),
+              (upcoming){(const char *)task->data + read.origins[LANES - 1] * topk_type_size(type),
+                         task->inner == 1 ? LANES * topk_type_size(type) : 0},
+              &sums);
+
+  for (int lane = 0; lane < count; lane++) {
+    topk_summary *record = topk_record(query, records, lane);
+    *record = (topk_summary){
+        .count = k, .sum = sums.sum[lane], .weighted = sums.weighted[lane] / query->temperature};
+    for (int64_t rank = 0; rank < k; rank++) {
+      const int64_t column = columns[rank][lane];
+      topk_entries(record)[rank] = (topk_entry){
+          topk_load(task->data, type, read.origins[lane] + column * task->column_stride),
+          topk_index_of(task, column)};
+    }
+  }
+  if (task->targets)
+    rank_targets(task, first, count, &read, records);
+}
+
+static void select_lanes(const topk_task *task, int64_t first, int64_t count, void *records) {
+  WITH_TYPE(task->query.type, select_typed_lanes, task, first, count, records);
+}
+
+#endif

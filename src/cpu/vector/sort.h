@@ -1,0 +1,66 @@
+/* A stable sort of columns by falling key. */
+#ifndef TOPK_VECTOR_SORT_H
+#define TOPK_VECTOR_SORT_H
+
+#include "keys.h"
+
+enum { MAX_RANKED = BY_REAL(12, 24) * LANES, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
+
+/* Both arrays are aligned, with room for a vector past their end. */
+typedef struct shortlist {
+  key *keys;
+  uint32_t *columns;
+} shortlist;
+
+/* A column's place is the number that precede it: quadratic, but with no branch to mispredict. */
+INLINE void sort_by_rank(shortlist from, uint32_t *sorted, int64_t count) {
+  for (int64_t first = 0; first < count; first += LANES) {
+    const int64_t end = topk_min(first + LANES, count);
+    const keys own =
+        choose(lane_numbers() < (key)(end - first), *(keys *)&from.keys[first], (keys){0});
+    keys ranks = {0};
+    for (int64_t at = 0; at < first; at++)
+      ranks -= from.keys[at] > own - 1;
+    for (int64_t at = first; at < end; at++)
+      ranks -= precedes(all_keys(from.keys[at]), all_keys((key)(at - first)), own, lane_numbers());
+    for (int64_t at = end; at < count; at++)
+      ranks -= from.keys[at] > own;
+    for (int64_t at = first; at < end; at++)
+      sorted[ranks[at - first]] = from.columns[at];
+  }
+}
+
+INLINE void sort_by_digit(shortlist from, shortlist to, int64_t count, key peak, int shift) {
+  uint32_t starts[DIGITS] = {0};
+  for (int64_t at = 0; at < count; at++)
+    starts[((word)peak - (word)from.keys[at]) >> shift & (DIGITS - 1)]++;
+  for (uint32_t digit = 0, total = 0; digit < DIGITS; digit++) {
+    const uint32_t these = starts[digit];
+    starts[digit] = total;
+    total += these;
+  }
+  for (int64_t at = 0; at < count; at++) {
+    const uint32_t place = starts[((word)peak - (word)from.keys[at]) >> shift & (DIGITS - 1)]++;
+    to.keys[place] = from.keys[at];
+    to.columns[place] = from.columns[at];
+  }
+}
+
+/* Keys lie from bar to peak. Returns the one of the two lists whose columns are sorted. */
+static shortlist sort_shortlist(shortlist list, shortlist spare, int64_t count, key bar, key peak,
+                                int unused_bits) {
+  if (count <= MAX_RANKED) {
+    sort_by_rank(list, spare.columns, count);
+    return spare;
+  }
+  const word range = (word)peak - (word)bar;
+  for (int shift = unused_bits; shift < REAL_BITS && range >> shift; shift += DIGIT_BITS) {
+    const shortlist sorted = spare;
+    sort_by_digit(list, sorted, count, peak, shift);
+    spare = list;
+    list = sorted;
+  }
+  return list;
+}
+
+#endif

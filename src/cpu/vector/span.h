@@ -1,0 +1,49 @@
+/* The kernel for columns that lie side by side: a survey, then a tournament unless k is 1. */
+#ifndef TOPK_VECTOR_SPAN_H
+#define TOPK_VECTOR_SPAN_H
+
+#include "tournament.h"
+
+static int64_t span_scratch_bytes(int64_t columns, int64_t k) {
+  tournament unused;
+  return k == 1 ? 0 : lay_out_tournament(&unused, NULL, columns, k);
+}
+
+INLINE topk_entry entry_at(topk_type type, const topk_span *span, int64_t column) {
+  return (topk_entry){topk_load(span->data, type, column),
+                      span->indices ? span->indices[column] : span->first_index + column};
+}
+
+INLINE void select_typed_span(topk_type type, const topk_query *query, const topk_span *span,
+                              void *scratch, topk_summary *record) {
+  blocks from;
+  survey found;
+  tournament t = {.k = 1};
+  cut_blocks(query, span, &from);
+  if (query->k > 1)
+    lay_out_tournament(&t, scratch, span->columns, query->k);
+  survey_span(type, query, span, &from, t.maxima, &found);
+
+  topk_summary summary = {.count = t.k, .ahead = found.ahead};
+  for (int lane = 0; lane < LANES; lane++) {
+    summary.sum += found.sums.sum[lane];
+    summary.weighted += found.sums.weighted[lane];
+  }
+  summary.weighted /= query->temperature;
+  topk_note_target(&summary, &span->target);
+  *record = summary;
+  if (t.k == 1) {
+    *topk_entries(record) = entry_at(type, span, find_peak(type, &from, &found));
+    return;
+  }
+  const uint32_t *best = play_tournament(type, t, &from, found.peak).columns;
+  for (int64_t rank = 0; rank < t.k; rank++)
+    topk_entries(record)[rank] = entry_at(type, span, best[rank]);
+}
+
+static void select_span(const topk_query *query, const topk_span *span, void *scratch,
+                        topk_summary *record) {
+  WITH_TYPE(query->type, select_typed_span, query, span, scratch, record);
+}
+
+#endif

@@ -1,0 +1,165 @@
+/* Finds a span's k best columns from its blocks' maxima.
+ *
+ * Level 0 is the span's keys. Each vector of the next level holds the lane-wise maxima of BLOCK
+ * vectors. A bar that k keys of one level reach is reached by k columns, so the search goes down
+ * from the top, raises the bar at each level, and opens only the vectors that reach it. It handles
+ * O(k) vectors a level, whatever the data. */
+#ifndef TOPK_VECTOR_TOURNAMENT_H
+#define TOPK_VECTOR_TOURNAMENT_H
+
+#include "sort.h"
+#include "survey.h"
+
+enum { MAX_LEVELS = 12 };
+
+typedef struct tournament {
+  keys *maxima;     /* the levels from 1 up, one after another */
+  keys *pool;       /* the vectors of one level that reach the bar, in order */
+  uint32_t *places; /* of those vectors in their level */
+  uint32_t *open;   /* the blocks of the next level down that may hold a winner */
+  shortlist winners;
+  shortlist spare;
+  int64_t pooled;
+  int64_t opened;
+  int64_t k;
+  key bar;
+  key peak;
+  int unused_bits;
+} tournament;
+
+/* How many keys may pass the bar. Sorting a few more is cheaper than placing the bar exactly. */
+INLINE int64_t allowance(int64_t k) { return k + k / 4 + 2; }
+
+/* Returns the bytes taken from the scratch memory, which may be NULL. */
+INLINE int64_t lay_out_tournament(tournament *t, void *scratch, int64_t columns, int64_t k) {
+  const int64_t leaves = topk_ceil_div(columns, BLOCK_COLUMNS) * BLOCK;
+  const int64_t passing = allowance(k) + k + LANES; /* with up to k ties, in whole vectors */
+  const int64_t pooled = topk_min(leaves, BLOCK * passing);
+  const int64_t listed = topk_min(leaves * LANES, passing) + LANES;
+  int64_t used = 0;
+  t->maxima = topk_carve(scratch, &used,
+                         (leaves / (BLOCK - 1) + (int64_t)MAX_LEVELS * BLOCK) * VECTOR_BYTES);
+  t->pool = topk_carve(scratch, &used, (pooled + 1) * VECTOR_BYTES);
+  t->places = topk_carve(scratch, &used, (pooled + 1) * 4);
+  t->open = topk_carve(scratch, &used, (pooled + 1) * 4);
+  t->winners.keys = topk_carve(scratch, &used, listed * REAL_BYTES);
+  t->winners.columns = topk_carve(scratch, &used, listed * 4);
+  t->spare.keys = topk_carve(scratch, &used, listed * REAL_BYTES);
+  t->spare.columns = topk_carve(scratch, &used, listed * 4);
+  t->k = topk_min(k, columns);
+  return used;
+}
+
+/* Builds levels while they have 2k keys, opens every block of the highest, and returns its number.
+ */
+INLINE int build_levels(tournament *t, int64_t count, keys **levels) {
+  int top = 0;
+  for (keys *level = t->maxima; count > 1 && count * LANES >= 2 * t->k;) {
+    const int64_t parents = topk_ceil_div(count, BLOCK);
+    if (top > 0) {
+      for (int64_t at = 0; at < count; at++) {
+        const keys *children = levels[top] + at * BLOCK;
+        keys highest = children[0];
+        UNROLLED for (int i = 1; i < BLOCK; i++) highest = max_keys(highest, children[i]);
+        level[at] = highest;
+      }
+    }
+    for (int64_t at = count; at < parents * BLOCK; at++)
+      level[at] = all_keys(KEY_NONE);
+    levels[++top] = level;
+    level += parents * BLOCK;
+    count = parents;
+  }
+  for (t->opened = 0; t->opened < count; t->opened++)
+    t->open[t->opened] = (uint32_t)t->opened;
+  return top;
+}
+
+/* Pools the open blocks of a level, or of the span itself if the level is NULL. */
+INLINE void fill_pool(topk_type type, tournament *t, const blocks *from, const keys *level) {
+  const keys below = all_keys(t->bar - 1);
+  const keys flip = from->flip;
+  const uint32_t *open = t->open;
+  const int64_t opened = t->opened;
+  keys *pool = t->pool;
+  uint32_t *places = t->places;
+  int64_t pooled = 0;
+  for (int64_t at = 0; at < opened; at++) {
+    const uint32_t first = open[at] * BLOCK;
+    const char *block = block_at(type, from, open[at]);
+    UNROLLED for (uint32_t i = 0; i < BLOCK; i++) {
+      const keys found = level ? level[first + i] : keys_of(vector_at(type, block, i, flip));
+      pool[pooled] = found;
+      places[pooled] = first + i;
+      pooled += above(found, below) != 0;
+    }
+  }
+  t->pooled = pooled;
+}
+
+INLINE int64_t count_reaching(const tournament *t, key bar) {
+  keys counts = {0};
+  for (int64_t at = 0; at < t->pooled; at++)
+    counts -= t->pool[at] > bar - 1;
+  return sum_of_lanes(counts);
+}
+
+/* Bisects until k keys reach the bar, and either few more do or fewer than k pass it. */
+static void raise_bar(tournament *t) {
+  const int shift = t->unused_bits;
+  const word base = (word)t->bar;
+  word low = 0;
+  word high = ((word)t->peak - base) >> shift;
+  /* The first probe settles rows that are mostly masked or tied. The next ones stay near the peak,
+   * since most keys lie between values that hardly differ from 0. */
+  word reach = (word)1 << (FRACTION_BITS - shift);
+  for (word probe = 1; low < high;) {
+    const int64_t count = count_reaching(t, (key)(base + (probe << shift)));
+    low = count >= t->k ? probe : low;
+    high = count >= t->k ? high : probe - 1;
+    if ((uint64_t)(count - t->k) <= (uint64_t)(allowance(t->k) - t->k))
+      break;
+    const word half = (high - low) / 2;
+    probe = high - (reach < half ? reach : half);
+    reach = reach < half ? 2 * reach : reach;
+  }
+  t->bar = (key)(base + (low << shift));
+}
+
+/* The lanes that pass the bar, and those that tie with it unless k ties have come before. */
+INLINE unsigned contenders(const tournament *t, keys of, int64_t *ties) {
+  const unsigned passing = above(of, all_keys(t->bar));
+  const unsigned reaching = *ties < t->k ? above(of, all_keys(t->bar - 1)) : passing;
+  *ties += __builtin_popcount(reaching ^ passing);
+  return reaching;
+}
+
+/* Returns at least k columns, of which the first k are the best, in order. */
+INLINE shortlist play_tournament(topk_type type, tournament t, const blocks *from, key peak) {
+  keys *levels[MAX_LEVELS];
+  t.bar = KEY_MASKED;
+  t.peak = peak;
+  t.unused_bits = unused_key_bits(type);
+  for (int level = build_levels(&t, from->count, levels); level > 0; level--) {
+    fill_pool(type, &t, from, levels[level]);
+    raise_bar(&t);
+    t.opened = 0;
+    for (int64_t at = 0, ties = 0; at < t.pooled; at++) {
+      t.open[t.opened] = t.places[at];
+      t.opened += contenders(&t, t.pool[at], &ties) != 0;
+    }
+  }
+  fill_pool(type, &t, from, NULL);
+  raise_bar(&t);
+  int64_t count = 0;
+  for (int64_t at = 0, ties = 0; at < t.pooled; at++) {
+    for (unsigned lanes = contenders(&t, t.pool[at], &ties); lanes; lanes &= lanes - 1) {
+      const int lane = __builtin_ctz(lanes);
+      t.winners.keys[count] = t.pool[at][lane];
+      t.winners.columns[count++] = t.places[at] * LANES + (uint32_t)lane;
+    }
+  }
+  return sort_shortlist(t.winners, t.spare, count, t.bar, peak, t.unused_bits);
+}
+
+#endif

@@ -1,0 +1,127 @@
+#include "measure.h"
+
+#include <time.h>
+
+/* Inputs repeat after about so many elements, which saves drawing them all. */
+enum { PERIOD = 1 << 21, TURNS = 4, CHECKED_ROWS = 3 };
+
+typedef struct call {
+  topk_context *context;
+  const bench_case *which;
+  topk_input input;
+  topk_options options;
+  topk_output output;
+  topk_splitk splitk;
+  void *owned[8];
+  int owned_count;
+} call;
+
+static void *allocate(call *c, int64_t bytes) {
+  void *memory = aligned_alloc(64, (size_t)topk_ceil_div(bytes, 64) * 64);
+  CHECK(memory, "out of memory");
+  return c->owned[c->owned_count++] = memory;
+}
+
+/* Other programs disturb one thread's processor time less than its elapsed time. */
+static double seconds(const bench_case *which) {
+  struct timespec now;
+  clock_gettime(which->threads == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static void *make_data(call *c, int64_t elements) {
+  const bench_case *which = c->which;
+  const int64_t size = topk_type_size(which->type);
+  const int64_t period = topk_min(which->pattern ? which->columns : PERIOD + 1, elements);
+  char *data = allocate(c, elements * size);
+  fill_pattern(data, which->type, period, 1, which->pattern, false, 1);
+  for (int64_t at = period; at < elements; at += period)
+    memcpy(data + at * size, data, (size_t)(topk_min(period, elements - at) * size));
+  return data;
+}
+
+static void prepare_selection(call *c) {
+  const bench_case *which = c->which;
+  const int64_t selections = which->rows * which->inner;
+  if (which->operation == ARGMAX) {
+    c->output.argmax = allocate(c, selections * 8);
+    return;
+  }
+  c->options.k = which->k;
+  c->output.indices = allocate(c, selections * which->k * 8);
+  c->output.probabilities = allocate(c, selections * which->k * 8);
+  if (which->operation == GHOSTS) {
+    int64_t *ids = allocate(c, which->columns * 8);
+    for (int64_t column = 0; column < which->columns; column++)
+      ids[column] = (column + 1) % 130 < 2 ? -1 : column;
+    c->input.column_ids = ids;
+  }
+  if (which->operation == SCORE) {
+    uint64_t seed = 2;
+    int64_t *targets = allocate(c, selections * 8);
+    for (int64_t i = 0; i < selections; i++)
+      targets[i] = random_below(&seed, which->columns);
+    c->options.targets = targets;
+    c->output.entropy = allocate(c, selections * 8);
+    c->output.target_log_probability = allocate(c, selections * 8);
+    c->output.target_rank = allocate(c, selections * 8);
+  }
+}
+
+static void run(const call *c) {
+  const topk_status status = c->which->operation == SPLITK
+                                 ? topk_reduce_splitk(c->context, &c->splitk, 0.5, 2)
+                                 : topk_select(c->context, &c->input, &c->options, &c->output);
+  CHECK(status == TOPK_OK, "%s", topk_last_error(c->context));
+}
+
+static void check_splitk(const topk_splitk *op) {
+  const int64_t area = op->rows * op->columns;
+  for (int64_t at = 0; at < area; at += 101) {
+    float sum = 0;
+    for (int64_t part = 0; part < op->partitions; part++)
+      sum += (float)element_value(op->partials, op->type, part * area + at);
+    const float wanted = fmaf(0.5F, sum, 2 * (float)element_value(op->c, op->type, at));
+    CHECK(element_value(op->d, TOPK_F32, at) == wanted, "element %lld is wrong", (long long)at);
+  }
+}
+
+timings measure(topk_context *context, const bench_case *which) {
+  call c = {.context = context, .which = which};
+  const int64_t area = which->rows * which->columns * which->inner;
+  const int64_t size = topk_type_size(which->type);
+  const int64_t elements = which->operation == SPLITK ? (which->k + 1) * area : area;
+  const char *data = make_data(&c, elements);
+  c.input = (topk_input){data, which->type, which->rows, which->columns, .inner = which->inner};
+  if (which->operation == SPLITK)
+    c.splitk = (topk_splitk){data,
+                             which->type,
+                             which->k,
+                             which->rows,
+                             which->columns,
+                             .c = data + which->k * area * size,
+                             .c_type = which->type,
+                             .d = allocate(&c, area * 4)};
+  else
+    prepare_selection(&c);
+  CHECK(topk_set_threads(context, which->threads) == TOPK_OK, "%s", topk_last_error(context));
+  run(&c);
+  mismatch wrong;
+  if (which->operation == SPLITK)
+    check_splitk(&c.splitk);
+  else
+    CHECK(oracle_check(&c.input, &c.options, &c.output, CHECKED_ROWS, &wrong), "%s", wrong.text);
+
+  timings best = {INFINITY, INFINITY, elements * size};
+  for (int turn = 0; turn < TURNS; turn++) {
+    const double start = seconds(which);
+    bare_read(data, best.bytes, which->threads, turn % 2);
+    const double middle = seconds(which);
+    run(&c);
+    best.ours = fmin(best.ours, seconds(which) - middle);
+    best.read = fmin(best.read, middle - start);
+  }
+  while (c.owned_count > 0)
+    free(c.owned[--c.owned_count]);
+  return best;
+}

@@ -1,0 +1,40 @@
+#ifndef TOPK_BENCH_CPU_MEASURE_H
+#define TOPK_BENCH_CPU_MEASURE_H
+
+#include "check.h"
+#include "context.h"
+#include "unit/oracle.h"
+
+typedef enum operation {
+  SELECT, /* indices and probabilities */
+  SCORE,  /* those, entropy and both target outputs */
+  GHOSTS, /* SELECT through column_ids that skip 2 columns in 130 */
+  ARGMAX,
+  SPLITK /* k partitions, and C */
+} operation;
+
+typedef struct bench_case {
+  operation operation;
+  topk_type type;
+  int64_t rows;
+  int64_t columns;
+  int64_t inner;
+  int64_t k;
+  int threads;
+  pattern pattern;
+} bench_case;
+
+/* The best of a few turns each, in seconds. */
+typedef struct timings {
+  double ours;
+  double read;
+  int64_t bytes;
+} timings;
+
+/* Checks the case's results, then times it in turn with a bare read of its input. */
+timings measure(topk_context *context, const bench_case *which);
+
+/* Reads every whole cache line of the data, in the plainest way. */
+void bare_read(const void *data, int64_t bytes, int threads, bool prefetches);
+
+#endif
