@@ -10,12 +10,13 @@ installed_tests = \
   tests/install/leaks.sh \
   tests/install/manual.sh \
   tests/install/module.sh \
+  tests/install/program.sh \
   tests/install/shared_object.sh \
   tests/install/symbols.sh \
   tests/fortran/serial.sh \
   tests/fortran/collective.sh
-TESTS += $(installed_tests) tests/install/uninstall.sh
-EXTRA_DIST += $(installed_tests) tests/install/uninstall.sh \
+TESTS += $(installed_tests) tests/install/configure.sh tests/install/uninstall.sh
+EXTRA_DIST += $(installed_tests) tests/install/configure.sh tests/install/uninstall.sh \
   tests/install/guest.c tests/install/installed.sh tests/install/expected.sh \
   tests/fortran/checks.f90 tests/fortran/collective.f90 tests/fortran/serial.f90
 
@@ -27,7 +28,7 @@ AM_TESTS_ENVIRONMENT += $(installed_environment)
 installcheck-local:
 	@$(AM_TESTS_ENVIRONMENT) failed=0; \
 	export installed_libdir='$(libdir)' installed_bindir='$(bindir)' \
-	  installed_modulefiledir='$(modulefiledir)'; \
+	  installed_mandir='$(mandir)' installed_modulefiledir='$(modulefiledir)'; \
 	for test in $(installed_tests); do \
 	  log=$$(bash $(srcdir)/$$test 2>&1); \
 	  case $$? in \

@@ -5,7 +5,16 @@
 
 # none WHAT: fails if there is any input.
 none() { ! grep . || fail "the symbols above $1"; }
-needed_by() { nm -u "$@" | awk 'NF == 2 { print $2 }' | sort -u; }
+
+# Not counted in CUDA objects: exit, which is nvcc's host body for a device function, and CUB's
+# own assertions.
+needed_by() {
+  nm -Au "$@" | awk '$3 ~ /^__cudaRegister/ { is_cuda[$1] } { member[NR] = $1; name[NR] = $3 }
+    END {
+      for (i in name)
+        if (!(member[i] in is_cuda && name[i] ~ /^(exit|__assert_fail)$/)) print name[i]
+    }'
+}
 
 archives=("$installed_libdir"/libtopk*.a)
 nm -g --defined-only "${archives[@]}" | awk 'NF == 3' >defined

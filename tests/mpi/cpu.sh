@@ -4,8 +4,13 @@ set -eu
 # shellcheck source=tests/launch.sh
 . "${srcdir:?}/tests/launch.sh"
 
+# MPICH spins while it waits, so with more ranks than cores each message costs a time slice.
+crowded_cases=300
+[[ $(${MPIEXEC:-mpiexec} --version) != HYDRA* ]] || crowded_cases=6
+
 for ranks in 1 2 3 5 8; do
-  launch "$ranks" "${builddir:?}/tests/mpi/partitions_test" staging "${CASES:-300}" "$ranks"
+  cases=$((ranks > $(nproc) ? crowded_cases : 300))
+  launch "$ranks" "${builddir:?}/tests/mpi/partitions_test" staging "${CASES:-$cases}" "$ranks"
   launch "$ranks" "$builddir/tests/mpi/traffic_test"
 done
 launch 3 "$builddir/tests/mpi/refusals_test"

@@ -1,0 +1,40 @@
+#!/bin/bash
+# What configure makes of requests that it can and cannot meet.
+# shellcheck source=tests/install/installed.sh
+. "${srcdir:?}/tests/install/installed.sh"
+
+# A copy, since configure refuses a source folder that is configured already.
+mkdir -p copy/src module/{bin,lib,include}
+cp -r "$srcdir/configure" "$srcdir/build-aux" copy
+cp "$srcdir/src/topk.h" copy/src
+module=$PWD/module nvcc=${NVCC:-}
+unset NVCC FC MPIFC MPIEXEC
+cd copy
+
+configure() {
+  ./configure --no-create --without-{cuda,mpi,hdf5,fortran} FC=false "$@" >said 2>&1
+}
+
+# refuses WORDS OPTION...
+refuses() {
+  ! configure "${@:2}" || fail "accepted ${*:2}"
+  grep "error: .*$1" said || fail "$(cat said)"
+}
+
+refuses cuda-toolkit --with-cuda="$module"
+refuses libopenmpi-dev --with-mpi MPICC=false
+refuses libhdf5-dev --with-hdf5="$module"
+refuses gfortran --with-fortran
+if [ -n "$nvcc" ]; then refuses "cannot build for 90,7" --with-cuda NVCC="$nvcc" --with-cuda-arch=90,7; fi
+
+configure
+grep 'topk program *no' said
+
+# An MPI from a module gets an rpath, and its own launcher.
+echo 'static int MPI_Init(int *argc, char ***argv) { return argc || argv; }' >"$module/include/mpi.h"
+printf '#!/bin/sh\necho cc -I%s/include -L%s/lib\n' "$module" "$module" >"$module/bin/mpicc"
+chmod +x "$module/bin/mpicc"
+cp "$module/bin/mpicc" "$module/bin/mpiexec"
+configure --with-mpi MPICC="$module/bin/mpicc"
+grep -F "launched by $module/bin/mpiexec" said
+grep -F -- "-Wl,-rpath,$module/lib" config.log
