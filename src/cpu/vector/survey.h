@@ -23,6 +23,16 @@ typedef struct survey {
   int64_t ahead;
 } survey;
 
+/* A short memcpy of unknown size compiles to a string instruction that is slow to start. */
+INLINE void copy_bytes(void *to, const char *from, int64_t bytes) {
+  int64_t at = 0;
+  UNROLLED for (int64_t step = (int64_t)BLOCK * VECTOR_BYTES / 2; step >= 2; step /= 2) {
+    if (bytes & step)
+      memcpy((char *)to + at, from + at, (size_t)step);
+    at += bytes & step;
+  }
+}
+
 INLINE void cut_blocks(const topk_query *query, const topk_span *span, blocks *from) {
   const int64_t size = topk_type_size(query->type);
   from->flip = flip_of(query);
@@ -37,8 +47,8 @@ INLINE void cut_blocks(const topk_query *query, const topk_span *span, blocks *f
   if (size == 2)
     masked |= (keys)((words)masked >> 16);
   UNROLLED for (int i = 0; i < BLOCK; i++) from->last[i] = masked;
-  memcpy(from->last, from->data + from->whole * BLOCK_COLUMNS * size,
-         (size_t)(span->columns % BLOCK_COLUMNS * size));
+  copy_bytes(from->last, from->data + from->whole * BLOCK_COLUMNS * size,
+             span->columns % BLOCK_COLUMNS * size);
 }
 
 INLINE const char *block_at(topk_type type, const blocks *from, int64_t block) {
@@ -91,10 +101,19 @@ INLINE keys read_blocks(topk_type type, const blocks *from, int64_t first, int64
 
 INLINE int64_t count_ahead(const reals *chunk, int64_t count, keys target, int64_t target_column) {
   keys ahead = {0};
-  keys position = lane_numbers();
-  for (int64_t at = 0; at < count; at++, position += LANES)
-    ahead -= precedes(keys_of(chunk[at]), position, target, all_keys((key)target_column));
-  return sum_of_lanes(ahead);
+  const bool holds_target = target_column > 0 && target_column < count * LANES;
+  if (holds_target || target[0] == KEY_MASKED || target[0] == KEY_NAN) {
+    keys position = lane_numbers();
+    for (int64_t at = 0; at < count; at++, position += LANES)
+      ahead -= precedes(keys_of(chunk[at]), position, target, all_keys((key)target_column));
+    return sum_of_lanes(ahead);
+  }
+  /* Either all ties win or none does, so one comparison serves, which NaNs fail. */
+  const reals bar = values_of(target - (key)(target_column > 0));
+  for (int64_t at = 0; at < count; at += BLOCK) {
+    UNROLLED for (int i = 0; i < BLOCK; i++) ahead += chunk[at + i] <= bar;
+  }
+  return count * LANES + sum_of_lanes(ahead);
 }
 
 /* Each chunk is read from memory once, and summed from the first-level cache. Maxima may be NULL.
