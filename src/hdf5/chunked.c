@@ -5,6 +5,8 @@
 #include "methods.h"
 #include "storage.h"
 
+enum { MOST_ADDRESSES = 1 << 20 };
+
 /* An optional filter that is missing may have been missing for the writer too, and so be unused. */
 static bool inspect_filters(topk_dataset *dataset, hid_t creation, topk_message *error) {
   topk_filters *filters = &dataset->filters;
@@ -21,8 +23,8 @@ static bool inspect_filters(topk_dataset *dataset, hid_t creation, topk_message 
     if (H5Zfilter_avail(id) > 0)
       continue;
     topk_message_set(&dataset->missing_filter,
-                     "%s needs HDF5 filter %d (%s), which is not installed: install its plug-in, "
-                     "and name the plug-in's folder in HDF5_PLUGIN_PATH",
+                     "%s needs HDF5 filter %d (%s), which is missing or does not load: install its "
+                     "plug-in, and name the plug-in's folder in HDF5_PLUGIN_PATH",
                      dataset->name.text, id, name[0] ? name : "unnamed");
     const topk_box first = topk_first_element();
     long double element[2];
@@ -56,9 +58,7 @@ static bool count_chunks(topk_dataset *dataset, topk_message *error) {
   return true;
 }
 
-/* HDF5 finds a chunk's address by walking its index from the start, which pays only while a step
- * costs less than reading 64 bytes. Its answer is also unreliable behind a user block, and where
- * a later dimension can grow. */
+/* HDF5's addresses are unreliable behind a user block, and where a later dimension can grow. */
 static bool can_locate_chunks(const topk_dataset *dataset) {
   const topk_description *description = &dataset->description;
   hsize_t user_block = 1, largest[TOPK_MAX_RANK] = {0};
@@ -72,8 +72,56 @@ static bool can_locate_chunks(const topk_dataset *dataset) {
   for (int d = 1; d < description->rank; d++)
     if (largest[d] != (hsize_t)description->shape[d])
       return false;
-  return user_block == 0 && topk_chunk_count(description->rank, description->shape,
-                                             description->chunk) <= description->chunk_bytes / 64;
+  return user_block == 0;
+}
+
+#if H5_VERSION_GE(1, 12, 3) || (H5_VERSION_GE(1, 10, 10) && !H5_VERSION_GE(1, 11, 0))
+static int note_address(const hsize_t *start, unsigned skipped, haddr_t address, hsize_t size,
+                        void *state) {
+  (void)skipped, (void)size;
+  topk_dataset *dataset = state;
+  const topk_description *description = &dataset->description;
+  int64_t number = 0;
+  for (int d = 0; d < description->rank; d++) {
+    const int64_t chunk = description->chunk[d];
+    if (start[d] >= (hsize_t)description->shape[d] || (int64_t)start[d] % chunk != 0)
+      return H5_ITER_ERROR;
+    number = number * topk_ceil_div(description->shape[d], chunk) + (int64_t)start[d] / chunk;
+  }
+  dataset->addresses[number] = address < INT64_MAX / 2 ? (int64_t)address : TOPK_NO_ADDRESS;
+  return H5_ITER_CONT;
+}
+
+static bool list_addresses(topk_dataset *dataset, int64_t chunks) {
+  for (int64_t i = 0; i < chunks; i++)
+    dataset->addresses[i] = TOPK_NO_ADDRESS;
+  return H5Dchunk_iter(dataset->id, H5P_DEFAULT, note_address, dataset) >= 0;
+}
+#else
+/* Readers will ask for each address. HDF5 then walks its index from the start, which pays only
+ * while a step costs less than reading 64 bytes. */
+static bool list_addresses(topk_dataset *dataset, int64_t chunks) {
+  return chunks <= dataset->description.chunk_bytes / 64;
+}
+#endif
+
+/* Unfiltered chunks whose addresses are known can be read with no lock and no cache. */
+static bool prepare_to_read_in_place(topk_dataset *dataset) {
+  topk_description *description = &dataset->description;
+  const int64_t chunks =
+      topk_chunk_count(description->rank, description->shape, description->chunk);
+  if (!dataset->reads_raw_chunks || dataset->filters.count > 0 || chunks > MOST_ADDRESSES ||
+      !can_locate_chunks(dataset))
+    return false;
+  dataset->addresses = calloc((size_t)chunks, sizeof *dataset->addresses);
+  if (dataset->addresses && list_addresses(dataset, chunks) && topk_borrow_descriptor(dataset)) {
+    description->chunk_bytes = 0;
+    description->shared_bytes = chunks * (int64_t)sizeof *dataset->addresses;
+    return true;
+  }
+  free((void *)dataset->addresses);
+  dataset->addresses = NULL;
+  return false;
 }
 
 bool topk_inspect_chunked(topk_dataset *dataset, hid_t creation, bool is_source,
@@ -93,15 +141,8 @@ bool topk_inspect_chunked(topk_dataset *dataset, hid_t creation, bool is_source,
   dataset->method = TOPK_METHOD_CHUNKS;
   if (!count_chunks(dataset, error) || !inspect_filters(dataset, creation, error))
     return false;
-  if (!is_source && dataset->reads_raw_chunks && dataset->filters.count == 0 &&
-      can_locate_chunks(dataset) && topk_borrow_descriptor(dataset)) {
-    dataset->addresses =
-        calloc((size_t)topk_chunk_count(description->rank, description->shape, description->chunk),
-               sizeof *dataset->addresses);
-    description->chunk_bytes = 0;
-  } else {
-    dataset->cache = topk_cache_create(topk_filter_buffer_bytes(description->chunk_bytes));
-  }
-  return dataset->addresses || dataset->cache ||
-         TOPK_BLAME(error, dataset, " does not open: out of host memory");
+  if (!is_source && prepare_to_read_in_place(dataset))
+    return true;
+  dataset->cache = topk_cache_create(topk_filter_buffer_bytes(description->chunk_bytes));
+  return dataset->cache || TOPK_BLAME(error, dataset, " does not open: out of host memory");
 }

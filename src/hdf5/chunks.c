@@ -103,12 +103,13 @@ static bool read_in_place(const order *work, const piece *part) {
     topk_hdf5_lock();
     const herr_t status = H5Dget_chunk_info_by_coord(dataset->id, start, &skipped, &found, &size);
     topk_hdf5_unlock();
-    address = status >= 0 && size > 0 && found < INT64_MAX / 2 ? (int64_t)found : -1;
+    address = status >= 0 && size > 0 && found < INT64_MAX / 2 ? (int64_t)found : TOPK_NO_ADDRESS;
     dataset->addresses[part->number] = address;
   }
-  return address < 0 ? topk_h5dread(dataset, &part->wanted, part->to, work->extent, work->error)
-                     : topk_pread_runs(work->reader, &part->runs, address + part->offset, part->to,
-                                       work->error);
+  return address == TOPK_NO_ADDRESS
+             ? topk_h5dread(dataset, &part->wanted, part->to, work->extent, work->error)
+             : topk_pread_runs(work->reader, &part->runs, address + part->offset, part->to,
+                               work->error);
 }
 
 typedef enum outcome { DONE, BUSY, FAILED } outcome;

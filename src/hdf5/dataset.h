@@ -13,6 +13,8 @@ typedef enum topk_method {
   TOPK_METHOD_H5DREAD
 } topk_method;
 
+enum { TOPK_NO_ADDRESS = -1 }; /* of a chunk that is left to H5Dread */
+
 struct topk_dataset {
   topk_description description;
   topk_file *file;
