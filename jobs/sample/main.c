@@ -51,7 +51,7 @@ static bool parse_within(const char *name, const char *text, int64_t least, int6
 }
 
 static bool parse_shape(const char *text, int *rank, int64_t *shape, topk_message *error) {
-  int64_t room = TOPK_MAX_ELEMENTS;
+  int64_t room = TOPK_MAX_DATASET_ELEMENTS;
   const char *at = text;
   for (*rank = 0; *rank < TOPK_MAX_RANK && (at = parse_number(at, &shape[*rank])); at++) {
     room /= topk_max(shape[(*rank)++], 1);

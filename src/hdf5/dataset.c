@@ -12,7 +12,7 @@
 
 static bool set_shape(topk_dataset *dataset, int rank, const hsize_t *shape, topk_message *error) {
   topk_description *description = &dataset->description;
-  int64_t room = TOPK_MAX_ELEMENTS;
+  int64_t room = TOPK_MAX_DATASET_ELEMENTS;
   description->rank = rank;
   for (int d = 0; d < rank; d++) {
     if (shape[d] > (hsize_t)room)

@@ -11,7 +11,7 @@
 enum { TOPK_MAX_RANK = 32, TOPK_LABEL_SIZE = 257 };
 
 /* So that a size in bytes can be multiplied by eight. */
-#define TOPK_MAX_ELEMENTS (INT64_MAX / 64)
+#define TOPK_MAX_DATASET_ELEMENTS (INT64_MAX / 64)
 
 typedef struct topk_file topk_file;
 typedef struct topk_dataset topk_dataset;

@@ -19,6 +19,8 @@ libtopk_hdf5_a_SOURCES = \
   src/hdf5/packing.c \
   src/hdf5/pread.c \
   src/hdf5/reader.c \
+  src/hdf5/result.c src/hdf5/result.h \
+  src/hdf5/result_dimensions.c src/hdf5/result_dimensions.h \
   src/hdf5/runs.c src/hdf5/runs.h \
   src/hdf5/sample_file.c src/hdf5/sample_file.h \
   src/hdf5/storage.c src/hdf5/storage.h \

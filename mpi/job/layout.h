@@ -1,0 +1,20 @@
+/* What the result file holds for a problem: its datasets' shapes, and its attributes. */
+#ifndef TOPK_JOB_LAYOUT_H
+#define TOPK_JOB_LAYOUT_H
+
+#include "identity.h"
+#include "parcel.h"
+#include "part.h"
+
+/* Writes all but the datasets' elements. The attributes of what happened say "not yet". */
+bool layout_create(job_part *part, const job_problem *problem, const job_identity *identity,
+                   job_fault *fault);
+
+/* Fills in what happened, which marks the file as complete, and drops the journal. */
+bool layout_complete(job_part *part, const job_problem *problem, const job_totals *totals,
+                     int64_t resumed_rows, job_fault *fault);
+
+/* A box of x as the elements of an output that it gives. */
+topk_box layout_box(const job_problem *problem, int field, const topk_box *box);
+
+#endif

@@ -1,0 +1,54 @@
+#include <stdlib.h>
+
+#include "job.h"
+#include "say.h"
+#include "signals.h"
+
+static long number_in(const char *variable) {
+  const char *text = getenv(variable);
+  return text ? strtol(text, NULL, 10) : 0;
+}
+
+/* Where srun and MPI have no PMI in common, every task takes itself for the whole job. A rank that
+ * mpirun started may inherit Slurm's variables too, but then mpirun has set its own. */
+static bool check_launch(const job_team *team, bool *speaks, job_fault *fault) {
+  const long tasks = number_in("SLURM_STEP_NUM_TASKS");
+  if (team->ranks > 1 || tasks <= 1 || number_in("OMPI_COMM_WORLD_SIZE") == 1 ||
+      number_in("PMI_SIZE") == 1)
+    return true;
+  *speaks = number_in("SLURM_PROCID") == 0;
+  return REFUSE(fault,
+                "srun started %ld tasks, but MPI sees only one, because the two have no PMI in "
+                "common; give srun --mpi=pmix or --mpi=pmi2 (see srun --mpi=list), or use mpirun",
+                tasks);
+}
+
+int main(int count, char **arguments) {
+  signals_catch();
+  job_options options;
+  job_fault fault = {0};
+  const bool is_parsed = options_parse(&options, count, arguments, &fault);
+  /* These need no MPI, which a login node may not be able to start. */
+  if (options.wants_help)
+    fputs(options_help(), stdout);
+  if (options.wants_version)
+    printf("topk %s\n", topk_version());
+  if (options.wants_help || options.wants_version)
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILED;
+
+  topk_hdf5_start();
+  job_team team;
+  team_join(&team);
+  bool speaks = team.rank == 0;
+  const team_state state =
+      team_agree(&team, check_launch(&team, &speaks, &fault) && is_parsed, &fault)
+          ? job_run(&options, &team, &fault)
+          : TEAM_FAILED;
+  if (state != TEAM_READY && speaks)
+    say_error("%s", fault.message.text);
+  team_leave();
+  return state == TEAM_READY     ? EXIT_SUCCESS
+         : state == TEAM_STOPPED ? EXIT_STOPPED
+         : fault.is_refusal      ? EXIT_REFUSED
+                                 : EXIT_FAILED;
+}

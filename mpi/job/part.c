@@ -1,0 +1,145 @@
+#include "part.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "say.h"
+
+enum { WRITE_BEHIND_BYTES = 2 << 20 };
+
+static bool is_at(const struct stat *file, const char *path) {
+  struct stat other;
+  return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+bool part_name(job_part *part, const job_options *options, job_fault *fault) {
+  *part = (job_part){.options = options};
+  if (snprintf(part->path, sizeof part->path, "%s.part", options->output) >= PATH_MAX)
+    return REFUSE(fault, "the name of OUTPUT is too long: %.200s...", options->output);
+  struct stat input;
+  const char *const paths[] = {options->output, part->path};
+  for (int i = 0; i < 2; i++)
+    if (stat(options->input, &input) == 0 && is_at(&input, paths[i]))
+      return REFUSE(fault, "%s is the input %s, which is never written; choose another OUTPUT",
+                    paths[i], options->input);
+  return true;
+}
+
+/* The lock belongs to the descriptor, so HDF5's opening and closing of the file leave it alone. */
+static bool lock(const job_part *part, job_fault *fault) {
+  struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  if (fcntl(part->descriptor, F_OFD_SETLK, &whole) == 0)
+    return true;
+  if (errno == EAGAIN || errno == EACCES)
+    return REFUSE(fault, "another job is writing %s; let it end, or choose another OUTPUT",
+                  part->path);
+  say_warning("cannot lock %s (%s), so see that no other job writes it", part->path,
+              strerror(errno));
+  return true;
+}
+
+bool part_hold(job_part *part, job_fault *fault) {
+  while (!part->is_held) {
+    part->descriptor = open(part->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (part->descriptor < 0 && errno != ELOOP)
+      return REFUSE(fault, "cannot create %s: %s; choose another OUTPUT", part->path,
+                    strerror(errno));
+    struct stat file;
+    const bool is_plain =
+        part->descriptor >= 0 && fstat(part->descriptor, &file) == 0 && S_ISREG(file.st_mode);
+    const bool ok = is_plain ? lock(part, fault)
+                             : REFUSE(fault, "%s is not a regular file; remove it", part->path);
+    /* The job that held the file may have renamed it before it let go. */
+    part->is_held = ok && is_at(&file, part->path);
+    part->is_worthless = part->is_held && lseek(part->descriptor, 0, SEEK_END) == 0;
+    if (!part->is_held && part->descriptor >= 0)
+      close(part->descriptor);
+    if (!ok)
+      return false;
+  }
+  return true;
+}
+
+void part_release(job_part *part) {
+  if (part->is_held && part->is_worthless)
+    unlink(part->path);
+  if (part->is_held)
+    close(part->descriptor);
+  part->is_held = false;
+}
+
+bool part_fail(job_part *part, const char *cause, job_fault *fault) {
+  part->has_failed = true;
+  return FAIL(fault, "cannot write %s: %s; check the space, quota and limits there%s", part->path,
+              cause, part->is_worthless ? "" : ", then run again with --resume");
+}
+
+bool part_clear(job_part *part, job_fault *fault) {
+  struct stat file;
+  if (fstat(part->descriptor, &file) == 0 && file.st_nlink > 1)
+    return REFUSE(fault, "%s is a hard link to another file; remove it", part->path);
+  part->is_worthless = true;
+  return ftruncate(part->descriptor, 0) == 0 || part_fail(part, strerror(errno), fault);
+}
+
+bool part_reserve(job_part *part, int64_t bytes, job_fault *fault) {
+  return fallocate(part->descriptor, 0, 0, bytes) == 0 ||
+         (errno != ENOSPC && errno != EDQUOT && errno != EFBIG) ||
+         part_fail(part, strerror(errno), fault);
+}
+
+bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, job_fault *fault) {
+  for (int64_t done = 0; done < bytes;) {
+    const ssize_t written =
+        pwrite(part->descriptor, (const char *)data + done, (size_t)(bytes - done), offset + done);
+    if (written < 0 && errno != EINTR)
+      return part_fail(part, strerror(errno), fault);
+    done += topk_max(written, 0);
+  }
+  /* The disk then works while the job does, and a sync has little left to wait for. */
+  part->unsent_bytes += bytes;
+  if (part->unsent_bytes >= WRITE_BEHIND_BYTES) {
+    sync_file_range(part->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    part->unsent_bytes = 0;
+  }
+  return true;
+}
+
+bool part_sync(job_part *part, job_fault *fault) {
+  return fsync(part->descriptor) == 0 || part_fail(part, strerror(errno), fault);
+}
+
+bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, job_fault *fault) {
+  memset(data, 0, (size_t)bytes);
+  for (int64_t done = 0, got = 1; done < bytes && got != 0; done += topk_max(got, 0)) {
+    got = pread(part->descriptor, (char *)data + done, (size_t)(bytes - done), offset + done);
+    if (got < 0 && errno != EINTR)
+      return FAIL(fault, "cannot read %s: %s", part->path, strerror(errno));
+  }
+  return true;
+}
+
+bool part_publish(job_part *part, job_fault *fault) {
+  const char *output = part->options->output;
+  struct stat file;
+  if (!part_sync(part, fault))
+    return false;
+  if (fstat(part->descriptor, &file) == 0 && !is_at(&file, part->path))
+    return FAIL(fault, "%s was removed while the job ran; run it again", part->path);
+  if (rename(part->path, output) != 0)
+    return FAIL(fault, "cannot rename %s to %s: %s; put that right, then run again with --resume",
+                part->path, output, strerror(errno));
+  char path[PATH_MAX];
+  memcpy(path, part->path, sizeof path);
+  /* Not every folder can be opened or synced. If the new name is lost, --resume gives it again. */
+  const int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
+  return true;
+}

@@ -1,0 +1,44 @@
+/* OUTPUT.part as a file: held under a lock, read and written at offsets, and at last renamed. */
+#ifndef TOPK_JOB_PART_H
+#define TOPK_JOB_PART_H
+
+#include <limits.h>
+
+#include "options.h"
+
+typedef struct job_part {
+  const job_options *options;
+  char path[PATH_MAX];
+  bool is_held;
+  int descriptor;
+  int64_t unsent_bytes; /* written, but not yet on their way to the disk */
+  bool is_worthless;    /* it holds no progress, so releasing removes it */
+  bool has_failed;      /* what was written since the last sync is in doubt */
+} job_part;
+
+/* Touches no file. Refuses an OUTPUT or OUTPUT.part that is INPUT. */
+bool part_name(job_part *part, const job_options *options, job_fault *fault);
+
+/* Opens or creates the file, and leaves its content as it is. Refuses one that a job holds. */
+bool part_hold(job_part *part, job_fault *fault);
+void part_release(job_part *part);
+
+/* Empties the file, for a new start. */
+bool part_clear(job_part *part, job_fault *fault);
+
+/* Takes the disk space now, where the file system can, so that a job that cannot fit ends now. */
+bool part_reserve(job_part *part, int64_t bytes, job_fault *fault);
+
+bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, job_fault *fault);
+bool part_sync(job_part *part, job_fault *fault);
+
+/* Bytes past the end read as zeros. */
+bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, job_fault *fault);
+
+/* Makes the file OUTPUT, durably. */
+bool part_publish(job_part *part, job_fault *fault);
+
+/* Reports a failed write. Yields false. */
+bool part_fail(job_part *part, const char *cause, job_fault *fault);
+
+#endif

@@ -1,0 +1,12 @@
+/* The signals that ask a job to save its progress and stop. */
+#ifndef TOPK_JOB_SIGNALS_H
+#define TOPK_JOB_SIGNALS_H
+
+#include <stdbool.h>
+
+/* Also turns a file-size limit and a closed pipe into plain write errors. */
+void signals_catch(void);
+
+bool signals_ask_to_stop(void);
+
+#endif

@@ -1,0 +1,183 @@
+#include "result.h"
+
+#include <stdio.h>
+
+#include "attributes.h"
+#include "result_dimensions.h"
+
+/* Flags are H5F_ACC_TRUNC to create, or those of H5Fopen. */
+static hid_t open_file(const char *path, unsigned flags) {
+  const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+  H5Pset_fapl_sec2(access);
+  H5Pset_file_locking(access, false, true);
+  /* Later formats have checksums and a mark for "open", which a killed writer would leave wrong. */
+  H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V18);
+  const hid_t file = flags == H5F_ACC_TRUNC ? H5Fcreate(path, flags, H5P_DEFAULT, access)
+                                            : H5Fopen(path, flags, access);
+  topk_close_quietly(access);
+  return file;
+}
+
+/* Ends the work on a file that was written, and lets go of the lock. */
+static bool close_file(hid_t file, bool ok, topk_message *error) {
+  ok = ok && H5Fflush(file, H5F_SCOPE_LOCAL) >= 0;
+  if (!ok)
+    *error = topk_hdf5_cause();
+  if (file >= 0 && H5Fclose(file) < 0 && ok) {
+    *error = topk_hdf5_cause();
+    ok = false;
+  }
+  topk_hdf5_unlock();
+  return ok;
+}
+
+static hid_t element_type(int field, int64_t size) {
+  if (topk_output_is_integer(field))
+    return H5Tcopy(size == 8 ? H5T_NATIVE_INT64 : size == 4 ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT16);
+  const hid_t type = H5Tcopy(size == 8 ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT);
+  if (size == 2) {
+    H5Tset_fields(type, 15, 10, 5, 0, 10);
+    H5Tset_size(type, 2);
+    H5Tset_ebias(type, 15);
+  }
+  return type;
+}
+
+static hid_t create_dataset(hid_t file, const topk_result_layout *layout, int field) {
+  int dimensions[TOPK_MAX_RANK];
+  hsize_t shape[TOPK_MAX_RANK];
+  const int rank = topk_dimensions_of(layout, field, dimensions);
+  for (int d = 0; d < rank; d++)
+    shape[d] = (hsize_t)layout->shape[dimensions[d]];
+  const hid_t space = H5Screate_simple(rank, shape, NULL);
+  const hid_t type = element_type(field, layout->element_sizes[field]);
+  const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
+  H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+  H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+  H5Pset_obj_track_times(creation, false);
+  const hid_t dataset =
+      H5Dcreate2(file, topk_output_name(field), type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+  topk_close_quietly(creation);
+  topk_close_quietly(type);
+  topk_close_quietly(space);
+  return dataset;
+}
+
+static hid_t number_type(const topk_attribute *attribute) {
+  return attribute->is_real ? H5T_NATIVE_DOUBLE : H5T_NATIVE_INT64;
+}
+
+static const void *numbers_of(const topk_attribute *attribute) {
+  return attribute->integers  ? attribute->integers
+         : attribute->is_real ? (const void *)&attribute->real
+                              : &attribute->integer;
+}
+
+static bool create_attribute(hid_t file, const topk_attribute *attribute) {
+  if (attribute->text)
+    return topk_write_attribute(file, attribute->name, topk_text_type(), 0, &attribute->text);
+  return topk_write_attribute(file, attribute->name, H5Tcopy(number_type(attribute)),
+                              attribute->count, numbers_of(attribute));
+}
+
+bool topk_result_create(const char *path, const topk_result_layout *layout,
+                        const topk_attribute *attributes, topk_message *error) {
+  topk_hdf5_lock();
+  const hid_t file = open_file(path, H5F_ACC_TRUNC);
+  hid_t datasets[TOPK_OUTPUT_COUNT] = {0};
+  bool ok = file >= 0;
+  for (int field = 0; ok && field < TOPK_OUTPUT_COUNT; field++) {
+    if (layout->element_sizes[field])
+      datasets[field] = create_dataset(file, layout, field);
+    ok = datasets[field] >= 0;
+  }
+  ok = ok && topk_name_dimensions(file, layout, datasets);
+  for (; ok && attributes->name; attributes++)
+    ok = create_attribute(file, attributes);
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+    topk_close_quietly(datasets[field]);
+  return close_file(file, ok, error);
+}
+
+bool topk_result_update(const char *path, const topk_attribute *attributes, topk_message *error) {
+  topk_hdf5_lock();
+  const hid_t file = open_file(path, H5F_ACC_RDWR);
+  /* HDF5 1.10 can write an attribute only while its object is open. */
+  const hid_t root = file >= 0 ? H5Gopen2(file, "/", H5P_DEFAULT) : file;
+  bool ok = root >= 0;
+  for (; ok && attributes->name; attributes++) {
+    const hid_t attribute = H5Aopen(root, attributes->name, H5P_DEFAULT);
+    ok =
+        attribute >= 0 && H5Awrite(attribute, number_type(attributes), numbers_of(attributes)) >= 0;
+    topk_close_quietly(attribute);
+  }
+  topk_close_quietly(root);
+  return close_file(file, ok, error);
+}
+
+/* Reads an attribute that has one element. */
+static bool read_scalar(hid_t file, const char *name, hid_t type, void *value) {
+  const hid_t attribute = H5Aopen(file, name, H5P_DEFAULT);
+  const bool ok = attribute >= 0 && topk_attribute_length(attribute) == 1 &&
+                  H5Aread(attribute, type, value) >= 0;
+  topk_close_quietly(attribute);
+  return ok;
+}
+
+static bool read_text(hid_t file, const char *name, char *text, size_t size) {
+  const hid_t type = topk_text_type();
+  char *stored = NULL;
+  const bool ok = read_scalar(file, name, type, &stored) && stored;
+  if (ok) {
+    snprintf(text, size, "%s", stored);
+    H5free_memory(stored);
+  }
+  topk_close_quietly(type);
+  return ok;
+}
+
+static bool read_facts(hid_t file, topk_result_facts *facts) {
+  int64_t version, nonfinite_rows;
+  haddr_t end;
+  if (!read_scalar(file, "format_version", H5T_NATIVE_INT64, &version) ||
+      !read_scalar(file, "nonfinite_rows", H5T_NATIVE_INT64, &nonfinite_rows) ||
+      !read_text(file, "fingerprint", facts->fingerprint, sizeof facts->fingerprint) ||
+      !read_text(file, "settings", facts->settings, sizeof facts->settings) ||
+      H5Fget_eoa(file, &end) < 0)
+    return false;
+  facts->is_complete = nonfinite_rows >= 0;
+  facts->end = (int64_t)end;
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
+    const htri_t exists = H5Lexists(file, topk_output_name(field), H5P_DEFAULT);
+    const hid_t dataset =
+        exists > 0 ? H5Dopen2(file, topk_output_name(field), H5P_DEFAULT) : exists;
+    if (dataset < 0)
+      return false;
+    const haddr_t offset = exists ? H5Dget_offset(dataset) : HADDR_UNDEF;
+    facts->offsets[field] = offset == HADDR_UNDEF ? 0 : (int64_t)offset;
+    topk_close_id(dataset);
+  }
+  return true;
+}
+
+static herr_t note_system_failure(unsigned depth, const H5E_error2_t *entry, void *found) {
+  (void)depth;
+  *(bool *)found |= entry->maj_num == H5E_RESOURCE || (entry->desc && strstr(entry->desc, "errno"));
+  return 0;
+}
+
+bool topk_result_inspect(const char *path, topk_result_facts *facts, topk_message *error) {
+  *facts = (topk_result_facts){.is_result = true};
+  bool has_failed = false;
+  topk_hdf5_lock();
+  const hid_t file = open_file(path, H5F_ACC_RDONLY);
+  if (file < 0 || !read_facts(file, facts)) {
+    *facts = (topk_result_facts){0};
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_system_failure, &has_failed);
+  }
+  if (has_failed)
+    topk_message_set(error, "cannot read %s: %s", path, topk_hdf5_cause().text);
+  topk_close_id(file);
+  topk_hdf5_unlock();
+  return !has_failed;
+}

@@ -1,0 +1,50 @@
+/* The HDF5 side of a result file: its datasets, dimensions and attributes. The datasets are
+ * contiguous and allocated at once, so the caller writes their elements at plain file offsets.
+ * Nothing here locks the file. */
+#ifndef TOPK_HDF5_RESULT_H
+#define TOPK_HDF5_RESULT_H
+
+#include "input.h"
+#include "outputs.h"
+
+enum { TOPK_FORMAT_VERSION = 1, TOPK_FINGERPRINT_SIZE = 17, TOPK_SETTINGS_SIZE = 4096 };
+
+/* Holds a text, else an array of integers, else one number. A list ends with a NULL name. */
+typedef struct topk_attribute {
+  const char *name;
+  const char *text;
+  const int64_t *integers;
+  int count;
+  bool is_real;
+  double real;
+  int64_t integer;
+} topk_attribute;
+
+/* Datasets with k entries have every dimension; the others lack the axis. */
+typedef struct topk_result_layout {
+  int rank;
+  int axis;
+  int64_t shape[TOPK_MAX_RANK];
+  const char *labels[TOPK_MAX_RANK];        /* one that is empty or unusable is replaced */
+  int64_t element_sizes[TOPK_OUTPUT_COUNT]; /* 0 for an output that is not stored */
+} topk_result_layout;
+
+/* These two leave only the cause in `error`. Creating empties a file that exists. Updating
+ * overwrites numbers where they lie, and then cuts off what follows HDF5's part of the file. */
+bool topk_result_create(const char *path, const topk_result_layout *layout,
+                        const topk_attribute *attributes, topk_message *error);
+bool topk_result_update(const char *path, const topk_attribute *attributes, topk_message *error);
+
+typedef struct topk_result_facts {
+  bool is_result;   /* topk wrote it; if not, the rest is zero */
+  bool is_complete; /* nonfinite_rows is no longer negative */
+  char fingerprint[TOPK_FINGERPRINT_SIZE];
+  char settings[TOPK_SETTINGS_SIZE];
+  int64_t offsets[TOPK_OUTPUT_COUNT]; /* of each dataset's elements; 0 where there are none */
+  int64_t end;                        /* of HDF5's part of the file */
+} topk_result_facts;
+
+/* Takes any regular file. It fails only where the system does, so that the content is unknown. */
+bool topk_result_inspect(const char *path, topk_result_facts *facts, topk_message *error);
+
+#endif
