@@ -93,8 +93,7 @@ class Bench:
         timing = execute(
             *launcher, "./topk", "-k", k, *options, sample.path, self.output
         )
-        rate = re.findall(r"([\d.]+) GB/s", timing.said)
-        timing.seconds = sample.gigabytes / float(rate[-1])
+        timing.seconds = float(re.search(r"GB in ([\d.]+) s", timing.said)[1])
         if self.options.verbose:
             print(timing.said, flush=True)
         return timing
