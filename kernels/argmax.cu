@@ -1,5 +1,5 @@
-// The first element in the order, of rows of any length. Blocks that share a row leave their best
-// items in scratch memory, and the last to arrive ends the row.
+// The first element in the order, of rows of any length. Blocks that share a row post their best
+// items to the last of them. It may wait for them, because blocks start in order.
 #include "block/emit.cuh"
 #include "row.cuh"
 #include "select.cuh"
@@ -11,17 +11,46 @@ namespace {
 
 constexpr int MAX_THREADS = 1024;
 
-template <topk_type Type>
 struct Plan {
   int64_t first_selection;
   unsigned tiles;
   unsigned shares; // blocks a selection
-  ItemOf<Type> *bests;
-  unsigned *tickets;
+  Mailbox *mailboxes;
 };
 
+template <class Item>
+constexpr int WORDS = sizeof(Item) == 8 ? 2 : 3;
+
+// Each word carries its own mark, so neither side needs a fence.
+template <class Item>
+__device__ __forceinline__ void post(volatile Mailbox &mailbox, Item item) {
+#pragma unroll
+  for (int i = 0; i < WORDS<Item>; i++)
+    mailbox.words[i] = 1ULL << 32 | static_cast<unsigned>(item >> 32 * i);
+}
+
+template <class Item>
+__device__ __forceinline__ Item receive(volatile Mailbox &mailbox) {
+  Item item;
+  for (unsigned long long marks = 0; !marks;) {
+    item = 0;
+    marks = 1ULL << 32;
+#pragma unroll
+    for (int i = 0; i < WORDS<Item>; i++) {
+      const unsigned long long word = mailbox.words[i];
+      item |= Item{static_cast<unsigned>(word)} << 32 * i;
+      marks &= word;
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < WORDS<Item>; i++)
+    mailbox.words[i] = 0;
+  return item;
+}
+
+
 template <topk_type Type>
-__device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, const Plan<Type> &plan) {
+__device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, const Plan &plan) {
   KeyOf<Type> best = 0;
   Vector<Type> holder = {};
   unsigned holder_index = 0;
@@ -47,7 +76,7 @@ __device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, con
 
 template <topk_type Type>
 __global__ void __launch_bounds__(MAX_THREADS)
-    argmax_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
+    argmax_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan plan) {
   using Item = ItemOf<Type>;
   const unsigned selection = blockIdx.x / plan.shares;
   const Row<Type> row(task, plan.first_selection + selection, LINE_ALIGNMENT);
@@ -55,18 +84,15 @@ __global__ void __launch_bounds__(MAX_THREADS)
   if (block::warp_index() != 0)
     return;
   if (plan.shares > 1) {
-    bool is_last = false;
-    if (threadIdx.x == 0) {
-      plan.bests[blockIdx.x] = best;
-      __threadfence();
-      is_last = atomicInc(plan.tickets + selection, plan.shares - 1) == plan.shares - 1;
-    }
-    if (!warp::from_lane(is_last, 0))
+    Mailbox *const mailboxes = plan.mailboxes + selection * plan.shares;
+    const unsigned own = blockIdx.x % plan.shares;
+    if (own < plan.shares - 1) {
+      if (threadIdx.x == 0)
+        post(mailboxes[own], best);
       return;
-    __threadfence();
-#pragma unroll 8
-    for (unsigned share = threadIdx.x; share < plan.shares; share += 32)
-      best = warp::Max{}(best, plan.bests[selection * plan.shares + share]);
+    }
+    for (unsigned share = threadIdx.x; share < own; share += 32)
+      best = warp::Max{}(best, receive<Item>(mailboxes[share]));
     best = warp::reduce(best, warp::Max{});
   }
   if (threadIdx.x != 0)
@@ -89,16 +115,12 @@ topk_status select_argmax(topk_context *context, const topk_task &task, Span spa
   const int64_t warps_in_gpu = int64_t{32} * device.multiprocessors;
   // Many rows want several tiles a warp; few rows want all of their loads in flight at once.
   const int64_t warps = topk_min(topk_max(tiles / 8, warps_in_gpu / span.count), tiles);
-  const bool is_shared = span.count <= topk_min(TICKET_COUNT, warps_in_gpu / 8) && tiles > knob("K_ALONE", 64);
+  const bool is_shared = span.count <= warps_in_gpu / 8 && tiles > knob("K_ALONE", 64);
   const int64_t block_warps = knob("K_THREADS", 32 * clamp(warps, 1, is_shared || span.count > device.multiprocessors ? 8 : 32)) / 32;
-  const int64_t shares = is_shared ? clamp(warps / block_warps, 1, topk_max(knob("K_WAVES", 1) * warps_in_gpu / block_warps / span.count, 1)) : 1;
+  const int64_t shares = is_shared ? clamp(warps / block_warps, 1, topk_max(topk_min(warps_in_gpu / block_warps, MAILBOX_COUNT) / span.count, 1)) : 1;
   return with_type(task.query.type, [&](auto type) {
-    Plan<type> plan = {span.first, static_cast<unsigned>(tiles), static_cast<unsigned>(shares),
-                       nullptr, device.tickets};
-    if (shares > 1)
-      TOPK_TRY(carve_scratch(context, TOPK_SLOT_BACKEND, [&](Carver &carver) {
-        plan.bests = carver.take<ItemOf<type>>(span.count * shares);
-      }));
+    const Plan plan = {span.first, static_cast<unsigned>(tiles), static_cast<unsigned>(shares),
+                       device.mailboxes};
     return launch(context, argmax_kernel<type>,
                   {span.count * shares, static_cast<int>(32 * block_warps)}, task, plan);
   });

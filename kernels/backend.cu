@@ -88,7 +88,7 @@ topk_status describe_device(topk_context *context) {
   snprintf(context->device_name, sizeof context->device_name, "%s", properties.name);
   Device &device = device_of(context);
   device.multiprocessors = properties.multiProcessorCount;
-  device.shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin);
+  device.shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin) - STATIC_SHARED_BYTES;
   device.overlaps_launches = probe.ptxVersion >= 90;
   return TOPK_OK;
 }
@@ -99,10 +99,10 @@ topk_status set_up(topk_context *context) {
   TOPK_TRY(allocate(context, TOPK_SPACE_PINNED, sizeof(topk_faults), &memory));
   context->faults = static_cast<topk_faults *>(memory);
   *context->faults = {};
-  constexpr size_t ticket_bytes = TICKET_COUNT * sizeof(unsigned);
-  TOPK_TRY(allocate(context, TOPK_SPACE_DEVICE, ticket_bytes, &memory));
-  device_of(context).tickets = static_cast<unsigned *>(memory);
-  TOPK_TRY(check(context, cudaMemsetAsync(memory, 0, ticket_bytes, cudaStreamPerThread),
+  constexpr size_t mailbox_bytes = MAILBOX_COUNT * sizeof(Mailbox);
+  TOPK_TRY(allocate(context, TOPK_SPACE_DEVICE, mailbox_bytes, &memory));
+  device_of(context).mailboxes = static_cast<Mailbox *>(memory);
+  TOPK_TRY(check(context, cudaMemsetAsync(memory, 0, mailbox_bytes, cudaStreamPerThread),
                  "clear GPU memory"));
   return check(context, cudaStreamSynchronize(cudaStreamPerThread), "clear GPU memory");
 }
@@ -127,7 +127,7 @@ void close_device(topk_context *context) {
     return;
   const DeviceScope scope(context->device);
   const Device &device = device_of(context);
-  cudaFree(device.tickets);
+  cudaFree(device.mailboxes);
   cudaFreeHost(context->faults);
   if (device.own_stream)
     cudaStreamDestroy(device.own_stream);

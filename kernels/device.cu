@@ -13,13 +13,12 @@ topk_status check(topk_context *context, cudaError_t error, const char *action) 
 
 topk_status launch_kernel(topk_context *context, const void *kernel, Grid grid, void **arguments) {
   constexpr int default_shared_bytes = 48 << 10;
-  constexpr int static_shared_bytes = 4 << 10;
   const Device &device = device_of(context);
   // The limit belongs to the kernel, so every context sets the same one.
-  if (grid.shared_bytes > default_shared_bytes - static_shared_bytes)
+  if (grid.shared_bytes > default_shared_bytes - STATIC_SHARED_BYTES)
     TOPK_TRY(check(context,
                    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                        device.shared_bytes - static_shared_bytes),
+                                        device.shared_bytes),
                    "reserve shared memory"));
   cudaLaunchAttribute early = {};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;

@@ -9,13 +9,20 @@
 
 namespace topk {
 
-constexpr int TICKET_COUNT = 4096;
+// More than any kernel declares.
+constexpr int STATIC_SHARED_BYTES = 3 << 10;
+
+// Where a block leaves an item for another. Each word holds 32 bits of it, and a mark.
+constexpr int MAILBOX_COUNT = 2048;
+struct Mailbox {
+  unsigned long long words[3];
+};
 
 struct Device {
   int multiprocessors;
-  int shared_bytes;        // the most that one block may ask for
+  int shared_bytes;        // the most that one launch may ask for
   bool overlaps_launches;  // the code in use can start a kernel before the last one ends
-  unsigned *tickets;       // counters that every kernel leaves at zero
+  Mailbox *mailboxes; // every kernel leaves them empty
   cudaStream_t own_stream; // if use_own_stream made one
 };
 

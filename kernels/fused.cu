@@ -14,6 +14,7 @@ struct Plan {
   int64_t first_selection;
   unsigned tiles;
   int group_shift;
+  int stagger, stop; // TEMPORARY
   int list_vectors; // of shared memory, ahead of the group peaks
 };
 
@@ -24,19 +25,23 @@ __global__ void __launch_bounds__(FUSED_BOUNDS)
   extern __shared__ uint4 shared[];
   const Row<Type> row(task, plan.first_selection + blockIdx.x, LINE_ALIGNMENT);
   auto *const peaks = reinterpret_cast<KeyOf<Type> *>(shared + plan.list_vectors);
+  if (plan.stagger && blockIdx.x < 528) __nanosleep(blockIdx.x / 132 * plan.stagger);
   const block::Tally<Type> tally =
       block::stream<Type, Extras>(row, 0, plan.tiles, scale, plan.group_shift, peaks);
 
   const int64_t k = topk_min(task.query.k, task.columns);
   block::Shortlist<Type> list(shared, k);
   const block::Survey<Type> survey(tally, task.query, scale, static_cast<unsigned>(k));
+  if (plan.stop == 1) return;
   const auto items = Items<Type>::below(plan.tiles * TILE_VECTORS * Vector<Type>::length - 1);
   const unsigned groups = plan.tiles * TILE_VECTORS >> plan.group_shift;
   list.floor = items.lowest_with(survey.floor);
   block::shortlist_runs(
       list, items, {peaks, groups, plan.group_shift}, groups, [](unsigned i) { return i; },
       survey.top, survey.is_tight(k));
+  if (plan.stop == 2) return;
   block::shortlist_elements(list, items, row, plan.group_shift, survey.top);
+  if (plan.stop == 3) return;
   survey.conclude(row, items, list, scale);
 }
 
@@ -53,7 +58,7 @@ Grid plan_for(const topk_task &task, Span span, Plan *plan) {
   while (shift < block::MAX_GROUP_SHIFT && groups() > 1024 && groups() > knob("K_RATIO", 128) * k)
     shift++;
   const int64_t list_bytes = block::Shortlist<Type>::shared_bytes(k, threads);
-  *plan = {span.first, static_cast<unsigned>(tiles), shift, static_cast<int>(list_bytes / 16)};
+  *plan = {span.first, static_cast<unsigned>(tiles), shift, (int)knob("K_STAGGER", 0), (int)knob("K_STOP", 0), static_cast<int>(list_bytes / 16)};
   return {span.count, threads, list_bytes + groups() * static_cast<int64_t>(sizeof(KeyOf<Type>))};
 }
 
@@ -63,8 +68,7 @@ bool fits_fused(topk_context *context, const topk_task &task) {
   return task.columns * topk_type_size(task.query.type) <= MAX_FUSED_BYTES &&
          with_type(task.query.type, [&](auto type) {
            Plan plan;
-           // Two blocks must fit, so that one streams while the other selects.
-           return plan_for<type>(task, {}, &plan).shared_bytes <= device_of(context).shared_bytes / 2 - 4096;
+           return plan_for<type>(task, {}, &plan).shared_bytes <= device_of(context).shared_bytes;
          });
 }
 

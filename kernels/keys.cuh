@@ -62,6 +62,20 @@ __device__ __forceinline__ double score_of(unsigned long long key) {
   return __longlong_as_double(static_cast<long long>(key >> 63 ? key ^ 1ULL << 63 : ~key));
 }
 
+// A key without its idle bits, which searches by digit would waste passes on.
+template <topk_type Type>
+__device__ __forceinline__ KeyOf<Type> shorten(KeyOf<Type> key) {
+  return key >> Element<Type>::idle_key_bits;
+}
+
+// The idle bits are ones for a negative value, and zeros otherwise.
+template <topk_type Type>
+__device__ __forceinline__ KeyOf<Type> restore(KeyOf<Type> short_key) {
+  constexpr int idle = Element<Type>::idle_key_bits;
+  const KeyOf<Type> key = short_key << idle;
+  return idle && static_cast<int>(key) > 0 ? key | ((1U << idle) - 1) : key;
+}
+
 template <class Real>
 __device__ __forceinline__ Real max_or_nan(Real a, Real b) {
 #if __CUDA_ARCH__ >= 800
@@ -73,7 +87,7 @@ __device__ __forceinline__ Real max_or_nan(Real a, Real b) {
   return a > b || isnan(a) ? a : b;
 }
 
-// An item has the key above 32 bits that fall as the position rises, so that all items differ.
+// An item has the short key above 32 bits that fall as the position rises, so that all items differ.
 // Positions sit at the top of those bits, where a radix digit reaches them sooner.
 template <topk_type Type>
 struct Items {
@@ -84,17 +98,17 @@ struct Items {
   static __device__ __forceinline__ Items below(unsigned bound) { return {__clz(bound) - 1}; }
 
   __device__ __forceinline__ Item make(KeyOf<Type> key, unsigned position) const {
-    return Item{key} << 32 | ~position << spare_bits;
+    return lowest_with(key) | ~position << spare_bits;
   }
   __device__ __forceinline__ unsigned position(Item item) const {
     return ~static_cast<unsigned>(item) >> spare_bits;
   }
   static __device__ __forceinline__ KeyOf<Type> key(Item item) {
-    return static_cast<KeyOf<Type>>(item >> 32);
+    return restore<Type>(static_cast<KeyOf<Type>>(item >> 32));
   }
-  static __device__ __forceinline__ Item lowest_with(KeyOf<Type> key) { return Item{key} << 32; }
+  static __device__ __forceinline__ Item lowest_with(KeyOf<Type> key) { return Item{shorten<Type>(key)} << 32; }
   static __device__ __forceinline__ Item highest_with(KeyOf<Type> key) {
-    return Item{key} << 32 | ~0U;
+    return lowest_with(key) | ~0U;
   }
 };
 

@@ -26,8 +26,8 @@ struct LaneItems {
   }
 
   static __device__ __forceinline__ KeyOf<Type> key(Item item) {
-    if constexpr (packs) // The idle bits are ones for a negative value, and zeros otherwise.
-      return item >> 31 || item <= idle ? item & ~idle : item | idle;
+    if constexpr (packs)
+      return restore<Type>(shorten<Type>(item));
     else
       return Items<Type>::key(item);
   }
@@ -154,7 +154,7 @@ __global__ void __launch_bounds__(THREADS)
 int lane_bits_for(topk_context *context, const topk_task &task, Span span) {
   const int64_t batches = topk_ceil_div(task.columns, BATCH);
   // Along an inner axis, one lane a selection coalesces best, as far as Sums can add up.
-  const int64_t per_lane = task.column_stride > 1 ? 128 : knob("K_PERLANE", 8);
+  const int64_t per_lane = task.column_stride > 1 ? 128 : knob("K_PERLANE", 32);
   const int64_t to_fill_gpu = device_of(context).multiprocessors * 512 / span.count;
   const int64_t lanes = topk_max(topk_ceil_div(batches, per_lane), topk_min(to_fill_gpu, batches));
   return ceil_log2(topk_min(lanes, 32));

@@ -12,6 +12,7 @@ libtopk_a_SOURCES += \
   kernels/batch.cuh \
   kernels/block/emit.cuh \
   kernels/block/groups.cuh \
+  kernels/block/histogram.cuh \
   kernels/block/reduce.cuh \
   kernels/block/shortlist.cuh \
   kernels/block/sort.cuh \

@@ -7,10 +7,9 @@ namespace topk {
 namespace {
 
 constexpr int TILES_PER_WARP = 2;
-constexpr int MAX_THREADS = 512;
 
 template <topk_type Type, bool Extras>
-__global__ void __launch_bounds__(MAX_THREADS, Type == TOPK_F64 ? 1 : 2)
+__global__ void __launch_bounds__(block::MAX_SHORTLIST_THREADS, Type == TOPK_F64 ? 1 : 2)
     resident_kernel(const __grid_constant__ topk_task task, const int64_t first_selection,
                     const Scale<RealOf<Type>> scale) {
   using Key = KeyOf<Type>;
@@ -61,7 +60,7 @@ topk_status select_resident(topk_context *context, const topk_task &task, Span s
   // More warps share the work when there are few rows, or when the list is long.
   const bool spreads = span.count < 4 * device_of(context).multiprocessors || k > 16;
   const int64_t warps = topk_max(topk_ceil_div(tiles, knob("K_TILES", spreads ? 1 : TILES_PER_WARP)), k / 128);
-  const int threads = static_cast<int>(topk_min(32 * warps, MAX_THREADS));
+  const int threads = static_cast<int>(topk_min(32 * warps, block::MAX_SHORTLIST_THREADS));
   return with_type(task.query.type, [&](auto type) {
     return launch(context,
                   needs_extras(task.query) ? resident_kernel<type, true>

@@ -20,6 +20,13 @@ constexpr Kernel SPREAD = {"spread", select_spread};
 constexpr Kernel ARGMAX = {"argmax", select_argmax};
 constexpr Kernel SORTING = {"sorting", select_by_sorting};
 
+bool fits_shortlist(topk_context *context, topk_type type, int64_t k) {
+  return with_type(type, [&](auto constant) {
+    return block::Shortlist<constant>::shared_bytes(k, block::MAX_SHORTLIST_THREADS) <=
+           device_of(context).shared_bytes;
+  });
+}
+
 Kernel choose(topk_context *context, const topk_task &task, int64_t selections) {
   const topk_query &query = task.query;
   const int64_t k = topk_min(query.k, task.columns);
@@ -28,7 +35,7 @@ Kernel choose(topk_context *context, const topk_task &task, int64_t selections) 
   const int64_t multiprocessors = device_of(context).multiprocessors;
   const bool fits_lanes = k <= MAX_LANES_K && task.columns <= MAX_LANES_COLUMNS;
 
-  if (k > block::max_shortlist_k(query.type))
+  if (!fits_shortlist(context, query.type, k) || k > knob("K_MAXK", 1 << 20))
     return SORTING;
   switch (knob("K_KERNEL", 0)) {
   case 1: if (fits_lanes) return LANES; break;

@@ -13,11 +13,10 @@ constexpr int THREADS = 256;
 template <topk_type Type>
 struct Plan {
   int64_t first_selection;
-  unsigned length; // of each list
   unsigned shares; // blocks a list
   Lists<KeyOf<Type>> lists;
 
-  __device__ int64_t list() const { return blockIdx.x / shares; }
+  __device__ unsigned list() const { return blockIdx.x / shares; }
 };
 
 // The record of a selection with k = 1.
@@ -31,12 +30,10 @@ __global__ void __launch_bounds__(THREADS)
     list_all_kernel(const __grid_constant__ topk_task task, const Plan<Type> plan) {
   const Selection<Type> row(task, plan.first_selection + plan.list());
 #pragma unroll 4
-  for (unsigned column = blockIdx.x % plan.shares * THREADS + threadIdx.x; column < plan.length;
+  for (unsigned column = blockIdx.x % plan.shares * THREADS + threadIdx.x; column < plan.lists.length;
        column += plan.shares * THREADS) {
-    const int64_t at = plan.list() * plan.length + column;
     const KeyOf<Type> key = key_of(row.sign() * row.value(column));
-    plan.lists.keys[at] = row.has(column) ? key : 0;
-    plan.lists.columns[at] = column;
+    plan.lists.put(plan.list(), column, row.has(column) ? key : 0, column);
   }
 }
 
@@ -45,13 +42,12 @@ __global__ void __launch_bounds__(THREADS)
     emit_kernel(const __grid_constant__ topk_task task, const Plan<Type> plan,
                 const Overview *overviews) {
   const Selection<Type> row(task, plan.first_selection + plan.list());
-  const KeyOf<Type> *keys = plan.lists.keys + plan.list() * plan.length;
-  const unsigned *columns = plan.lists.columns + plan.list() * plan.length;
-  auto count = static_cast<unsigned>(topk_min(task.query.k, plan.length));
+  const auto key_at = [&](unsigned rank) { return plan.lists.key(plan.list(), rank); };
+  auto count = static_cast<unsigned>(topk_min(task.query.k, plan.lists.length));
   // Skipped columns sort to the end.
   for (unsigned low = task.column_ids ? 0 : count; low < count;) {
     const unsigned middle = low + (count - low) / 2;
-    if (keys[middle])
+    if (key_at(middle))
       low = middle + 1;
     else
       count = middle;
@@ -59,7 +55,7 @@ __global__ void __launch_bounds__(THREADS)
   const Overview &overview = overviews[plan.list()];
   block::emit(
       task, row.at.place(task), count, overview.first.value, overview.summary.sum,
-      [&](unsigned rank) { return row.entry(keys[rank], columns[rank]); },
+      [&](unsigned rank) { return row.entry(key_at(rank), plan.lists.column(plan.list(), rank)); },
       [&] {
         topk_summary summary = overview.summary;
         summary.count = count;
@@ -70,15 +66,14 @@ __global__ void __launch_bounds__(THREADS)
 
 template <topk_type Type>
 topk_status run(topk_context *context, const topk_task &task, Span span, unsigned length) {
-  const auto shares = static_cast<unsigned>(topk_max(block::shares_for(span.count, length), topk_min(length / 8192, 16)));
-  Plan<Type> plan = {span.first, length, shares, {}};
+  Plan<Type> plan = {span.first, block::shares_for(span.count, length), {}};
   Lists<KeyOf<Type>> spare = {};
   Overview *overviews = nullptr;
   TOPK_TRY(carve_scratch(context, TOPK_SLOT_SORT, [&](Carver &carver) {
     overviews = carver.take<Overview>(span.count);
     for (auto *lists : {&plan.lists, &spare})
       *lists = {carver.take<KeyOf<Type>>(span.count * length),
-                carver.take<unsigned>(span.count * length)};
+                carver.take<unsigned>(span.count * length), length, ceil_log2(task.columns)};
   }));
 
   topk_task overview = task;
@@ -88,9 +83,8 @@ topk_status run(topk_context *context, const topk_task &task, Span span, unsigne
 
   const Grid grid = {span.count * plan.shares, THREADS};
   TOPK_TRY(length == task.columns ? launch(context, list_all_kernel<Type>, grid, task, plan)
-                                  : find_winners<Type>(context, task, span, length, plan.lists));
-  TOPK_TRY(sort_lists(context, &plan.lists, &spare, static_cast<int>(span.count),
-                      static_cast<int>(length), Element<Type>::idle_key_bits));
+                                  : find_winners<Type>(context, task, span, plan.lists));
+  TOPK_TRY(sort_lists(context, &plan.lists, spare, static_cast<int>(span.count), Element<Type>::idle_key_bits));
   return launch(context, emit_kernel<Type>, grid, task, plan, overviews);
 }
 
@@ -101,8 +95,11 @@ topk_status select_by_sorting(topk_context *context, const topk_task &task, Span
   return with_type(task.query.type, [&](auto type) {
     const int64_t selection_bytes =
         2 * length * (sizeof(KeyOf<type>) + sizeof(unsigned)) + WINNERS_SCRATCH_BYTES;
+    // A list's number shares 32 bits with a column. Up to 256 lists sort in one pass fewer.
+    const int64_t numbered = int64_t{1} << (32 - ceil_log2(task.columns));
+    const int64_t most = topk_min(numbered, length < 65536 ? INT32_MAX / length : topk_min(INT32_MAX / length, 256));
     return in_batches(
-        span, topk_min(context->memory_limit / selection_bytes, INT32_MAX / length),
+        span, topk_min(context->memory_limit / selection_bytes, most),
         [&](Span batch) { return run<type>(context, task, batch, static_cast<unsigned>(length)); });
   });
 }

@@ -9,7 +9,6 @@ namespace topk {
 namespace {
 
 constexpr int STREAM_THREADS = 256;
-constexpr int MAX_SELECT_THREADS = 512;
 
 template <topk_type Type>
 struct Plan {
@@ -83,7 +82,7 @@ __global__ void __launch_bounds__(STREAM_THREADS)
 }
 
 template <topk_type Type>
-__global__ void __launch_bounds__(MAX_SELECT_THREADS)
+__global__ void __launch_bounds__(block::MAX_SHORTLIST_THREADS, Type == TOPK_F64 ? 1 : 2)
     select_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
   extern __shared__ uint4 shared[];
   const Row<Type> row(task, plan.span.first + blockIdx.x, LINE_ALIGNMENT);
@@ -176,7 +175,7 @@ topk_status run(topk_context *context, const topk_task &task, Plan<Type> plan) {
   const int64_t k = topk_min(task.query.k, task.columns);
   const bool few = plan.span.count <= 2 * device_of(context).multiprocessors;
   const int64_t wanted = topk_max(plan.groups / 8, 2 * k);
-  const int threads = knob("K_THREADS", 1 << ceil_log2(clamp(wanted, few ? 256 : 32, few ? MAX_SELECT_THREADS : 256)));
+  const int threads = knob("K_THREADS", 1 << ceil_log2(clamp(wanted, few ? 256 : 32, few ? block::MAX_SHORTLIST_THREADS : 256)));
   return launch(context, select_kernel<Type>,
                 {plan.span.count, threads, block::Shortlist<Type>::shared_bytes(k, threads), knob("K_EARLY", 1) != 0},
                 task, plan);

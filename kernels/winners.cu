@@ -1,6 +1,6 @@
 #include "winners.cuh"
 
-#include "block/reduce.cuh"
+#include "block/histogram.cuh"
 #include "row.cuh"
 
 namespace topk {
@@ -39,10 +39,9 @@ struct Plan {
   __device__ unsigned end_tile() const { return min(first_tile() + share_tiles, tiles); }
 };
 
-// Without its idle bits, so that it has no more digits than the type needs.
 template <topk_type Type>
 __device__ __forceinline__ KeyOf<Type> short_key(const Vector<Type> &vector, int i) {
-  return vector.key(i) >> Element<Type>::idle_key_bits;
+  return shorten<Type>(vector.key(i));
 }
 
 template <topk_type Type, class Function>
@@ -123,7 +122,6 @@ __global__ void __launch_bounds__(THREADS)
   constexpr int length = Vector<Type>::length;
   const Row<Type> row(task, plan.first_selection + plan.selection(), LINE_ALIGNMENT);
   const Cut<KeyOf<Type>> cut = plan.cuts[plan.selection()];
-  const int64_t list = int64_t{plan.selection()} * plan.k;
   const unsigned end = plan.end_tile() * TILE_VECTORS;
   Counts done = counts_of_earlier_shares(plan);
   for (unsigned start = plan.first_tile() * TILE_VECTORS; start < end; start += THREADS * TILE_DEPTH) {
@@ -148,10 +146,9 @@ __global__ void __launch_bounds__(THREADS)
     for (unsigned bits = above | (next.ties < cut.ties ? ties : 0); bits; bits &= bits - 1) {
       const int i = __ffs(static_cast<int>(bits)) - 1;
       const unsigned at = above >> i & 1 ? next.above++ : plan.k - cut.ties + next.ties++;
-      if (at < plan.k) {
-        lists.keys[list + at] = above >> i & 1 || cut.key ? key_of(tile[i]) : 0;
-        lists.columns[list + at] = first * length + i - row.head;
-      }
+      if (at < plan.k)
+        lists.put(plan.selection(), at, above >> i & 1 || cut.key ? key_of(tile[i]) : 0,
+                  first * length + i - row.head);
     }
   }
 }
@@ -159,12 +156,12 @@ __global__ void __launch_bounds__(THREADS)
 } // namespace
 
 template <topk_type Type>
-topk_status find_winners(topk_context *context, const topk_task &task, Span span, unsigned k,
+topk_status find_winners(topk_context *context, const topk_task &task, Span span,
                          Lists<KeyOf<Type>> lists) {
   const int64_t tiles = topk_ceil_div(vectors_spanned(task, LINE_ALIGNMENT), TILE_VECTORS);
   const int64_t wanted_shares = topk_ceil_div(4 * device_of(context).multiprocessors, span.count);
   const int64_t share_tiles = topk_max(topk_ceil_div(tiles, wanted_shares), THREADS / 32);
-  Plan<Type> plan = {span.first, k, static_cast<unsigned>(tiles),
+  Plan<Type> plan = {span.first, lists.length, static_cast<unsigned>(tiles),
                      static_cast<unsigned>(topk_ceil_div(tiles, share_tiles)),
                      static_cast<unsigned>(share_tiles)};
   const Grid grid = {span.count * plan.shares, THREADS};
@@ -189,7 +186,7 @@ topk_status find_winners(topk_context *context, const topk_task &task, Span span
 }
 
 #define INSTANTIATE(type)                                                                          \
-  template topk_status find_winners<type>(topk_context *, const topk_task &, Span, unsigned,       \
+  template topk_status find_winners<type>(topk_context *, const topk_task &, Span,       \
                                           Lists<KeyOf<(type)>>)
 INSTANTIATE(TOPK_F32);
 INSTANTIATE(TOPK_F64);

@@ -10,10 +10,10 @@ namespace topk {
 // The scratch memory that one selection needs.
 constexpr int64_t WINNERS_SCRATCH_BYTES = 9 << 10;
 
-// Fills a list of k for each selection, with equal keys in column order. If too few columns are
+// Fills a list for each selection, with equal keys in column order. If too few columns are
 // present, keys of 0 make up the rest.
 template <topk_type Type>
-topk_status find_winners(topk_context *context, const topk_task &task, Span span, unsigned k,
+topk_status find_winners(topk_context *context, const topk_task &task, Span span,
                          Lists<KeyOf<Type>> lists);
 
 } // namespace topk

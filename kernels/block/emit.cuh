@@ -38,7 +38,7 @@ __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Ra
 
 // Blocks for each of so many lists: enough to fill a GPU, but each with some work.
 inline unsigned shares_for(int64_t lists, int64_t length) {
-  return static_cast<unsigned>(topk_max(topk_min(length / 2048, 1024 / lists), 1));
+  return static_cast<unsigned>(topk_max(topk_min(length / 2048, topk_max(1024 / lists, 16)), 1));
 }
 
 } // namespace topk::block

@@ -40,33 +40,6 @@ __device__ __forceinline__ Prefix prefix_sum(unsigned value) {
           warp::reduce(other, warp::Sum{})};
 }
 
-// Where a histogram's running count reaches a rank.
-struct Crossing {
-  unsigned bin;
-  unsigned before; // the count of earlier bins, or of all if the rank is never reached
-  unsigned count;  // of this bin, or 0 if the rank is never reached
-};
-
-constexpr int BINS_PER_THREAD = 4;
-
-// Each thread passes the counts of its own four bins. The rank counts from 1.
-__device__ __forceinline__ Crossing find_crossing(uint4 bins, unsigned rank) {
-  __shared__ Crossing found;
-  const unsigned counts[BINS_PER_THREAD] = {bins.x, bins.y, bins.z, bins.w};
-  const Prefix prefix = prefix_sum(bins.x + bins.y + bins.z + bins.w);
-  if (prefix.total < rank)
-    return {0, prefix.total, 0};
-  unsigned before = prefix.before;
-#pragma unroll
-  for (int i = 0; i < BINS_PER_THREAD; i++) {
-    if (before < rank && rank <= before + counts[i])
-      found = {threadIdx.x * BINS_PER_THREAD + i, before, counts[i]};
-    before += counts[i];
-  }
-  __syncthreads();
-  return found;
-}
-
 } // namespace topk::block
 
 #endif

@@ -5,18 +5,16 @@
 #ifndef TOPK_BLOCK_SHORTLIST_CUH
 #define TOPK_BLOCK_SHORTLIST_CUH
 
-#include "block/reduce.cuh"
 #include "block/sort.cuh"
 #include "keys.cuh"
 
 namespace topk::block {
 
-// The largest k whose lists fit the shared memory of every GPU.
-inline int64_t max_shortlist_k(topk_type type) { return type == TOPK_F64 ? 1024 : 2048; }
+constexpr int MAX_SHORTLIST_THREADS = 512;
 
 // Room for the items that pass a first guess, which is looser when k is small.
 __host__ __device__ inline unsigned shortlist_capacity(unsigned k) {
-  return (k + static_cast<unsigned>(topk_max(k / 2 - k / 16, topk_min(2 * k, 256))) + 64) & ~1U;
+  return (k + static_cast<unsigned>(topk_max(k / 2 + k / 8, topk_min(2 * k, 256))) + 64) & ~1U;
 }
 
 template <topk_type Type>
@@ -64,8 +62,8 @@ public:
   }
 
   // Leaves the best k, in order.
-  __device__ __forceinline__ void sort() {
-    items = block::sort(items, spare_, count, k_);
+  __device__ __forceinline__ void sort(Key top) {
+    items = block::sort(items, spare_, count, k_, bins_, floor, Items<Type>::highest_with(top));
     count = min(count, k_);
   }
 
@@ -73,7 +71,7 @@ private:
   // Two for each of at most three levels. Using each once spares the barriers of a reset.
   static constexpr int MAX_COLLECTIONS = 6;
   // Most rows have their best k within four octaves of the peak, so the search begins there.
-  static constexpr Item FIRST_WINDOW = Item{4} << (32 + (Type == TOPK_F64 ? 52 : 23));
+  static constexpr Item FIRST_WINDOW = Item{4} << (32 + (Type == TOPK_F64 ? 52 : 23) - Element<Type>::idle_key_bits);
 
   uint4 *bins_;
   Item *spare_;
@@ -83,13 +81,6 @@ private:
   static __device__ __forceinline__ unsigned *counters() {
     __shared__ unsigned storage[MAX_COLLECTIONS];
     return storage;
-  }
-
-  static __device__ __forceinline__ int bit_length(Item item) {
-    if constexpr (sizeof(Item) == 16)
-      if (item >> 64)
-        return 128 - __clzll(static_cast<long long>(item >> 64));
-    return 64 - __clzll(static_cast<long long>(item));
   }
 
   template <class Source>
@@ -109,22 +100,21 @@ private:
   // A radix select that stops once little more than k items reach the floor.
   template <class Source>
   __device__ __forceinline__ void raise_floor(Source source, Key top) {
-    const int digit_bits = 31 - __clz(blockDim.x * BINS_PER_THREAD);
     const unsigned slack = k_ / 16 + 16;
     unsigned missing = k_;
     Item high = Items<Type>::highest_with(top);
     Item low = high - floor >= FIRST_WINDOW ? high - (FIRST_WINDOW - 1) : floor;
 #pragma unroll 1
     for (;;) {
-      const int shift = max(bit_length(high - low) - digit_bits, 0);
-      bins_[threadIdx.x] = {};
-      __syncthreads();
+      const Histogram<Item> histogram(bins_, low, high);
+      const int shift = histogram.shift;
+      histogram.clear();
       source(Items<Type>::key(low), [&](Item item) {
         if (item >= low && item <= high)
-          atomicAdd(&bins_->x + static_cast<unsigned>((high - item) >> shift), 1);
+          histogram.add(item);
       });
       __syncthreads();
-      const Crossing crossing = find_crossing(bins_[threadIdx.x], missing);
+      const Crossing crossing = find_crossing(histogram.own(), missing);
       missing -= crossing.before;
       if (crossing.count == 0) {
         if (low == floor)

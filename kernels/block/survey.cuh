@@ -55,18 +55,15 @@ public:
   // from other columns than the tally's best need a bound on their reference, as `sums_peak`.
   __device__ __forceinline__ Survey(const Tally<Type> &tally, const topk_query &query,
                                     const Scale<Real> &scale, unsigned k, Key sums_peak = 0) {
-    // If each warp has its share of k among its threads' peaks, the block has k.
-    const unsigned share = (k + warp_count() - 1) / warp_count();
-    Warp own = {tally.sums, warp::reduce(max(tally.best, sums_peak), warp::Max{}), 0};
-    if (share >= 1 && share <= 32)
-      own.floor = warp::from_lane(warp::sort(tally.best), static_cast<int>(share) - 1);
+    Warp own = {tally.sums, warp::reduce(max(tally.best, sums_peak), warp::Max{}),
+                warp::reduce(tally.best, warp::Min{})};
     own.sums = tally.sums.over_lanes(reference_of<Type>(own.top), query, scale);
     if (warp::lane() == 0)
       warps()[warp_index()] = own;
     __syncthreads();
     const Warp &other = warps()[min(warp::lane(), warp_count() - 1)];
     top = warp::reduce(other.top, warp::Max{});
-    floor = warp::reduce(other.floor, warp::Min{});
+    floor = k >= 1 && k <= blockDim.x ? bisect(tally.best, warp::reduce(other.bottom, warp::Min{}), k) : 0;
   }
 
   // About the peak. Whole warps call this.
@@ -89,7 +86,7 @@ public:
                                            Shortlist<Type> &list, const Scale<Real> &scale) const {
     const topk_task &task = row.task;
     const Sums<Type> total = sums(task.query, scale);
-    list.sort();
+    list.sort(top);
     emit(
         task, row.at.place(task), list.count, row.sign() * score_of(top), total.sum,
         [&](unsigned rank) {
@@ -103,8 +100,26 @@ private:
   struct Warp {
     Sums<Type> sums;
     Key top;
-    Key floor;
+    Key bottom;
   };
+
+  // A key that k of the threads' peaks reach, and few more. All of them reach `bottom`.
+  __device__ __forceinline__ Key bisect(Key best, Key bottom, unsigned k) const {
+    const Key own = shorten<Type>(best);
+    Key low = shorten<Type>(bottom);
+    for (Key high = shorten<Type>(top); low < high;) {
+      const Key middle = high - (high - low) / 2;
+      const unsigned reaching = __syncthreads_count(own >= middle);
+      if (reaching < k) {
+        high = middle - 1;
+      } else {
+        low = middle;
+        if (reaching <= k + k / 16 + 2)
+          break;
+      }
+    }
+    return restore<Type>(low);
+  }
 
   static __device__ __forceinline__ Warp *warps() {
     __shared__ Warp storage[MAX_WARPS];

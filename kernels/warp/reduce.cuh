@@ -53,6 +53,11 @@ __device__ __forceinline__ T reduce(T value, Operation operation) {
     else
       return __reduce_add_sync(~0U, value);
   }
+  if constexpr (std::is_same_v<T, unsigned long long> && std::is_same_v<Operation, Max>) {
+    const auto high = static_cast<unsigned>(value >> 32);
+    const unsigned top = __reduce_max_sync(~0U, high);
+    return T{top} << 32 | __reduce_max_sync(~0U, high == top ? static_cast<unsigned>(value) : 0);
+  }
 #endif
   return reduce(value, operation, 32);
 }
@@ -65,20 +70,6 @@ __device__ __forceinline__ unsigned running_sum(unsigned value) {
     value += lane() >= distance ? earlier : 0;
   }
   return value;
-}
-
-// Lane i gets the i-th largest key.
-template <class Key>
-__device__ __forceinline__ Key sort(Key key) {
-#pragma unroll
-  for (int level = 1; level <= 5; level++) {
-#pragma unroll
-    for (int bit = level - 1; bit >= 0; bit--) {
-      const Key other = from_partner(key, bit == level - 1 ? (1 << level) - 1 : 1 << bit);
-      key = lane() >> bit & 1 ? Min{}(key, other) : Max{}(key, other);
-    }
-  }
-  return key;
 }
 
 } // namespace topk::warp

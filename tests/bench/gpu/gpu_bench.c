@@ -91,7 +91,8 @@ int main(int argc, char **argv) {
       char *words[6]; int m = 0;
       for (char *w = strtok(bar + 1, " "); w; w = strtok(NULL, " ")) words[m++] = w;
       bench_case which = parse_shape(words);
-      if (m == 6) which.operation = ARGMAX;
+      if (m == 6 && words[5][0] == 'a') which.operation = ARGMAX;
+      if (m == 6 && words[5][0] == 'r') which.pattern = PATTERN_RISING;
       run_case(&bench, &which, "");
       while (n--) unsetenv(names[n]);
     }
