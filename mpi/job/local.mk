@@ -40,6 +40,7 @@ JOB_LDADD = libtopk_job.a libtopk_hdf5.a libtopk_mpi.a libtopk.a $(TOPK_HDF5_LIB
   $(TOPK_LIBS)
 
 bin_PROGRAMS += topk
+dist_man1_MANS = mpi/job/topk.1
 topk_SOURCES = mpi/job/main.c
 topk_CPPFLAGS = $(JOB_CPPFLAGS)
 topk_LDADD = $(JOB_LDADD)
