@@ -125,3 +125,10 @@ team_state job_run(const job_options *options, const job_team *team, job_fault *
   problem_close(&job.problem);
   return state;
 }
+
+int job_exit_status(team_state state, const job_fault *fault) {
+  return state == TEAM_READY     ? 0
+         : state == TEAM_STOPPED ? EXIT_STOPPED
+         : fault->is_refusal     ? EXIT_REFUSED
+                                 : EXIT_FAILED;
+}

@@ -47,8 +47,5 @@ int main(int count, char **arguments) {
   if (state != TEAM_READY && speaks)
     say_error("%s", fault.message.text);
   team_leave();
-  return state == TEAM_READY     ? EXIT_SUCCESS
-         : state == TEAM_STOPPED ? EXIT_STOPPED
-         : fault.is_refusal      ? EXIT_REFUSED
-                                 : EXIT_FAILED;
+  return job_exit_status(state, &fault);
 }

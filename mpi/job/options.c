@@ -290,7 +290,7 @@ bool options_parse(job_options *options, int count, char **arguments, job_fault 
                            .memory = 1 << 30,
                            .checkpoint_seconds = 30};
   bool given[OPTION_END] = {0};
-  opterr = 0;
+  opterr = optind = 0;
   /* The leading - keeps the arguments in their order, and hands over file names as code 1. */
   for (int code; (code = getopt_long(count, arguments, "-:k:d:qvh", LONG_OPTIONS, NULL)) != -1;) {
     if (code == '?' || code == ':')

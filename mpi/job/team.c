@@ -43,10 +43,8 @@ static void share_cores(job_team *team, MPI_Comm host) {
   list_cores(&cores, team->cores);
 }
 
-void team_join(job_team *team) {
-  *team = (job_team){.comm = MPI_COMM_WORLD, .joined_at = clock_now()};
-  int provided;
-  MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+void team_form(job_team *team, MPI_Comm comm) {
+  *team = (job_team){.comm = comm, .joined_at = clock_now()};
   MPI_Comm_rank(team->comm, &team->rank);
   MPI_Comm_size(team->comm, &team->ranks);
   gethostname(team->host, sizeof team->host - 1);
@@ -55,6 +53,14 @@ void team_join(job_team *team) {
   MPI_Comm_rank(host, &team->host_rank);
   share_cores(team, host);
   MPI_Comm_free(&host);
+}
+
+void team_join(job_team *team) {
+  const double start = clock_now();
+  int provided;
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+  team_form(team, MPI_COMM_WORLD);
+  team->joined_at = start;
 }
 
 void team_leave(void) {

@@ -27,6 +27,9 @@ typedef enum team_state { TEAM_READY, TEAM_BUSY, TEAM_STOPPED, TEAM_FAILED } tea
 void team_join(job_team *team);
 void team_leave(void);
 
+/* Makes a team of a communicator's ranks, once MPI has started. */
+void team_form(job_team *team, MPI_Comm comm);
+
 /* Returns the worst of the ranks' states. After TEAM_FAILED, every rank holds the fault of the
  * first that failed. */
 team_state team_vote(const job_team *team, team_state state, job_fault *fault);

@@ -1,0 +1,26 @@
+job_scripts = tests/job/command.sh tests/job/cpu.sh tests/job/cuda.sh tests/job/signals.sh
+EXTRA_DIST += $(job_scripts) tests/job/common.sh
+
+if HAVE_PROGRAM
+TESTS += $(job_scripts)
+check_PROGRAMS += tests/job/gated_topk tests/job/job_test
+
+tests_job_gated_topk_SOURCES = mpi/job/main.c tests/job/gate.c
+tests_job_gated_topk_CPPFLAGS = $(JOB_CPPFLAGS) -I$(srcdir)/tests
+tests_job_gated_topk_LDFLAGS = -Wl,--wrap=topk_read_stored
+tests_job_gated_topk_LDADD = $(JOB_LDADD)
+
+tests_job_job_test_CPPFLAGS = $(JOB_CPPFLAGS) $(HDF5_CPPFLAGS) -I$(srcdir)/tests
+tests_job_job_test_LDFLAGS = -Wl,--wrap=topk_cuda_backend,--wrap=signals_ask_to_stop,--wrap=gather_round
+tests_job_job_test_LDADD = tests/unit/liboracle.a $(JOB_LDADD)
+tests_job_job_test_SOURCES = \
+  tests/hdf5/fixture.c \
+  tests/job/files.c \
+  tests/job/harness.c tests/job/harness.h \
+  tests/job/job_test.c \
+  tests/job/late_gpu.c tests/job/late_gpu.h \
+  tests/job/refusals.c \
+  tests/job/results.c \
+  tests/job/scenario.c tests/job/scenario.h \
+  tests/job/verdict.c
+endif

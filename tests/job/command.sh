@@ -1,0 +1,48 @@
+#!/bin/bash
+# The program as a user runs it: what it prints, and its exit statuses.
+# shellcheck source=tests/job/common.sh
+. "${srcdir:?}/tests/job/common.sh"
+topk=$builddir/topk
+
+exits 0 topk --version
+says '^topk [0-9]+\.[0-9]+\.[0-9]+$'
+exits 0 topk --help
+grep -Eo -e '--[a-z-]+' said | sort -u | while read -r option; do
+  grep -qF -e "${option//-/\\-}" "$srcdir/mpi/job/topk.1" || fail "the man page lacks $option"
+done
+exits 2 launch 3 "$topk" in.h5
+complains 'OUTPUT is missing'
+
+topk-sample --labels 2x3x500 in.h5 >said
+exits 0 launch 2 "$topk" -v --device cpu --split columns -k 2 --targets labels --show 4 in.h5 out.h5
+says '^input +/logits in in.h5: 2 x 3 x 500 bf16' '^rank 1 .*cpu, [0-9]+ threads?, cores [0-9]' \
+  '^plan +split columns' '^row +indices +probabilities +target_log_probability +target_rank$' \
+  '^Wrote out.h5: 6 rows of 500 bf16, k = 2$' '2 ranks, split columns, on cpu, kernel .' \
+  ' [0-9.]+ GB/s' 'read .* s, copy and kernel .* s, merge .* s, write .* s' \
+  '6 targets: top-1 accuracy .*%, top-2 accuracy .*%, perplexity .* at temperature 1$'
+[ "$(grep -Eo '^[0-9],[0-9]' said | xargs)" = '0,0 0,1 0,2 1,0' ] || fail "--show 4 shows other rows"
+exits 0 topk --resume -k 2 --targets labels in.h5 out.h5
+says '^out.h5 is already complete$'
+exits 0 topk --quiet --force --device cpu in.h5 out.h5
+[ ! -s said ] || fail "--quiet prints"
+
+if [ "$(nproc)" -gt 1 ]; then
+  core=$(taskset -cp $$ | grep -Eo '[0-9]+$')
+  exits 0 launch 1 taskset -c "$core" "$topk" --force --device cpu in.h5 out.h5
+  says 'hint: .*one core.*--bind-to none'
+fi
+
+exits 2 env CUDA_VISIBLE_DEVICES= topk --force --device cuda in.h5 out.h5
+complains '--device cuda: no GPU'
+exits 2 env SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 topk in.h5 srun.h5
+complains 'srun started 4 tasks.*--mpi='
+SLURM_STEP_NUM_TASKS=4 exits 0 launch 1 "$topk" --device cpu in.h5 srun.h5
+
+# Open MPI's own files need some of the limit.
+topk-sample 2000x1000 large.h5 >said
+cp out.h5 before.h5
+# shellcheck disable=SC2016 # the inner shell expands it
+exits 1 launch 2 bash -c 'ulimit -f 20000; exec "$@"' - "$topk" --device cpu --force -k 1000 large.h5 out.h5
+complains 'cannot write out.h5.part: .*File too large'
+cmp out.h5 before.h5
+[ ! -e out.h5.part ] || fail "a file without progress is left"

@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Sourced by the program's tests: an empty folder to work in, and checks of one command.
+set -eu
+# shellcheck source=tests/launch.sh
+. "${srcdir:?}/tests/launch.sh"
+PATH=${builddir:?}:$builddir/tests/job:$PATH
+folder=$(mktemp -d)
+trap 'rm -f "$folder/gate"; wait; rm -rf "$folder"' EXIT
+cd "$folder" || exit
+unset SLURM_STEP_NUM_TASKS
+
+fail() {
+  echo "FAIL: $*"
+  cat said
+  exit 1
+}
+
+# exits STATUS COMMAND...: keeps what the command prints in the file "said".
+exits() {
+  local status=0
+  "${@:2}" >said 2>&1 || status=$?
+  [ "$status" -eq "$1" ] || fail "status $status, not $1: ${*:2}"
+}
+
+# says PATTERN...
+says() {
+  for pattern; do
+    grep -Eq -e "$pattern" said || fail "nothing matches '$pattern'"
+  done
+}
+
+# complains PATTERN: in exactly one message.
+complains() {
+  [ "$(grep -c '^topk: ' said)" -eq 1 ] || fail "not exactly one message"
+  says "^topk: .*$1"
+}

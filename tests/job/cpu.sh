@@ -1,0 +1,6 @@
+#!/bin/bash
+# Whole jobs at 1, 2, 3, 5 and 8 ranks, on the CPU and on a stand-in for a GPU.
+# shellcheck source=tests/job/common.sh
+. "${srcdir:?}/tests/job/common.sh"
+
+launch 8 "$builddir/tests/job/job_test" cpu "${CASES:-200}" "${SEED:-0}"

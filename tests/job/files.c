@@ -1,0 +1,166 @@
+/* What a job may do to OUTPUT and OUTPUT.part, and what it writes in them. One rank. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "harness.h"
+#include "hdf5/result.h"
+#include "job/journal.h"
+
+/* Sorting every row takes several rounds. */
+#define SORT "--outputs values -k 64 "
+
+enum { ROWS = 2048, ELEMENTS = ROWS * 64 };
+
+static void store_ramp(int first) {
+  static float values[ELEMENTS];
+  for (int at = 0; at < ELEMENTS; at++)
+    values[at] = (float)(first + at);
+  STORE(SHAPE(ROWS, 64), .data = values);
+}
+
+static void expect_kept(const job_team *team, const char *path, const char *words,
+                        const char *expected) {
+  size_t size, later_size;
+  char *before = read_bytes(path, &size);
+  expect_job(team, words, EXIT_REFUSED, expected);
+  char *after = read_bytes(path, &later_size);
+  CHECK(size == later_size && memcmp(before, after, size) == 0, "%s changed %s", words, path);
+  free(before);
+  free(after);
+}
+
+static void test_replacing(const job_team *team) {
+  expect_job(team, "-k 3", 0, "");
+  expect_kept(team, OUTPUT, "-k 3", OUTPUT " exists|--force");
+  expect_kept(team, OUTPUT, "-k 4 --smallest --resume", "-k was 3 and is now 4|--smallest was off");
+  expect_kept(team, OUTPUT, "-k 999 --force", "-k is 999");
+  expect_job(team, "-k 3 --resume --threads 3 --split columns", 0, "");
+  expect_job(team, "-k 4 --resume --force", 0, "");
+  CHECK(read_number("k") == 4 && !exists(PART), "--force did not replace OUTPUT");
+
+  CHECK(rename("other.h5", OUTPUT) == 0, "rename");
+  expect_kept(team, OUTPUT, "--force", OUTPUT "|not a result of topk");
+  write_bytes(OUTPUT, "notes", 5);
+  expect_kept(team, OUTPUT, "--force --resume", OUTPUT "|not a result of topk");
+  CHECK(remove(OUTPUT) == 0 && mkdir(OUTPUT, 0700) == 0, "mkdir");
+  expect_job(team, "--force", EXIT_REFUSED, OUTPUT "|not a result of topk");
+  remove(OUTPUT);
+}
+
+static void test_other_names(const job_team *team) {
+  const char *const paths[] = {OUTPUT, PART};
+  for (int i = 0; i < 4; i++) {
+    CHECK((i / 2 ? link : symlink)(INPUT, paths[i % 2]) == 0, "link");
+    expect_kept(team, INPUT, "--force", "is the input");
+    remove(paths[i % 2]);
+  }
+  write_bytes("notes", "notes", 5);
+  for (int i = 0; i < 2; i++) {
+    CHECK((i ? link : symlink)("notes", PART) == 0, "link");
+    expect_kept(team, "notes", "--force", PART "|remove it");
+    remove(PART);
+  }
+  topk_message said;
+  CHECK(run_job(team, INPUT " nowhere/out.h5", &said) == EXIT_REFUSED, "%s", said.text);
+  expect_words(said.text, "nowhere/out.h5.part|No such file");
+}
+
+static void stop_after(const job_team *team, const char *words) {
+  rounds_before_signal = 2;
+  expect_job(team, words, EXIT_STOPPED, "stopped|" PART "|--resume");
+}
+
+/* Returns how many rows were taken over. */
+static double finish_ramp(const job_team *team, const char *words) {
+  expect_job(team, words, 0, "");
+  input in = open_input(OUTPUT, ASK(.path = "values"));
+  double *values = read_values(&in);
+  for (int at = 0; at < ELEMENTS; at++)
+    CHECK(values[at] == (at ^ 63), "values[%d] is %g", at, values[at]);
+  free(values);
+  close_input(&in);
+  const double resumed = read_number("resumed_rows");
+  CHECK(!exists(PART) && remove(OUTPUT) == 0, "the wrong files");
+  return resumed;
+}
+
+static void damage_mark(int place) {
+  topk_result_facts facts;
+  topk_message error;
+  CHECK(topk_result_inspect(PART, &facts, &error), "%s", error.text);
+  size_t size;
+  char *bytes = read_bytes(PART, &size);
+  bytes[journal_after(NULL, facts.end).start + (int64_t)place * JOURNAL_PAGE +
+        (int64_t)offsetof(journal_mark, progress)] ^= 1;
+  write_bytes(PART, bytes, size);
+  free(bytes);
+}
+
+static void test_resuming(const job_team *team) {
+  stop_after(team, SORT);
+  expect_kept(team, PART, SORT "--resume --temperature 2", "--temperature was 1 and is now 2");
+  expect_kept(team, PART, SORT "--memory 1K", "--memory");
+  store_ramp(1);
+  expect_kept(team, PART, SORT "--resume", "the hash of the logits was");
+  store_ramp(0);
+  CHECK(finish_ramp(team, SORT "--resume") > 0, "no rows were taken over");
+
+  stop_after(team, SORT);
+  CHECK(finish_ramp(team, SORT) == 0, "rows were taken over without --resume");
+  stop_after(team, SORT "--smallest");
+  CHECK(finish_ramp(team, SORT "--resume --force") == 0, "another job's rows were taken over");
+  write_bytes(PART, "leftover", 8);
+  CHECK(finish_ramp(team, SORT "--resume") == 0, "rows were taken from a leftover");
+
+  /* A torn mark leaves the one before it. */
+  for (int torn = 1; torn <= 2; torn++) {
+    stop_after(team, SORT);
+    stop_after(team, SORT "--resume");
+    for (int place = 0; place < torn; place++)
+      damage_mark(place);
+    CHECK((finish_ramp(team, SORT "--resume") > 0) == (torn == 1), "%d marks were torn", torn);
+  }
+
+  /* A file is complete by its content, not by its name. */
+  stop_after(team, SORT);
+  CHECK(rename(PART, OUTPUT) == 0, "rename");
+  expect_kept(team, OUTPUT, SORT "--resume", "--force");
+  expect_job(team, SORT "--force", 0, "");
+  CHECK(rename(OUTPUT, PART) == 0, "rename");
+  finish_ramp(team, SORT "--resume");
+}
+
+static void expect_dimensions(const char *path, const char *labels, const char *type) {
+  input in = open_input(OUTPUT, ASK(.path = path));
+  topk_message found = {""};
+  for (int d = 0; d < in.about->rank; d++)
+    topk_message_add(&found, "%s%s", d ? " " : "", in.about->labels[d]);
+  CHECK(strcmp(found.text, labels) == 0 && strcmp(in.about->type_name, type) == 0, "%s is %s [%s]",
+        path, in.about->type_name, found.text);
+  double *values = read_values(&in);
+  CHECK(strcmp(path, "values") != 0 || values[1] == 33, "values[1] is %g", values[1]);
+  free(values);
+  close_input(&in);
+}
+
+/* Labels carry over, unless they cannot name a dataset of their own. */
+static void test_labels_and_types(const job_team *team) {
+  const hid_t file = new_file(INPUT), text = H5Tcopy(H5T_C_S1);
+  SURE(H5Tset_size(text, H5T_VARIABLE));
+  put_numbers(PUT(file, SHAPE(2, 3, 4, 4), .data = ramp()), "DIMENSION_LABELS", text, 4,
+              (const char *[]){"time", "class", "values", "time"});
+  SURE(H5Fclose(file));
+  expect_job(team, "--axis 1 --outputs values,entropy --real-type f16", 0, "");
+  expect_dimensions("values", "time k dim_2 dim_3", "f16");
+  expect_dimensions("entropy", "time dim_2 dim_3", "f32");
+  expect_job(team, "--axis 1 --outputs values --real-type f64 --force", 0, "");
+  expect_dimensions("values", "time k dim_2 dim_3", "f64");
+}
+
+void test_files(const job_team *team) {
+  store_ramp(0);
+  test_replacing(team);
+  test_other_names(team);
+  test_resuming(team);
+  test_labels_and_types(team);
+}

@@ -1,0 +1,29 @@
+/* Linked into a copy of the program, so that scripts need no timing to catch a job half way.
+ * A worker that reaches the second half of the logits makes a file "waiting.PID", and
+ * waits for as long as a file "gate" exists. */
+#include <unistd.h>
+
+#include "check.h"
+#include "hdf5/input.h"
+
+enum { HALF_OF_THE_ROWS = 128 };
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap fixes these names. */
+bool __real_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
+                             const int64_t *extent, topk_message *error);
+bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
+                             const int64_t *extent, topk_message *error);
+
+bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
+                             const int64_t *extent, topk_message *error) {
+  if (gettid() != getpid() && box->start[0] >= HALF_OF_THE_ROWS && access("gate", F_OK) == 0) {
+    char name[32];
+    snprintf(name, sizeof name, "waiting.%d", (int)getpid());
+    FILE *file = fopen(name, "w");
+    CHECK(file && fclose(file) == 0, "%s", name);
+    while (access("gate", F_OK) == 0)
+      usleep(5000);
+  }
+  return __real_topk_read_stored(reader, box, to, extent, error);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */

@@ -1,0 +1,74 @@
+#include "harness.h"
+
+#include <unistd.h>
+
+#include "job/gather.h"
+#include "late_gpu.h"
+
+bool uses_real_gpu;
+int rounds_before_signal = -1;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap fixes these names. */
+const topk_backend *__real_topk_cuda_backend(void);
+const topk_backend *__wrap_topk_cuda_backend(void);
+bool __wrap_signals_ask_to_stop(void);
+bool __real_gather_round(job_gather *gather, job_position position, void *result, job_fault *fault);
+bool __wrap_gather_round(job_gather *gather, job_position position, void *result, job_fault *fault);
+
+const topk_backend *__wrap_topk_cuda_backend(void) {
+  return uses_real_gpu ? __real_topk_cuda_backend() : late_gpu();
+}
+
+bool __wrap_signals_ask_to_stop(void) { return rounds_before_signal == 0; }
+
+bool __wrap_gather_round(job_gather *gather, job_position position, void *result,
+                         job_fault *fault) {
+  rounds_before_signal -= rounds_before_signal > 0;
+  return __real_gather_round(gather, position, result, fault);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+bool parse_words(job_options *options, char *words, job_fault *fault) {
+  static char *arguments[128] = {"topk"};
+  int count = 1;
+  for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))
+    arguments[count++] = word;
+  arguments[count] = NULL;
+  return options_parse(options, count, arguments, fault);
+}
+
+void meet(const job_team *team) { team_vote(team, TEAM_READY, NULL); }
+
+int run_job(const job_team *team, const char *words, topk_message *said) {
+  topk_message line;
+  topk_message_set(&line, "--quiet %s", words);
+  job_options options;
+  job_fault fault = {0};
+  const team_state state = team_agree(team, parse_words(&options, line.text, &fault), &fault)
+                               ? job_run(&options, team, &fault)
+                               : TEAM_FAILED;
+  meet(team);
+  rounds_before_signal = -1;
+  *said = fault.message;
+  return job_exit_status(state, &fault);
+}
+
+void expect_job(const job_team *team, const char *words, int status, const char *expected) {
+  topk_message line, said;
+  topk_message_set(&line, "--device cpu " INPUT " " OUTPUT " %s", words);
+  const int got = run_job(team, line.text, &said);
+  CHECK(got == status, "%s: status %d, not %d: %s", words, got, status, said.text);
+  expect_words(said.text, expected);
+}
+
+double read_number(const char *name) {
+  const hid_t file = SURE(H5Fopen(OUTPUT, H5F_ACC_RDONLY, H5P_DEFAULT));
+  const hid_t attribute = SURE(H5Aopen(file, name, H5P_DEFAULT));
+  double value;
+  SURE(H5Aread(attribute, H5T_NATIVE_DOUBLE, &value));
+  SURE(H5Aclose(attribute));
+  SURE(H5Fclose(file));
+  return value;
+}
+
+bool exists(const char *path) { return access(path, F_OK) == 0; }

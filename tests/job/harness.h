@@ -1,0 +1,38 @@
+/* Runs whole jobs inside the test's own ranks, which spares each one a launch. */
+#ifndef TOPK_TESTS_JOB_HARNESS_H
+#define TOPK_TESTS_JOB_HARNESS_H
+
+#include "hdf5/fixture.h"
+#include "job/job.h"
+
+#define OUTPUT "out.h5"
+#define PART OUTPUT ".part"
+
+void test_files(const job_team *team);
+void test_refusals(const job_team *team);
+
+/* Returns how many of the cases were stopped and resumed inside a batch. */
+int test_results(const job_team *teams, int team_count, bool on_gpu, int first_seed, int cases);
+
+/* Unless this is set, --device cuda gives the stand-in of late_gpu.h. */
+extern bool uses_real_gpu;
+
+/* If not negative, this rank gets a stop signal once so many rounds are gathered. */
+extern int rounds_before_signal;
+
+/* Words are separated by spaces, and the text must outlive the options. */
+bool parse_words(job_options *options, char *words, job_fault *fault);
+
+/* Collective. Returns the exit status, and leaves the message in `said`. */
+int run_job(const job_team *team, const char *words, topk_message *said);
+
+/* Collective. Runs a job from INPUT to OUTPUT, whose message must hold `expected`. */
+void expect_job(const job_team *team, const char *words, int status, const char *expected);
+
+/* Collective. Waits without spinning. */
+void meet(const job_team *team);
+
+double read_number(const char *name); /* an attribute of OUTPUT */
+bool exists(const char *path);
+
+#endif

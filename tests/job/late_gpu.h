@@ -1,0 +1,10 @@
+/* A stand-in for a GPU that is as late as CUDA may be: queued work runs only when the host waits
+ * for it, and device memory cannot be touched in between. A missing wait gives wrong results. */
+#ifndef TOPK_TESTS_JOB_LATE_GPU_H
+#define TOPK_TESTS_JOB_LATE_GPU_H
+
+#include "context.h"
+
+const topk_backend *late_gpu(void);
+
+#endif

@@ -1,0 +1,84 @@
+/* Bad options and input: every rank gets the same status and message, and no file is left. */
+#include "harness.h"
+
+static const char *const REFUSALS[][2] = {
+    {"-k 0", "-k|'0'|1 or more"},
+    {"-k 2x", "-k|'2x'"},
+    {"-k 99999999999999999999", "-k|whole number"},
+    {"-k 9", "-k is 9|8|/logits|4 x 8"},
+    {"-k", "-k needs a value"},
+    {"--smallest=1", "--smallest takes no value"},
+    {"--top 3", "unknown|--top"},
+    {"-x", "unknown option -x"},
+    {"third.h5", "only INPUT and OUTPUT|third.h5"},
+    {"--outputs indices,scores", "--outputs|'scores'|log_probabilities"},
+    {"--outputs indices,", "--outputs|''"},
+    {"--outputs target_rank", "need --targets"},
+    {"--temperature 0", "--temperature|positive"},
+    {"--temperature nan", "--temperature|finite"},
+    {"--temperature %s%n", "'%s%n'"},
+    {"--axis 2", "--axis is 2|-2 to 1"},
+    {"--axis last", "--axis|all"},
+    {"--axis all --rows 0:1", "--axis all|--rows"},
+    {"--axis all --columns 2", "--axis all|--columns"},
+    {"--axis 0 --rows 0:1", "--rows|must not be the axis"},
+    {"--rows 3:1", "--rows|A <= B"},
+    {"--rows 5:9", "--rows starts at 5|4"},
+    {"--columns 9", "--columns is 9|only 8"},
+    {"-d empty", "axis is empty"},
+    {"-d missing", "missing|/logits"},
+    {"-d wide --index-type uint16", "--index-type uint16|65536"},
+    {"--real-type bf16", "--real-type|f16"},
+    {"--ignore-target 1", "--ignore-target needs --targets"},
+    {"--targets short", "--targets|shaped|4|/short"},
+    {"--targets wide", "/wide"},
+    {"--alpha 2", "--alpha needs --sum-partials"},
+    {"--sum-partials --beta 2", "--beta needs --bias"},
+    {"--sum-partials --alpha 1e39", "--alpha|float32"},
+    {"--sum-partials --bias wide", "--bias|one row of 8"},
+    {"--sum-partials -d wide", "--sum-partials|two or more"},
+    {"--split diagonal", "--split|columns or rows"},
+    {"--device gpu", "--device|cuda:N"},
+    {"--device cuda:7", "rank 0 on|cuda:7"},
+    {"--threads 0", "--threads|from 1"},
+    {"--memory lots", "--memory|256M"},
+    {"--memory 1K", "--memory of 1024 bytes|give --memory 1M"},
+    {"-d wide -k 65537 --memory 1M", "-k 65537|give --memory"},
+    {"--checkpoint -1", "--checkpoint|0 or more"},
+};
+
+static void write_input(void) {
+  const hid_t file = new_file(INPUT);
+  float *zeros = calloc(65537, sizeof *zeros);
+  PUT(file, SHAPE(4, 8), .data = ramp());
+  PUT(file, "empty", SHAPE(4, 0));
+  PUT(file, "wide", SHAPE(65537), .data = zeros);
+  PUT(file, "short", H5T_NATIVE_INT, SHAPE(3), .data = zeros);
+  PUT(file, "past", H5T_NATIVE_INT, SHAPE(4), .data = (int[]){0, 7, 8, 1});
+  SURE(H5Fclose(file));
+  free(zeros);
+  const hid_t other = new_file("other.h5");
+  PUT(other, SHAPE(4, 8), .data = ramp() + 1);
+  SURE(H5Fclose(other));
+}
+
+static void test_ranks_that_differ(const job_team *team) {
+  topk_message said;
+  const char *words = team->rank == 2 ? "other.h5 " OUTPUT : INPUT " " OUTPUT;
+  CHECK(run_job(team, words, &said) == EXIT_REFUSED, "%s", said.text);
+  expect_words(said.text, "rank 2 on|differs from rank 0's|hash of the logits");
+  expect_job(team, team->rank == 1 ? "--split columns" : "--split rows", EXIT_REFUSED,
+             "rank 1 on|--split");
+  expect_job(team, team->rank == 1 ? "--device cuda:3" : "", EXIT_REFUSED, "rank 1 on|cuda:3");
+}
+
+void test_refusals(const job_team *team) {
+  if (team->rank == 0)
+    write_input();
+  for (int i = 0; i < COUNT_OF(REFUSALS); i++)
+    expect_job(team, REFUSALS[i][0], EXIT_REFUSED, REFUSALS[i][1]);
+  test_ranks_that_differ(team);
+  expect_job(team, "--targets past --split rows", EXIT_FAILED, "rank 1 on|target 8 at /past[2]|7");
+  expect_job(team, "--targets past --split columns", EXIT_FAILED, "target 8 at /past[2]");
+  CHECK(team->rank != 0 || (!exists(OUTPUT) && !exists(PART)), "a refusal left a file");
+}

@@ -1,0 +1,48 @@
+/* A seeded input file with options, and a check of OUTPUT against the reference. */
+#ifndef TOPK_TESTS_JOB_SCENARIO_H
+#define TOPK_TESTS_JOB_SCENARIO_H
+
+#include "harness.h"
+
+typedef enum bias_form { BIAS_NONE, BIAS_FULL, BIAS_ROW, BIAS_FORMS } bias_form;
+
+/* The shape, axis, rows and columns are those of x, which lacks the partials' dimension. */
+typedef struct scenario {
+  uint64_t seed;
+  bool is_large; /* enough for several tiles at the default memory */
+  int rank;
+  int64_t shape[MOST_DIMENSIONS];
+  int axis; /* -1 for all */
+  int64_t first_row, end_row;
+  int64_t columns;
+
+  topk_type type;
+  bool is_swapped;
+  bool is_integer; /* stored as int32 */
+  bool is_chunked;
+  bool is_compressed;
+  int64_t partitions; /* 0 without --sum-partials */
+  bias_form bias;
+
+  topk_options options;
+  unsigned outputs;
+  bool has_targets;
+  int64_t ignored_target;
+  int index_size;
+  topk_message words;
+
+  /* From scenario_write on. Both are whole: --rows and --columns have not cut them. */
+  void *x;
+  int64_t *targets;
+} scenario;
+
+scenario scenario_draw(uint64_t seed);
+void scenario_write(scenario *it);
+
+/* Frees what scenario_write made. */
+void scenario_check(scenario *it);
+
+/* The type of x, and the whole of x as the library would see it. */
+topk_input scenario_whole(const scenario *it);
+
+#endif
