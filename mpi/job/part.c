@@ -9,7 +9,7 @@
 
 #include "say.h"
 
-enum { WRITE_BEHIND_BYTES = 2 << 20 };
+enum { WRITE_BEHIND_BYTES = 2 << 20, MOST_ATTEMPTS = 8 };
 
 static bool is_at(const struct stat *file, const char *path) {
   struct stat other;
@@ -43,7 +43,9 @@ static bool lock(const job_part *part, job_fault *fault) {
 }
 
 bool part_hold(job_part *part, job_fault *fault) {
-  while (!part->is_held) {
+  for (int attempt = 0; !part->is_held; attempt++) {
+    if (attempt == MOST_ATTEMPTS)
+      return REFUSE(fault, "%s keeps being replaced; choose another OUTPUT", part->path);
     part->descriptor = open(part->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (part->descriptor < 0 && errno != ELOOP)
       return REFUSE(fault, "cannot create %s: %s; choose another OUTPUT", part->path,
@@ -64,8 +66,14 @@ bool part_hold(job_part *part, job_fault *fault) {
   return true;
 }
 
+bool part_check_name(const job_part *part, job_fault *fault) {
+  struct stat file;
+  return (fstat(part->descriptor, &file) == 0 && is_at(&file, part->path)) ||
+         FAIL(fault, "%s was removed or replaced while the job ran; run it again", part->path);
+}
+
 void part_release(job_part *part) {
-  if (part->is_held && part->is_worthless)
+  if (part->is_held && part->is_worthless && part_check_name(part, &(job_fault){0}))
     unlink(part->path);
   if (part->is_held)
     close(part->descriptor);
@@ -125,11 +133,8 @@ bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, 
 
 bool part_publish(job_part *part, job_fault *fault) {
   const char *output = part->options->output;
-  struct stat file;
-  if (!part_sync(part, fault))
+  if (!part_sync(part, fault) || !part_check_name(part, fault))
     return false;
-  if (fstat(part->descriptor, &file) == 0 && !is_at(&file, part->path))
-    return FAIL(fault, "%s was removed while the job ran; run it again", part->path);
   if (rename(part->path, output) != 0)
     return FAIL(fault, "cannot rename %s to %s: %s; put that right, then run again with --resume",
                 part->path, output, strerror(errno));

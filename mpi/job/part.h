@@ -23,6 +23,9 @@ bool part_name(job_part *part, const job_options *options, job_fault *fault);
 bool part_hold(job_part *part, job_fault *fault);
 void part_release(job_part *part);
 
+/* Checks that the path still leads to the file that is held. */
+bool part_check_name(const job_part *part, job_fault *fault);
+
 /* Empties the file, for a new start. */
 bool part_clear(job_part *part, job_fault *fault);
 

@@ -133,7 +133,7 @@ bool store_commit(job_store *store, const void *records, job_fault *fault) {
 }
 
 bool store_finish(job_store *store, job_fault *fault) {
-  return store_commit(store, NULL, fault) &&
+  return store_commit(store, NULL, fault) && part_check_name(&store->part, fault) &&
          layout_complete(&store->part, store->problem, &store->progress.totals, store->resumed_rows,
                          fault) &&
          publish(store, fault);

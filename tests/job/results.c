@@ -88,7 +88,7 @@ int test_results(const job_team *teams, int team_count, bool on_gpu, int first_s
       scenario_write(&it);
     }
     bool was_inside = false;
-    for (int64_t stops = seed % 2 * MOST_STOPS, status = EXIT_STOPPED; status != 0; stops--) {
+    for (int64_t stops = seed % 2 ? MOST_STOPS : 0, status = EXIT_STOPPED; status != 0; stops--) {
       const job_team *team = &teams[random_below(&state, team_count)];
       const uint64_t leg = random_bits(&state);
       meet(world);

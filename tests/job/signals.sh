@@ -70,3 +70,12 @@ complains 'out.h5 exists.*results wait in out.h5.part'
 rm out.h5
 exits 0 topk "${options[@]}" --resume --show 256 in.h5 out.h5
 results | cmp - expected
+
+# Once its file is removed, a job must leave alone whatever takes that name.
+hold 1
+echo notes >other
+mv other out.h5.part
+release
+[ $status -eq 1 ] || fail "status $status with OUTPUT.part replaced"
+complains 'out.h5.part was removed or replaced'
+[ "$(cat out.h5.part)" = notes ] || fail "another file was written"
