@@ -2,12 +2,15 @@
 #ifndef TOPK_JOB_HASH_H
 #define TOPK_JOB_HASH_H
 
-#include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 static inline uint64_t hash_more(uint64_t hash, const void *data, size_t bytes) {
-  for (size_t i = 0; i < bytes; i++)
-    hash = (hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3U;
+  for (size_t i = 0; i < bytes; i++) {
+    unsigned char byte;
+    memcpy(&byte, (const char *)data + i, 1);
+    hash = (hash ^ byte) * 0x100000001b3U;
+  }
   return hash;
 }
 

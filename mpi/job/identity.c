@@ -8,16 +8,23 @@
 #include "hash.h"
 #include "outputs.h"
 
-/* A source with no more elements than WHOLE_LIMIT is hashed whole. */
-enum { SAMPLES = 16, SAMPLE_LENGTH = 1024, WHOLE_LIMIT = 1 << 16 };
+/* The samples of a source together have at most so many elements. */
+enum { SAMPLES = 16, SAMPLED_ELEMENTS = 1 << 16, READ_LENGTH = 1024 };
 
-static bool hash_box(topk_reader *reader, const topk_description *about, const topk_box *box,
-                     uint64_t *hash, job_fault *fault) {
-  uint64_t stored[SAMPLE_LENGTH];
-  if (!topk_read_stored(reader, box, stored, NULL, &fault->message))
-    return false;
-  const int64_t bytes = product(box->count, 0, about->rank) * about->encoding.size;
-  *hash = hash_more(*hash, stored, (size_t)bytes);
+/* Hashes elements of a box in C order, from the first on. */
+static bool hash_run(topk_reader *reader, const topk_description *about, const topk_box *within,
+                     int64_t first, int64_t most, uint64_t *hash, job_fault *fault) {
+  const cell_grid elements = grid_of(about->rank, within, NULL);
+  const int64_t end = topk_min(first + most, elements.cells);
+  while (first < end) {
+    topk_box box;
+    uint64_t stored[READ_LENGTH];
+    const int64_t count = grid_take_before(&elements, first, end, READ_LENGTH, &box);
+    if (!topk_read_stored(reader, &box, stored, NULL, &fault->message))
+      return false;
+    *hash = hash_more(*hash, stored, (size_t)(count * about->encoding.size));
+    first += count;
+  }
   return true;
 }
 
@@ -32,28 +39,30 @@ static uint64_t hash_encoding(const topk_encoding *encoding) {
                    (size_t)encoding->missing_count * sizeof *encoding->missing);
 }
 
-/* Samples are spread evenly over what the job reads, from its first element to its last. */
+/* Samples are spread evenly over what the job reads, from its start to its end. Where chunks must
+ * be decoded whole, each sample keeps to one. */
 static bool hash_source(const job_problem *problem, source_id id, uint64_t *hash,
                         job_fault *fault) {
-  const job_source *source = &problem->sources[id];
+  const topk_description *about = problem->sources[id].about;
   *hash = 0;
-  if (!source->dataset)
+  if (!about)
     return true;
-  *hash = hash_more(hash_encoding(&source->about->encoding), source->about->path,
-                    strlen(source->about->path));
+  *hash = hash_more(hash_encoding(&about->encoding), about->path, strlen(about->path));
   const topk_box region = problem_source_box(problem, id, &problem->region);
-  const cell_grid grid = grid_of(source->about->rank, &region, NULL);
-  const int64_t samples = grid.cells > WHOLE_LIMIT ? SAMPLES : 1;
-  const int64_t length = samples > 1 ? SAMPLE_LENGTH : grid.cells;
+  const bool by_chunks = about->chunk_bytes > 0;
+  const cell_grid grid = grid_of(about->rank, &region, by_chunks ? about->chunk : NULL);
+  const int64_t samples =
+      topk_min(grid.cells, by_chunks || grid.cells > SAMPLED_ELEMENTS ? SAMPLES : 1);
+  const int64_t length = SAMPLED_ELEMENTS / topk_max(samples, 1);
+  const int64_t last = by_chunks ? grid.cells - 1 : grid.cells - length;
   topk_reader *reader = NULL;
-  bool ok = topk_reader_open(&reader, source->dataset, &fault->message);
-  for (int64_t sample = 0; sample < samples; sample++) {
-    const int64_t first = (grid.cells - length) * sample / (SAMPLES - 1);
-    for (int64_t at = first; ok && at < first + length;) {
-      topk_box box;
-      at += grid_take_before(&grid, at, first + length, SAMPLE_LENGTH, &box);
-      ok = hash_box(reader, source->about, &box, hash, fault);
-    }
+  bool ok = topk_reader_open(&reader, problem->sources[id].dataset, &fault->message);
+  for (int64_t sample = 0; ok && sample < samples; sample++) {
+    const int64_t cell = sample ? last * sample / (samples - 1) : 0;
+    topk_box within = region;
+    if (by_chunks)
+      grid_take(&grid, cell, 1, &within);
+    ok = hash_run(reader, about, &within, by_chunks ? 0 : cell, length, hash, fault);
   }
   topk_reader_close(reader);
   return ok;

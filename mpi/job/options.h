@@ -13,33 +13,31 @@ enum { DEVICE_ANY_GPU = -3 };
 
 /* Texts point into the arguments. */
 typedef struct job_options {
-  int argument_count;
-  char **arguments;
   const char *input;
   const char *output;
+  char **arguments;
+  int argument_count;
 
-  const char *dataset; /* NULL for the default */
   topk_meaning meaning;
+  const char *dataset; /* NULL for the default */
   int64_t axis;
-  bool all_axes;
   int64_t columns; /* 0 for all */
-  bool has_rows;
   int64_t first_row;
   int64_t end_row;
-
-  int64_t k;        /* 0 for the default */
-  unsigned outputs; /* TOPK_WANT_ bits */
-  double temperature;
-  bool smallest;
-  bool renormalize;
-  const char *targets;
-  int64_t ignored_target; /* negative for none */
-
-  bool sums_partials;
   const char *bias;
   double alpha;
   double beta;
+  bool all_axes;
+  bool has_rows;
+  bool sums_partials;
 
+  bool smallest;
+  bool renormalize;
+  unsigned outputs; /* TOPK_WANT_ bits */
+  int64_t k;        /* 0 for the default */
+  double temperature;
+  const char *targets;
+  int64_t ignored_target; /* negative for none */
   job_index_type index_type;
   topk_type real_type; /* 0 for the results' own */
 
@@ -47,12 +45,10 @@ typedef struct job_options {
   int device;
   int threads; /* 0 for the rank's share of the cores */
   int64_t memory;
-
+  double checkpoint_seconds;
+  int64_t shown_rows;
   bool force;
   bool resume;
-  double checkpoint_seconds;
-
-  int64_t shown_rows;
   bool quiet;
   bool verbose;
   bool wants_help;

@@ -167,6 +167,17 @@ static bool try_plan(job_plan *plan, int workers, double tile_bytes) {
   return plan->memory_needed <= (double)plan->means.memory;
 }
 
+/* Looking up targets' values decodes chunks a second time. Tiles of whole rows need no look-up, and
+ * so are worth up to half the workers. */
+static bool fit_whole_rows(job_plan *plan, int workers, double tile_bytes) {
+  const double rows_bytes = fmax(tile_bytes, cell_bytes(plan) * (double)plan->column_grid.cells);
+  for (int tried = workers; 2 * tried >= workers && rows_bytes <= longest_share_bytes(plan);
+       tried--)
+    if (try_plan(plan, tried, rows_bytes))
+      return !plan->has_pieces && 2 * plan->workers >= workers;
+  return false;
+}
+
 /* Gives up the tiles' size, then workers, then the rest of the size. */
 static bool fit_plan(job_plan *plan) {
   const job_problem *problem = plan->problem;
@@ -177,6 +188,9 @@ static bool fit_plan(job_plan *plan) {
   const double even = problem_bytes(problem) / means->ranks / workers / SHARES_PER_WORKER;
   double tile_bytes = means->has_gpu ? (double)clamp(even, BLOCK_BYTES, GPU_TILE_BYTES)
                                      : (double)clamp(even, MIB, CPU_TILE_BYTES);
+  if (problem->options->targets && problem->sources[SOURCE_LOGITS].about->chunk_bytes &&
+      fit_whole_rows(plan, workers, tile_bytes))
+    return true;
   while (!try_plan(plan, workers, tile_bytes)) {
     if (tile_bytes > SMALL_TILE_BYTES || (workers == 1 && tile_bytes > KIB))
       tile_bytes *= 0.75;
