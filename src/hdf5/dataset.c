@@ -91,9 +91,16 @@ bool topk_dataset_open(topk_dataset **dataset, topk_file *file, const topk_reque
   *dataset = NULL;
   char *found = NULL;
   topk_hdf5_lock();
-  const bool is_open = (request->path || topk_default_path(file, &found, error)) &&
-                       begin(dataset, file, request->path ? request->path : found, error) &&
-                       describe(*dataset, request, error);
+  topk_hdf5_take_unreadable();
+  bool is_open = (request->path || topk_default_path(file, &found, error)) &&
+                 begin(dataset, file, request->path ? request->path : found, error) &&
+                 describe(*dataset, request, error);
+  const topk_message cause = topk_hdf5_take_unreadable();
+  if (cause.text[0] && (is_open || !strstr(error->text, cause.text))) {
+    topk_message_set(error, "%s", file->path);
+    topk_add_metadata_cause(error, &cause);
+    is_open = false;
+  }
   topk_hdf5_unlock();
   free(found);
   return finish(dataset, is_open);

@@ -20,12 +20,36 @@ void topk_hdf5_start(void) {
   }
 }
 
+static _Thread_local topk_message unreadable;
+
+static herr_t find_failed_load(unsigned depth, const H5E_error2_t *entry, void *found) {
+  (void)depth;
+  *(bool *)found |= entry->min_num == H5E_CANTPROTECT; /* the metadata cache could not load it */
+  return 0;
+}
+
+/* HDF5 calls this, in place of printing, whenever one of its functions fails. */
+static herr_t note_failure(hid_t stack, void *unused) {
+  (void)unused;
+  bool found = false;
+  H5Ewalk2(stack, H5E_WALK_UPWARD, find_failed_load, &found);
+  if (found && !unreadable.text[0])
+    unreadable = topk_hdf5_cause();
+  return 0;
+}
+
+topk_message topk_hdf5_take_unreadable(void) {
+  const topk_message cause = unreadable;
+  unreadable.text[0] = '\0';
+  return cause;
+}
+
 void topk_hdf5_lock(void) {
   /* A thread-safe build of HDF5 keeps this setting for each thread. */
   static _Thread_local bool is_silenced;
   pthread_mutex_lock(&lock);
   if (!is_silenced)
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    H5Eset_auto2(H5E_DEFAULT, note_failure, NULL);
   is_silenced = true;
 }
 

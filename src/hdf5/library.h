@@ -23,6 +23,10 @@ void topk_hdf5_unlock(void);
  * other HDF5 call. */
 topk_message topk_hdf5_cause(void);
 
+/* Why the calling thread first failed to read metadata, since it last asked; empty if it did
+ * not. A look-up that fails in that way must not pass for "there is no such thing". */
+topk_message topk_hdf5_take_unreadable(void);
+
 /* Replaces the message, or adds to its end. What does not fit is cut. */
 void topk_message_set(topk_message *message, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
