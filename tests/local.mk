@@ -8,5 +8,6 @@ include tests/gpu/local.mk
 include tests/mpi/local.mk
 include tests/hdf5/local.mk
 include tests/job/local.mk
+include tests/faults/local.mk
 include tests/install/local.mk
 include tests/bench/local.mk

@@ -1,0 +1,125 @@
+/* Takes the CUDA back end's place with one GPU that can run out of memory or fail in any operation.
+ * The CPU does its work, in memory that counts as the device's only if it was allocated here. */
+#include <pthread.h>
+
+#include "inject.h"
+
+enum { MOST_BLOCKS = 1024 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+  uintptr_t begin;
+  uintptr_t bytes;
+} blocks[MOST_BLOCKS];
+static int block_count;
+
+static topk_status attempt(topk_context *context) {
+  return strikes(FAULT_GPU) ? TOPK_FAIL(context, TOPK_ERROR_DEVICE, "CUDA error: a launch failure")
+                            : TOPK_OK;
+}
+
+static topk_status open_gpu(topk_context *context, int device) {
+  TOPK_TRY(attempt(context));
+  TOPK_TRY(topk_cpu_backend()->open(context, device));
+  context->device = 0;
+  return TOPK_OK;
+}
+
+static topk_status allocate(topk_context *context, topk_space space, int64_t bytes, void **memory) {
+  if (strikes(FAULT_GPU_MEMORY))
+    return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of GPU memory");
+  TOPK_TRY(topk_cpu_backend()->allocate(context, space, bytes, memory));
+  if (space == TOPK_SPACE_DEVICE) {
+    pthread_mutex_lock(&lock);
+    CHECK(block_count < MOST_BLOCKS, "too many allocations");
+    blocks[block_count].begin = (uintptr_t)*memory;
+    blocks[block_count++].bytes = (uintptr_t)bytes;
+    pthread_mutex_unlock(&lock);
+  }
+  return TOPK_OK;
+}
+
+static void release(topk_context *context, topk_space space, void *memory) {
+  pthread_mutex_lock(&lock);
+  for (int i = 0; i < block_count; i++)
+    if (blocks[i].begin == (uintptr_t)memory)
+      blocks[i] = blocks[--block_count];
+  pthread_mutex_unlock(&lock);
+  topk_cpu_backend()->release(context, space, memory);
+}
+
+static topk_status reaches(topk_context *context, const void *pointer, bool *reached) {
+  *reached = false;
+  pthread_mutex_lock(&lock);
+  for (int i = 0; i < block_count; i++)
+    *reached |= (uintptr_t)pointer - blocks[i].begin < blocks[i].bytes;
+  pthread_mutex_unlock(&lock);
+  return attempt(context);
+}
+
+/* An event is an allocation, so that one left behind counts as a leak. */
+static topk_status create_event(topk_context *context, void **event) {
+  TOPK_TRY(attempt(context));
+  return allocate(context, TOPK_SPACE_PINNED, 1, event);
+}
+
+static void destroy_event(topk_context *context, void *event) {
+  release(context, TOPK_SPACE_PINNED, event);
+}
+
+static topk_status use_event(topk_context *context, void *event) {
+  CHECK(event, "an event was used that was never created");
+  return attempt(context);
+}
+
+#define FALLIBLE(name, parameters, arguments)                                                      \
+  static topk_status fallible_##name parameters {                                                  \
+    TOPK_TRY(attempt(context));                                                                    \
+    return topk_cpu_backend()->name arguments;                                                     \
+  }
+
+/* clang-format off */
+FALLIBLE(copy, (topk_context *context, const topk_copy *lines), (context, lines))
+FALLIBLE(clear, (topk_context *context, void *memory, int64_t bytes), (context, memory, bytes))
+FALLIBLE(select, (topk_context *context, const topk_task *task), (context, task))
+FALLIBLE(look_up_targets, (topk_context *context, const topk_task *task, void *values),
+         (context, task, values))
+FALLIBLE(merge, (topk_context *context, const topk_query *query, int64_t selections, const void *a,
+                 const void *b, void *merged), (context, query, selections, a, b, merged))
+FALLIBLE(finish, (topk_context *context, const topk_task *task, const void *records),
+         (context, task, records))
+FALLIBLE(reduce_splitk, (topk_context *context, const topk_splitk_task *task), (context, task))
+FALLIBLE(decode, (topk_context *context, const struct topk_encoding *encoding, int64_t count,
+                  const void *stored, void *decoded), (context, encoding, count, stored, decoded))
+/* clang-format on */
+
+static topk_backend gpu;
+
+static void fill_table(void) {
+  gpu = *topk_cpu_backend();
+  gpu.name = "cuda";
+  gpu.is_remote = true;
+  gpu.open = open_gpu;
+  gpu.use_own_stream = gpu.synchronize = attempt;
+  gpu.allocate = allocate;
+  gpu.release = release;
+  gpu.reaches = reaches;
+  gpu.copy = fallible_copy;
+  gpu.clear = fallible_clear;
+  gpu.create_event = create_event;
+  gpu.destroy_event = destroy_event;
+  gpu.record = gpu.wait = gpu.follow = use_event;
+  gpu.select = fallible_select;
+  gpu.look_up_targets = fallible_look_up_targets;
+  gpu.merge = fallible_merge;
+  gpu.finish = fallible_finish;
+  gpu.reduce_splitk = fallible_reduce_splitk;
+  gpu.decode = fallible_decode;
+}
+
+/* With this defined, the linker takes nothing of the real back end from libtopk.a. */
+const topk_backend *topk_cuda_backend(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, fill_table);
+  return &gpu;
+}

@@ -1,0 +1,12 @@
+#!/bin/bash
+# Fails every STRIDE-th operation of some small jobs; sweep_test.c says what must then hold.
+# shellcheck source=tests/faults/scratch.sh
+. "${srcdir:?}/tests/faults/scratch.sh"
+
+topk-sample --labels 24x16000 plain.h5
+topk-sample --labels --chunks 4x250 --gzip 1 12x500 gzip.h5
+topk-sample --type e4m3 3x40x2000 fp8.h5
+topk-sample 3x600000 large.h5
+for ranks in ${RANKS:-1 3}; do
+  launch "$ranks" sweep_test "${STRIDE:-11}" ${JOB:+"$JOB"}
+done
