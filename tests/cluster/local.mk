@@ -1,0 +1,9 @@
+# These need root, and take minutes, so `make check` leaves them out.
+cluster_tests = tests/cluster/hosts.sh tests/cluster/slurm.sh
+EXTRA_DIST += $(cluster_tests) tests/cluster/sandbox.sh tests/cluster/slurm_daemons.sh
+
+.PHONY: check-cluster
+check-cluster: all
+	@$(AM_TESTS_ENVIRONMENT) for test in $(cluster_tests); do \
+	  bash $(srcdir)/$$test && echo "PASS: $$test" || exit; \
+	done
