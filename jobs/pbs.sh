@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs topk under PBS with Open MPI, one rank to a GPU, and submits itself again until it is done.
 #
-#   qsub -v INPUT=logits.h5,OUTPUT=top.h5 pbs.sh
+#   INPUT=logits.h5 OUTPUT=top.h5 OPTIONS="-k 50" qsub pbs.sh
 #
 #PBS -N topk
 #PBS -l select=2:ncpus=32:mpiprocs=4:ngpus=4
@@ -10,13 +10,13 @@
 #PBS -j oe
 #PBS -V
 set -u
-options=(-k 50 --device "${DEVICE:-cuda}")
+read -ra options <<<"${OPTIONS:-}"
 cd "$PBS_O_WORKDIR" || exit
 
 # PBS gives no early warning, so keep this a little under the walltime.
-timeout --foreground --preserve-status --signal=USR1 "${STOP_AFTER:-58m}" \
+timeout --foreground --preserve-status --signal=USR1 58m \
   mpirun --hostfile "$PBS_NODEFILE" -n "$(wc -l <"$PBS_NODEFILE")" --map-by node --bind-to none \
-  "$(command -v topk)" --resume "${options[@]}" -- "${INPUT:?}" "${OUTPUT:?}"
+  "$(command -v topk)" --device cuda --resume "${options[@]}" -- "${INPUT:?}" "${OUTPUT:?}"
 status=$?
 
 export RESTARTS=$((${RESTARTS:-0} + 1))

@@ -50,7 +50,7 @@ start() {
 
 finish_without_host3() {
   [ ! -e "$1.h5" ] || fail "a stopped job left an OUTPUT"
-  "$jobs/mpirun.sh" survivors "${slow[@]}" logits.h5 "$1.h5"
+  "$jobs/mpirun.sh" survivors "${slow[@]}" logits.h5 "$1.h5" >"$1.out"
   was_resumed "$1.h5"
 }
 
@@ -74,8 +74,12 @@ printf '#!/bin/sh\necho "$@" >submitted\n' >bin/qsub
 chmod +x bin/qsub
 printf '%s\n' host1 host1 host2 >nodefile
 export PATH=$PWD/bin:$PATH PBS_O_WORKDIR=$PWD PBS_NODEFILE=$PWD/nodefile
-export INPUT=logits.h5 OUTPUT=pbs.h5 DEVICE=cpu
-"$jobs/pbs.sh"
+export INPUT=logits.h5 OUTPUT=pbs.h5 OPTIONS="${slow[*]}"
+"$jobs/pbs.sh" >pbs.out 2>&1 &
+await is_under_way pbs.h5
+kill -ALRM "$(pgrep -x -P $! timeout)" # makes its time run out now
+exits 75 wait $!
+script=$(cat submitted) && rm submitted
+"$script" >pbs.out
 [ ! -e submitted ] || fail "a finished job was submitted again"
-topk -q -k 50 logits.h5 fifty.h5
-same_indices fifty.h5 pbs.h5
+was_resumed pbs.h5

@@ -64,7 +64,7 @@ same_indices() {
 slow=(--verbose --device cpu --outputs indices -k 4000 --memory 8M --threads 1 --checkpoint 0.05)
 make_slow_job() {
   topk-sample --type f32 2000x16000 logits.h5
-  topk "${slow[@]}" logits.h5 expected.h5
+  topk "${slow[@]}" logits.h5 expected.h5 >/dev/null
 }
 
 # is_under_way OUTPUT: whether a tenth of its 64 MB is written.

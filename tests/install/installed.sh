@@ -27,6 +27,7 @@ if [ -z "${installed_libdir:-}" ]; then
   cp -al "stage$scratch/usr" usr
   installed_libdir=$scratch/usr/lib
   export installed_bindir=$scratch/usr/bin installed_modulefiledir=$scratch/usr/share/modulefiles
+  export installed_mandir=$scratch/usr/share/man
 fi
 export PKG_CONFIG_PATH=$installed_libdir/pkgconfig
 # shellcheck disable=SC2034 # for the tests

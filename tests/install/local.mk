@@ -28,7 +28,7 @@ AM_TESTS_ENVIRONMENT += $(installed_environment)
 installcheck-local:
 	@$(AM_TESTS_ENVIRONMENT) failed=0; \
 	export installed_libdir='$(libdir)' installed_bindir='$(bindir)' \
-	  installed_modulefiledir='$(modulefiledir)'; \
+	  installed_mandir='$(mandir)' installed_modulefiledir='$(modulefiledir)'; \
 	for test in $(installed_tests); do \
 	  log=$$(bash $(srcdir)/$$test 2>&1); \
 	  case $$? in \

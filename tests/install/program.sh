@@ -6,6 +6,7 @@
 [ -x "$installed_bindir/topk" ] || skip "built without MPI or HDF5"
 PATH=$installed_bindir:$PATH
 topk --version | grep -F "${version:?}"
+[ -s "$installed_mandir/man1/topk.1" ] || fail "no man page"
 
 topk-sample 40x5003 logits.h5
 launch 4 "$installed_bindir/topk" -q -k 50 --outputs indices,values --show 40 logits.h5 four.h5 >four
