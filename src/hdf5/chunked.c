@@ -78,7 +78,7 @@ static bool can_locate_chunks(const topk_dataset *dataset) {
 #if H5_VERSION_GE(1, 12, 3) || (H5_VERSION_GE(1, 10, 10) && !H5_VERSION_GE(1, 11, 0))
 static int note_address(const hsize_t *start, unsigned skipped, haddr_t address, hsize_t size,
                         void *state) {
-  (void)skipped, (void)size;
+  (void)skipped;
   topk_dataset *dataset = state;
   const topk_description *description = &dataset->description;
   int64_t number = 0;
@@ -88,7 +88,7 @@ static int note_address(const hsize_t *start, unsigned skipped, haddr_t address,
       return H5_ITER_ERROR;
     number = number * topk_ceil_div(description->shape[d], chunk) + (int64_t)start[d] / chunk;
   }
-  dataset->addresses[number] = address < INT64_MAX / 2 ? (int64_t)address : TOPK_NO_ADDRESS;
+  dataset->addresses[number] = topk_chunk_address(description, address, size);
   return H5_ITER_CONT;
 }
 

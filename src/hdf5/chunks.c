@@ -67,6 +67,15 @@ static bool fetch_raw(const topk_dataset *dataset, const topk_box *chunk, topk_r
   return is_fetched;
 }
 
+static const char wrong_size[] = "it has the wrong size";
+
+static bool blame_chunk(const topk_dataset *dataset, const topk_box *chunk, const char *fault,
+                        topk_message *error) {
+  topk_name_box(dataset, chunk, error);
+  topk_message_add(error, "the chunk is damaged (%s); copy or write the file again", fault);
+  return false;
+}
+
 /* Undoing filters may leave the chunk in the reader's scratch buffer, so the two may swap. */
 static bool load(topk_reader *reader, const topk_box *chunk, void **data, topk_message *error) {
   topk_dataset *dataset = reader->dataset;
@@ -83,12 +92,8 @@ static bool load(topk_reader *reader, const topk_box *chunk, void **data, topk_m
   *data = raw.data;
   reader->scratch = raw.spare;
   if (!fault && raw.bytes != description->chunk_bytes)
-    fault = "it has the wrong size";
-  if (fault) {
-    topk_name_box(dataset, chunk, error);
-    topk_message_add(error, "the chunk is damaged (%s); copy or write the file again", fault);
-  }
-  return !fault;
+    fault = wrong_size;
+  return !fault || blame_chunk(dataset, chunk, fault, error);
 }
 
 /* Reads from an unfiltered chunk where it lies in the file. */
@@ -103,9 +108,11 @@ static bool read_in_place(const order *work, const piece *part) {
     topk_hdf5_lock();
     const herr_t status = H5Dget_chunk_info_by_coord(dataset->id, start, &skipped, &found, &size);
     topk_hdf5_unlock();
-    address = status >= 0 && size > 0 && found < INT64_MAX / 2 ? (int64_t)found : TOPK_NO_ADDRESS;
+    address = topk_chunk_address(&dataset->description, found, status < 0 ? 0 : size);
     dataset->addresses[part->number] = address;
   }
+  if (address == TOPK_WRONG_SIZE)
+    return blame_chunk(dataset, &part->chunk, wrong_size, work->error);
   return address == TOPK_NO_ADDRESS
              ? topk_h5dread(dataset, &part->wanted, part->to, work->extent, work->error)
              : topk_pread_runs(work->reader, &part->runs, address + part->offset, part->to,

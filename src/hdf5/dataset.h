@@ -13,7 +13,8 @@ typedef enum topk_method {
   TOPK_METHOD_H5DREAD
 } topk_method;
 
-enum { TOPK_NO_ADDRESS = -1 }; /* of a chunk that is left to H5Dread */
+/* In place of a chunk's address. A chunk with none is left to H5Dread. */
+enum { TOPK_NO_ADDRESS = -1, TOPK_WRONG_SIZE = -2 };
 
 struct topk_dataset {
   topk_description description;
@@ -58,6 +59,16 @@ struct topk_reader {
 
 static inline int64_t topk_stored_bytes(const topk_description *description) {
   return topk_product(description->rank, description->shape) * description->encoding.size;
+}
+
+/* What to keep of HDF5's answer about an unfiltered chunk. */
+static inline int64_t topk_chunk_address(const topk_description *description, haddr_t address,
+                                         hsize_t size) {
+  const int64_t bytes =
+      topk_product(description->rank, description->chunk) * description->encoding.size;
+  if (size == 0 || address >= INT64_MAX / 2)
+    return TOPK_NO_ADDRESS;
+  return size == (hsize_t)bytes ? (int64_t)address : TOPK_WRONG_SIZE;
 }
 
 /* topk_stored_bits for memory that is also used as another type. */

@@ -54,6 +54,9 @@ static void damaged_chunks(void) {
   expect_read_failure(INPUT, "[6:8, 0:100]|damaged");
   store_with_raw_chunk(checked, ramp(), sizeof(float) * (2 * COLUMNS + 1));
   expect_read_failure(INPUT, "[6:8, 0:100]|checksum");
+  STORE(SHAPE(ROWS, COLUMNS), .creation = in_chunks(2, COLUMNS), .data = ramp());
+  alter("TREE\001", 5, 25, 1); /* the first chunk's size, in the index */
+  expect_read_failure(INPUT, "[0:2, 0:100]|wrong size");
 }
 
 static size_t pass_through(unsigned flags, size_t count, const unsigned *parameters, size_t bytes,

@@ -88,16 +88,9 @@ static void locked(void) {
   close(holder);
 }
 
-/* Changes the byte that lies `offset` after the first `mark`. The earliest format has no checksums
- * to give that away. */
-static void alter(const char *mark, size_t length, int offset, char value, const char *words) {
+static void altered(const char *mark, size_t length, int offset, char value, const char *words) {
   STORE(.type = H5T_IEEE_F32LE, SHAPE(8), .data = ramp());
-  size_t size;
-  char *bytes = read_bytes(INPUT, &size), *found = memmem(bytes, size, mark, length);
-  CHECK(found, "no mark for '%s'", words);
-  found[offset] = value;
-  write_bytes(INPUT, bytes, size);
-  free(bytes);
+  alter(mark, length, offset, value);
   expect_refusal(INPUT, DEFAULT, words);
 }
 
@@ -111,7 +104,7 @@ void test_bad_files(void) {
   cut_while_open();
   left_open();
   locked();
-  alter("\211HDF", 4, 8, 9, "newer HDF5");                   /* the superblock's version */
-  alter("\021\040\037\000\004", 5, 0, '\361', "newer HDF5"); /* the datatype's */
-  alter("SNOD", 4, 0, 'x', "damaged");                       /* the root group's index */
+  altered("\211HDF", 4, 8, 9, "newer HDF5");                   /* the superblock's version */
+  altered("\021\040\037\000\004", 5, 0, '\361', "newer HDF5"); /* the datatype's */
+  altered("SNOD", 4, 0, 'x', "damaged");                       /* the root group's index */
 }

@@ -97,6 +97,15 @@ char *read_bytes(const char *name, size_t *size) {
   return data;
 }
 
+void alter(const char *mark, size_t length, int offset, char value) {
+  size_t size;
+  char *bytes = read_bytes(INPUT, &size), *found = memmem(bytes, size, mark, length);
+  CHECK(found, "the mark is not there");
+  found[offset] = value;
+  write_bytes(INPUT, bytes, size);
+  free(bytes);
+}
+
 input open_input(const char *name, topk_request request) {
   input in = {.count = 1};
   topk_message error;

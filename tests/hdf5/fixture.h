@@ -67,6 +67,9 @@ const float *ramp(void);
 void write_bytes(const char *name, const void *data, size_t size);
 /* The caller frees them. */
 char *read_bytes(const char *name, size_t *size);
+/* Changes the byte of INPUT that lies `offset` after the first `mark`. The earliest format has no
+ * checksums to give that away. */
+void alter(const char *mark, size_t length, int offset, char value);
 
 typedef struct input {
   topk_file *file;
