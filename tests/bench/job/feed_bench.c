@@ -6,19 +6,13 @@
 #include <hdf5.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "check.h"
 #include "context.h"
+#include "job/clock.h"
 
 enum { BLOCK_BYTES = 4 << 20, MOST_THREADS = 256 };
-
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 typedef struct feed {
   int descriptor;
@@ -80,9 +74,9 @@ static double time_bare(const char *path, int threads, int passes) {
   for (int pass = 0; pass < passes; pass++) {
     work.next_offset = 0;
     pthread_barrier_wait(&work.barrier);
-    const double start = now();
+    const double start = clock_now();
     pthread_barrier_wait(&work.barrier);
-    best = fmin(best, now() - start);
+    best = fmin(best, clock_now() - start);
   }
   for (int i = 0; i < threads; i++)
     pthread_join(readers[i], NULL);
@@ -100,7 +94,7 @@ static double time_h5dread(const char *path) {
         "%s has no chunked matrix", path);
   band[1] = shape[1];
   void *buffer = malloc(band[0] * band[1] * H5Tget_size(type));
-  const double start = now();
+  const double start = clock_now();
   for (hsize_t first[2] = {0}; first[0] < shape[0]; first[0] += band[0]) {
     band[0] = (hsize_t)topk_min((int64_t)band[0], (int64_t)(shape[0] - first[0]));
     const hid_t in_memory = H5Screate_simple(2, band, NULL);
@@ -109,7 +103,7 @@ static double time_h5dread(const char *path) {
     H5Sclose(in_memory);
   }
   free(buffer);
-  return now() - start;
+  return clock_now() - start;
 }
 
 int main(int count, char **arguments) {

@@ -3,7 +3,7 @@ EXTRA_DIST += tests/bench/job/compare.py tests/bench/job/run.py tests/bench/job/
 .PHONY: bench-job
 if HAVE_PROGRAM
 EXTRA_PROGRAMS += tests/bench/job/feed_bench
-tests_bench_job_feed_bench_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) -I$(srcdir)/tests
+tests_bench_job_feed_bench_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) -I$(srcdir)/mpi -I$(srcdir)/tests
 tests_bench_job_feed_bench_LDADD = libtopk.a $(TOPK_HDF5_LIBS) $(TOPK_LIBS)
 
 bench-job: topk$(EXEEXT) topk-sample$(EXEEXT) tests/bench/job/feed_bench$(EXEEXT)
