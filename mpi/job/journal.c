@@ -8,8 +8,8 @@ static int64_t whole_pages(int64_t bytes) {
   return topk_ceil_div(bytes, JOURNAL_PAGE) * JOURNAL_PAGE;
 }
 
-job_journal journal_after(job_part *part, int64_t content_bytes) {
-  return (job_journal){.part = part, .start = whole_pages(content_bytes)};
+job_journal journal_after(job_part *part, int64_t end) {
+  return (job_journal){.part = part, .start = whole_pages(end - JOURNAL_SPARE_BYTES)};
 }
 
 static int64_t mark_offset(const job_journal *journal, int64_t place) {

@@ -1,5 +1,7 @@
-/* The progress that OUTPUT.part holds after its HDF5 content: two marks, which are written in turn
- * so that one is always whole, and then the records of a batch that is half done. */
+/* The progress that OUTPUT.part holds: two marks, which are written in turn so that one is always
+ * whole, and then the records of a batch that is half done. The marks lie in spare room at the end
+ * of HDF5's part of the file, because HDF5 cuts off what follows before it has written the summary.
+ */
 #ifndef TOPK_JOB_JOURNAL_H
 #define TOPK_JOB_JOURNAL_H
 
@@ -7,7 +9,7 @@
 #include "part.h"
 #include "plan.h"
 
-enum { JOURNAL_PAGE = 4096 };
+enum { JOURNAL_PAGE = 4096, JOURNAL_SPARE_BYTES = 3 * JOURNAL_PAGE };
 
 typedef struct job_progress {
   job_origin origin;
@@ -30,7 +32,8 @@ typedef struct job_journal {
   journal_mark latest;
 } job_journal;
 
-job_journal journal_after(job_part *part, int64_t content_bytes);
+/* End is that of HDF5's part, spare room included. */
+job_journal journal_after(job_part *part, int64_t end);
 
 /* Where the marks end. */
 int64_t journal_end(const job_journal *journal);

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "journal.h"
+
 enum { MAX_OUTCOMES = 8, TARGET_OUTCOMES = 6 };
 
 #define INTEGER(key, value)                                                                        \
@@ -92,7 +94,8 @@ bool layout_create(job_part *part, const job_problem *problem, const job_identit
   topk_attribute attributes[ASKED + MAX_OUTCOMES + 1] = {0};
   memcpy(attributes, asked, sizeof asked);
   list_outcomes(problem, &(job_totals){.nonfinite_rows = -1}, 0, attributes + ASKED);
-  const topk_result_layout layout = layout_of(problem);
+  topk_result_layout layout = layout_of(problem);
+  layout.spare_bytes = JOURNAL_SPARE_BYTES;
   topk_message cause;
   const bool ok = topk_result_create(part->path, &layout, attributes, &cause);
   free(command);

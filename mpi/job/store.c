@@ -65,9 +65,7 @@ static bool find_progress(job_store *store, job_fault *fault) {
     return false;
   store->progress = store->journal.latest.progress;
   store->resumed_rows = store->progress.totals.rows;
-  /* The journal goes last, so such a file lacks only its name. */
-  store->was_complete = facts->is_complete && store->journal.latest.sequence == 0;
-  return !store->was_complete || publish(store, fault);
+  return true;
 }
 
 bool store_open(job_store *store, const job_problem *problem, const job_identity *identity,

@@ -96,6 +96,10 @@ bool topk_result_create(const char *path, const topk_result_layout *layout,
     ok = create_attribute(file, attributes);
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     topk_close_quietly(datasets[field]);
+  /* Flushing first gives back the space that HDF5 holds in reserve, so nothing follows the spare.
+   */
+  ok = ok && H5Fflush(file, H5F_SCOPE_LOCAL) >= 0 &&
+       H5Fincrement_filesize(file, (hsize_t)layout->spare_bytes) >= 0;
   return close_file(file, ok, error);
 }
 

@@ -15,13 +15,13 @@ mkdir disk
 mount -t tmpfs -o size=8m tmpfs disk
 trap 'umount disk; rm -rf "$scratch"' EXIT
 
-topk-sample --labels 600x3000 logits.h5
-rows=(-k 100 --targets /labels --memory 1M)
+topk-sample --labels 1200x3000 logits.h5
+rows=(-k 50 --targets /labels --memory 1M)
 one_row=(-k 5000 --axis all --memory 2M)
 
 # run RANKS OUTPUT OPTION...
 run() {
-  OMPI_MCA_odls_base_sigkill_timeout=0 launch "$1" topk --quiet --device cpu --checkpoint 0 \
+  OMPI_MCA_odls_base_sigkill_timeout=0 launch "$1" topk --quiet --device cpu --checkpoint 0 --threads 1 \
     logits.h5 "${@:2}" 2>log
 }
 
