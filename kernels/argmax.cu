@@ -74,10 +74,12 @@ __device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, con
   return Items<Type>{0}.make(best, (holder_index + warp::lane()) * Vector<Type>::length + within);
 }
 
-template <topk_type Type>
+template <topk_type Type, bool Plain>
 __global__ void __launch_bounds__(MAX_THREADS)
-    argmax_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan plan) {
+    argmax_kernel(const __grid_constant__ topk_task given, const __grid_constant__ Plan plan) {
   using Item = ItemOf<Type>;
+  take_turn();
+  const topk_task task = folded<Type, Plain>(given);
   const unsigned selection = blockIdx.x / plan.shares;
   const Row<Type> row(task, plan.first_selection + selection, LINE_ALIGNMENT);
   Item best = block::reduce(best_of_thread(row, plan), warp::Max{});
@@ -115,14 +117,14 @@ topk_status select_argmax(topk_context *context, const topk_task &task, Span spa
   const int64_t warps_in_gpu = int64_t{32} * device.multiprocessors;
   // Many rows want several tiles a warp; few rows want all of their loads in flight at once.
   const int64_t warps = topk_min(topk_max(tiles / 8, warps_in_gpu / span.count), tiles);
-  const bool is_shared = span.count <= warps_in_gpu / 8 && tiles > knob("K_ALONE", 64);
+  const bool is_shared = span.count <= warps_in_gpu / 8 && tiles > knob("K_ALONE", 16);
   const int64_t block_warps = knob("K_THREADS", 32 * clamp(warps, 1, is_shared || span.count > device.multiprocessors ? 8 : 32)) / 32;
   const int64_t shares = is_shared ? clamp(warps / block_warps, 1, topk_max(topk_min(warps_in_gpu / block_warps, MAILBOX_COUNT) / span.count, 1)) : 1;
   return with_type(task.query.type, [&](auto type) {
     const Plan plan = {span.first, static_cast<unsigned>(tiles), static_cast<unsigned>(shares),
                        device.mailboxes};
-    return launch(context, argmax_kernel<type>,
-                  {span.count * shares, static_cast<int>(32 * block_warps)}, task, plan);
+    return launch(context, is_plain(task) ? argmax_kernel<type, true> : argmax_kernel<type, false>,
+                  {span.count * shares, static_cast<int>(32 * block_warps), 0, true}, task, plan);
   });
 }
 

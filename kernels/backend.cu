@@ -89,7 +89,7 @@ topk_status describe_device(topk_context *context) {
   Device &device = device_of(context);
   device.multiprocessors = properties.multiProcessorCount;
   device.shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin) - STATIC_SHARED_BYTES;
-  device.overlaps_launches = probe.ptxVersion >= 90;
+  device.has_clusters = probe.ptxVersion >= 90;
   return TOPK_OK;
 }
 

@@ -14,7 +14,7 @@ struct Scores {
   unsigned present;
 
   __device__ __forceinline__ KeyOf<Type> key(int i) const {
-    return present >> i & 1 ? key_of(at[i]) : 0;
+    return present >> i & 1 ? key_of_sum(at[i]) : 0;
   }
 
   __device__ __forceinline__ Real peak() const {
@@ -62,6 +62,10 @@ struct Batch {
       for (int i = 0; i < sizeof elements / 16; i++)
         vectors[i] = __ldg(reinterpret_cast<const uint4 *>(from) + i);
       memcpy(batch.elements, vectors, sizeof vectors);
+    } else if (left >= N) {
+#pragma unroll
+      for (int i = 0; i < N; i++, from += task.column_stride)
+        batch.elements[i] = __ldg(from);
     } else {
 #pragma unroll
       for (int i = 0; i < N; i++, from += task.column_stride)

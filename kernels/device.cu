@@ -1,4 +1,5 @@
 #include "device.cuh"
+#include "tuning.cuh"
 
 namespace topk {
 
@@ -20,16 +21,23 @@ topk_status launch_kernel(topk_context *context, const void *kernel, Grid grid, 
                    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                         device.shared_bytes),
                    "reserve shared memory"));
-  cudaLaunchAttribute early = {};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
+  cudaLaunchAttribute attributes[2] = {};
   cudaLaunchConfig_t config = {};
   config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
   config.blockDim = dim3(grid.threads);
   config.dynamicSmemBytes = grid.shared_bytes;
   config.stream = stream_of(context);
-  config.attrs = &early;
-  config.numAttrs = grid.starts_early && device.overlaps_launches ? 1 : 0;
+  config.attrs = attributes;
+  if (grid.takes_turn && knob("K_EARLY", 1) && device.has_clusters) {
+    cudaLaunchAttribute &early = attributes[config.numAttrs++];
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (grid.cluster_blocks > 1) {
+    cudaLaunchAttribute &cluster = attributes[config.numAttrs++];
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {static_cast<unsigned>(grid.cluster_blocks), 1, 1};
+  }
   return check(context, cudaLaunchKernelExC(&config, kernel, arguments), "launch a kernel");
 }
 

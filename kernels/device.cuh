@@ -9,7 +9,7 @@
 
 namespace topk {
 
-// More than any kernel declares.
+// More than any kernel with dynamic shared memory also declares.
 constexpr int STATIC_SHARED_BYTES = 3 << 10;
 
 // Where a block leaves an item for another. Each word holds 32 bits of it, and a mark.
@@ -21,7 +21,7 @@ struct Mailbox {
 struct Device {
   int multiprocessors;
   int shared_bytes;        // the most that one launch may ask for
-  bool overlaps_launches;  // the code in use can start a kernel before the last one ends
+  bool has_clusters; // and overlapping launches: the code in use was compiled for Hopper or later
   Mailbox *mailboxes; // every kernel leaves them empty
   cudaStream_t own_stream; // if use_own_stream made one
 };
@@ -45,7 +45,8 @@ struct Grid {
   int64_t blocks;
   int threads;
   int64_t shared_bytes = 0;
-  bool starts_early = false; // the kernel calls await_previous_kernel before it reads any result
+  bool takes_turn = false; // the kernel begins with take_turn
+  int cluster_blocks = 1;
 };
 
 topk_status launch_kernel(topk_context *context, const void *kernel, Grid grid, void **arguments);
@@ -71,14 +72,10 @@ inline Grid stepping_grid(int64_t items) {
 __device__ inline int64_t thread_in_grid() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x; }
 
-__device__ inline void allow_next_kernel() {
+// A kernel that begins with this may be launched while the one before it still runs.
+__device__ inline void take_turn() {
 #if __CUDA_ARCH__ >= 900
   cudaTriggerProgrammaticLaunchCompletion();
-#endif
-}
-
-__device__ inline void await_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();
 #endif
 }

@@ -1,81 +1,123 @@
-// Long rows, when there are enough to fill the GPU: one block streams a row and selects from it.
+// Long rows in one launch: a block, or a team when rows are few, streams a row and selects from it.
 #include "block/groups.cuh"
+#include "block/team.cuh"
 #include "select.cuh"
 #include "tuning.cuh"
 
 namespace topk {
 namespace {
 
-#ifndef FUSED_BOUNDS
-#define FUSED_BOUNDS 512, Type == TOPK_F64 ? 1 : 2
-#endif
-
 struct Plan {
   int64_t first_selection;
+  block::Team team;
   unsigned tiles;
+  unsigned member_tiles;
   int group_shift;
-  int stagger, stop; // TEMPORARY
-  int list_vectors; // of shared memory, ahead of the group peaks
+  unsigned peaks_at; // in shared memory, counted in vectors
+  unsigned inbox_at;
+  unsigned multiprocessors;
+  unsigned staggered_blocks;
+  unsigned stagger;
 };
 
 template <topk_type Type, bool Extras>
-__global__ void __launch_bounds__(FUSED_BOUNDS)
+__global__ void __launch_bounds__(block::max_threads(Type), 1)
     fused_kernel(const __grid_constant__ topk_task task, const Plan plan,
                  const Scale<RealOf<Type>> scale) {
   extern __shared__ uint4 shared[];
-  const Row<Type> row(task, plan.first_selection + blockIdx.x, LINE_ALIGNMENT);
-  auto *const peaks = reinterpret_cast<KeyOf<Type> *>(shared + plan.list_vectors);
-  if (plan.stagger && blockIdx.x < 528) __nanosleep(blockIdx.x / 132 * plan.stagger);
-  const block::Tally<Type> tally =
-      block::stream<Type, Extras>(row, 0, plan.tiles, scale, plan.group_shift, peaks);
+  plan.team.join();
+  // Blocks that start together would all select together, and leave the memory idle meanwhile.
+  if (blockIdx.x < plan.staggered_blocks)
+    __nanosleep(blockIdx.x / plan.multiprocessors * plan.stagger);
+  const Row<Type> row(task, plan.first_selection + plan.team.index(), LINE_ALIGNMENT);
+  const auto groups_in = [&](unsigned tiles) { return tiles * TILE_VECTORS >> plan.group_shift; };
+  const unsigned first = min(plan.team.member() * plan.member_tiles, plan.tiles);
+  const unsigned end = min(first + plan.member_tiles, plan.tiles);
+  auto *const peaks = reinterpret_cast<KeyOf<Type> *>(shared + plan.peaks_at);
+  block::Tally<Type> tally = block::stream<Type, Extras>(row, first, end, scale, plan.group_shift,
+                                                         peaks + groups_in(first));
+  plan.team.pool(tally, reinterpret_cast<block::Tally<Type> *>(shared + plan.inbox_at), peaks,
+                 groups_in(first), groups_in(end), scale);
+  if (plan.team.member() != 0)
+    return;
 
   const int64_t k = topk_min(task.query.k, task.columns);
   block::Shortlist<Type> list(shared, k);
   const block::Survey<Type> survey(tally, task.query, scale, static_cast<unsigned>(k));
-  if (plan.stop == 1) return;
   const auto items = Items<Type>::below(plan.tiles * TILE_VECTORS * Vector<Type>::length - 1);
-  const unsigned groups = plan.tiles * TILE_VECTORS >> plan.group_shift;
+  const unsigned groups = groups_in(plan.tiles);
   list.floor = items.lowest_with(survey.floor);
   block::shortlist_runs(
       list, items, {peaks, groups, plan.group_shift}, groups, [](unsigned i) { return i; },
       survey.top, survey.is_tight(k));
-  if (plan.stop == 2) return;
   block::shortlist_elements(list, items, row, plan.group_shift, survey.top);
-  if (plan.stop == 3) return;
   survey.conclude(row, items, list, scale);
 }
 
+int team_shift_for(const Device &device, int64_t rows, int64_t tiles) {
+  int shift = 0;
+  while (device.has_clusters && shift < block::MAX_TEAM_SHIFT &&
+         rows << (shift + 1) <= device.multiprocessors && tiles >> shift > 32)
+    shift++;
+  return knob("K_TEAM", shift);
+}
+
+int threads_for(const Device &device, topk_type type, int64_t blocks, int64_t tiles, int64_t k) {
+  // A warp for every 8 tiles, and enough threads for their peaks to give a tight floor.
+  const int64_t usual = clamp(topk_max(tiles * 4, 2 * k), 64, k > 2048 ? 1024 : k > 128 ? 512 : 256);
+  // Few blocks take more, as far as they all still run at once.
+  const int64_t room = device.multiprocessors * block::max_threads(type) / blocks / 2 + 1;
+  const int64_t spare = topk_min(room, clamp(tiles * 32, 32, tiles > 128 ? 1024 : 512));
+  return knob("K_THREADS", topk_min(1 << ceil_log2(topk_max(usual, spare)), block::max_threads(type)));
+}
+
 template <topk_type Type>
-Grid plan_for(const topk_task &task, Span span, Plan *plan) {
+Grid plan_for(const Device &device, const topk_task &task, Span span, Plan *plan) {
   const int64_t k = topk_min(task.query.k, task.columns);
   const int64_t tiles = topk_ceil_div(vectors_spanned(task, LINE_ALIGNMENT), TILE_VECTORS);
-  // A warp for every 8 tiles, and enough threads for their peaks to give a tight floor.
-  const int64_t wanted = topk_max(tiles * 4, topk_min(2 * k, 256));
-  const int threads = knob("K_THREADS", 1 << ceil_log2(clamp(wanted, 64, k > 512 ? 512 : 256)));
+  const int team_shift = team_shift_for(device, span.count, tiles);
+  const int64_t blocks = span.count << team_shift;
+  const int64_t member_tiles = topk_ceil_div(tiles, 1 << team_shift);
+  const int threads = threads_for(device, Type, blocks, member_tiles, k);
   // Larger groups leave fewer peaks to search, but more to read again: at most 1/64 of the row.
-  int shift = block::MIN_GROUP_SHIFT;
-  const auto groups = [&] { return tiles * TILE_VECTORS >> shift; };
-  while (shift < block::MAX_GROUP_SHIFT && groups() > 1024 && groups() > knob("K_RATIO", 128) * k)
-    shift++;
-  const int64_t list_bytes = block::Shortlist<Type>::shared_bytes(k, threads);
-  *plan = {span.first, static_cast<unsigned>(tiles), shift, (int)knob("K_STAGGER", 0), (int)knob("K_STOP", 0), static_cast<int>(list_bytes / 16)};
-  return {span.count, threads, list_bytes + groups() * static_cast<int64_t>(sizeof(KeyOf<Type>))};
+  int group_shift = block::least_group_shift(tiles * TILE_VECTORS, k);
+  const auto groups = [&] { return tiles * TILE_VECTORS >> group_shift; };
+  while (group_shift < block::MAX_GROUP_SHIFT && groups() > 1024 && groups() > knob("K_RATIO", 128) * k)
+    group_shift++;
+
+  const int64_t peaks_at = block::Shortlist<Type>::shared_bytes(k, threads) / 16;
+  const int64_t inbox_at = peaks_at + topk_ceil_div(groups() * sizeof(KeyOf<Type>), 16);
+  const int64_t inbox_bytes = sizeof(block::Tally<Type>) * threads * ((1 << team_shift) - 1);
+  const int64_t wave = device.multiprocessors * block::max_threads(Type) / threads;
+  *plan = {span.first,
+           {team_shift},
+           static_cast<unsigned>(tiles),
+           static_cast<unsigned>(member_tiles),
+           group_shift,
+           static_cast<unsigned>(peaks_at),
+           static_cast<unsigned>(inbox_at),
+           static_cast<unsigned>(device.multiprocessors),
+           static_cast<unsigned>(blocks > 2 * wave ? wave : 0),
+           static_cast<unsigned>(knob("K_STAGGER", 0))};
+  return {blocks, threads, 16 * inbox_at + inbox_bytes, false, 1 << team_shift};
 }
 
 } // namespace
 
-bool fits_fused(topk_context *context, const topk_task &task) {
-  return task.columns * topk_type_size(task.query.type) <= MAX_FUSED_BYTES &&
-         with_type(task.query.type, [&](auto type) {
-           Plan plan;
-           return plan_for<type>(task, {}, &plan).shared_bytes <= device_of(context).shared_bytes;
-         });
+bool suits_fused(topk_context *context, const topk_task &task, Span span) {
+  const Device &device = device_of(context);
+  Plan plan;
+  const Grid grid = with_type(task.query.type, [&](auto type) { return plan_for<type>(device, task, span, &plan); });
+  const int64_t block_bytes = int64_t{16} * TILE_VECTORS * plan.member_tiles;
+  // One block streams too slowly to take more, unless there are enough to fill the GPU.
+  const int64_t most = 3 * grid.blocks >= device.multiprocessors || knob("K_KERNEL", 0) == 3 ? 1 << 20 : 128 << 10;
+  return block_bytes <= most + 16 * TILE_VECTORS && grid.shared_bytes <= device.shared_bytes;
 }
 
 topk_status select_fused(topk_context *context, const topk_task &task, Span span) {
   return with_type(task.query.type, [&](auto type) {
     Plan plan;
-    const Grid grid = plan_for<type>(task, span, &plan);
+    const Grid grid = plan_for<type>(device_of(context), task, span, &plan);
     return launch(context,
                   needs_extras(task.query) ? fused_kernel<type, true> : fused_kernel<type, false>,
                   grid, task, plan, scale_of<type>(task.query));

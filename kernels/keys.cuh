@@ -42,16 +42,20 @@ template <topk_type Type>
 using ItemOf = typename Element<Type>::Item;
 
 // No value has the key 0, which therefore marks a column that is absent or skipped.
-__device__ __forceinline__ unsigned key_of(float score) {
-  // Adding 0 turns -0 into +0, and every NaN into the positive one with all bits set.
-  const int bits = __float_as_int(__fadd_rn(score, 0.0F));
+// This form is for the result of an addition: never -0, and any NaN the positive one.
+__device__ __forceinline__ unsigned key_of_sum(float score) {
+  const int bits = __float_as_int(score);
   return bits ^ (bits >> 31 | 0x80000000U);
 }
 
-__device__ __forceinline__ unsigned long long key_of(double score) {
-  const long long bits = __double_as_longlong(__dadd_rn(score, 0.0));
+__device__ __forceinline__ unsigned long long key_of_sum(double score) {
+  const long long bits = __double_as_longlong(score);
   return isnan(score) ? ~0ULL : bits ^ (bits >> 63 | 1ULL << 63);
 }
+
+__device__ __forceinline__ unsigned key_of(float score) { return key_of_sum(__fadd_rn(score, 0.0F)); }
+
+__device__ __forceinline__ unsigned long long key_of(double score) { return key_of_sum(__dadd_rn(score, 0.0)); }
 
 // Keys below that of -inf give a NaN.
 __device__ __forceinline__ float score_of(unsigned key) {

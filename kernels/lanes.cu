@@ -62,27 +62,36 @@ struct LaneList {
   using Item = typename LaneItems<Type>::Item;
   Item items[K] = {};
 
-  __device__ __forceinline__ void take(const Scores<Type, BATCH> &scores, unsigned first_column) {
-    constexpr int run = K < BATCH ? K : BATCH;
-#pragma unroll
-    for (int start = 0; start < BATCH; start += run) {
-      if (run > 1 && scores.present >> start == 0)
-        break;
+  __device__ __forceinline__ void take(const Scores<Type, BATCH> &scores, unsigned first_column, unsigned columns) {
+    if constexpr (K >= BATCH) {
       Item others[K] = {};
 #pragma unroll
-      for (int i = 0; i < run; i++)
-        others[i] = LaneItems<Type>::make(scores.key(start + i), first_column + start + i);
-      sort_first<run>(others);
+      for (int i = 0; i < BATCH; i++)
+        others[i] = LaneItems<Type>::make(scores.key(i), first_column + i);
+      sort_first<BATCH>(others);
       warp::detail::merge_lists(items, others, warp::Largest{});
+    } else {
+#pragma unroll
+      for (int i = 0; i < BATCH; i++) {
+        if (i == BATCH / 2 && first_column + i >= columns)
+          break;
+        insert(LaneItems<Type>::make(scores.key(i), first_column + i));
+      }
     }
   }
 
-  __device__ __forceinline__ Item at(int rank) const {
-    Item item = items[0];
+  __device__ __forceinline__ void insert(Item item) {
+    // A lane's columns rise, so the newest loses every tie and its column need not be compared.
+    const auto beats = [&](int rank) {
+      if constexpr (LaneItems<Type>::packs)
+        return item > items[rank];
+      else
+        return Items<Type>::key(item) > Items<Type>::key(items[rank]);
+    };
 #pragma unroll
-    for (int i = 1; i < K; i++)
-      item = rank == i ? items[i] : item;
-    return item;
+    for (int rank = K - 1; rank > 0; rank--)
+      items[rank] = beats(rank - 1) ? items[rank - 1] : beats(rank) ? item : items[rank];
+    items[0] = beats(0) ? item : items[0];
   }
 
   __device__ __forceinline__ int count() const {
@@ -94,11 +103,13 @@ struct LaneList {
   }
 };
 
-template <topk_type Type, int K>
+template <topk_type Type, int K, bool Plain>
 __global__ void __launch_bounds__(THREADS)
-    lanes_kernel(const __grid_constant__ topk_task task, const Span span, const int lane_bits,
+    lanes_kernel(const __grid_constant__ topk_task given, const Span span, const int lane_bits,
                  const Scale<RealOf<Type>> scale) {
   using Items = LaneItems<Type>;
+  take_turn();
+  const topk_task task = folded<Type, Plain>(given);
   const topk_query &query = task.query;
   const int lanes = 1 << lane_bits;
   const int lane = static_cast<int>(threadIdx.x) & (lanes - 1);
@@ -113,11 +124,13 @@ __global__ void __launch_bounds__(THREADS)
   LaneList<Type, K> list;
 #pragma unroll 1
   for (unsigned column = lane * BATCH; column < columns; column += lanes * BATCH) {
-    const Scores<Type, BATCH> scores = next.scores(row);
+    Scores<Type, BATCH> scores = next.scores(row);
     if (column + lanes * BATCH < columns)
       next = Batch<Type, BATCH>::load(row, column + lanes * BATCH);
     scores.add_to(sums, column, query, scale, rival);
-    list.take(scores, column);
+    if constexpr (Plain) // Only the last columns can be absent, and as -inf they lose to all others.
+      scores.present = ~0U;
+    list.take(scores, column, columns);
   }
 #pragma unroll 1
   for (int distance = 1; distance < lanes; distance *= 2)
@@ -125,30 +138,61 @@ __global__ void __launch_bounds__(THREADS)
 
   const KeyOf<Type> top = Items::key(list.items[0]);
   sums = sums.over_lanes(reference_of<Type>(top), query, scale, lanes);
-  if (index >= span.count)
-    return;
-  const auto entry_at = [&](int rank) {
-    const typename Items::Item item = list.at(rank);
-    return row.entry(Items::key(item), Items::column(item));
+  // From shared memory, a rank can be looked up at run time, and by any lane.
+  __shared__ typename Items::Item lists[K][THREADS + 1];
+#pragma unroll
+  for (int rank = 0; rank < K; rank++)
+    lists[rank][threadIdx.x] = list.items[rank];
+  const auto entry_at = [&](const Selection<Type> &of, unsigned thread, int rank) {
+    return of.entry(Items::key(lists[rank][thread]), Items::column(lists[rank][thread]));
   };
   const int count = static_cast<int>(topk_min(task.column_ids ? list.count() : columns, query.k));
-  const double peak = row.sign() * score_of(top);
-  double sum = sums.sum;
+  const RealOf<Type> peak = row.sign() * score_of(top);
+  RealOf<Type> sum = sums.sum;
   if (topk_renormalizes(&query, &task.sink)) {
     sum = 0;
 #pragma unroll 1
     for (int rank = 0; rank < count; rank++)
-      sum += topk_term(&query, entry_at(rank).value, peak);
+      sum += topk_term(&query, entry_at(row, threadIdx.x, rank).value, peak);
   }
-  const topk_place place = row.at.place(task);
-  const topk_normalizer normalizer = topk_normalizer_of(&query, peak, sum);
+
+  if (K >= 4 && task.inner == 1) {
+    // Neighbouring lanes write neighbouring entries, whichever lane's list they come from.
+    __syncwarp();
 #pragma unroll 1
-  for (int rank = lane; rank < count; rank += lanes)
-    topk_put_entry(&query, &task.sink, place, rank, entry_at(rank), normalizer);
-  if (lane == 0 && topk_needs_summary(&query, &task.sink, count)) {
-    const topk_summary summary = sums.summary(row, count);
-    topk_put_summary(&query, &task.sink, place, &summary, count ? entry_at(0) : topk_no_entry());
+    for (unsigned first = 0; first < 32U * K >> lane_bits; first += 32) {
+      const unsigned owner = (first + warp::lane()) / K << lane_bits;
+      const int rank = static_cast<int>((first + warp::lane()) % K);
+      const unsigned thread = threadIdx.x - warp::lane() + owner;
+      const int64_t its_index = (thread_in_grid() - threadIdx.x + thread) >> lane_bits;
+      const topk_normalizer normalizer = topk_normalizer_of(&query, warp::from_lane(peak, owner), warp::from_lane(sum, owner));
+      if (owner < 32 && its_index < span.count && rank < count) {
+        const Selection<Type> its_row(task, span.first + its_index);
+        topk_put_entry(&query, &task.sink, its_row.at.place(task), rank, entry_at(its_row, thread, rank), normalizer);
+      }
+    }
+  } else if (index < span.count) {
+    const topk_place place = row.at.place(task);
+    const topk_normalizer normalizer = topk_normalizer_of(&query, peak, sum);
+#pragma unroll 1
+    for (int rank = lane; rank < count; rank += lanes)
+      topk_put_entry(&query, &task.sink, place, rank, entry_at(row, threadIdx.x, rank), normalizer);
   }
+  if (lane == 0 && index < span.count && topk_needs_summary(&query, &task.sink, count)) {
+    const topk_summary summary = sums.summary(row, count);
+    topk_put_summary(&query, &task.sink, row.at.place(task), &summary, count ? entry_at(row, threadIdx.x, 0) : topk_no_entry());
+  }
+}
+
+template <topk_type Type, bool Plain>
+auto kernel_for(int64_t k) {
+  if constexpr (Plain)
+    if (k == 2 || k == 3)
+      return lanes_kernel<Type, 3, true>;
+  return k == 1   ? lanes_kernel<Type, 1, Plain>
+         : k <= 4 ? lanes_kernel<Type, 4, Plain>
+         : k <= 8 ? lanes_kernel<Type, 8, Plain>
+         : k <= 16 ? lanes_kernel<Type, 16, Plain> : lanes_kernel<Type, max_lanes_k(Type), false>;
 }
 
 int lane_bits_for(topk_context *context, const topk_task &task, Span span) {
@@ -166,11 +210,8 @@ topk_status select_in_lanes(topk_context *context, const topk_task &task, Span s
   const int64_t k = topk_min(task.query.k, task.columns);
   const int lane_bits = lane_bits_for(context, task, span);
   return with_type(task.query.type, [&](auto type) {
-    const auto kernel = k == 1   ? lanes_kernel<type, 1>
-                        : k <= 4 ? lanes_kernel<type, 4>
-                        : k <= 8 ? lanes_kernel<type, 8>
-                                 : lanes_kernel<type, MAX_LANES_K>;
-    return launch(context, kernel, {topk_ceil_div(span.count << lane_bits, THREADS), THREADS}, task,
+    const auto kernel = is_plain(task) ? kernel_for<type, true>(k) : kernel_for<type, false>(k);
+    return launch(context, kernel, {topk_ceil_div(span.count << lane_bits, THREADS), THREADS, 0, true}, task,
                   span, lane_bits, scale_of<type>(task.query));
   });
 }

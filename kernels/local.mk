@@ -17,6 +17,7 @@ libtopk_a_SOURCES += \
   kernels/block/shortlist.cuh \
   kernels/block/sort.cuh \
   kernels/block/survey.cuh \
+  kernels/block/team.cuh \
   kernels/decode.cu \
   kernels/device.cu kernels/device.cuh \
   kernels/keys.cuh \

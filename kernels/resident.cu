@@ -8,13 +8,15 @@ namespace {
 
 constexpr int TILES_PER_WARP = 2;
 
-template <topk_type Type, bool Extras>
-__global__ void __launch_bounds__(block::MAX_SHORTLIST_THREADS, Type == TOPK_F64 ? 1 : 2)
-    resident_kernel(const __grid_constant__ topk_task task, const int64_t first_selection,
+template <topk_type Type, bool Plain>
+__global__ void __launch_bounds__(block::max_threads(Type), 1)
+    resident_kernel(const __grid_constant__ topk_task given, const int64_t first_selection,
                     const Scale<RealOf<Type>> scale) {
   using Key = KeyOf<Type>;
   constexpr unsigned tile_length = TILE_VECTORS * Vector<Type>::length;
   extern __shared__ uint4 shared[];
+  take_turn();
+  const topk_task task = folded<Type, Plain>(given);
   const Row<Type> row(task, first_selection + blockIdx.x, VECTOR_ALIGNMENT);
   const auto index_of = [](int t) -> unsigned { return t * block::warp_count() + block::warp_index(); };
   const auto is_used = [&](int t) { return index_of(t) * tile_length < row.positions(); };
@@ -25,14 +27,14 @@ __global__ void __launch_bounds__(block::MAX_SHORTLIST_THREADS, Type == TOPK_F64
     if (is_used(t))
       tiles[t] = row.is_whole_tile(index_of(t)) ? row.load_whole_tile(index_of(t), warp::lane()) : row.load_any_tile(index_of(t), warp::lane());
 
-  const Rival<Type> rival = Extras ? Rival<Type>::of(row, row.head) : Rival<Type>{};
+  const Rival<Type> rival = Rival<Type>::of(row, row.head);
   block::Tally<Type> tally;
 #pragma unroll
   for (int t = 0; t < TILES_PER_WARP; t++) {
     if (is_used(t)) {
       Key peaks[TILE_DEPTH];
       tiles[t] = tiles[t].negated_if(task.query.smallest);
-      tally.template add<Extras>(tiles[t], index_of(t), task.query, scale, rival, peaks);
+      tally.template add<!Plain>(tiles[t], index_of(t), task.query, scale, rival, peaks);
     }
   }
 
@@ -48,7 +50,7 @@ __global__ void __launch_bounds__(block::MAX_SHORTLIST_THREADS, Type == TOPK_F64
           if (is_used(t))
             block::offer(tiles[t], index_of(t), items, least, take);
       },
-      survey.top, survey.is_tight(k) || task.columns <= list.capacity());
+      survey.top, survey.is_tight(k) || list.is_few(static_cast<unsigned>(task.columns)));
   survey.conclude(row, items, list, scale);
 }
 
@@ -60,12 +62,12 @@ topk_status select_resident(topk_context *context, const topk_task &task, Span s
   // More warps share the work when there are few rows, or when the list is long.
   const bool spreads = span.count < 4 * device_of(context).multiprocessors || k > 16;
   const int64_t warps = topk_max(topk_ceil_div(tiles, knob("K_TILES", spreads ? 1 : TILES_PER_WARP)), k / 128);
-  const int threads = static_cast<int>(topk_min(32 * warps, block::MAX_SHORTLIST_THREADS));
+  const int threads = static_cast<int>(topk_min(32 * warps, block::max_threads(task.query.type)));
   return with_type(task.query.type, [&](auto type) {
     return launch(context,
-                  needs_extras(task.query) ? resident_kernel<type, true>
+                  is_plain(task) ? resident_kernel<type, true>
                                            : resident_kernel<type, false>,
-                  {span.count, threads, block::Shortlist<type>::shared_bytes(k, threads)}, task,
+                  {span.count, threads, block::Shortlist<type>::shared_bytes(k, threads), true}, task,
                   span.first, scale_of<type>(task.query));
   });
 }

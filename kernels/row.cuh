@@ -119,22 +119,21 @@ struct Tile {
 
 // Builds a vector element by element. Columns before the first have wrapped round past the last.
 template <topk_type Type>
-__device__ __noinline__ Vector<Type> gather(const topk_task &task, const StoredOf<Type> *data,
-                                            unsigned first_column) {
+__device__ __noinline__ Vector<Type> gather(const StoredOf<Type> *data, unsigned first_column, unsigned columns, int64_t stride, const int64_t *column_ids, bool smallest) {
   using Stored = StoredOf<Type>;
   Stored masked;
   if constexpr (sizeof(Stored) == 2)
-    masked = (Type == TOPK_BF16 ? 0x7f80 : 0x7c00) | (task.query.smallest ? 0 : 0x8000);
+    masked = (Type == TOPK_BF16 ? 0x7f80 : 0x7c00) | (smallest ? 0 : 0x8000);
   else
-    masked = task.query.smallest ? INFINITY : -INFINITY;
+    masked = smallest ? INFINITY : -INFINITY;
   Stored elements[Vector<Type>::length];
   Vector<Type> vector = {};
 #pragma unroll
   for (int i = 0; i < Vector<Type>::length; i++) {
     const unsigned column = first_column + i;
-    const bool inside = column < static_cast<unsigned>(task.columns);
-    const Stored stored = inside ? __ldg(data + column * task.column_stride) : masked;
-    const bool present = inside && (!task.column_ids || task.column_ids[column] >= 0);
+    const bool inside = column < columns;
+    const Stored stored = inside ? __ldg(data + column * stride) : masked;
+    const bool present = inside && (!column_ids || column_ids[column] >= 0);
     elements[i] = present ? stored : masked;
     vector.present |= present ? 1U << i : 0;
   }
@@ -189,7 +188,7 @@ struct Row : Selection<Type> {
       return {__ldg(address(vector)), Vector<Type>::all};
     if (vector * length >= positions())
       return absent();
-    return gather<Type>(task, data, vector * length - head);
+    return gather<Type>(data, vector * length - head, static_cast<unsigned>(task.columns), task.column_stride, task.column_ids, task.query.smallest);
   }
 
   __device__ __forceinline__ bool is_whole_tile(unsigned tile) const {

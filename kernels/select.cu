@@ -22,43 +22,43 @@ constexpr Kernel SORTING = {"sorting", select_by_sorting};
 
 bool fits_shortlist(topk_context *context, topk_type type, int64_t k) {
   return with_type(type, [&](auto constant) {
-    return block::Shortlist<constant>::shared_bytes(k, block::MAX_SHORTLIST_THREADS) <=
+    return block::Shortlist<constant>::shared_bytes(k, block::max_threads(type)) <=
            device_of(context).shared_bytes;
   });
 }
 
-Kernel choose(topk_context *context, const topk_task &task, int64_t selections) {
+Kernel choose(topk_context *context, const topk_task &task, Span span) {
   const topk_query &query = task.query;
   const int64_t k = topk_min(query.k, task.columns);
-  const int64_t size = topk_type_size(query.type);
-  const int64_t bytes = task.columns * size;
-  const int64_t multiprocessors = device_of(context).multiprocessors;
-  const bool fits_lanes = k <= MAX_LANES_K && task.columns <= MAX_LANES_COLUMNS;
+  const int64_t bytes = task.columns * topk_type_size(query.type);
+  const bool fits_lanes = k <= max_lanes_k(query.type) && task.columns <= (k <= 16 ? MAX_LANES_COLUMNS : 160);
+  const bool fits_resident = bytes <= MAX_RESIDENT_BYTES;
 
-  if (!fits_shortlist(context, query.type, k) || k > knob("K_MAXK", 1 << 20))
+  if (k > (4 * k > 3 * task.columns ? 2048 : 4096) || !fits_shortlist(context, query.type, k))
     return SORTING;
   switch (knob("K_KERNEL", 0)) {
-  case 1: if (fits_lanes) return LANES; break;
-  case 2: if (bytes <= MAX_RESIDENT_BYTES) return RESIDENT; break;
-  case 3: if (fits_fused(context, task)) return FUSED; break;
+  case 1: if (k <= 32 && task.columns <= MAX_LANES_COLUMNS) return LANES; break;
+  case 2: if (fits_resident) return RESIDENT; break;
+  case 3: if (suits_fused(context, task, span)) return FUSED; break;
   case 4: return SPREAD;
   }
   if (task.column_stride > 1)
-    return fits_lanes ? LANES : task.columns <= 32 * k && bytes <= MAX_RESIDENT_BYTES ? RESIDENT : SPREAD;
-  if (k == 1 && !topk_needs_sum(&query) && !(query.wanted & TOPK_WANT_TARGET_RANK))
-    return bytes <= 4096 ? LANES : ARGMAX;
-  if (fits_lanes && task.columns <= (size == 2 ? 1024 : k <= 8 ? 512 : 256))
+    return fits_lanes ? LANES : fits_resident && task.columns <= 32 * k ? RESIDENT : SPREAD;
+  const bool is_argmax = k == 1 && !topk_needs_sum(&query) && !(query.wanted & TOPK_WANT_TARGET_RANK);
+  if (fits_lanes && bytes <= (k == 1 ? 2048 : 1024))
     return LANES;
-  if (bytes <= (selections < multiprocessors ? MAX_RESIDENT_BYTES : 16 << 10))
+  if (is_argmax)
+    return ARGMAX;
+  const bool has_few_rows = span.count <= 4 * device_of(context).multiprocessors;
+  if (fits_resident && (bytes <= 12 << 10 || k > 128 || has_few_rows))
     return RESIDENT;
-  const bool fills_gpu = selections >= 2 * multiprocessors || bytes <= 64 << 10;
-  return fills_gpu && fits_fused(context, task) ? FUSED : SPREAD;
+  return suits_fused(context, task, span) ? FUSED : SPREAD;
 }
 
 } // namespace
 
 topk_status select_span(topk_context *context, const topk_task &task, Span span) {
-  const Kernel kernel = choose(context, task, span.count);
+  const Kernel kernel = choose(context, task, span);
   const topk_status status = kernel.run(context, task, span);
   context->kernel_name = kernel.name;
   return status;

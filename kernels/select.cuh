@@ -12,7 +12,7 @@ constexpr int64_t MAX_SPAN = int64_t{1} << 26;
 topk_status select_span(topk_context *context, const topk_task &task, Span span);
 
 // One to 32 lanes a selection, each with a sorted list in registers.
-constexpr int64_t MAX_LANES_K = 16;
+constexpr int64_t max_lanes_k(topk_type type) { return type == TOPK_F64 ? 16 : 32; }
 constexpr int64_t MAX_LANES_COLUMNS = 4096;
 topk_status select_in_lanes(topk_context *context, const topk_task &task, Span span);
 
@@ -20,9 +20,8 @@ topk_status select_in_lanes(topk_context *context, const topk_task &task, Span s
 constexpr int64_t MAX_RESIDENT_BYTES = 31 << 10;
 topk_status select_resident(topk_context *context, const topk_task &task, Span span);
 
-// A block a selection, with its group peaks in shared memory.
-constexpr int64_t MAX_FUSED_BYTES = 1 << 20;
-bool fits_fused(topk_context *context, const topk_task &task);
+// A block or a cluster a selection, with its group peaks in shared memory.
+bool suits_fused(topk_context *context, const topk_task &task, Span span);
 topk_status select_fused(topk_context *context, const topk_task &task, Span span);
 
 // Many blocks stream each selection, and then one ends it.

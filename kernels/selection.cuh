@@ -7,6 +7,31 @@
 
 namespace topk {
 
+constexpr unsigned PLAIN_OUTPUTS = TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_PROBABILITIES | TOPK_WANT_ARGMAX | TOPK_WANT_ARGMAX_VALUE;
+
+// On short rows, the tests for options cost as much as the selection. A plain task needs none.
+inline bool is_plain(const topk_task &task) {
+  const topk_query &query = task.query;
+  return !(query.wanted & ~PLAIN_OUTPUTS) && query.temperature == 1 && !query.renormalize &&
+         !task.column_ids && !task.sink.records;
+}
+
+// The same task, with what is known of it as constants that the compiler can fold.
+template <topk_type Type, bool Plain = false>
+__device__ __forceinline__ topk_task folded(topk_task task) {
+  task.query.type = Type;
+  if constexpr (Plain) {
+    task.query.wanted &= PLAIN_OUTPUTS;
+    task.query.temperature = 1;
+    task.query.renormalize = false;
+    task.column_ids = nullptr;
+    task.targets = nullptr;
+    task.sink.records = nullptr;
+    task.sink.output.log_probabilities = nullptr;
+  }
+  return task;
+}
+
 struct Coordinates {
   int64_t row;
   int64_t along;

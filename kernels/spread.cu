@@ -28,15 +28,20 @@ struct Plan {
 template <topk_type Type, bool Extras>
 __global__ void __launch_bounds__(STREAM_THREADS, Type == TOPK_F64 ? 2 : 4)
     stream_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
-  allow_next_kernel();
+  extern __shared__ uint4 shared[];
+  take_turn();
   const unsigned selection = blockIdx.x / plan.chunks;
   const unsigned chunk_tiles = (1U << plan.chunk_shift) / TILE_VECTORS;
   const unsigned first = blockIdx.x % plan.chunks * chunk_tiles;
   const Row<Type> row(task, plan.span.first + selection, LINE_ALIGNMENT);
-  const block::Tally<Type> tally = block::stream<Type, Extras>(
-      row, first, min(first + chunk_tiles, plan.tiles), plan.scale, plan.group_shift,
-      plan.group_peaks + int64_t{selection} * plan.groups);
+  const unsigned end = min(first + chunk_tiles, plan.tiles);
+  // Peaks leave together at the end: scattered small writes would slow the reads.
+  auto *const peaks = reinterpret_cast<KeyOf<Type> *>(shared);
+  const block::Tally<Type> tally = block::stream<Type, Extras>(row, first, end, plan.scale, plan.group_shift, peaks);
   const block::Survey<Type> survey(tally, task.query, plan.scale, 0);
+  KeyOf<Type> *const kept = plan.group_peaks + int64_t{selection} * plan.groups + (first * TILE_VECTORS >> plan.group_shift);
+  for (unsigned i = threadIdx.x; i < (end - first) * TILE_VECTORS >> plan.group_shift; i += blockDim.x)
+    kept[i] = peaks[i];
   if (block::warp_index() == 0) {
     const Sums<Type> sums = survey.sums(task.query, plan.scale);
     if (threadIdx.x == 0) {
@@ -52,8 +57,8 @@ __global__ void __launch_bounds__(STREAM_THREADS)
     stream_strided_kernel(const __grid_constant__ topk_task task,
                           const __grid_constant__ Plan<Type> plan) {
   constexpr int length = Vector<Type>::length;
-  constexpr int batch = length << block::MIN_GROUP_SHIFT;
-  allow_next_kernel();
+  constexpr int batch = length << block::USUAL_GROUP_SHIFT;
+  take_turn();
   const int64_t chunk = thread_in_grid() / plan.span.count;
   const int64_t selection = thread_in_grid() % plan.span.count;
   if (chunk >= plan.chunks)
@@ -82,9 +87,10 @@ __global__ void __launch_bounds__(STREAM_THREADS)
 }
 
 template <topk_type Type>
-__global__ void __launch_bounds__(block::MAX_SHORTLIST_THREADS, Type == TOPK_F64 ? 1 : 2)
+__global__ void __launch_bounds__(block::max_threads(Type), 1)
     select_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
   extern __shared__ uint4 shared[];
+  take_turn();
   const Row<Type> row(task, plan.span.first + blockIdx.x, LINE_ALIGNMENT);
   const int64_t k = topk_min(task.query.k, task.columns);
   const int64_t selection = blockIdx.x;
@@ -97,7 +103,6 @@ __global__ void __launch_bounds__(block::MAX_SHORTLIST_THREADS, Type == TOPK_F64
   const block::Peaks<Type> coarsest = starts_with_chunks ? chunks : groups;
   const auto items = Items<Type>::below((plan.chunks << plan.chunk_shift) * Vector<Type>::length - 1);
   block::Shortlist<Type> list(shared, k);
-  await_previous_kernel();
 
   block::Tally<Type> tally;
   const Sums<Type> *chunk_sums = plan.chunk_sums + selection * plan.chunks;
@@ -135,13 +140,13 @@ Plan<Type> plan_for(topk_context *context, const topk_task &task, Span span) {
   // Chunks are as large as still fills the GPU, within what Sums can add up.
   const int64_t workers = multiprocessors * (strided ? 1024 : knob("K_BLOCKS", 4));
   const int64_t share = topk_ceil_div(vectors * span.count, workers);
+  int group_shift = strided ? block::USUAL_GROUP_SHIFT : block::least_group_shift(vectors, k);
   const int chunk_shift = static_cast<int>(strided ? clamp(ceil_log2(share), 4, 9)
-                                                   : clamp(ceil_log2(share), knob("K_MINCHUNK", 9), knob("K_MAXCHUNK", 14)));
+                                                   : clamp(ceil_log2(share), knob("K_MINCHUNK", 9), knob("K_MAXCHUNK", 12 + group_shift)));
   // The last block searches the peaks, and reads k groups again: larger groups trade one for the other.
-  int group_shift = block::MIN_GROUP_SHIFT;
   const int64_t searched = topk_min(vectors, 4 * k << chunk_shift);
   while (group_shift < topk_min(block::MAX_GROUP_SHIFT, chunk_shift) &&
-         searched >> group_shift > topk_max(knob("K_GROUPS", 1024), knob("K_BALANCE", 8) * k << group_shift))
+         searched >> group_shift > topk_max(knob("K_GROUPS", 1024), knob("K_BALANCE", 16) * k << group_shift))
     group_shift++;
 
   Plan<Type> plan = {};
@@ -165,19 +170,19 @@ topk_status run(topk_context *context, const topk_task &task, Plan<Type> plan) {
   }));
   if (task.column_stride > 1) {
     TOPK_TRY(launch(context, stream_strided_kernel<Type>,
-                    {topk_ceil_div(chunks, STREAM_THREADS), STREAM_THREADS}, task, plan));
+                    {topk_ceil_div(chunks, STREAM_THREADS), STREAM_THREADS, 0, true}, task, plan));
   } else {
     const int threads = static_cast<int>(topk_min((1 << plan.chunk_shift) / TILE_DEPTH, STREAM_THREADS));
     TOPK_TRY(launch(context,
                     needs_extras(task.query) ? stream_kernel<Type, true> : stream_kernel<Type, false>,
-                    {chunks, threads}, task, plan));
+                    {chunks, threads, int64_t{sizeof(KeyOf<Type>)} << (plan.chunk_shift - plan.group_shift), true}, task, plan));
   }
   const int64_t k = topk_min(task.query.k, task.columns);
-  const bool few = plan.span.count <= 2 * device_of(context).multiprocessors;
+  const bool few = plan.span.count <= device_of(context).multiprocessors;
   const int64_t wanted = topk_max(plan.groups / 8, 2 * k);
-  const int threads = knob("K_THREADS", 1 << ceil_log2(clamp(wanted, few ? 256 : 32, few ? block::MAX_SHORTLIST_THREADS : 256)));
+  const int threads = knob("K_THREADS", 1 << ceil_log2(clamp(wanted, few ? 256 : 32, few ? block::max_threads(Type) : 256)));
   return launch(context, select_kernel<Type>,
-                {plan.span.count, threads, block::Shortlist<Type>::shared_bytes(k, threads), knob("K_EARLY", 1) != 0},
+                {plan.span.count, threads, block::Shortlist<Type>::shared_bytes(k, threads), true},
                 task, plan);
 }
 

@@ -8,22 +8,31 @@
 namespace topk::block {
 
 // A group is 2^shift vectors, and lies within a tile.
-constexpr int MIN_GROUP_SHIFT = 2;
+constexpr int USUAL_GROUP_SHIFT = 2;
 constexpr int MAX_GROUP_SHIFT = 7;
 
 // Stores the peaks of a tile's groups, given those of each lane's vectors.
 template <class Key>
 __device__ __forceinline__ void store_group_peaks(const Key (&peaks)[TILE_DEPTH], unsigned tile,
                                                   int group_shift, Key *groups) {
-  // Four neighbours hold four groups of four vectors. Three exchanges leave each with one group.
   const int lane = warp::lane();
+  if (group_shift < USUAL_GROUP_SHIFT) {
+#pragma unroll
+    for (int i = 0; i < TILE_DEPTH; i++) {
+      const Key peak = max(peaks[i], warp::from_partner(peaks[i], group_shift));
+      if ((lane & group_shift) == 0)
+        groups[(tile * TILE_VECTORS + 32 * i + lane) >> group_shift] = peak;
+    }
+    return;
+  }
+  // Four neighbours hold four groups of four vectors. Three exchanges leave each with one group.
   const auto trade = [&](Key low, Key high, int bit) {
     return max(lane & bit ? high : low, warp::from_partner(lane & bit ? low : high, bit));
   };
   Key peak = trade(trade(peaks[0], peaks[1], 1), trade(peaks[2], peaks[3], 1), 2);
   const unsigned vector = lane % 4 * 32 + lane / 4 * 4;
 #pragma unroll
-  for (int bit = MIN_GROUP_SHIFT; bit < MAX_GROUP_SHIFT; bit++) {
+  for (int bit = USUAL_GROUP_SHIFT; bit < MAX_GROUP_SHIFT; bit++) {
     if (bit >= group_shift)
       break;
     peak = max(peak, warp::from_partner(peak, 1 << bit % 5));
@@ -32,7 +41,7 @@ __device__ __forceinline__ void store_group_peaks(const Key (&peaks)[TILE_DEPTH]
     groups[(tile * TILE_VECTORS + vector) >> group_shift] = peak;
 }
 
-// The block's pass over tiles `first` to `end`.
+// The block's pass over tiles `first` to `end`, which leaves the peaks of their groups.
 template <topk_type Type, bool Extras>
 __device__ __forceinline__ Tally<Type> stream(const Row<Type> &row, unsigned first, unsigned end,
                                               const Scale<RealOf<Type>> &scale, int group_shift,
@@ -43,9 +52,17 @@ __device__ __forceinline__ Tally<Type> stream(const Row<Type> &row, unsigned fir
                     [&](const Tile<Type> &tile, unsigned index) {
                       KeyOf<Type> peaks[TILE_DEPTH];
                       tally.template add<Extras>(tile, index, row.task.query, scale, rival, peaks);
-                      store_group_peaks(peaks, index, group_shift, groups);
+                      store_group_peaks(peaks, index - first, group_shift, groups);
                     });
   return tally;
+}
+
+// A long list wants small groups: with few to choose from, most elements would be read again.
+inline int least_group_shift(int64_t vectors, int64_t k) {
+  int shift = USUAL_GROUP_SHIFT;
+  while (shift > 0 && vectors >> shift < 3 * shift * k)
+    shift--;
+  return shift;
 }
 
 // The peaks of consecutive runs of 2^shift vectors. A run's item has its last position, so that
@@ -69,10 +86,8 @@ __device__ __forceinline__ void for_each_loaded(unsigned count, Place place, Loa
     decltype(load(0U)) loaded[LOADS_IN_FLIGHT];
 #pragma unroll
     for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
-      if (first + i * blockDim.x < count) {
-        places[i] = place(first + i * blockDim.x);
-        loaded[i] = load(places[i]);
-      }
+      places[i] = place(min(first + i * blockDim.x, count - 1));
+      loaded[i] = load(places[i]);
     }
 #pragma unroll
     for (int i = 0; i < LOADS_IN_FLIGHT; i++)
@@ -111,7 +126,7 @@ __device__ __forceinline__ void shortlist_runs(Shortlist<Type> &list, Items<Type
                 take(items.make(key, ((run + 1) << peaks.shift) * Vector<Type>::length - 1));
             });
       },
-      top, few_are_likely || count <= list.capacity());
+      top, few_are_likely || list.is_few(count));
 }
 
 // Replaces a list of groups with a list of their elements.
@@ -123,13 +138,26 @@ __device__ __forceinline__ void shortlist_elements(Shortlist<Type> &list, Items<
   const unsigned count = list.count << group_shift;
   list.narrow(
       [&](KeyOf<Type> least, auto take) {
+        const auto use = [&](const Vector<Type> &vector, unsigned index) {
+          offer(vector.negated_if(row.task.query.smallest), index, items, least, take);
+        };
+        // Gathering waits for a loop of its own, since its call would spill the loads in flight.
+        bool skipped_some = false;
         for_each_loaded(
-            count, vectors, [&](unsigned index) { return row.load(index); },
-            [&](const Vector<Type> &vector, unsigned index) {
-              offer(vector.negated_if(row.task.query.smallest), index, items, least, take);
+            count, vectors,
+            [&](unsigned index) { return row.is_whole(index, 1) ? __ldg(row.address(index)) : uint4{}; },
+            [&](uint4 words, unsigned index) {
+              if (row.is_whole(index, 1))
+                use({words, Vector<Type>::all}, index);
+              else
+                skipped_some = true;
             });
+#pragma unroll 1
+        for (unsigned i = threadIdx.x; skipped_some && i < count; i += blockDim.x)
+          if (!row.is_whole(vectors(i), 1))
+            use(row.load(vectors(i)), vectors(i));
       },
-      top, list.floor != 0 || row.task.columns <= list.capacity());
+      top, list.floor != 0 || list.is_few(static_cast<unsigned>(row.task.columns)));
 }
 
 } // namespace topk::block

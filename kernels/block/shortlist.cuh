@@ -10,7 +10,8 @@
 
 namespace topk::block {
 
-constexpr int MAX_SHORTLIST_THREADS = 512;
+// As many as have the registers that they need, on one multiprocessor.
+__host__ __device__ constexpr int max_threads(topk_type type) { return type == TOPK_F64 ? 512 : 1024; }
 
 // Room for the items that pass a first guess, which is looser when k is small.
 __host__ __device__ inline unsigned shortlist_capacity(unsigned k) {
@@ -39,23 +40,23 @@ public:
       counters()[threadIdx.x] = 0;
   }
 
-  __device__ __forceinline__ unsigned capacity() const { return shortlist_capacity(k_); }
+  // Whether so many items are sooner sorted than narrowed.
+  __device__ __forceinline__ bool is_few(unsigned number) const { return number <= k_ + slack(); }
 
   // Replaces the list, which the source may read meanwhile, and raises the floor. No item has a key
   // above `top`. If few items are likely to reach the floor, they are first simply collected.
   template <class Source>
   __device__ __forceinline__ void narrow(Source source, Key top, bool few_are_likely) {
 #pragma unroll 1
-    for (bool collects = few_are_likely;; collects = true) {
-      if (collects) {
-        const unsigned collected = collect(source);
-        if (collected <= capacity()) {
-          count = collected;
+    for (int raised = 0;; raised = 1) {
+      if (raised || few_are_likely) {
+        count = collect(source, counters() + 2 * level_ + raised);
+        if (count <= capacity())
           break;
-        }
       }
       raise_floor(source, top);
     }
+    level_++;
     Item *const previous = items;
     items = spare_;
     spare_ = previous;
@@ -76,7 +77,10 @@ private:
   uint4 *bins_;
   Item *spare_;
   unsigned k_;
-  int collections_ = 0;
+  int level_ = 0;
+
+  __device__ __forceinline__ unsigned capacity() const { return shortlist_capacity(k_); }
+  __device__ __forceinline__ unsigned slack() const { return k_ / 16 + 16; }
 
   static __device__ __forceinline__ unsigned *counters() {
     __shared__ unsigned storage[MAX_COLLECTIONS];
@@ -84,8 +88,7 @@ private:
   }
 
   template <class Source>
-  __device__ __forceinline__ unsigned collect(Source source) {
-    unsigned *const counter = counters() + collections_++;
+  __device__ __forceinline__ unsigned collect(Source source, unsigned *counter) {
     source(Items<Type>::key(floor), [&](Item item) {
       if (item >= floor) {
         const unsigned at = atomicAdd(counter, 1);
@@ -100,7 +103,6 @@ private:
   // A radix select that stops once little more than k items reach the floor.
   template <class Source>
   __device__ __forceinline__ void raise_floor(Source source, Key top) {
-    const unsigned slack = k_ / 16 + 16;
     unsigned missing = k_;
     Item high = Items<Type>::highest_with(top);
     Item low = high - floor >= FIRST_WINDOW ? high - (FIRST_WINDOW - 1) : floor;
@@ -127,7 +129,7 @@ private:
       if ((high - low) >> shift)
         low = high - ((Item{1} << shift) - 1);
       floor = low;
-      if (crossing.count <= missing + slack)
+      if (crossing.count <= missing + slack())
         return;
     }
   }

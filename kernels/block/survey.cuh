@@ -55,15 +55,23 @@ public:
   // from other columns than the tally's best need a bound on their reference, as `sums_peak`.
   __device__ __forceinline__ Survey(const Tally<Type> &tally, const topk_query &query,
                                     const Scale<Real> &scale, unsigned k, Key sums_peak = 0) {
+    // Each of two warps can find its share of k sooner than both can bisect.
+    const unsigned share = (k + warp_count() - 1) >> (warp_count() - 1);
+    const bool sorts = warp_count() <= 2 && k >= 1 && k <= blockDim.x;
+    // The reduction stays outside the branch: ptxas 13.0 gives a lone one the wrong predicate.
     Warp own = {tally.sums, warp::reduce(max(tally.best, sums_peak), warp::Max{}),
                 warp::reduce(tally.best, warp::Min{})};
+    if (sorts)
+      own.floor = warp::from_lane(warp::sort(tally.best), static_cast<int>(share) - 1);
     own.sums = tally.sums.over_lanes(reference_of<Type>(own.top), query, scale);
     if (warp::lane() == 0)
       warps()[warp_index()] = own;
     __syncthreads();
     const Warp &other = warps()[min(warp::lane(), warp_count() - 1)];
     top = warp::reduce(other.top, warp::Max{});
-    floor = k >= 1 && k <= blockDim.x ? bisect(tally.best, warp::reduce(other.bottom, warp::Min{}), k) : 0;
+    floor = warp::reduce(other.floor, warp::Min{});
+    if (!sorts)
+      floor = k >= 1 && k <= blockDim.x ? bisect(tally.best, floor, k) : 0;
   }
 
   // About the peak. Whole warps call this.
@@ -100,7 +108,7 @@ private:
   struct Warp {
     Sums<Type> sums;
     Key top;
-    Key bottom;
+    Key floor;
   };
 
   // A key that k of the threads' peaks reach, and few more. All of them reach `bottom`.

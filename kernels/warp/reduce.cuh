@@ -72,6 +72,20 @@ __device__ __forceinline__ unsigned running_sum(unsigned value) {
   return value;
 }
 
+// Lane i gets the i-th largest key.
+template <class Key>
+__device__ __forceinline__ Key sort(Key key) {
+#pragma unroll
+  for (int level = 1; level <= 5; level++) {
+#pragma unroll
+    for (int bit = level - 1; bit >= 0; bit--) {
+      const Key other = from_partner(key, bit == level - 1 ? (1 << level) - 1 : 1 << bit);
+      key = lane() >> bit & 1 ? Min{}(key, other) : Max{}(key, other);
+    }
+  }
+  return key;
+}
+
 } // namespace topk::warp
 
 #endif
