@@ -3,6 +3,8 @@
 set -euo pipefail
 # shellcheck source=tests/launch.sh
 . "${srcdir:?}/tests/launch.sh"
+# MPI leaks, and so does HDF5 after a failure. The sweep counts the project's own allocations.
+export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
 PATH=${builddir:?}:$builddir/tests/faults:$PATH
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
