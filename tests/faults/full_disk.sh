@@ -44,8 +44,8 @@ finish() {
   same_results "$2" disk/out.h5
 }
 
-run 1 rows.h5 "${rows[@]}"
-run 1 one_row.h5 "${one_row[@]}"
+run 1 rows.h5 "${rows[@]}" || fail "$(<log)"
+run 1 one_row.h5 "${one_row[@]}" || fail "$(<log)"
 
 echo "no room at all"
 leave_free 0

@@ -9,6 +9,8 @@ PATH=${builddir:?}:$builddir/tests/faults:$PATH
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
+# Open MPI's own files go there too: its usual folder may be another root's, in a user namespace.
+export TMPDIR=$scratch
 
 fail() {
   echo "failed: $*" >&2
