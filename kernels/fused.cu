@@ -17,7 +17,7 @@ struct Plan {
   unsigned inbox_at;
   unsigned multiprocessors;
   unsigned staggered_blocks;
-  unsigned stagger;
+  unsigned stagger_ns; // between the blocks of a multiprocessor
 };
 
 template <topk_type Type, bool Extras>
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
   plan.team.join();
   // Blocks that start together would all select together, and leave the memory idle meanwhile.
   if (blockIdx.x < plan.staggered_blocks)
-    __nanosleep(blockIdx.x / plan.multiprocessors * plan.stagger);
+    __nanosleep(blockIdx.x / plan.multiprocessors * plan.stagger_ns);
   const Row<Type> row(task, plan.first_selection + plan.team.index(), LINE_ALIGNMENT);
   const auto groups_in = [&](unsigned tiles) { return tiles * TILE_VECTORS >> plan.group_shift; };
   const unsigned first = min(plan.team.member() * plan.member_tiles, plan.tiles);
@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
   auto *const peaks = reinterpret_cast<KeyOf<Type> *>(shared + plan.peaks_at);
   block::Tally<Type> tally = block::stream<Type, Extras>(row, first, end, scale, plan.group_shift,
                                                          peaks + groups_in(first));
-  plan.team.pool(tally, reinterpret_cast<block::Tally<Type> *>(shared + plan.inbox_at), peaks,
+  plan.team.pool(tally, &shared[plan.inbox_at].x, peaks,
                  groups_in(first), groups_in(end), scale);
   if (plan.team.member() != 0)
     return;
@@ -98,7 +98,7 @@ Grid plan_for(const Device &device, const topk_task &task, Span span, Plan *plan
            static_cast<unsigned>(inbox_at),
            static_cast<unsigned>(device.multiprocessors),
            static_cast<unsigned>(blocks > 2 * wave ? wave : 0),
-           static_cast<unsigned>(knob("K_STAGGER", 0))};
+           static_cast<unsigned>(topk_min(tiles * 32, 4096))};
   return {blocks, threads, 16 * inbox_at + inbox_bytes, false, 1 << team_shift};
 }
 

@@ -180,7 +180,7 @@ topk_status run(topk_context *context, const topk_task &task, Plan<Type> plan) {
   const int64_t k = topk_min(task.query.k, task.columns);
   const bool few = plan.span.count <= device_of(context).multiprocessors;
   const int64_t wanted = topk_max(plan.groups / 8, 2 * k);
-  const int threads = knob("K_THREADS", 1 << ceil_log2(clamp(wanted, few ? 256 : 32, few ? block::max_threads(Type) : 256)));
+  const int threads = knob("K_THREADS", 1 << ceil_log2(clamp(wanted, few ? 512 : 32, few ? block::max_threads(Type) : 256)));
   return launch(context, select_kernel<Type>,
                 {plan.span.count, threads, block::Shortlist<Type>::shared_bytes(k, threads), true},
                 task, plan);

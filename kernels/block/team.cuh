@@ -25,23 +25,36 @@ struct Team {
   // Member 0 takes in the others' tallies, and their peaks from `first` to `end` at the same places.
   // The inbox has room for a tally from each of their threads.
   template <topk_type Type>
-  __device__ __forceinline__ void pool(Tally<Type> &tally, Tally<Type> *inbox, KeyOf<Type> *peaks,
+  __device__ __forceinline__ void pool(Tally<Type> &tally, unsigned *inbox, KeyOf<Type> *peaks,
                                        unsigned first, unsigned end,
                                        const Scale<RealOf<Type>> &scale) const {
 #if __CUDA_ARCH__ >= 900
     if (!shift)
       return;
+    // Tallies travel word by word, because scattered writes to another block are very slow.
+    constexpr int length = sizeof tally / 4;
+    unsigned words[length];
+    const auto slot = [&](unsigned sender, int word) {
+      return inbox + ((sender - 1) * length + word) * blockDim.x + threadIdx.x;
+    };
     __cluster_barrier_wait();
     if (member() != 0) {
-      *in_leader(inbox + (member() - 1) * blockDim.x + threadIdx.x) = tally;
+      memcpy(words, &tally, sizeof tally);
+#pragma unroll
+      for (int word = 0; word < length; word++)
+        *in_leader(slot(member(), word)) = words[word];
       __syncthreads();
       for (unsigned i = first + threadIdx.x; i < end; i += blockDim.x)
         *in_leader(peaks + i) = peaks[i];
     }
     __cluster_barrier_arrive();
     __cluster_barrier_wait();
-    for (unsigned other = 0; member() == 0 && other < (1U << shift) - 1; other++) {
-      const Tally<Type> theirs = inbox[other * blockDim.x + threadIdx.x];
+    for (unsigned sender = 1; member() == 0 && sender < 1U << shift; sender++) {
+#pragma unroll
+      for (int word = 0; word < length; word++)
+        words[word] = *slot(sender, word);
+      Tally<Type> theirs;
+      memcpy(&theirs, words, sizeof theirs);
       tally.best = max(tally.best, theirs.best);
       tally.sums.absorb(theirs.sums, scale);
     }

@@ -9,17 +9,25 @@
 #include "arguments.h"
 #include "cases.h"
 
+static const char *const OPERATIONS[] = {"select", "score", "argmax", "split-K"};
+
+static const char *data_name(const bench_case *which) {
+  return which->uses_logits ? "real-logits" : pattern_name(which->pattern);
+}
+
 static void name_case(const bench_case *which, char *name, size_t size) {
-  static const char *const operations[] = {"", "scoring ", "argmax ", "split-K "};
-  char inner[32] = "";
-  char k[48] = "";
+  FILE *text = fmemopen(name, size, "w");
+  CHECK(text, "out of host memory");
+  if (which->operation != SELECT)
+    fprintf(text, "%s ", OPERATIONS[which->operation]);
+  fprintf(text, "%s %" PRId64 "x%" PRId64, topk_type_name(which->type), which->rows, which->columns);
   if (which->inner > 1)
-    snprintf(inner, sizeof inner, "x%" PRId64, which->inner);
+    fprintf(text, "x%" PRId64, which->inner);
   if (which->operation != ARGMAX)
-    snprintf(k, sizeof k, " %s=%" PRId64, which->operation == SPLITK ? "P" : "k", which->k);
-  const char *data = which->uses_logits ? "real logits" : which->pattern ? pattern_name(which->pattern) : "";
-  snprintf(name, size, "%s%s %" PRId64 "x%" PRId64 "%s%s%s%s", operations[which->operation],
-           topk_type_name(which->type), which->rows, which->columns, inner, k, *data ? " " : "", data);
+    fprintf(text, " %s=%" PRId64, which->operation == SPLITK ? "P" : "k", which->k);
+  if (which->uses_logits || which->pattern != PATTERN_NORMAL)
+    fprintf(text, " %s", data_name(which));
+  fclose(text);
 }
 
 static void run_case(const bench_rig *bench, const bench_case *which, const char *filter) {
@@ -29,22 +37,24 @@ static void run_case(const bench_rig *bench, const bench_case *which, const char
   if (!strstr(name, filter) || (which->uses_logits && !bench->logits_path))
     return;
   const timings times = measure(bench, which);
-  printf("%s\t%s\t%.2f\t%.0f\t%.2f\t%.3f\t%.2f\t%g\t%s\n", name,
+  printf("%s\t%s\t%.2f\t%.2f\t%.2f\t%g\t%s\t", name,
          which->operation == SPLITK ? "split-K" : bench->context->kernel_name, times.ours,
-         (double)times.bytes / times.ours / 1e3, times.read, times.ours / times.read, times.cub,
-         which->target, units[which->target_unit]);
+         times.read, times.cub, which->target, units[which->target_unit]);
+  printf("%s\t%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%s\t%" PRId64 "\n",
+         OPERATIONS[which->operation], topk_type_name(which->type), which->rows, which->columns,
+         which->inner, which->k, data_name(which), times.bytes);
   fflush(stdout);
 }
 
 static void sweep(const bench_rig *bench, topk_type type) {
-  static const int64_t ks[] = {1, 4, 8, 16, 17, 64, 256, 1024, 2048, 2049};
+  static const int64_t ks[] = {1, 4, 8, 16, 17, 64, 256, 1024, 4096, 4097};
   static const int64_t widths[] = {16, 64, 256, 512, 1024, 2048, 4096, 8192, 16384, 65536, 1 << 18, 1 << 20};
   const int64_t elements = ((int64_t)256 << 20) / topk_type_size(type);
   bench_case which = {.operation = SELECT, .type = type, .inner = 1};
   for (int w = 0; w < COUNT_OF(widths); w++) {
     for (int i = 0; i < COUNT_OF(ks) && ks[i] <= widths[w]; i++) {
       which.columns = widths[w];
-      which.rows = elements / which.columns;
+      which.rows = topk_min(elements / which.columns, ((int64_t)32 << 20) / ks[i]);
       which.k = ks[i];
       run_case(bench, &which, "");
     }
@@ -76,8 +86,9 @@ int main(int argc, char **argv) {
                  .peer_scratch = device_memory(PEER_SCRATCH_BYTES)};
   CHECK_CUDA(cudaStreamCreate(&bench.stream));
   CHECK_OK(bench.context, topk_set_stream(bench.context, bench.stream));
-  printf("# %s\ncase\tkernel\tus\tGB/s\tread us\tto read\tcub us\ttarget\tunit\n",
-         bench.context->device_name);
+  puts(bench.context->device_name);
+  puts("case\tkernel\tus\tread_us\tcub_us\ttarget\tunit\t"
+       "operation\ttype\trows\tcolumns\tinner\tk\tdata\tbytes");
   if (argc == 2 && strcmp(argv[1], "--knobs") == 0) { // TEMPORARY
     char line[512];
     while (fgets(line, sizeof line, stdin)) {

@@ -10,4 +10,14 @@ tests_bench_gpu_gpu_bench_SOURCES = \
 EXTRA_LIBRARIES = kernels/testing/libyardsticks.a
 kernels_testing_libyardsticks_a_SOURCES = kernels/testing/yardsticks.cu kernels/testing/yardsticks.h
 CLEANFILES += $(EXTRA_LIBRARIES)
+
+bench: tests/bench/gpu/gpu_bench$(EXEEXT)
+	$(AM_V_at)$${PYTHON:-python3} $(srcdir)/tests/bench/gpu/table.py ./$< \
+	  --filter="$$FILTER" --logits="$$LOGITS"
+else
+bench:
+	@echo "This build has no CUDA: try make bench-cpu." >&2; exit 1
 endif
+
+.PHONY: bench
+EXTRA_DIST += tests/bench/gpu/table.py

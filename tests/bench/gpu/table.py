@@ -1,0 +1,140 @@
+"""Runs gpu_bench, times PyTorch on the same shapes if it is installed, and prints a table and a chart."""
+
+import argparse
+import csv
+import importlib.util
+import itertools
+import statistics
+import subprocess
+import tempfile
+
+TYPES = {"f32": "float32", "bf16": "bfloat16", "f16": "float16", "f64": "float64"}
+SMALL_BYTES = 32 << 20
+CHART_WIDTH = 50
+
+
+def pytorch_call(case, logits):
+    import torch
+
+    rows, columns, inner, k = (int(case[n]) for n in ("rows", "columns", "inner", "k"))
+    dtype = getattr(torch, TYPES[case["type"]])
+    if case["operation"] == "split-K":
+        x = torch.randn(k + 1, rows, columns, device="cuda")
+        return lambda: torch.add(0.7 * x[k], x[:k].sum(0), alpha=0.3)
+    if case["data"] == "real-logits":
+        x = torch.frombuffer(logits, dtype=dtype).view(-1, columns).cuda()
+        x = x[torch.arange(rows) % len(x)]
+    else:
+        x = torch.empty(rows, columns, inner, dtype=dtype, device="cuda")
+        x = x.normal_(0, 3).squeeze(2)
+    if case["data"] == "rising":
+        x[:] = torch.linspace(-12, 12, columns)
+    elif case["data"] == "equal":
+        x.fill_(1)
+    elif case["data"] == "mostly-masked":
+        x.masked_fill_(torch.rand(x.shape, device="cuda") > 0.001, -torch.inf)
+    if case["operation"] == "argmax":
+        return lambda: x.argmax(1)
+    real = torch.promote_types(dtype, torch.float32)
+    return lambda: x.softmax(1, dtype=real).topk(k, 1)
+
+
+def pytorch_us(case, logits):
+    """Graph replays, as in gpu_bench."""
+    import torch
+
+    call = pytorch_call(case, logits)
+    calls = 20 if int(case["bytes"]) <= SMALL_BYTES else 1
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(calls):
+            call()
+    marks = [torch.cuda.Event(enable_timing=True) for _ in range(6)]
+    for mark in marks:
+        graph.replay()
+        mark.record()
+    torch.cuda.synchronize()
+    times = [a.elapsed_time(b) for a, b in itertools.pairwise(marks)]
+    return 1e3 * statistics.median(times) / calls
+
+
+def verdict(case):
+    target, unit = float(case["target"]), case["unit"]
+    if unit == "none":
+        return ""
+    scale = 1 if unit == "us" else float(case[f"{unit}_us"])
+    name = {"us": "µs", "read": "× read", "cub": "× CUB"}[unit]
+    return f"{target:g} {name}" + ("" if case["us"] <= target * scale else ", missed")
+
+
+def print_table(cases):
+    print(
+        "| case | kernel | µs | GB/s | ÷ bare read | CUB ÷ ours | PyTorch ÷ ours | target |"
+    )
+    print("|---|---|--:|--:|--:|--:|--:|---|")
+    for case in cases:
+        us = case["us"]
+        peers = [float(case.get(name, 0)) for name in ("cub_us", "pytorch_us")]
+        cells = [
+            case["case"],
+            case["kernel"],
+            f"{us:.{1 if us < 100 else 0}f}",
+            f"{int(case['bytes']) / us / 1e3:.0f}",
+            f"{us / float(case['read_us']):.2f}",
+            *(f"{peer / us:.1f}" if peer else "" for peer in peers),
+            verdict(case),
+        ]
+        print(f"| {' | '.join(cells)} |")
+
+
+def print_chart(cases):
+    print("\n```text\nThe share of a bare read's speed: █ libtopk, ▒ PyTorch\n")
+    width = max(len(case["case"]) for case in cases)
+    for case in cases:
+        ours, theirs = (
+            round(CHART_WIDTH * float(case["read_us"]) / case.get(name, float("inf")))
+            for name in ("us", "pytorch_us")
+        )
+        bar = ("▒" * theirs).ljust(ours, "█").ljust(CHART_WIDTH)
+        print(f"{case['case']:{width}} |{bar}|")
+    print(f"{'':{width}} 0{'100%':>{CHART_WIDTH + 1}}\n```")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program")
+    parser.add_argument("--filter", default="", help="a part of the cases' names")
+    parser.add_argument("--logits", default="", help="HDF5 with bf16 rows of 50257")
+    args = parser.parse_args()
+    logits = bytearray()
+    with tempfile.NamedTemporaryFile() as raw:
+        if args.logits:
+            import h5py
+
+            with h5py.File(args.logits) as file:
+                logits += file["logits"][:].tobytes()
+            raw.write(logits)
+            raw.flush()
+        options = ["--logits", raw.name] if logits else []
+        run = subprocess.run(
+            [args.program, *options, args.filter],
+            check=False,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+    device, *lines = run.stdout.splitlines() or [""]
+    cases = list(csv.DictReader(lines, delimiter="\t"))
+    if run.returncode or not cases:
+        raise SystemExit(run.stdout if run.returncode else "no case has such a name")
+    for case in cases:
+        case["us"] = float(case["us"])
+        if importlib.util.find_spec("torch") and case["operation"] != "score":
+            case["pytorch_us"] = pytorch_us(case, logits)
+    print(f"{device}\n")
+    print_table(cases)
+    print_chart(cases)
+
+
+if __name__ == "__main__":
+    main()
