@@ -23,7 +23,8 @@ enum {
   SHARE_COLUMNS_PER_K = 32,
   SHARES_PER_WORKER = 8,
   /* Enough to keep a GPU fed when readers must take turns. */
-  MAX_SERIAL_GPU_WORKERS = 3
+  MAX_SERIAL_GPU_WORKERS = 3,
+  MIN_CORES_TO_SPARE_ONE = 4
 };
 
 static int64_t clamp(double value, int64_t least, int64_t most) {
@@ -178,13 +179,23 @@ static bool fit_whole_rows(job_plan *plan, int workers, double tile_bytes) {
   return false;
 }
 
+static int most_workers(const job_plan *plan) {
+  const topk_description *logits = plan->problem->sources[SOURCE_LOGITS].about;
+  const job_means *means = &plan->means;
+  if (means->has_gpu && !logits->reads_in_parallel)
+    return (int)topk_min(means->threads, MAX_SERIAL_GPU_WORKERS);
+  /* At a GPU's pace, rounds fall behind if each message waits for a main thread to get a core. */
+  const bool is_fast = means->has_gpu && logits->chunk_bytes == 0;
+  const bool spares_core = is_fast && means->ranks > 1 && !plan->problem->options->threads &&
+                           means->threads >= MIN_CORES_TO_SPARE_ONE;
+  return means->threads - spares_core;
+}
+
 /* Gives up the tiles' size, then workers, then the rest of the size. */
 static bool fit_plan(job_plan *plan) {
   const job_problem *problem = plan->problem;
   const job_means *means = &plan->means;
-  int workers = means->threads;
-  if (means->has_gpu && !problem->sources[SOURCE_LOGITS].about->reads_in_parallel)
-    workers = (int)topk_min(workers, MAX_SERIAL_GPU_WORKERS);
+  int workers = most_workers(plan);
   const double even = problem_bytes(problem) / means->ranks / workers / SHARES_PER_WORKER;
   double tile_bytes = means->has_gpu ? (double)clamp(even, BLOCK_BYTES, GPU_TILE_BYTES)
                                      : (double)clamp(even, MIB, CPU_TILE_BYTES);
