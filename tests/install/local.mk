@@ -15,8 +15,9 @@ installed_tests = \
   tests/install/symbols.sh \
   tests/fortran/serial.sh \
   tests/fortran/collective.sh
-TESTS += $(installed_tests) tests/install/configure.sh tests/install/uninstall.sh
-EXTRA_DIST += $(installed_tests) tests/install/configure.sh tests/install/uninstall.sh \
+packaging_tests = tests/install/configure.sh tests/install/tarball.sh tests/install/uninstall.sh
+TESTS += $(installed_tests) $(packaging_tests)
+EXTRA_DIST += $(installed_tests) $(packaging_tests) \
   tests/install/guest.c tests/install/installed.sh tests/install/expected.sh \
   tests/fortran/checks.f90 tests/fortran/collective.f90 tests/fortran/serial.f90
 
