@@ -3,13 +3,12 @@
 #include "block/emit.cuh"
 #include "row.cuh"
 #include "select.cuh"
-#include "tuning.cuh"
 #include "warp/sums.cuh"
 
 namespace topk {
 namespace {
 
-constexpr int MAX_THREADS = 1024;
+constexpr int MAX_THREADS = 256;
 
 struct Plan {
   int64_t first_selection;
@@ -48,7 +47,6 @@ __device__ __forceinline__ Item receive(volatile Mailbox &mailbox) {
   return item;
 }
 
-
 template <topk_type Type>
 __device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, const Plan &plan) {
   KeyOf<Type> best = 0;
@@ -75,7 +73,7 @@ __device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, con
 }
 
 template <topk_type Type, bool Plain>
-__global__ void __launch_bounds__(MAX_THREADS)
+__global__ void __launch_bounds__(MAX_THREADS, 4)
     argmax_kernel(const __grid_constant__ topk_task given, const __grid_constant__ Plan plan) {
   using Item = ItemOf<Type>;
   take_turn();
@@ -117,9 +115,11 @@ topk_status select_argmax(topk_context *context, const topk_task &task, Span spa
   const int64_t warps_in_gpu = int64_t{32} * device.multiprocessors;
   // Many rows want several tiles a warp; few rows want all of their loads in flight at once.
   const int64_t warps = topk_min(topk_max(tiles / 8, warps_in_gpu / span.count), tiles);
-  const bool is_shared = span.count <= warps_in_gpu / 8 && tiles > knob("K_ALONE", 16);
-  const int64_t block_warps = knob("K_THREADS", 32 * clamp(warps, 1, is_shared || span.count > device.multiprocessors ? 8 : 32)) / 32;
-  const int64_t shares = is_shared ? clamp(warps / block_warps, 1, topk_max(topk_min(warps_in_gpu / block_warps, MAILBOX_COUNT) / span.count, 1)) : 1;
+  const bool is_shared = span.count <= warps_in_gpu / 8 && tiles > 16;
+  const int64_t block_warps = clamp(warps, 1, is_shared && tiles <= 256 ? 4 : MAX_THREADS / 32);
+  const int64_t blocks_at_once = topk_min(warps_in_gpu / block_warps, MAILBOX_COUNT);
+  const int64_t shares =
+      is_shared ? topk_max(topk_min(warps / block_warps, blocks_at_once / span.count), 1) : 1;
   return with_type(task.query.type, [&](auto type) {
     const Plan plan = {span.first, static_cast<unsigned>(tiles), static_cast<unsigned>(shares),
                        device.mailboxes};

@@ -53,7 +53,9 @@ topk_status count_devices(int *count) {
   return error == cudaErrorNoDevice || access("/dev/nvidiactl", F_OK) != 0 ? TOPK_OK : status;
 }
 
-topk_status make_current(int device) { return check(nullptr, cudaSetDevice(device), "use the GPU"); }
+topk_status make_current(int device) {
+  return check(nullptr, cudaSetDevice(device), "use the GPU");
+}
 
 topk_status allocate(topk_context *context, topk_space space, int64_t bytes, void **memory) {
   // A shape's first call allocates, and that may be while the caller captures a graph.

@@ -1,5 +1,4 @@
 #include "device.cuh"
-#include "tuning.cuh"
 
 namespace topk {
 
@@ -28,7 +27,7 @@ topk_status launch_kernel(topk_context *context, const void *kernel, Grid grid, 
   config.dynamicSmemBytes = grid.shared_bytes;
   config.stream = stream_of(context);
   config.attrs = attributes;
-  if (grid.takes_turn && knob("K_EARLY", 1) && device.has_clusters) {
+  if (grid.takes_turn && device.has_clusters) {
     cudaLaunchAttribute &early = attributes[config.numAttrs++];
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;

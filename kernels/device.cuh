@@ -20,8 +20,8 @@ struct Mailbox {
 
 struct Device {
   int multiprocessors;
-  int shared_bytes;        // the most that one launch may ask for
-  bool has_clusters; // and overlapping launches: the code in use was compiled for Hopper or later
+  int shared_bytes;   // the most that one launch may ask for
+  bool has_clusters;  // and overlapping launches: the code in use was compiled for Hopper or later
   Mailbox *mailboxes; // every kernel leaves them empty
   cudaStream_t own_stream; // if use_own_stream made one
 };
@@ -69,7 +69,9 @@ inline Grid stepping_grid(int64_t items) {
   return {topk_min(topk_ceil_div(items, threads), 1 << 20), threads};
 }
 
-__device__ inline int64_t thread_in_grid() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline int64_t thread_in_grid() {
+  return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
 __device__ inline int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x; }
 
 // A kernel that begins with this may be launched while the one before it still runs.

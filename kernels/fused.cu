@@ -1,8 +1,9 @@
 // Long rows in one launch: a block, or a team when rows are few, streams a row and selects from it.
+#include <algorithm>
+
 #include "block/groups.cuh"
 #include "block/team.cuh"
 #include "select.cuh"
-#include "tuning.cuh"
 
 namespace topk {
 namespace {
@@ -36,8 +37,7 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
   auto *const peaks = reinterpret_cast<KeyOf<Type> *>(shared + plan.peaks_at);
   block::Tally<Type> tally = block::stream<Type, Extras>(row, first, end, scale, plan.group_shift,
                                                          peaks + groups_in(first));
-  plan.team.pool(tally, &shared[plan.inbox_at].x, peaks,
-                 groups_in(first), groups_in(end), scale);
+  plan.team.pool(tally, &shared[plan.inbox_at].x, peaks, groups_in(first), groups_in(end), scale);
   if (plan.team.member() != 0)
     return;
 
@@ -54,21 +54,23 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
   survey.conclude(row, items, list, scale);
 }
 
+// Clusters of more than two blocks fit well on only half of the multiprocessors.
 int team_shift_for(const Device &device, int64_t rows, int64_t tiles) {
-  int shift = 0;
-  while (device.has_clusters && shift < block::MAX_TEAM_SHIFT &&
-         rows << (shift + 1) <= device.multiprocessors && tiles >> shift > 32)
-    shift++;
-  return knob("K_TEAM", shift);
+  if (!device.has_clusters || tiles <= 32 || 2 * rows > device.multiprocessors)
+    return 0;
+  return 8 * rows > device.multiprocessors ? 1 : 2;
 }
 
 int threads_for(const Device &device, topk_type type, int64_t blocks, int64_t tiles, int64_t k) {
   // A warp for every 8 tiles, and enough threads for their peaks to give a tight floor.
-  const int64_t usual = clamp(topk_max(tiles * 4, 2 * k), 64, k > 2048 ? 1024 : k > 128 ? 512 : 256);
+  const int64_t usual = clamp(topk_max(tiles * 4, 2 * k), 64,
+                              k > 2048  ? 1024
+                              : k > 128 ? 512
+                                        : 256);
   // Few blocks take more, as far as they all still run at once.
   const int64_t room = device.multiprocessors * block::max_threads(type) / blocks / 2 + 1;
   const int64_t spare = topk_min(room, clamp(tiles * 32, 32, tiles > 128 ? 1024 : 512));
-  return knob("K_THREADS", topk_min(1 << ceil_log2(topk_max(usual, spare)), block::max_threads(type)));
+  return std::min(1 << ceil_log2(topk_max(usual, spare)), block::max_threads(type));
 }
 
 template <topk_type Type>
@@ -82,7 +84,7 @@ Grid plan_for(const Device &device, const topk_task &task, Span span, Plan *plan
   // Larger groups leave fewer peaks to search, but more to read again: at most 1/64 of the row.
   int group_shift = block::least_group_shift(tiles * TILE_VECTORS, k);
   const auto groups = [&] { return tiles * TILE_VECTORS >> group_shift; };
-  while (group_shift < block::MAX_GROUP_SHIFT && groups() > 1024 && groups() > knob("K_RATIO", 128) * k)
+  while (group_shift < block::MAX_GROUP_SHIFT && groups() > 1024 && groups() > 128 * k)
     group_shift++;
 
   const int64_t peaks_at = block::Shortlist<Type>::shared_bytes(k, threads) / 16;
@@ -98,7 +100,7 @@ Grid plan_for(const Device &device, const topk_task &task, Span span, Plan *plan
            static_cast<unsigned>(inbox_at),
            static_cast<unsigned>(device.multiprocessors),
            static_cast<unsigned>(blocks > 2 * wave ? wave : 0),
-           static_cast<unsigned>(topk_min(tiles * 32, 4096))};
+           static_cast<unsigned>(topk_min(tiles * 48, 4096))};
   return {blocks, threads, 16 * inbox_at + inbox_bytes, false, 1 << team_shift};
 }
 
@@ -107,11 +109,13 @@ Grid plan_for(const Device &device, const topk_task &task, Span span, Plan *plan
 bool suits_fused(topk_context *context, const topk_task &task, Span span) {
   const Device &device = device_of(context);
   Plan plan;
-  const Grid grid = with_type(task.query.type, [&](auto type) { return plan_for<type>(device, task, span, &plan); });
-  const int64_t block_bytes = int64_t{16} * TILE_VECTORS * plan.member_tiles;
-  // One block streams too slowly to take more, unless there are enough to fill the GPU.
-  const int64_t most = 3 * grid.blocks >= device.multiprocessors || knob("K_KERNEL", 0) == 3 ? 1 << 20 : 128 << 10;
-  return block_bytes <= most + 16 * TILE_VECTORS && grid.shared_bytes <= device.shared_bytes;
+  const Grid grid = with_type(task.query.type,
+                              [&](auto type) { return plan_for<type>(device, task, span, &plan); });
+  // The fewer the blocks, the sooner it pays to spread a row over the whole GPU instead.
+  const bool fills_gpu = 3 * grid.blocks >= 2 * device.multiprocessors;
+  const bool is_short =
+      span.count <= 8 ? plan.tiles <= 33 : plan.member_tiles <= (fills_gpu ? 513 : 129);
+  return is_short && grid.shared_bytes <= device.shared_bytes;
 }
 
 topk_status select_fused(topk_context *context, const topk_task &task, Span span) {

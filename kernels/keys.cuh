@@ -53,9 +53,13 @@ __device__ __forceinline__ unsigned long long key_of_sum(double score) {
   return isnan(score) ? ~0ULL : bits ^ (bits >> 63 | 1ULL << 63);
 }
 
-__device__ __forceinline__ unsigned key_of(float score) { return key_of_sum(__fadd_rn(score, 0.0F)); }
+__device__ __forceinline__ unsigned key_of(float score) {
+  return key_of_sum(__fadd_rn(score, 0.0F));
+}
 
-__device__ __forceinline__ unsigned long long key_of(double score) { return key_of_sum(__dadd_rn(score, 0.0)); }
+__device__ __forceinline__ unsigned long long key_of(double score) {
+  return key_of_sum(__dadd_rn(score, 0.0));
+}
 
 // Keys below that of -inf give a NaN.
 __device__ __forceinline__ float score_of(unsigned key) {
@@ -91,8 +95,8 @@ __device__ __forceinline__ Real max_or_nan(Real a, Real b) {
   return a > b || isnan(a) ? a : b;
 }
 
-// An item has the short key above 32 bits that fall as the position rises, so that all items differ.
-// Positions sit at the top of those bits, where a radix digit reaches them sooner.
+// An item has the short key above 32 bits that fall as the position rises, so that all items
+// differ. Positions sit at the top of those bits, where a radix digit reaches them sooner.
 template <topk_type Type>
 struct Items {
   using Item = ItemOf<Type>;
@@ -110,7 +114,9 @@ struct Items {
   static __device__ __forceinline__ KeyOf<Type> key(Item item) {
     return restore<Type>(static_cast<KeyOf<Type>>(item >> 32));
   }
-  static __device__ __forceinline__ Item lowest_with(KeyOf<Type> key) { return Item{shorten<Type>(key)} << 32; }
+  static __device__ __forceinline__ Item lowest_with(KeyOf<Type> key) {
+    return Item{shorten<Type>(key)} << 32;
+  }
   static __device__ __forceinline__ Item highest_with(KeyOf<Type> key) {
     return lowest_with(key) | ~0U;
   }

@@ -1,8 +1,7 @@
-// Small k on very short rows or an inner axis. Each lane sorts batches of its columns into a list in
-// registers, and the lanes of a selection merge their lists. No branch depends on the data.
+// Small k on very short rows or an inner axis. Each lane sorts batches of its columns into a list
+// in registers, and the lanes of a selection merge their lists. No branch depends on the data.
 #include "batch.cuh"
 #include "select.cuh"
-#include "tuning.cuh"
 
 namespace topk {
 namespace {
@@ -62,7 +61,8 @@ struct LaneList {
   using Item = typename LaneItems<Type>::Item;
   Item items[K] = {};
 
-  __device__ __forceinline__ void take(const Scores<Type, BATCH> &scores, unsigned first_column, unsigned columns) {
+  __device__ __forceinline__ void take(const Scores<Type, BATCH> &scores, unsigned first_column,
+                                       unsigned columns) {
     if constexpr (K >= BATCH) {
       Item others[K] = {};
 #pragma unroll
@@ -103,6 +103,47 @@ struct LaneList {
   }
 };
 
+// The block's finished lists, where a rank can be looked up at run time, and by any lane.
+template <topk_type Type, int K>
+struct SharedLists {
+  using Items = LaneItems<Type>;
+  typename Items::Item (*ranks)[THREADS + 1];
+
+  static __device__ __forceinline__ SharedLists of(const LaneList<Type, K> &own) {
+    __shared__ typename Items::Item storage[K][THREADS + 1];
+#pragma unroll
+    for (int rank = 0; rank < K; rank++)
+      storage[rank][threadIdx.x] = own.items[rank];
+    return {storage};
+  }
+
+  __device__ __forceinline__ topk_entry entry(const Selection<Type> &row, int rank,
+                                              unsigned thread = threadIdx.x) const {
+    return row.entry(Items::key(ranks[rank][thread]), Items::column(ranks[rank][thread]));
+  }
+
+  // Neighbouring lanes write neighbouring entries, whichever lane's list they come from.
+  __device__ __forceinline__ void put_side_by_side(const topk_task &task, Span span, int lane_bits,
+                                                   int count, RealOf<Type> peak,
+                                                   RealOf<Type> sum) const {
+    __syncwarp();
+#pragma unroll 1
+    for (unsigned first = 0; first < 32U * K >> lane_bits; first += 32) {
+      const unsigned owner = (first + warp::lane()) / K << lane_bits;
+      const int rank = static_cast<int>((first + warp::lane()) % K);
+      const unsigned thread = threadIdx.x - warp::lane() + owner;
+      const int64_t index = (thread_in_grid() - threadIdx.x + thread) >> lane_bits;
+      const topk_normalizer normalizer = topk_normalizer_of(
+          &task.query, warp::from_lane(peak, owner), warp::from_lane(sum, owner));
+      if (owner < 32 && index < span.count && rank < count) {
+        const Selection<Type> row(task, span.first + index);
+        topk_put_entry(&task.query, &task.sink, row.at.place(task), rank, entry(row, rank, thread),
+                       normalizer);
+      }
+    }
+  }
+};
+
 template <topk_type Type, int K, bool Plain>
 __global__ void __launch_bounds__(THREADS)
     lanes_kernel(const __grid_constant__ topk_task given, const Span span, const int lane_bits,
@@ -128,7 +169,8 @@ __global__ void __launch_bounds__(THREADS)
     if (column + lanes * BATCH < columns)
       next = Batch<Type, BATCH>::load(row, column + lanes * BATCH);
     scores.add_to(sums, column, query, scale, rival);
-    if constexpr (Plain) // Only the last columns can be absent, and as -inf they lose to all others.
+    // Without column_ids only the last columns can be absent, and as -inf they lose to all others.
+    if constexpr (Plain)
       scores.present = ~0U;
     list.take(scores, column, columns);
   }
@@ -138,14 +180,7 @@ __global__ void __launch_bounds__(THREADS)
 
   const KeyOf<Type> top = Items::key(list.items[0]);
   sums = sums.over_lanes(reference_of<Type>(top), query, scale, lanes);
-  // From shared memory, a rank can be looked up at run time, and by any lane.
-  __shared__ typename Items::Item lists[K][THREADS + 1];
-#pragma unroll
-  for (int rank = 0; rank < K; rank++)
-    lists[rank][threadIdx.x] = list.items[rank];
-  const auto entry_at = [&](const Selection<Type> &of, unsigned thread, int rank) {
-    return of.entry(Items::key(lists[rank][thread]), Items::column(lists[rank][thread]));
-  };
+  const auto lists = SharedLists<Type, K>::of(list);
   const int count = static_cast<int>(topk_min(task.column_ids ? list.count() : columns, query.k));
   const RealOf<Type> peak = row.sign() * score_of(top);
   RealOf<Type> sum = sums.sum;
@@ -153,34 +188,22 @@ __global__ void __launch_bounds__(THREADS)
     sum = 0;
 #pragma unroll 1
     for (int rank = 0; rank < count; rank++)
-      sum += topk_term(&query, entry_at(row, threadIdx.x, rank).value, peak);
+      sum += topk_term(&query, lists.entry(row, rank).value, peak);
   }
 
+  const topk_place place = row.at.place(task);
   if (K >= 4 && task.inner == 1) {
-    // Neighbouring lanes write neighbouring entries, whichever lane's list they come from.
-    __syncwarp();
-#pragma unroll 1
-    for (unsigned first = 0; first < 32U * K >> lane_bits; first += 32) {
-      const unsigned owner = (first + warp::lane()) / K << lane_bits;
-      const int rank = static_cast<int>((first + warp::lane()) % K);
-      const unsigned thread = threadIdx.x - warp::lane() + owner;
-      const int64_t its_index = (thread_in_grid() - threadIdx.x + thread) >> lane_bits;
-      const topk_normalizer normalizer = topk_normalizer_of(&query, warp::from_lane(peak, owner), warp::from_lane(sum, owner));
-      if (owner < 32 && its_index < span.count && rank < count) {
-        const Selection<Type> its_row(task, span.first + its_index);
-        topk_put_entry(&query, &task.sink, its_row.at.place(task), rank, entry_at(its_row, thread, rank), normalizer);
-      }
-    }
+    lists.put_side_by_side(task, span, lane_bits, count, peak, sum);
   } else if (index < span.count) {
-    const topk_place place = row.at.place(task);
     const topk_normalizer normalizer = topk_normalizer_of(&query, peak, sum);
 #pragma unroll 1
     for (int rank = lane; rank < count; rank += lanes)
-      topk_put_entry(&query, &task.sink, place, rank, entry_at(row, threadIdx.x, rank), normalizer);
+      topk_put_entry(&query, &task.sink, place, rank, lists.entry(row, rank), normalizer);
   }
   if (lane == 0 && index < span.count && topk_needs_summary(&query, &task.sink, count)) {
     const topk_summary summary = sums.summary(row, count);
-    topk_put_summary(&query, &task.sink, row.at.place(task), &summary, count ? entry_at(row, threadIdx.x, 0) : topk_no_entry());
+    topk_put_summary(&query, &task.sink, place, &summary,
+                     count ? lists.entry(row, 0) : topk_no_entry());
   }
 }
 
@@ -189,16 +212,17 @@ auto kernel_for(int64_t k) {
   if constexpr (Plain)
     if (k == 2 || k == 3)
       return lanes_kernel<Type, 3, true>;
-  return k == 1   ? lanes_kernel<Type, 1, Plain>
-         : k <= 4 ? lanes_kernel<Type, 4, Plain>
-         : k <= 8 ? lanes_kernel<Type, 8, Plain>
-         : k <= 16 ? lanes_kernel<Type, 16, Plain> : lanes_kernel<Type, max_lanes_k(Type), false>;
+  return k == 1    ? lanes_kernel<Type, 1, Plain>
+         : k <= 4  ? lanes_kernel<Type, 4, Plain>
+         : k <= 8  ? lanes_kernel<Type, 8, Plain>
+         : k <= 16 ? lanes_kernel<Type, 16, Plain>
+                   : lanes_kernel<Type, max_lanes_k(Type), false>;
 }
 
 int lane_bits_for(topk_context *context, const topk_task &task, Span span) {
   const int64_t batches = topk_ceil_div(task.columns, BATCH);
   // Along an inner axis, one lane a selection coalesces best, as far as Sums can add up.
-  const int64_t per_lane = task.column_stride > 1 ? 128 : knob("K_PERLANE", 32);
+  const int64_t per_lane = task.column_stride > 1 ? 128 : 32;
   const int64_t to_fill_gpu = device_of(context).multiprocessors * 512 / span.count;
   const int64_t lanes = topk_max(topk_ceil_div(batches, per_lane), topk_min(to_fill_gpu, batches));
   return ceil_log2(topk_min(lanes, 32));
@@ -211,8 +235,9 @@ topk_status select_in_lanes(topk_context *context, const topk_task &task, Span s
   const int lane_bits = lane_bits_for(context, task, span);
   return with_type(task.query.type, [&](auto type) {
     const auto kernel = is_plain(task) ? kernel_for<type, true>(k) : kernel_for<type, false>(k);
-    return launch(context, kernel, {topk_ceil_div(span.count << lane_bits, THREADS), THREADS, 0, true}, task,
-                  span, lane_bits, scale_of<type>(task.query));
+    return launch(context, kernel,
+                  {topk_ceil_div(span.count << lane_bits, THREADS), THREADS, 0, true}, task, span,
+                  lane_bits, scale_of<type>(task.query));
   });
 }
 

@@ -28,7 +28,6 @@ libtopk_a_SOURCES += \
   kernels/selection.cuh \
   kernels/sorting.cu \
   kernels/splitk.cu \
-  kernels/tuning.cuh \
   kernels/warp/reduce.cuh \
   kernels/warp/sums.cuh
 endif

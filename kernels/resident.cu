@@ -1,7 +1,6 @@
 // Short rows: a block, often of one warp, loads a whole row into registers and selects from there.
 #include "block/survey.cuh"
 #include "select.cuh"
-#include "tuning.cuh"
 
 namespace topk {
 namespace {
@@ -18,14 +17,17 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
   take_turn();
   const topk_task task = folded<Type, Plain>(given);
   const Row<Type> row(task, first_selection + blockIdx.x, VECTOR_ALIGNMENT);
-  const auto index_of = [](int t) -> unsigned { return t * block::warp_count() + block::warp_index(); };
+  const auto index_of = [](int t) -> unsigned {
+    return t * block::warp_count() + block::warp_index();
+  };
   const auto is_used = [&](int t) { return index_of(t) * tile_length < row.positions(); };
 
   Tile<Type> tiles[TILES_PER_WARP];
 #pragma unroll
   for (int t = 0; t < TILES_PER_WARP; t++)
     if (is_used(t))
-      tiles[t] = row.is_whole_tile(index_of(t)) ? row.load_whole_tile(index_of(t), warp::lane()) : row.load_any_tile(index_of(t), warp::lane());
+      tiles[t] = row.is_whole_tile(index_of(t)) ? row.load_whole_tile(index_of(t), warp::lane())
+                                                : row.load_any_tile(index_of(t), warp::lane());
 
   const Rival<Type> rival = Rival<Type>::of(row, row.head);
   block::Tally<Type> tally;
@@ -61,14 +63,13 @@ topk_status select_resident(topk_context *context, const topk_task &task, Span s
   const int64_t tiles = topk_ceil_div(vectors_spanned(task, VECTOR_ALIGNMENT), TILE_VECTORS);
   // More warps share the work when there are few rows, or when the list is long.
   const bool spreads = span.count < 4 * device_of(context).multiprocessors || k > 16;
-  const int64_t warps = topk_max(topk_ceil_div(tiles, knob("K_TILES", spreads ? 1 : TILES_PER_WARP)), k / 128);
+  const int64_t warps = topk_max(topk_ceil_div(tiles, spreads ? 1 : TILES_PER_WARP), k / 128);
   const int threads = static_cast<int>(topk_min(32 * warps, block::max_threads(task.query.type)));
   return with_type(task.query.type, [&](auto type) {
     return launch(context,
-                  is_plain(task) ? resident_kernel<type, true>
-                                           : resident_kernel<type, false>,
-                  {span.count, threads, block::Shortlist<type>::shared_bytes(k, threads), true}, task,
-                  span.first, scale_of<type>(task.query));
+                  is_plain(task) ? resident_kernel<type, true> : resident_kernel<type, false>,
+                  {span.count, threads, block::Shortlist<type>::shared_bytes(k, threads), true},
+                  task, span.first, scale_of<type>(task.query));
   });
 }
 

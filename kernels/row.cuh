@@ -1,4 +1,5 @@
-// Reads a selection as 16-byte vectors of scores, whatever its alignment, stride and skipped columns.
+// Reads a selection as 16-byte vectors of scores, whatever its alignment, stride and skipped
+// columns.
 #ifndef TOPK_ROW_CUH
 #define TOPK_ROW_CUH
 
@@ -119,7 +120,9 @@ struct Tile {
 
 // Builds a vector element by element. Columns before the first have wrapped round past the last.
 template <topk_type Type>
-__device__ __noinline__ Vector<Type> gather(const StoredOf<Type> *data, unsigned first_column, unsigned columns, int64_t stride, const int64_t *column_ids, bool smallest) {
+__device__ __noinline__ Vector<Type> gather(const StoredOf<Type> *data, unsigned first_column,
+                                            unsigned columns, int64_t stride,
+                                            const int64_t *column_ids, bool smallest) {
   using Stored = StoredOf<Type>;
   Stored masked;
   if constexpr (sizeof(Stored) == 2)
@@ -188,7 +191,8 @@ struct Row : Selection<Type> {
       return {__ldg(address(vector)), Vector<Type>::all};
     if (vector * length >= positions())
       return absent();
-    return gather<Type>(data, vector * length - head, static_cast<unsigned>(task.columns), task.column_stride, task.column_ids, task.query.smallest);
+    return gather<Type>(data, vector * length - head, static_cast<unsigned>(task.columns),
+                        task.column_stride, task.column_ids, task.query.smallest);
   }
 
   __device__ __forceinline__ bool is_whole_tile(unsigned tile) const {
@@ -230,8 +234,8 @@ struct Row : Selection<Type> {
   // Calls the function on the scores of tiles from `tile` below `end`, in order. Whole tiles have a
   // loop of their own, which keeps the next one's loads in flight.
   template <class Function>
-  __device__ __forceinline__ void for_each_tile(unsigned tile, unsigned end, unsigned step, int lane,
-                                                Function function) const {
+  __device__ __forceinline__ void for_each_tile(unsigned tile, unsigned end, unsigned step,
+                                                int lane, Function function) const {
     const bool negates = task.query.smallest;
     const unsigned whole_end = min(end, (head + whole_columns) / (TILE_VECTORS * length));
 #pragma unroll 1

@@ -1,9 +1,8 @@
-// Picks the kernel for a shape. The crossovers come from `make bench BENCH=--sweep` on an H100.
+// Picks the kernel for a shape. The crossovers come from `gpu_bench --sweep` on an H100.
 #include "select.cuh"
 
 #include "block/shortlist.cuh"
 #include "operations.cuh"
-#include "tuning.cuh"
 
 namespace topk {
 namespace {
@@ -31,20 +30,16 @@ Kernel choose(topk_context *context, const topk_task &task, Span span) {
   const topk_query &query = task.query;
   const int64_t k = topk_min(query.k, task.columns);
   const int64_t bytes = task.columns * topk_type_size(query.type);
-  const bool fits_lanes = k <= max_lanes_k(query.type) && task.columns <= (k <= 16 ? MAX_LANES_COLUMNS : 160);
+  const bool fits_lanes =
+      k <= max_lanes_k(query.type) && task.columns <= (k <= 16 ? MAX_LANES_COLUMNS : 160);
   const bool fits_resident = bytes <= MAX_RESIDENT_BYTES;
 
   if (k > (4 * k > 3 * task.columns ? 2048 : 4096) || !fits_shortlist(context, query.type, k))
     return SORTING;
-  switch (knob("K_KERNEL", 0)) {
-  case 1: if (k <= 32 && task.columns <= MAX_LANES_COLUMNS) return LANES; break;
-  case 2: if (fits_resident) return RESIDENT; break;
-  case 3: if (suits_fused(context, task, span)) return FUSED; break;
-  case 4: return SPREAD;
-  }
   if (task.column_stride > 1)
     return fits_lanes ? LANES : fits_resident && task.columns <= 32 * k ? RESIDENT : SPREAD;
-  const bool is_argmax = k == 1 && !topk_needs_sum(&query) && !(query.wanted & TOPK_WANT_TARGET_RANK);
+  const bool is_argmax =
+      k == 1 && !topk_needs_sum(&query) && !(query.wanted & TOPK_WANT_TARGET_RANK);
   if (fits_lanes && bytes <= (k == 1 ? 2048 : 1024))
     return LANES;
   if (is_argmax)

@@ -7,7 +7,8 @@
 
 namespace topk {
 
-constexpr unsigned PLAIN_OUTPUTS = TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_PROBABILITIES | TOPK_WANT_ARGMAX | TOPK_WANT_ARGMAX_VALUE;
+constexpr unsigned PLAIN_OUTPUTS = TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_PROBABILITIES |
+                                   TOPK_WANT_ARGMAX | TOPK_WANT_ARGMAX_VALUE;
 
 // On short rows, the tests for options cost as much as the selection. A plain task needs none.
 inline bool is_plain(const topk_task &task) {
@@ -57,8 +58,8 @@ struct Selection {
 
   __device__ __forceinline__ Selection(const topk_task &task, int64_t selection)
       : task(task), at(Coordinates::of(task, selection)),
-        data(static_cast<const StoredOf<Type> *>(task.data) + topk_origin(&task, at.row, at.along)) {
-  }
+        data(static_cast<const StoredOf<Type> *>(task.data) +
+             topk_origin(&task, at.row, at.along)) {}
 
   __device__ __forceinline__ Real sign() const { return task.query.smallest ? -1 : 1; }
 

@@ -23,7 +23,8 @@ topk_status sort_pairs(topk_context *context, cub::DoubleBuffer<Key> &keys,
 
 } // namespace
 
-// Sorting all entries by key and then by list beats the segmented sort, which gives a list one block.
+// Sorting all entries by key and then by list beats the segmented sort, which gives a list one
+// block.
 template <class Key>
 topk_status sort_lists(topk_context *context, Lists<Key> *lists, const Lists<Key> &spare, int count,
                        int idle_key_bits) {
@@ -39,7 +40,8 @@ topk_status sort_lists(topk_context *context, Lists<Key> *lists, const Lists<Key
   return TOPK_OK;
 }
 
-template topk_status sort_lists(topk_context *, Lists<unsigned> *, const Lists<unsigned> &, int, int);
+template topk_status sort_lists(topk_context *, Lists<unsigned> *, const Lists<unsigned> &, int,
+                                int);
 template topk_status sort_lists(topk_context *, Lists<unsigned long long> *,
                                 const Lists<unsigned long long> &, int, int);
 

@@ -6,8 +6,8 @@
 
 namespace topk {
 
-// Lists of equal length, end to end, with fewer than 2^31 entries in all. An entry's place holds its
-// column, and above that its list's number, inverted so that list 0 sorts first.
+// Lists of equal length, end to end, with fewer than 2^31 entries in all. An entry's place holds
+// its column, and above that its list's number, inverted so that list 0 sorts first.
 template <class Key>
 struct Lists {
   Key *keys;

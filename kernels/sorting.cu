@@ -30,8 +30,8 @@ __global__ void __launch_bounds__(THREADS)
     list_all_kernel(const __grid_constant__ topk_task task, const Plan<Type> plan) {
   const Selection<Type> row(task, plan.first_selection + plan.list());
 #pragma unroll 4
-  for (unsigned column = blockIdx.x % plan.shares * THREADS + threadIdx.x; column < plan.lists.length;
-       column += plan.shares * THREADS) {
+  for (unsigned column = blockIdx.x % plan.shares * THREADS + threadIdx.x;
+       column < plan.lists.length; column += plan.shares * THREADS) {
     const KeyOf<Type> key = key_of(row.sign() * row.value(column));
     plan.lists.put(plan.list(), column, row.has(column) ? key : 0, column);
   }
@@ -84,7 +84,8 @@ topk_status run(topk_context *context, const topk_task &task, Span span, unsigne
   const Grid grid = {span.count * plan.shares, THREADS};
   TOPK_TRY(length == task.columns ? launch(context, list_all_kernel<Type>, grid, task, plan)
                                   : find_winners<Type>(context, task, span, plan.lists));
-  TOPK_TRY(sort_lists(context, &plan.lists, spare, static_cast<int>(span.count), Element<Type>::idle_key_bits));
+  TOPK_TRY(sort_lists(context, &plan.lists, spare, static_cast<int>(span.count),
+                      Element<Type>::idle_key_bits));
   return launch(context, emit_kernel<Type>, grid, task, plan, overviews);
 }
 
@@ -97,7 +98,8 @@ topk_status select_by_sorting(topk_context *context, const topk_task &task, Span
         2 * length * (sizeof(KeyOf<type>) + sizeof(unsigned)) + WINNERS_SCRATCH_BYTES;
     // A list's number shares 32 bits with a column. Up to 256 lists sort in one pass fewer.
     const int64_t numbered = int64_t{1} << (32 - ceil_log2(task.columns));
-    const int64_t most = topk_min(numbered, length < 65536 ? INT32_MAX / length : topk_min(INT32_MAX / length, 256));
+    const int64_t most =
+        topk_min(numbered, length < 65536 ? INT32_MAX / length : topk_min(INT32_MAX / length, 256));
     return in_batches(
         span, topk_min(context->memory_limit / selection_bytes, most),
         [&](Span batch) { return run<type>(context, task, batch, static_cast<unsigned>(length)); });

@@ -1,9 +1,8 @@
-// Few rows, very long ones, or an inner axis. One kernel streams chunks of each row and leaves their
-// group peaks and sums in scratch memory; a second, with a block a row, selects from those.
+// Few rows, very long ones, or an inner axis. One kernel streams chunks of each row and leaves
+// their group peaks and sums in scratch memory; a second, with a block a row, selects from those.
 #include "batch.cuh"
 #include "block/groups.cuh"
 #include "select.cuh"
-#include "tuning.cuh"
 
 namespace topk {
 namespace {
@@ -37,10 +36,13 @@ __global__ void __launch_bounds__(STREAM_THREADS, Type == TOPK_F64 ? 2 : 4)
   const unsigned end = min(first + chunk_tiles, plan.tiles);
   // Peaks leave together at the end: scattered small writes would slow the reads.
   auto *const peaks = reinterpret_cast<KeyOf<Type> *>(shared);
-  const block::Tally<Type> tally = block::stream<Type, Extras>(row, first, end, plan.scale, plan.group_shift, peaks);
+  const block::Tally<Type> tally =
+      block::stream<Type, Extras>(row, first, end, plan.scale, plan.group_shift, peaks);
   const block::Survey<Type> survey(tally, task.query, plan.scale, 0);
-  KeyOf<Type> *const kept = plan.group_peaks + int64_t{selection} * plan.groups + (first * TILE_VECTORS >> plan.group_shift);
-  for (unsigned i = threadIdx.x; i < (end - first) * TILE_VECTORS >> plan.group_shift; i += blockDim.x)
+  KeyOf<Type> *const kept = plan.group_peaks + int64_t{selection} * plan.groups +
+                            (first * TILE_VECTORS >> plan.group_shift);
+  for (unsigned i = threadIdx.x; i < (end - first) * TILE_VECTORS >> plan.group_shift;
+       i += blockDim.x)
     kept[i] = peaks[i];
   if (block::warp_index() == 0) {
     const Sums<Type> sums = survey.sums(task.query, plan.scale);
@@ -78,7 +80,8 @@ __global__ void __launch_bounds__(STREAM_THREADS)
     group_peak = max(group_peak, peak);
     tally.best = max(tally.best, peak);
     if (((column + batch) & (group_columns - 1)) == 0) {
-      plan.group_peaks[selection * plan.groups + (column / length >> plan.group_shift)] = group_peak;
+      plan.group_peaks[selection * plan.groups + (column / length >> plan.group_shift)] =
+          group_peak;
       group_peak = 0;
     }
   }
@@ -101,7 +104,8 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
   // With many chunks, only the best k of them have their groups looked at.
   const bool starts_with_chunks = plan.chunks > 4 * k && plan.groups > 8 * blockDim.x;
   const block::Peaks<Type> coarsest = starts_with_chunks ? chunks : groups;
-  const auto items = Items<Type>::below((plan.chunks << plan.chunk_shift) * Vector<Type>::length - 1);
+  const auto items =
+      Items<Type>::below((plan.chunks << plan.chunk_shift) * Vector<Type>::length - 1);
   block::Shortlist<Type> list(shared, k);
 
   block::Tally<Type> tally;
@@ -115,7 +119,7 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
   for (unsigned chunk = threadIdx.x + blockDim.x; chunk < plan.chunks; chunk += blockDim.x)
     tally.sums.absorb(chunk_sums[chunk], plan.scale);
   const block::Survey<Type> survey(tally, task.query, plan.scale, static_cast<unsigned>(k),
- tally.sums.sum != 0 ? key_of(tally.sums.reference) : 0);
+                                   tally.sums.sum != 0 ? key_of(tally.sums.reference) : 0);
 
   list.floor = items.lowest_with(survey.floor);
   block::shortlist_runs(
@@ -138,15 +142,15 @@ Plan<Type> plan_for(topk_context *context, const topk_task &task, Span span) {
   const bool strided = task.column_stride > 1;
 
   // Chunks are as large as still fills the GPU, within what Sums can add up.
-  const int64_t workers = multiprocessors * (strided ? 1024 : knob("K_BLOCKS", 4));
+  const int64_t workers = multiprocessors * (strided ? 1024 : 4);
   const int64_t share = topk_ceil_div(vectors * span.count, workers);
   int group_shift = strided ? block::USUAL_GROUP_SHIFT : block::least_group_shift(vectors, k);
   const int chunk_shift = static_cast<int>(strided ? clamp(ceil_log2(share), 4, 9)
-                                                   : clamp(ceil_log2(share), knob("K_MINCHUNK", 9), knob("K_MAXCHUNK", 12 + group_shift)));
-  // The last block searches the peaks, and reads k groups again: larger groups trade one for the other.
+                                                   : clamp(ceil_log2(share), 9, 12 + group_shift));
+  // Larger groups leave the last block fewer peaks to search, but more to read again.
   const int64_t searched = topk_min(vectors, 4 * k << chunk_shift);
   while (group_shift < topk_min(block::MAX_GROUP_SHIFT, chunk_shift) &&
-         searched >> group_shift > topk_max(knob("K_GROUPS", 1024), knob("K_BALANCE", 16) * k << group_shift))
+         searched >> group_shift > topk_max(1024, 16 * k << group_shift))
     group_shift++;
 
   Plan<Type> plan = {};
@@ -172,15 +176,19 @@ topk_status run(topk_context *context, const topk_task &task, Plan<Type> plan) {
     TOPK_TRY(launch(context, stream_strided_kernel<Type>,
                     {topk_ceil_div(chunks, STREAM_THREADS), STREAM_THREADS, 0, true}, task, plan));
   } else {
-    const int threads = static_cast<int>(topk_min((1 << plan.chunk_shift) / TILE_DEPTH, STREAM_THREADS));
-    TOPK_TRY(launch(context,
-                    needs_extras(task.query) ? stream_kernel<Type, true> : stream_kernel<Type, false>,
-                    {chunks, threads, int64_t{sizeof(KeyOf<Type>)} << (plan.chunk_shift - plan.group_shift), true}, task, plan));
+    const int threads =
+        static_cast<int>(topk_min((1 << plan.chunk_shift) / TILE_DEPTH, STREAM_THREADS));
+    TOPK_TRY(launch(
+        context, needs_extras(task.query) ? stream_kernel<Type, true> : stream_kernel<Type, false>,
+        {chunks, threads, int64_t{sizeof(KeyOf<Type>)} << (plan.chunk_shift - plan.group_shift),
+         true},
+        task, plan));
   }
   const int64_t k = topk_min(task.query.k, task.columns);
   const bool few = plan.span.count <= device_of(context).multiprocessors;
   const int64_t wanted = topk_max(plan.groups / 8, 2 * k);
-  const int threads = knob("K_THREADS", 1 << ceil_log2(clamp(wanted, few ? 512 : 32, few ? block::max_threads(Type) : 256)));
+  const int threads =
+      1 << ceil_log2(clamp(wanted, few ? 512 : 32, few ? block::max_threads(Type) : 256));
   return launch(context, select_kernel<Type>,
                 {plan.span.count, threads, block::Shortlist<Type>::shared_bytes(k, threads), true},
                 task, plan);
@@ -191,8 +199,8 @@ topk_status run(topk_context *context, const topk_task &task, Plan<Type> plan) {
 topk_status select_spread(topk_context *context, const topk_task &task, Span span) {
   return with_type(task.query.type, [&](auto type) {
     Plan<type> plan = plan_for<type>(context, task, span);
-    const int64_t selection_bytes = (plan.groups + plan.chunks) * sizeof(KeyOf<type>) +
-                                    plan.chunks * sizeof(Sums<type>);
+    const int64_t selection_bytes =
+        (plan.groups + plan.chunks) * sizeof(KeyOf<type>) + plan.chunks * sizeof(Sums<type>);
     const int64_t budget = topk_min(context->memory_limit / 2, INT32_MAX);
     return in_batches(span, budget / selection_bytes, [&](Span batch) {
       plan.span = batch;

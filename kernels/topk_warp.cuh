@@ -100,7 +100,9 @@ __device__ __forceinline__ void order_pair(Vector<Item, N> &first, Vector<Item, 
     order_pair(first.components[i], second.components[i], before);
 }
 
-__host__ __device__ constexpr int ceil_log2(int n) { return n > 1 ? 1 + ceil_log2((n + 1) / 2) : 0; }
+__host__ __device__ constexpr int ceil_log2(int n) {
+  return n > 1 ? 1 + ceil_log2((n + 1) / 2) : 0;
+}
 
 /* Keeps the best K of two sorted lists that one lane holds. */
 template <class Item, int K, class Before>

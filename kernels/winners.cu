@@ -59,8 +59,8 @@ __device__ __forceinline__ void for_each_key(const topk_task &task, const Plan<T
 // Counts the keys that agree with the cut from bit `known` up, by their bits from `shift` up to it.
 template <topk_type Type>
 __global__ void __launch_bounds__(THREADS)
-    histogram_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan,
-                     const int shift, const int known) {
+    histogram_kernel(const __grid_constant__ topk_task task,
+                     const __grid_constant__ Plan<Type> plan, const int shift, const int known) {
   __shared__ unsigned bins[BINS];
   for (unsigned bin = threadIdx.x; bin < BINS; bin += THREADS)
     bins[bin] = 0;
@@ -124,7 +124,8 @@ __global__ void __launch_bounds__(THREADS)
   const Cut<KeyOf<Type>> cut = plan.cuts[plan.selection()];
   const unsigned end = plan.end_tile() * TILE_VECTORS;
   Counts done = counts_of_earlier_shares(plan);
-  for (unsigned start = plan.first_tile() * TILE_VECTORS; start < end; start += THREADS * TILE_DEPTH) {
+  for (unsigned start = plan.first_tile() * TILE_VECTORS; start < end;
+       start += THREADS * TILE_DEPTH) {
     // A thread's vectors are consecutive here, so that thread order is column order.
     const unsigned first = start + threadIdx.x * TILE_DEPTH;
     Tile<Type> tile;
@@ -186,7 +187,7 @@ topk_status find_winners(topk_context *context, const topk_task &task, Span span
 }
 
 #define INSTANTIATE(type)                                                                          \
-  template topk_status find_winners<type>(topk_context *, const topk_task &, Span,       \
+  template topk_status find_winners<type>(topk_context *, const topk_task &, Span,                 \
                                           Lists<KeyOf<(type)>>)
 INSTANTIATE(TOPK_F32);
 INSTANTIATE(TOPK_F64);

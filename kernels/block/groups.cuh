@@ -145,7 +145,9 @@ __device__ __forceinline__ void shortlist_elements(Shortlist<Type> &list, Items<
         bool skipped_some = false;
         for_each_loaded(
             count, vectors,
-            [&](unsigned index) { return row.is_whole(index, 1) ? __ldg(row.address(index)) : uint4{}; },
+            [&](unsigned index) {
+              return row.is_whole(index, 1) ? __ldg(row.address(index)) : uint4{};
+            },
             [&](uint4 words, unsigned index) {
               if (row.is_whole(index, 1))
                 use({words, Vector<Type>::all}, index);

@@ -11,7 +11,9 @@
 namespace topk::block {
 
 // As many as have the registers that they need, on one multiprocessor.
-__host__ __device__ constexpr int max_threads(topk_type type) { return type == TOPK_F64 ? 512 : 1024; }
+__host__ __device__ constexpr int max_threads(topk_type type) {
+  return type == TOPK_F64 ? 512 : 1024;
+}
 
 // Room for the items that pass a first guess, which is looser when k is small.
 __host__ __device__ inline unsigned shortlist_capacity(unsigned k) {
@@ -29,7 +31,8 @@ public:
   Item floor = 0; // none of the best k is below it
 
   static __host__ __device__ int64_t shared_bytes(int64_t k, int threads) {
-    return sizeof(uint4) * threads + sizeof(Item) * 2 * shortlist_capacity(static_cast<unsigned>(k));
+    return sizeof(uint4) * threads +
+           sizeof(Item) * 2 * shortlist_capacity(static_cast<unsigned>(k));
   }
 
   // A barrier must follow before the first use.
@@ -72,7 +75,8 @@ private:
   // Two for each of at most three levels. Using each once spares the barriers of a reset.
   static constexpr int MAX_COLLECTIONS = 6;
   // Most rows have their best k within four octaves of the peak, so the search begins there.
-  static constexpr Item FIRST_WINDOW = Item{4} << (32 + (Type == TOPK_F64 ? 52 : 23) - Element<Type>::idle_key_bits);
+  static constexpr Item FIRST_WINDOW =
+      Item{4} << (32 + (Type == TOPK_F64 ? 52 : 23) - Element<Type>::idle_key_bits);
 
   uint4 *bins_;
   Item *spare_;

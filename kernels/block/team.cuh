@@ -6,8 +6,6 @@
 
 namespace topk::block {
 
-constexpr int MAX_TEAM_SHIFT = 3;
-
 struct Team {
   int shift; // it has 2^shift blocks
 
@@ -22,8 +20,8 @@ struct Team {
 #endif
   }
 
-  // Member 0 takes in the others' tallies, and their peaks from `first` to `end` at the same places.
-  // The inbox has room for a tally from each of their threads.
+  // Member 0 takes in the others' tallies, and their peaks from `first` to `end` at the same
+  // places. The inbox has room for a tally from each of their threads.
   template <topk_type Type>
   __device__ __forceinline__ void pool(Tally<Type> &tally, unsigned *inbox, KeyOf<Type> *peaks,
                                        unsigned first, unsigned end,

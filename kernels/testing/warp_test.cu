@@ -163,8 +163,12 @@ struct Trial {
 
 template <int Lanes, int K, class Item, bool Ascending = false>
 Trial trial() {
-  return {Lanes,     K, Codec<Item>::components, Codec<Item>::indexed,
-          Ascending, call_kernel<Lanes, K, Item, warp::Order<Ascending>>};
+  return {Lanes,
+          K,
+          Codec<Item>::components,
+          Codec<Item>::indexed,
+          Ascending,
+          call_kernel<Lanes, K, Item, warp::Order<Ascending>>};
 }
 
 } // namespace

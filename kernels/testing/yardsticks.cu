@@ -22,7 +22,8 @@ __global__ void read_kernel(const uint4 *vectors, int64_t count) {
   unsigned mixed = 0;
 #pragma unroll
   for (int64_t i = 0; i < DEPTH; i++) {
-    const uint4 words = first + i * THREADS < count ? __ldg(vectors + first + i * THREADS) : uint4{};
+    const uint4 words =
+        first + i * THREADS < count ? __ldg(vectors + first + i * THREADS) : uint4{};
     mixed ^= words.x ^ words.y ^ words.z ^ words.w;
   }
   if (mixed == 0x9e3779b9U) // The compiler cannot rule this out, so it keeps the loads.

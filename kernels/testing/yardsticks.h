@@ -14,8 +14,8 @@ extern "C" {
 /* Reads every byte once, and does next to nothing with it. */
 cudaError_t bare_read(const void *data, int64_t bytes, cudaStream_t stream);
 
-/* CUB's peers, on f32 or bf16 rows. As in CUB, a NULL scratch asks only for its size, and the results
- * go to the scratch too. */
+/* CUB's peers, on f32 or bf16 rows. As in CUB, a NULL scratch asks only for its size, and the
+ * results go to the scratch too. */
 cudaError_t cub_sort_rows(const topk_input *input, void *scratch, size_t *bytes,
                           cudaStream_t stream);
 cudaError_t cub_argmax(const topk_input *input, void *scratch, size_t *bytes, cudaStream_t stream);

@@ -2,3 +2,7 @@ include tests/bench/gpu/local.mk
 include tests/bench/cpu/local.mk
 include tests/bench/tree/local.mk
 include tests/bench/job/local.mk
+
+# Builds them without running any.
+.PHONY: benchmarks
+benchmarks: $(EXTRA_PROGRAMS)

@@ -12,13 +12,13 @@ typedef struct call {
   bool in_pieces;
 } call;
 
-#define SCORES                                                                                     \
-  (TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS)
+#define SCORES (TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS)
 
 static const call CALLS[] = {
     {"lanes", 3, 19, 500, 3, SCORES, false},
     {"resident", 9, 1500, 1, 40, SCORES, false},
     {"fused", 600, 20000, 1, 50, SCORES, false},
+    {"fused", 20, 50000, 1, 50, SCORES, false},
     {"spread", 2, 300000, 1, 50, SCORES, false},
     {"spread", 2, 300000, 1, 50, SCORES, true},
     {"argmax", 1, 3000000, 1, 1, TOPK_WANT_ARGMAX, false},

@@ -1,6 +1,6 @@
 /* Sizes past 2^31: elements, rows, inner positions and columns, and in a split-K reduction. */
-#include "gpu/gpu.h"
 #include "element.h"
+#include "gpu/gpu.h"
 #include "unit/oracle.h"
 
 #define GIB ((int64_t)1 << 30)

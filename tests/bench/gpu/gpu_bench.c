@@ -1,4 +1,5 @@
-/* Times the GPU kernels beside a bare read and CUB, and prints a line of tab-separated values a case.
+/* Times the GPU kernels beside a bare read and CUB, and prints a line of tab-separated values a
+ * case.
  *
  *   gpu_bench [--logits FILE] [FILTER]    the table, or its cases whose name holds FILTER
  *   gpu_bench --sweep                     shapes between the table's, to show any cliff
@@ -20,7 +21,8 @@ static void name_case(const bench_case *which, char *name, size_t size) {
   CHECK(text, "out of host memory");
   if (which->operation != SELECT)
     fprintf(text, "%s ", OPERATIONS[which->operation]);
-  fprintf(text, "%s %" PRId64 "x%" PRId64, topk_type_name(which->type), which->rows, which->columns);
+  fprintf(text, "%s %" PRId64 "x%" PRId64, topk_type_name(which->type), which->rows,
+          which->columns);
   if (which->inner > 1)
     fprintf(text, "x%" PRId64, which->inner);
   if (which->operation != ARGMAX)
@@ -48,7 +50,8 @@ static void run_case(const bench_rig *bench, const bench_case *which, const char
 
 static void sweep(const bench_rig *bench, topk_type type) {
   static const int64_t ks[] = {1, 4, 8, 16, 17, 64, 256, 1024, 4096, 4097};
-  static const int64_t widths[] = {16, 64, 256, 512, 1024, 2048, 4096, 8192, 16384, 65536, 1 << 18, 1 << 20};
+  static const int64_t widths[] = {16,   64,   256,   512,   1024,    2048,
+                                   4096, 8192, 16384, 65536, 1 << 18, 1 << 20};
   const int64_t elements = ((int64_t)256 << 20) / topk_type_size(type);
   bench_case which = {.operation = SELECT, .type = type, .inner = 1};
   for (int w = 0; w < COUNT_OF(widths); w++) {
@@ -81,33 +84,15 @@ static bench_case parse_shape(char **words) {
 
 int main(int argc, char **argv) {
   bench_rig bench = {.context = gpu_context(),
-                 .input = device_memory(BUFFER_BYTES),
-                 .output = device_memory(BUFFER_BYTES),
-                 .peer_scratch = device_memory(PEER_SCRATCH_BYTES)};
+                     .input = device_memory(BUFFER_BYTES),
+                     .output = device_memory(BUFFER_BYTES),
+                     .peer_scratch = device_memory(PEER_SCRATCH_BYTES)};
   CHECK_CUDA(cudaStreamCreate(&bench.stream));
   CHECK_OK(bench.context, topk_set_stream(bench.context, bench.stream));
   puts(bench.context->device_name);
   puts("case\tkernel\tus\tread_us\tcub_us\ttarget\tunit\t"
        "operation\ttype\trows\tcolumns\tinner\tk\tdata\tbytes");
-  if (argc == 2 && strcmp(argv[1], "--knobs") == 0) { // TEMPORARY
-    char line[512];
-    while (fgets(line, sizeof line, stdin)) {
-      line[strcspn(line, "\n")] = 0;
-      char *bar = strchr(line, '|');
-      if (!bar) continue;
-      *bar = 0;
-      printf("%s\t", line);
-      char *names[16]; int n = 0;
-      for (char *w = strtok(line, " "); w; w = strtok(NULL, " ")) { char *eq = strchr(w, '='); *eq = 0; setenv(w, eq + 1, 1); names[n++] = w; }
-      char *words[6]; int m = 0;
-      for (char *w = strtok(bar + 1, " "); w; w = strtok(NULL, " ")) words[m++] = w;
-      bench_case which = parse_shape(words);
-      if (m == 6 && words[5][0] == 'a') which.operation = ARGMAX;
-      if (m == 6 && words[5][0] == 'r') which.pattern = PATTERN_RISING;
-      run_case(&bench, &which, "");
-      while (n--) unsetenv(names[n]);
-    }
-  } else if (argc == 2 && strcmp(argv[1], "--sweep") == 0) {
+  if (argc == 2 && strcmp(argv[1], "--sweep") == 0) {
     sweep(&bench, TOPK_BF16);
     sweep(&bench, TOPK_F32);
   } else if (argc == 7 && strcmp(argv[1], "--shape") == 0) {

@@ -185,11 +185,10 @@ timings measure(const bench_rig *bench, const bench_case *which) {
   CHECK_OK(bench->context, topk_synchronize(bench->context));
   if (which->operation == SPLITK)
     check_splitk(&job, (const float *)drawn, elements);
-  else if (!getenv("K_NOCHECK"))
+  else
     check_selection(&job, &query, drawn, rows);
   free(drawn);
 
-  if (getenv("K_ONCE")) return (timings){0};
   timings times = {.bytes = job.bytes, .read = median_microseconds(&job, call_read)};
   times.ours = median_microseconds(&job, call_library);
   times.read = fmin(times.read, median_microseconds(&job, call_read));
