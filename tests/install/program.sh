@@ -10,6 +10,6 @@ topk --version | grep -F "${version:?}"
 
 topk-sample 40x5003 logits.h5
 launch 4 "$installed_bindir/topk" -q -k 50 --outputs indices,values --show 40 logits.h5 four.h5 >four
-topk -q -k 50 --outputs indices,values --show 40 --device cpu logits.h5 one.h5 >one
+launch 1 topk -q -k 50 --outputs indices,values --show 40 --device cpu logits.h5 one.h5 >one
 [ "$(wc -l <one)" -ge 40 ] || fail "$(cat one)"
 diff one four
