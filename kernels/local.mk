@@ -49,3 +49,4 @@ nvcc_verbose_0 = @echo "  NVCC    " $@;
 cuda_dependencies = $(wildcard kernels/*.d kernels/*/*.d)
 -include $(cuda_dependencies)
 CLEANFILES += $(cuda_dependencies)
+EXTRA_DIST += kernels/.clang-tidy
