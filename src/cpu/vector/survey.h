@@ -60,6 +60,16 @@ INLINE reals vector_at(topk_type type, const char *block, int64_t i, keys flip) 
   return flipped(load(type, block, i * LANES), flip);
 }
 
+/* Like vector_at, but any value of the block may come in any lane, which spares bf16 a shuffle. */
+INLINE reals unordered_vector_at(topk_type type, const char *block, int64_t i, keys flip) {
+  if (type != TOPK_BF16)
+    return vector_at(type, block, i, flip);
+  words pairs;
+  memcpy(&pairs, block + i / 2 * VECTOR_BYTES, sizeof pairs);
+  pairs ^= (words)flip | (words)flip >> 16;
+  return (reals)(i % 2 ? pairs & ~(word)0xffff : pairs << 16);
+}
+
 static keys highest_with_nans(topk_type type, const char *block, keys flip) {
   keys highest = all_keys(KEY_NONE);
   for (int i = 0; i < BLOCK; i++)
@@ -84,11 +94,11 @@ INLINE keys read_blocks(topk_type type, const blocks *from, int64_t first, int64
     reals most = {0};
     reals total = {0}; /* a NaN slips through the maximum, but not through this */
     UNROLLED for (int i = 0; i < BLOCK; i++) {
-      const reals x = vector_at(type, block, i, flip);
+      reals x = unordered_vector_at(type, block, i, flip);
+      if (chunk)
+        x = chunk[at * BLOCK + i] = vector_at(type, block, i, flip);
       most = i ? max_reals(most, x) : x;
       total = i ? total + x : x;
-      if (chunk)
-        chunk[at * BLOCK + i] = x;
     }
     const keys found = __builtin_expect(has_nan(total), 0) ? highest_with_nans(type, block, flip)
                                                            : keys_of_numbers(most);
