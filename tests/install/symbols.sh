@@ -6,13 +6,12 @@
 # none WHAT: fails if there is any input.
 none() { ! grep . || fail "the symbols above $1"; }
 
-# Not counted in CUDA objects: exit, which is nvcc's host body for a device function, and CUB's
-# own assertions.
+# Not counted in CUDA objects: exit, which is nvcc's host body for a device function.
 needed_by() {
   nm -Au "$@" | awk '$3 ~ /^__cudaRegister/ { is_cuda[$1] } { member[NR] = $1; name[NR] = $3 }
     END {
       for (i in name)
-        if (!(member[i] in is_cuda && name[i] ~ /^(exit|__assert_fail)$/)) print name[i]
+        if (!(member[i] in is_cuda && name[i] == "exit")) print name[i]
     }'
 }
 
