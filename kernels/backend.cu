@@ -2,6 +2,7 @@
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
+#include <new>
 #include <unistd.h>
 
 #include "operations.cuh"
@@ -99,8 +100,7 @@ topk_status set_up(topk_context *context) {
   TOPK_TRY(describe_device(context));
   void *memory = nullptr;
   TOPK_TRY(allocate(context, TOPK_SPACE_PINNED, sizeof(topk_faults), &memory));
-  context->faults = static_cast<topk_faults *>(memory);
-  *context->faults = {};
+  context->faults = new (memory) topk_faults{};
   constexpr size_t mailbox_bytes = MAILBOX_COUNT * sizeof(Mailbox);
   TOPK_TRY(allocate(context, TOPK_SPACE_DEVICE, mailbox_bytes, &memory));
   device_of(context).mailboxes = static_cast<Mailbox *>(memory);

@@ -59,7 +59,7 @@ struct Exactly {
 template <class... Parameters>
 topk_status launch(topk_context *context, void (*kernel)(Parameters...), Grid grid,
                    typename Exactly<Parameters>::Type... arguments) {
-  void *pointers[] = {&arguments...};
+  void *pointers[] = {static_cast<void *>(&arguments)...};
   return launch_kernel(context, reinterpret_cast<const void *>(kernel), grid, pointers);
 }
 
@@ -73,6 +73,11 @@ __device__ inline int64_t thread_in_grid() {
   return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
 }
 __device__ inline int64_t threads_in_grid() { return int64_t{gridDim.x} * blockDim.x; }
+
+__device__ inline uint4 *dynamic_shared() {
+  extern __shared__ uint4 vectors[];
+  return vectors;
+}
 
 // A kernel that begins with this may be launched while the one before it still runs.
 __device__ inline void take_turn() {

@@ -25,7 +25,7 @@ template <topk_type Type, bool Extras>
 __global__ void __launch_bounds__(block::max_threads(Type), 1)
     fused_kernel(const __grid_constant__ topk_task task, const Plan plan,
                  const Scale<RealOf<Type>> scale) {
-  extern __shared__ uint4 shared[];
+  uint4 *const shared = dynamic_shared();
   plan.team.join();
   // Blocks that start together would all select together, and leave the memory idle meanwhile.
   if (blockIdx.x < plan.staggered_blocks)

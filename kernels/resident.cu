@@ -13,19 +13,21 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
                     const Scale<RealOf<Type>> scale) {
   using Key = KeyOf<Type>;
   constexpr unsigned tile_length = TILE_VECTORS * Vector<Type>::length;
-  extern __shared__ uint4 shared[];
+  uint4 *const shared = dynamic_shared();
   take_turn();
   const topk_task task = folded<Type, Plain>(given);
   const Row<Type> row(task, first_selection + blockIdx.x, VECTOR_ALIGNMENT);
   const auto index_of = [](int t) -> unsigned {
     return t * block::warp_count() + block::warp_index();
   };
-  const auto is_used = [&](int t) { return index_of(t) * tile_length < row.positions(); };
+  static_assert(TILES_PER_WARP == 2);
+  const bool is_used[] = {index_of(0) * tile_length < row.positions(),
+                          index_of(1) * tile_length < row.positions()};
 
   Tile<Type> tiles[TILES_PER_WARP];
 #pragma unroll
   for (int t = 0; t < TILES_PER_WARP; t++)
-    if (is_used(t))
+    if (is_used[t])
       tiles[t] = row.is_whole_tile(index_of(t)) ? row.load_whole_tile(index_of(t), warp::lane())
                                                 : row.load_any_tile(index_of(t), warp::lane());
 
@@ -33,7 +35,7 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
   block::Tally<Type> tally;
 #pragma unroll
   for (int t = 0; t < TILES_PER_WARP; t++) {
-    if (is_used(t)) {
+    if (is_used[t]) {
       Key peaks[TILE_DEPTH];
       tiles[t] = tiles[t].negated_if(task.query.smallest);
       tally.template add<!Plain>(tiles[t], index_of(t), task.query, scale, rival, peaks);
@@ -49,7 +51,7 @@ __global__ void __launch_bounds__(block::max_threads(Type), 1)
       [&](Key least, auto take) {
 #pragma unroll
         for (int t = 0; t < TILES_PER_WARP; t++)
-          if (is_used(t))
+          if (is_used[t])
             block::offer(tiles[t], index_of(t), items, least, take);
       },
       survey.top, survey.is_tight(k) || list.is_few(static_cast<unsigned>(task.columns)));

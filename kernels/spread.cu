@@ -27,7 +27,7 @@ struct Plan {
 template <topk_type Type, bool Extras>
 __global__ void __launch_bounds__(STREAM_THREADS, Type == TOPK_F64 ? 2 : 4)
     stream_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
-  extern __shared__ uint4 shared[];
+  uint4 *const shared = dynamic_shared();
   take_turn();
   const unsigned selection = blockIdx.x / plan.chunks;
   const unsigned chunk_tiles = (1U << plan.chunk_shift) / TILE_VECTORS;
@@ -92,7 +92,7 @@ __global__ void __launch_bounds__(STREAM_THREADS)
 template <topk_type Type>
 __global__ void __launch_bounds__(block::max_threads(Type), 1)
     select_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
-  extern __shared__ uint4 shared[];
+  uint4 *const shared = dynamic_shared();
   take_turn();
   const Row<Type> row(task, plan.span.first + blockIdx.x, LINE_ALIGNMENT);
   const int64_t k = topk_min(task.query.k, task.columns);
