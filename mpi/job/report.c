@@ -81,14 +81,16 @@ static team_card collect_cards(const job_team *team, const rank_card *own) {
 
 static void print_scores(const job_problem *problem, const job_totals *totals) {
   const job_scores scores = totals_scores(totals);
+  topk_message top_k = {""};
+  if (problem->k > 1)
+    topk_message_set(&top_k, " top-%" PRId64 " accuracy %.2f%%,", problem->k,
+                     100 * scores.topk_accuracy);
   if (totals->target_count == 0)
     say_line("  no targets: every one is ignored");
   else
-    say_line("  %" PRId64 " target%s: top-1 accuracy %.2f%%, top-%" PRId64
-             " accuracy %.2f%%, perplexity %.6g at temperature %g",
+    say_line("  %" PRId64 " target%s: top-1 accuracy %.2f%%,%s perplexity %.6g at temperature %g",
              totals->target_count, plural(totals->target_count), 100 * scores.top1_accuracy,
-             problem->k, 100 * scores.topk_accuracy, scores.perplexity,
-             problem->options->temperature);
+             top_k.text, scores.perplexity, problem->options->temperature);
 }
 
 void report_summary(const job_plan *plan, const job_team *team, const job_device *device,
