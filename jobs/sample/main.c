@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arguments.h"
 #include "write.h"
 
 enum { EXIT_USAGE = 2 };
@@ -51,12 +52,12 @@ static bool parse_within(const char *name, const char *text, int64_t least, int6
 }
 
 static bool parse_shape(const char *text, int *rank, int64_t *shape, topk_message *error) {
-  int64_t room = TOPK_MAX_DATASET_ELEMENTS;
+  int64_t room = TOPK_MAX_ELEMENTS;
   const char *at = text;
   for (*rank = 0; *rank < TOPK_MAX_RANK && (at = parse_number(at, &shape[*rank])); at++) {
     room /= topk_max(shape[(*rank)++], 1);
     if (room == 0)
-      return TOPK_COMPLAIN(error, "the shape %s is too large: the limit is 2^57 elements", text);
+      return TOPK_COMPLAIN(error, "the shape %s is too large: the limit is 2^56 elements", text);
     if (!*at)
       return true;
     if (*at != 'x')

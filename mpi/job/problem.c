@@ -3,8 +3,6 @@
 #include <float.h>
 #include <inttypes.h>
 
-#include "arguments.h"
-
 enum { DEFAULT_K = 10 };
 
 static topk_message join(int count, const int64_t *numbers, const char *separator) {
@@ -84,8 +82,6 @@ static bool take_axis(job_problem *problem, job_fault *fault) {
   problem->shape = logits->shape + summed;
   problem->chunk = logits->chunk + summed;
   problem->partitions = summed ? logits->shape[0] : 1;
-  if (product(logits->shape, 0, logits->rank) > TOPK_MAX_ELEMENTS)
-    return FAIL(fault, "a dataset may have at most 2^56 elements");
   if (rank < 1 || problem->partitions < 1)
     return FAIL(fault, "--sum-partials needs two or more dimensions, with partials in the first");
   if (!options->all_axes && (options->axis < -rank || options->axis >= rank))

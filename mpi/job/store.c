@@ -15,6 +15,17 @@ static bool refuse_other_job(const job_store *store, const char *path,
                 path, identity_difference(facts->settings, store->identity->settings).text);
 }
 
+/* INPUT may keep its data in other files, which are no more to be written than it is. */
+static bool check_unread(const job_problem *problem, const char *path, job_fault *fault) {
+  for (int id = 0; id < SOURCE_COUNT; id++) {
+    const job_source *source = &problem->sources[id];
+    if (source->dataset && topk_dataset_uses_file(source->dataset, path))
+      return REFUSE(fault, "%s holds data of the input %s in %s; choose another OUTPUT", path,
+                    source->about->path, problem->options->input);
+  }
+  return true;
+}
+
 /* Refuses an OUTPUT that must be kept. Gives its facts if it is this job's, complete. */
 static bool check_output(const job_store *store, bool resumes, topk_result_facts *done,
                          job_fault *fault) {
@@ -72,7 +83,8 @@ bool store_open(job_store *store, const job_problem *problem, const job_identity
                 job_fault *fault) {
   const job_options *options = problem->options;
   *store = (job_store){.problem = problem, .identity = identity};
-  if (!part_name(&store->part, options, fault) ||
+  if (!part_name(&store->part, options, fault) || !check_unread(problem, options->output, fault) ||
+      !check_unread(problem, store->part.path, fault) ||
       !check_output(store, options->resume, &store->facts, fault))
     return false;
   /* Until the lock is taken, another job may be finishing. */

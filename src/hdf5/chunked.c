@@ -138,7 +138,7 @@ bool topk_inspect_chunked(topk_dataset *dataset, hid_t creation, bool is_source,
   unsigned options = 0;
   H5Pget_chunk_opts(creation, &options);
   dataset->has_unfiltered_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
-  dataset->method = TOPK_METHOD_CHUNKS;
+  dataset->method = TOPK_READ_BY_CHUNKS;
   if (!count_chunks(dataset, error) || !inspect_filters(dataset, creation, error))
     return false;
   if (!is_source && prepare_to_read_in_place(dataset))

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "arguments.h"
 #include "attributes.h"
 #include "elements.h"
 #include "storage.h"
@@ -12,11 +13,11 @@
 
 static bool set_shape(topk_dataset *dataset, int rank, const hsize_t *shape, topk_message *error) {
   topk_description *description = &dataset->description;
-  int64_t room = TOPK_MAX_DATASET_ELEMENTS;
+  int64_t room = TOPK_MAX_ELEMENTS;
   description->rank = rank;
   for (int d = 0; d < rank; d++) {
     if (shape[d] > (hsize_t)room)
-      return TOPK_BLAME(error, dataset, " is too large: the limit is 2^57 elements");
+      return TOPK_BLAME(error, dataset, " is too large: the limit is 2^56 elements");
     description->shape[d] = (int64_t)shape[d];
     description->chunk[d] = 1;
     room /= topk_max(description->shape[d], 1);
@@ -64,7 +65,12 @@ static bool begin(topk_dataset **made, topk_file *file, const char *path, topk_m
   snprintf(dataset->path, path_size, "/%s", path + strspn(path, "/"));
   dataset->description.path = dataset->path;
   topk_message_set(&dataset->name, "%s in %s", dataset->path, file->path);
-  return topk_open_path(file, dataset->path, &dataset->id, error) && read_shape(dataset, error);
+  if (!topk_open_path(file, dataset->path, &dataset->id, error))
+    return false;
+  char holder[PATH_MAX] = ""; /* another file, behind an external link */
+  H5Fget_name(dataset->id, holder, sizeof holder);
+  return topk_inodes_add(&dataset->files, file->path, error) &&
+         topk_inodes_add(&dataset->files, holder, error) && read_shape(dataset, error);
 }
 
 static bool finish(topk_dataset **dataset, bool is_open) {
@@ -126,12 +132,17 @@ void topk_dataset_close(topk_dataset *dataset) {
     close(dataset->descriptor);
   topk_cache_destroy(dataset->cache);
   free((void *)dataset->addresses);
+  free(dataset->files.items);
   free(dataset->path);
   free(dataset);
 }
 
 const topk_description *topk_dataset_description(const topk_dataset *dataset) {
   return &dataset->description;
+}
+
+bool topk_dataset_uses_file(const topk_dataset *dataset, const char *path) {
+  return topk_inodes_hold(&dataset->files, path);
 }
 
 void topk_dataset_set_cache(topk_dataset *dataset, int64_t bytes) {

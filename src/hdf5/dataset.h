@@ -5,13 +5,14 @@
 #include "cache.h"
 #include "file.h"
 #include "filters.h"
+#include "inodes.h"
 #include "runs.h"
 
-typedef enum topk_method {
-  TOPK_METHOD_PREAD,  /* one extent of one file */
-  TOPK_METHOD_CHUNKS, /* chunk by chunk */
-  TOPK_METHOD_H5DREAD
-} topk_method;
+typedef enum topk_read_method {
+  TOPK_READ_BY_PREAD,  /* one extent of one file */
+  TOPK_READ_BY_CHUNKS, /* chunk by chunk */
+  TOPK_READ_BY_H5DREAD
+} topk_read_method;
 
 /* In place of a chunk's address. A chunk with none is left to H5Dread. */
 enum { TOPK_NO_ADDRESS = -1, TOPK_WRONG_SIZE = -2 };
@@ -25,7 +26,8 @@ struct topk_dataset {
   hid_t memory_type; /* of the elements that reading gives */
   bool is_converted; /* those are not the file's own bits */
   bool has_gaps;     /* some elements were never written */
-  topk_method method;
+  topk_read_method method;
+  topk_inodes files; /* that it depends on */
 
   int descriptor; /* for pread, or -1 */
   int64_t offset;

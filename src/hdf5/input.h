@@ -10,9 +10,6 @@
 
 enum { TOPK_MAX_RANK = 32, TOPK_LABEL_SIZE = 257 };
 
-/* So that a size in bytes can be multiplied by eight. */
-#define TOPK_MAX_DATASET_ELEMENTS (INT64_MAX / 64)
-
 typedef struct topk_file topk_file;
 typedef struct topk_dataset topk_dataset;
 typedef struct topk_reader topk_reader;
@@ -79,6 +76,9 @@ void topk_dataset_close(topk_dataset *dataset);
 
 /* Valid until the dataset is closed. */
 const topk_description *topk_dataset_description(const topk_dataset *dataset);
+
+/* Whether the path leads to a file that holds some of the dataset, or a link on the way to it. */
+bool topk_dataset_uses_file(const topk_dataset *dataset, const char *path);
 
 /* Readers share their decoded chunks, and keep one each. Where boxes cut through chunks, this lets
  * them keep up to `bytes` more, taken as needed, so that a chunk is still decoded once. */

@@ -13,6 +13,7 @@ libtopk_hdf5_a_SOURCES = \
   src/hdf5/find.c \
   src/hdf5/formats.c src/hdf5/formats.h \
   src/hdf5/h5dread.c \
+  src/hdf5/inodes.c src/hdf5/inodes.h \
   src/hdf5/input.h \
   src/hdf5/library.c src/hdf5/library.h \
   src/hdf5/methods.h \

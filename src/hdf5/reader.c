@@ -64,9 +64,9 @@ bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, const 
     }
   if (topk_product(rank, box->count) == 0)
     return true;
-  if (dataset->method == TOPK_METHOD_CHUNKS)
+  if (dataset->method == TOPK_READ_BY_CHUNKS)
     return topk_read_chunks(reader, box, to, extent, error);
-  if (dataset->method == TOPK_METHOD_H5DREAD)
+  if (dataset->method == TOPK_READ_BY_H5DREAD)
     return topk_h5dread(dataset, box, to, extent, error);
   const topk_runs runs = topk_plan_runs(rank, size, box->count, description->shape, extent);
   const int64_t first = topk_flat_index(rank, description->shape, box->start);

@@ -41,7 +41,7 @@ static bool inspect_contiguous(topk_dataset *dataset, topk_message *error) {
   const haddr_t offset = H5Dget_offset(dataset->id);
   if (dataset->is_converted || offset > INT64_MAX / 2 || !topk_borrow_descriptor(dataset))
     return true;
-  dataset->method = TOPK_METHOD_PREAD;
+  dataset->method = TOPK_READ_BY_PREAD;
   dataset->offset = (int64_t)offset;
   struct stat status;
   if (fstat(dataset->descriptor, &status) == 0 &&
@@ -96,13 +96,15 @@ static bool inspect_external(topk_dataset *dataset, hid_t creation, int files,
     if (status.st_size < offset || (hsize_t)(status.st_size - offset) < size)
       return TOPK_BLAME(error, dataset, " is stored in %s, which is truncated: copy it again",
                         path);
+    if (!topk_inodes_add(&dataset->files, path, error))
+      return false;
     if (i == 0 && left == 0 && !dataset->is_converted) {
       dataset->descriptor = open(path, O_RDONLY | O_CLOEXEC);
       dataset->offset = offset;
     }
   }
   if (dataset->descriptor >= 0)
-    dataset->method = TOPK_METHOD_PREAD;
+    dataset->method = TOPK_READ_BY_PREAD;
   return true;
 }
 
@@ -133,7 +135,7 @@ bool topk_inspect_storage(topk_dataset *dataset, int depth, topk_message *error)
   const H5D_layout_t layout = H5Pget_layout(creation);
   const int external_files = H5Pget_external_count(creation);
   bool is_readable = true;
-  dataset->method = TOPK_METHOD_H5DREAD;
+  dataset->method = TOPK_READ_BY_H5DREAD;
   /* A virtual dataset that can grow is empty when its sources are missing. */
   if (layout == H5D_VIRTUAL)
     is_readable = topk_inspect_virtual(dataset, creation, depth, error);

@@ -131,7 +131,7 @@ static bool open_source(survey *state, const char *file_name, const char *path,
   if (!topk_source_open(&state->source, state->file, path, state->depth + 1, error))
     return false;
   learn_from_source(state);
-  return true;
+  return topk_inodes_join(&state->dataset->files, &state->source->files, error);
 }
 
 static bool open_block(survey *state, const mapping *map, int64_t block, topk_message *error) {

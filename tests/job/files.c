@@ -65,6 +65,32 @@ static void test_other_names(const job_team *team) {
   expect_words(said.text, "nowhere/out.h5.part|No such file");
 }
 
+/* INPUT may keep its data in another file: behind a link, as a virtual source, or as raw bytes. */
+static void test_files_behind_input(const job_team *team) {
+  const char *const paths[] = {OUTPUT, PART};
+  const hsize_t shape[] = {ROWS, 2};
+  for (int i = 0; i < COUNT_OF(paths); i++) {
+    expect_job(team, "-k 2", 0, "");
+    CHECK(rename(OUTPUT, paths[i]) == 0, "rename");
+    const hid_t file = new_file(INPUT);
+    const hid_t mapped = H5Pcreate(H5P_DATASET_CREATE), raw = H5Pcreate(H5P_DATASET_CREATE);
+    const hid_t space = rows_of(shape, 0, ROWS);
+    SURE(H5Lcreate_external(paths[i], "indices", file, "linked", H5P_DEFAULT, H5P_DEFAULT));
+    SURE(H5Pset_virtual(mapped, space, paths[i], "probabilities", space));
+    SURE(H5Pset_external(raw, paths[i], 0, H5F_UNLIMITED));
+    PUT(file, "mapped", SHAPE(ROWS, 2), .creation = mapped);
+    PUT(file, "raw", SHAPE(2), .creation = raw);
+    PUT(file, SHAPE(3, 2), .data = ramp());
+    SURE(H5Fclose(file));
+    expect_kept(team, paths[i], "--force -d linked", "holds data of the input /linked");
+    expect_kept(team, paths[i], "--force -d mapped", "holds data of the input /mapped");
+    expect_kept(team, paths[i], "--force --sum-partials --bias raw",
+                "holds data of the input /raw");
+    remove(paths[i]);
+    store_ramp(0);
+  }
+}
+
 static void stop_after(const job_team *team, const char *words) {
   rounds_before_signal = 2;
   expect_job(team, words, EXIT_STOPPED, "stopped|" PART "|--resume");
@@ -161,6 +187,7 @@ void test_files(const job_team *team) {
   store_ramp(0);
   test_replacing(team);
   test_other_names(team);
+  test_files_behind_input(team);
   test_resuming(team);
   test_labels_and_types(team);
 }
