@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "buffers.h"
+#include "cpu/plan.h"
 
 enum {
   KIB = 1 << 10,
@@ -145,6 +146,17 @@ static void shape_reads(job_plan *plan, double tile_bytes) {
   }
 }
 
+/* Room for some records, and on a CPU for the keys of a piece that a large k keeps long. */
+static int64_t scratch_bytes(const job_plan *plan, double tile_bytes) {
+  const topk_query *query = &plan->problem->query;
+  const int64_t piece = topk_min(plan->tile_elements / plan->batch_selections,
+                                 query->k * 2 * TOPK_PIECE_COLUMNS_PER_K);
+  const double key_bytes =
+      plan->means.has_gpu ? 0 : 1.5 * (double)topk_type_size(topk_real_type(query->type));
+  const double for_k = 4 * (double)topk_record_size(query) + (double)piece * key_bytes;
+  return clamp(fmax(tile_bytes / 4, for_k), MIN_SCRATCH_BYTES, INT64_MAX);
+}
+
 static bool try_plan(job_plan *plan, int workers, double tile_bytes) {
   const job_problem *problem = plan->problem;
   plan->workers = workers;
@@ -162,8 +174,7 @@ static bool try_plan(job_plan *plan, int workers, double tile_bytes) {
   plan->needs_target_values = problem->options->targets && plan->has_pieces;
   if (problem->options->targets && plan->merges_shares)
     plan->window = topk_ceil_div((int64_t)SHARES_PER_WORKER * plan->workers, topk_max(spans, 1));
-  plan->scratch_bytes = clamp(fmax(tile_bytes / 4, 4 * (double)topk_record_size(&problem->query)),
-                              MIN_SCRATCH_BYTES, INT64_MAX);
+  plan->scratch_bytes = scratch_bytes(plan, tile_bytes);
   plan->memory_needed = buffers_rank_bytes(plan);
   return plan->memory_needed <= (double)plan->means.memory;
 }
@@ -191,6 +202,15 @@ static int most_workers(const job_plan *plan) {
   return means->threads - spares_core;
 }
 
+/* Every tile sorts and merges k entries, which a CPU must spread over many columns. */
+static double cpu_tile_bytes(const job_plan *plan, double even) {
+  const job_problem *problem = plan->problem;
+  const buffer_sizes piece = buffers_for_box(
+      problem, topk_min(TOPK_PIECE_COLUMNS_PER_K * problem->query.k, problem->columns));
+  const double for_k = fmin(buffers_total(&piece), fmin(even, longest_share_bytes(plan)));
+  return fmax((double)clamp(even, MIB, CPU_TILE_BYTES), for_k);
+}
+
 /* Gives up the tiles' size, then workers, then the rest of the size. */
 static bool fit_plan(job_plan *plan) {
   const job_problem *problem = plan->problem;
@@ -198,7 +218,7 @@ static bool fit_plan(job_plan *plan) {
   int workers = most_workers(plan);
   const double even = problem_bytes(problem) / means->ranks / workers / SHARES_PER_WORKER;
   double tile_bytes = means->has_gpu ? (double)clamp(even, BLOCK_BYTES, GPU_TILE_BYTES)
-                                     : (double)clamp(even, MIB, CPU_TILE_BYTES);
+                                     : cpu_tile_bytes(plan, even);
   if (problem->options->targets && problem->sources[SOURCE_LOGITS].about->chunk_bytes &&
       fit_whole_rows(plan, workers, tile_bytes))
     return true;

@@ -72,11 +72,10 @@ topk_desk topk_lay_out_desk(const topk_plan *plan, void *memory) {
   return desk;
 }
 
-/* Shrinks the pieces, then the groups, then the team, until the desks fit or nothing is left to
- * give.
- */
+/* Shrinks the pieces, then the groups, then the team, until the desks fit or none can shrink. */
 static void fit_desks(topk_plan *plan, int64_t memory) {
-  const int64_t shortest = topk_max(MIN_PIECE_COLUMNS, plan->task->query.k);
+  const int64_t shortest =
+      topk_max(MIN_PIECE_COLUMNS, TOPK_PIECE_COLUMNS_PER_K * plan->task->query.k);
   for (int64_t bytes; (bytes = topk_lay_out_desk(plan, NULL).bytes) > memory / plan->workers;) {
     if (plan->piece_columns >= 2 * shortest) {
       plan->piece_columns /= 2;

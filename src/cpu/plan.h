@@ -7,6 +7,9 @@
 
 enum { TOPK_MAX_GROUP = 64 };
 
+/* Every piece sorts and merges k entries, so lack of memory never cuts one shorter than this. */
+enum { TOPK_PIECE_COLUMNS_PER_K = 16 };
+
 typedef enum topk_method {
   TOPK_METHOD_REFERENCE,
   TOPK_METHOD_LANES,

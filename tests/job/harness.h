@@ -9,6 +9,7 @@
 #define PART OUTPUT ".part"
 
 void test_files(const job_team *team);
+void test_plans(void);
 void test_refusals(const job_team *team);
 
 /* Returns how many of the cases were stopped and resumed inside a batch. */

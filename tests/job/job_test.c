@@ -21,8 +21,10 @@ int main(int count, char **arguments) {
   }
   if (!uses_real_gpu && teams[2].ranks)
     test_refusals(&teams[2]);
-  if (!uses_real_gpu && teams[0].ranks)
+  if (!uses_real_gpu && teams[0].ranks) {
+    test_plans();
     test_files(&teams[0]);
+  }
   const int cases = (int)strtol(arguments[2], NULL, 10);
   const int first_seed = count > 3 ? (int)strtol(arguments[3], NULL, 10) : 0;
   const int resumed = test_results(teams, COUNT_OF(teams), uses_real_gpu, first_seed, cases);

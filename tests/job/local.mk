@@ -19,6 +19,7 @@ tests_job_job_test_SOURCES = \
   tests/job/harness.c tests/job/harness.h \
   tests/job/job_test.c \
   tests/job/late_gpu.c tests/job/late_gpu.h \
+  tests/job/plans.c \
   tests/job/refusals.c \
   tests/job/results.c \
   tests/job/scenario.c tests/job/scenario.h \
