@@ -3,7 +3,7 @@
 #define TOPK_JOB_FAULT_H
 
 #include "context.h"
-#include "hdf5/library.h"
+#include "hdf5/message.h"
 
 enum { EXIT_FAILED = 1, EXIT_REFUSED = 2, EXIT_STOPPED = 75 };
 

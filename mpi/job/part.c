@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "hdf5/transfer.h"
 #include "say.h"
 
 enum { WRITE_BEHIND_BYTES = 2 << 20, MOST_ATTEMPTS = 8 };
@@ -101,13 +102,8 @@ bool part_reserve(job_part *part, int64_t bytes, job_fault *fault) {
 }
 
 bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, job_fault *fault) {
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t written =
-        pwrite(part->descriptor, (const char *)data + done, (size_t)(bytes - done), offset + done);
-    if (written < 0 && errno != EINTR)
-      return part_fail(part, strerror(errno), fault);
-    done += topk_max(written, 0);
-  }
+  if (!topk_write_at(part->descriptor, offset, data, bytes))
+    return part_fail(part, strerror(errno), fault);
   /* The disk then works while the job does, and a sync has little left to wait for. */
   part->unsent_bytes += bytes;
   if (part->unsent_bytes >= WRITE_BEHIND_BYTES) {
@@ -123,12 +119,8 @@ bool part_sync(job_part *part, job_fault *fault) {
 
 bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, job_fault *fault) {
   memset(data, 0, (size_t)bytes);
-  for (int64_t done = 0, got = 1; done < bytes && got != 0; done += topk_max(got, 0)) {
-    got = pread(part->descriptor, (char *)data + done, (size_t)(bytes - done), offset + done);
-    if (got < 0 && errno != EINTR)
-      return FAIL(fault, "cannot read %s: %s", part->path, strerror(errno));
-  }
-  return true;
+  return topk_read_at(part->descriptor, offset, data, bytes) >= 0 ||
+         FAIL(fault, "cannot read %s: %s", part->path, strerror(errno));
 }
 
 bool part_publish(job_part *part, job_fault *fault) {

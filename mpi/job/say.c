@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdarg.h>
 
-#include "hdf5/library.h"
+#include "hdf5/message.h"
 
 void say(FILE *stream, const char *prefix, const char *format, ...) {
   char text[TOPK_TEXT_SIZE];

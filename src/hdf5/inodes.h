@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "library.h"
+#include "message.h"
 
 typedef struct topk_inode {
   dev_t device;

@@ -2,8 +2,6 @@
 
 #include <hdf5.h>
 #include <pthread.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -79,27 +77,4 @@ topk_message topk_hdf5_cause(void) {
   if (!cause.text[0])
     topk_message_set(&cause, "HDF5 gives no reason");
   return cause;
-}
-
-__attribute__((format(printf, 3, 0))) static void print_at(topk_message *message, size_t at,
-                                                           const char *format, va_list arguments) {
-  vsnprintf(message->text + at, sizeof message->text - at, format, arguments);
-  /* Names come from files, and may hold line breaks or terminal codes. */
-  for (char *letter = message->text + at; *letter; letter++)
-    if ((unsigned char)*letter < ' ')
-      *letter = ' ';
-}
-
-void topk_message_set(topk_message *message, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  print_at(message, 0, format, arguments);
-  va_end(arguments);
-}
-
-void topk_message_add(topk_message *message, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  print_at(message, strlen(message->text), format, arguments);
-  va_end(arguments);
 }

@@ -16,6 +16,7 @@ libtopk_hdf5_a_SOURCES = \
   src/hdf5/inodes.c src/hdf5/inodes.h \
   src/hdf5/input.h \
   src/hdf5/library.c src/hdf5/library.h \
+  src/hdf5/message.c src/hdf5/message.h \
   src/hdf5/methods.h \
   src/hdf5/packing.c \
   src/hdf5/pread.c \
@@ -25,6 +26,7 @@ libtopk_hdf5_a_SOURCES = \
   src/hdf5/runs.c src/hdf5/runs.h \
   src/hdf5/sample_file.c src/hdf5/sample_file.h \
   src/hdf5/storage.c src/hdf5/storage.h \
+  src/hdf5/transfer.c src/hdf5/transfer.h \
   src/hdf5/virtual.c src/hdf5/virtual.h
 endif
 

@@ -1,24 +1,18 @@
 /* Reading runs straight from the file, with no lock. */
 #include <errno.h>
-#include <unistd.h>
 
 #include "methods.h"
+#include "transfer.h"
 
 /* Reading this many bytes that are not wanted costs about as much as one more system call. */
 enum { BYTES_WORTH_A_CALL = 8 << 10 };
 
 static bool read_bytes(const topk_dataset *dataset, int64_t offset, int64_t bytes, char *to,
                        topk_message *error) {
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t got =
-        pread(dataset->descriptor, to + done, (size_t)(bytes - done), offset + done);
-    if (got == 0)
-      return TOPK_BLAME(error, dataset, " was truncated while it was being read");
-    if (got < 0 && errno != EINTR)
-      return TOPK_BLAME(error, dataset, " cannot be read: %s", strerror(errno));
-    done += topk_max(got, 0);
-  }
-  return true;
+  const int64_t got = topk_read_at(dataset->descriptor, offset, to, bytes);
+  if (got < 0)
+    return TOPK_BLAME(error, dataset, " cannot be read: %s", strerror(errno));
+  return got == bytes || TOPK_BLAME(error, dataset, " was truncated while it was being read");
 }
 
 /* The bytes from the first run to the end of the last, or 0 if the runs are better read apart. */

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "dataset.h"
+#include "transfer.h"
 
 struct topk_sample_file {
   topk_sample_layout layout;
@@ -96,16 +97,10 @@ bool topk_sample_close(topk_sample_file *file, topk_message *error) {
   return is_closed;
 }
 
-static bool put_bytes(const topk_sample_file *file, int64_t offset, int64_t bytes, const char *data,
+static bool put_bytes(const topk_sample_file *file, int64_t offset, int64_t bytes, const void *data,
                       topk_message *error) {
-  for (int64_t done = 0; done < bytes;) {
-    const ssize_t put =
-        pwrite(file->descriptor, data + done, (size_t)(bytes - done), offset + done);
-    if (put < 0)
-      return TOPK_COMPLAIN(error, "%s", strerror(errno));
-    done += put;
-  }
-  return true;
+  return topk_write_at(file->descriptor, offset, data, bytes) ||
+         TOPK_COMPLAIN(error, "%s", strerror(errno));
 }
 
 bool topk_sample_put_logits(topk_sample_file *file, int64_t first, int64_t count, const void *data,
@@ -117,8 +112,7 @@ bool topk_sample_put_logits(topk_sample_file *file, int64_t first, int64_t count
 bool topk_sample_put_labels(topk_sample_file *file, int64_t first, int64_t count,
                             const int64_t *labels, topk_message *error) {
   const int size = sizeof *labels;
-  return put_bytes(file, file->labels_offset + first * size, count * size, (const char *)labels,
-                   error);
+  return put_bytes(file, file->labels_offset + first * size, count * size, labels, error);
 }
 
 bool topk_sample_put_chunk(topk_sample_file *file, const int64_t *start, void *data, void *spare,

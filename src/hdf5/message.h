@@ -1,0 +1,23 @@
+/* Messages for the user of the programs. */
+#ifndef TOPK_HDF5_MESSAGE_H
+#define TOPK_HDF5_MESSAGE_H
+
+#include <stdbool.h>
+
+enum { TOPK_TEXT_SIZE = 2048 };
+
+/* One line for the user, with no "topk: " and no newline. */
+typedef struct topk_message {
+  char text[TOPK_TEXT_SIZE];
+} topk_message;
+
+/* Replaces the message, or adds to its end. What does not fit is cut. */
+void topk_message_set(topk_message *message, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void topk_message_add(topk_message *message, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Sets the message and yields false. A macro, so that static analysis sees the result. */
+#define TOPK_COMPLAIN(message, ...) (topk_message_set(message, __VA_ARGS__), false)
+
+#endif
