@@ -1,15 +1,5 @@
 #include "grid.h"
 
-int64_t product(const int64_t *sizes, int first, int end) {
-  for (int d = first; d < end; d++)
-    if (sizes[d] == 0)
-      return 0;
-  int64_t result = 1;
-  for (int d = first; d < end; d++)
-    result *= sizes[d];
-  return result;
-}
-
 topk_box box_intersection(int rank, const topk_box *a, const topk_box *b) {
   topk_box both = {0};
   for (int d = 0; d < rank; d++) {

@@ -2,10 +2,12 @@
 #ifndef TOPK_JOB_GRID_H
 #define TOPK_JOB_GRID_H
 
-#include "hdf5/input.h"
+#include "hdf5/runs.h"
 
 /* The product of sizes[first] to sizes[end - 1]. */
-int64_t product(const int64_t *sizes, int first, int end);
+static inline int64_t product(const int64_t *sizes, int first, int end) {
+  return topk_product(end - first, sizes + first);
+}
 
 topk_box box_intersection(int rank, const topk_box *a, const topk_box *b);
 

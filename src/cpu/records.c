@@ -19,6 +19,16 @@ void topk_merge_records(const topk_query *query, int64_t selections, const void 
   }
 }
 
+void topk_merge_records_into(const topk_query *query, int64_t selections, void *records,
+                             const void *others, void *spare) {
+  const topk_summary *merged = spare;
+  for (int64_t selection = 0; selection < selections; selection++) {
+    topk_summary *record = topk_record(query, records, selection);
+    topk_merge_records(query, 1, record, topk_record(query, others, selection), spare);
+    memcpy(record, merged, sizeof *merged + (size_t)merged->count * sizeof(topk_entry));
+  }
+}
+
 static inline void put_record(const topk_query *query, const topk_sink *sink, topk_place place,
                               const topk_summary *record) {
   const topk_entry *entries = topk_entries(record);

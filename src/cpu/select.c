@@ -12,13 +12,6 @@ typedef struct selecting {
   void *segment_records; /* [segments][selections], if there are several segments */
 } selecting;
 
-static void merge_into(const topk_query *query, topk_summary *record, const topk_summary *other,
-                       const topk_desk *desk) {
-  const topk_summary *merged = desk->merged_record;
-  topk_merge_records(query, 1, record, other, desk->merged_record);
-  memcpy(record, merged, sizeof *merged + (size_t)merged->count * sizeof(topk_entry));
-}
-
 /* Places the target among the span's columns. */
 static topk_target target_in(const topk_task *task, const topk_span *span, topk_target target) {
   const topk_task columns = {
@@ -57,7 +50,7 @@ static void select_segment(const topk_plan *plan, const topk_desk *desk, int64_t
       plan->kernels->select_span(query, &span, desk->kernel_scratch,
                                  merges ? desk->piece_record : record);
       if (merges)
-        merge_into(query, record, desk->piece_record, desk);
+        topk_merge_records_into(query, 1, record, desk->piece_record, desk->merged_record);
     }
   }
 }
@@ -94,8 +87,8 @@ static void join_segments(const selecting *call) {
   const topk_desk desk = topk_lay_out_desk(&call->plan, call->desks);
   for (int64_t selection = 0; selection < task->rows * task->inner; selection++)
     for (int64_t segment = 1; segment < call->plan.segments; segment++)
-      merge_into(&task->query, segment_record(call, 0, selection),
-                 segment_record(call, segment, selection), &desk);
+      topk_merge_records_into(&task->query, 1, segment_record(call, 0, selection),
+                              segment_record(call, segment, selection), desk.merged_record);
   topk_put_records(task, 0, task->rows * task->inner, call->segment_records);
 }
 
