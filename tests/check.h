@@ -2,6 +2,7 @@
 #ifndef TOPK_TESTS_CHECK_H
 #define TOPK_TESTS_CHECK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,5 +33,7 @@ static inline uint64_t random_bits(uint64_t *state) {
 static inline int64_t random_below(uint64_t *state, int64_t limit) {
   return (int64_t)(random_bits(state) % (uint64_t)limit);
 }
+
+static inline bool one_in(uint64_t *state, int64_t odds) { return random_below(state, odds) == 0; }
 
 #endif

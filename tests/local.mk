@@ -1,7 +1,7 @@
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
 AM_TESTS_ENVIRONMENT = export srcdir='$(abs_srcdir)' builddir='$(abs_builddir)' MPIEXEC='$(MPIEXEC)';
-EXTRA_DIST += tests/check.h tests/launch.sh
+EXTRA_DIST += tests/check.h tests/device_memory.h tests/launch.sh tests/scratch.sh
 
 include tests/unit/local.mk
 include tests/gpu/local.mk

@@ -9,8 +9,8 @@ if [[ ${1:-} != --inside ]]; then
   fi
   exec "${unshare[@]}" bash "$0" --inside
 fi
-# shellcheck source=tests/faults/scratch.sh
-. "${srcdir:?}/tests/faults/scratch.sh"
+# shellcheck source=tests/faults/common.sh
+. "${srcdir:?}/tests/faults/common.sh"
 mkdir disk
 mount -t tmpfs -o size=8m tmpfs disk
 trap 'umount disk; rm -rf "$scratch"' EXIT

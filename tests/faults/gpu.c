@@ -1,17 +1,7 @@
 /* Takes the CUDA back end's place with one GPU that can run out of memory or fail in any operation.
- * The CPU does its work, in memory that counts as the device's only if it was allocated here. */
-#include <pthread.h>
-
+ * The CPU does its work. */
+#include "device_memory.h"
 #include "inject.h"
-
-enum { MOST_BLOCKS = 1024 };
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct {
-  uintptr_t begin;
-  uintptr_t bytes;
-} blocks[MOST_BLOCKS];
-static int block_count;
 
 static topk_status attempt(topk_context *context) {
   return strikes(FAULT_GPU) ? TOPK_FAIL(context, TOPK_ERROR_DEVICE, "CUDA error: a launch failure")
@@ -28,32 +18,11 @@ static topk_status open_gpu(topk_context *context, int device) {
 static topk_status allocate(topk_context *context, topk_space space, int64_t bytes, void **memory) {
   if (strikes(FAULT_GPU_MEMORY))
     return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of GPU memory");
-  TOPK_TRY(topk_cpu_backend()->allocate(context, space, bytes, memory));
-  if (space == TOPK_SPACE_DEVICE) {
-    pthread_mutex_lock(&lock);
-    CHECK(block_count < MOST_BLOCKS, "too many allocations");
-    blocks[block_count].begin = (uintptr_t)*memory;
-    blocks[block_count++].bytes = (uintptr_t)bytes;
-    pthread_mutex_unlock(&lock);
-  }
-  return TOPK_OK;
-}
-
-static void release(topk_context *context, topk_space space, void *memory) {
-  pthread_mutex_lock(&lock);
-  for (int i = 0; i < block_count; i++)
-    if (blocks[i].begin == (uintptr_t)memory)
-      blocks[i] = blocks[--block_count];
-  pthread_mutex_unlock(&lock);
-  topk_cpu_backend()->release(context, space, memory);
+  return stand_in_allocate(context, space, bytes, memory);
 }
 
 static topk_status reaches(topk_context *context, const void *pointer, bool *reached) {
-  *reached = false;
-  pthread_mutex_lock(&lock);
-  for (int i = 0; i < block_count; i++)
-    *reached |= (uintptr_t)pointer - blocks[i].begin < blocks[i].bytes;
-  pthread_mutex_unlock(&lock);
+  *reached = is_device_memory(pointer);
   return attempt(context);
 }
 
@@ -64,7 +33,7 @@ static topk_status create_event(topk_context *context, void **event) {
 }
 
 static void destroy_event(topk_context *context, void *event) {
-  release(context, TOPK_SPACE_PINNED, event);
+  stand_in_release(context, TOPK_SPACE_PINNED, event);
 }
 
 static topk_status use_event(topk_context *context, void *event) {
@@ -102,7 +71,7 @@ static void fill_table(void) {
   gpu.open = open_gpu;
   gpu.use_own_stream = gpu.synchronize = attempt;
   gpu.allocate = allocate;
-  gpu.release = release;
+  gpu.release = stand_in_release;
   gpu.reaches = reaches;
   gpu.copy = fallible_copy;
   gpu.clear = fallible_clear;

@@ -1,8 +1,8 @@
 #!/bin/bash
 # Kills topk at random instants, and resumes it with other ranks, splits and threads. It must end with
 # the results of an undisturbed run. SEED fixes every choice, though not how far a run gets.
-# shellcheck source=tests/faults/scratch.sh
-. "${srcdir:?}/tests/faults/scratch.sh"
+# shellcheck source=tests/faults/common.sh
+. "${srcdir:?}/tests/faults/common.sh"
 RANDOM=${SEED:-1}
 # Open MPI otherwise waits a second before it ends the ranks that are left.
 export OMPI_MCA_odls_base_sigkill_timeout=0

@@ -10,7 +10,7 @@ tests_faults_library_test_LDFLAGS = $(fault_wraps)
 tests_faults_library_test_LDADD = tests/unit/liboracle.a libtopk.a $(TOPK_LIBS)
 
 fault_scripts = tests/faults/sweep.sh tests/faults/kill.sh tests/faults/full_disk.sh
-EXTRA_DIST += $(fault_scripts) tests/faults/scratch.sh
+EXTRA_DIST += $(fault_scripts) tests/faults/common.sh
 
 if HAVE_PROGRAM
 TESTS += $(fault_scripts)

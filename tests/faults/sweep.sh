@@ -1,7 +1,7 @@
 #!/bin/bash
 # Fails every STRIDE-th operation of some small jobs; sweep_test.c says what must then hold.
-# shellcheck source=tests/faults/scratch.sh
-. "${srcdir:?}/tests/faults/scratch.sh"
+# shellcheck source=tests/faults/common.sh
+. "${srcdir:?}/tests/faults/common.sh"
 
 topk-sample --labels 24x16000 plain.h5
 topk-sample --labels --chunks 4x250 --gzip 1 12x500 gzip.h5

@@ -1,9 +1,7 @@
 #!/bin/bash
 # Runs the reader's tests in an empty folder. They pass in silence, so HDF5's error stack would show.
-set -eu
-folder=$(mktemp -d)
-trap 'rm -rf "$folder"' EXIT
-cd "$folder"
+# shellcheck source=tests/scratch.sh
+. "${srcdir:?}/tests/scratch.sh"
 unset HDF5_USE_FILE_LOCKING HDF5_EXT_PREFIX HDF5_EXTFILE_PREFIX HDF5_VDS_PREFIX
 status=0
 said=$("${builddir:?}/tests/hdf5/input_test" "$builddir/topk-sample" 2>&1) || status=$?

@@ -13,8 +13,6 @@ typedef struct trial {
   const uint8_t *data;
 } trial;
 
-static bool one_in(uint64_t *seed, int chances) { return random_below(seed, chances) == 0; }
-
 static void check_box(const trial *test, topk_reader *reader, const topk_box *box,
                       const int64_t *extent) {
   const topk_description *about = test->in.about;

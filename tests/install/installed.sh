@@ -1,16 +1,11 @@
 # shellcheck shell=bash
 # Sourced by tests of an installed libtopk: moves to a scratch folder, and points pkg-config at the
 # installation. Unless installed_libdir names one, it makes one there.
-set -euo pipefail
-# shellcheck source=tests/launch.sh
-. "${srcdir:?}/tests/launch.sh"
-
-scratch=$(mktemp -d "${builddir:?}/installed.XXXXXX")
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
+scratch_parent=${builddir:?}
+# shellcheck source=tests/scratch.sh
+. "${srcdir:?}/tests/scratch.sh"
 
 skip() { echo "$*"; exit 77; }
-fail() { echo "$*" >&2; exit 1; }
 need() { command -v "$1" >/dev/null || skip "needs ${1:-$2}"; }
 
 # staged TARGET. DESTDIR keeps all inside the scratch folder, whatever configure was told.

@@ -1,14 +1,12 @@
 # shellcheck shell=bash
 # Sourced by the program's tests: an empty folder to work in, and checks of one command.
-set -eu
-# shellcheck source=tests/launch.sh
-. "${srcdir:?}/tests/launch.sh"
+# shellcheck source=tests/scratch.sh
+. "${srcdir:?}/tests/scratch.sh"
 PATH=${builddir:?}:$builddir/tests/job:$PATH
-folder=$(mktemp -d)
-trap 'rm -f "$folder/gate"; wait; rm -rf "$folder"' EXIT
-cd "$folder" || exit
+trap 'rm -f "$scratch/gate"; wait; rm -rf "$scratch"' EXIT
 unset SLURM_STEP_NUM_TASKS
 
+# Also shows what the latest command printed.
 fail() {
   echo "FAIL: $*"
   cat said

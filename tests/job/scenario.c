@@ -6,8 +6,6 @@
 #include "outputs.h"
 #include "unit/oracle.h"
 
-static bool one_in(uint64_t *state, int64_t count) { return random_below(state, count) == 0; }
-
 topk_input scenario_whole(const scenario *it) {
   const int first = it->axis < 0 ? 0 : it->axis, end = it->axis < 0 ? it->rank : it->axis + 1;
   return (topk_input){.data = it->x,

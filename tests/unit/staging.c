@@ -1,48 +1,16 @@
 /* A stand-in for a GPU, so that staging and tiling are tested on any machine. */
+#include "device_memory.h"
 #include "outputs.h"
 #include "suite.h"
 
-enum { MAX_BLOCKS = 1024 };
-
-static struct {
-  uintptr_t begin;
-  uintptr_t end;
-} blocks[MAX_BLOCKS];
-static int block_count;
-
-static bool is_ours(const void *pointer) {
-  for (int i = 0; i < block_count; i++)
-    if (blocks[i].begin <= (uintptr_t)pointer && (uintptr_t)pointer < blocks[i].end)
-      return true;
-  return false;
-}
-
 static void require_ours(const char *name, const void *pointer) {
-  if (pointer && !is_ours(pointer))
+  if (pointer && !is_device_memory(pointer))
     fail_case("%s reached the back end in host memory", name);
-}
-
-static topk_status allocate(topk_context *context, topk_space space, int64_t bytes, void **memory) {
-  TOPK_TRY(topk_cpu_backend()->allocate(context, space, bytes, memory));
-  memset(*memory, 0x5a, (size_t)bytes);
-  if (space == TOPK_SPACE_DEVICE) {
-    CHECK(block_count < MAX_BLOCKS, "too many allocations");
-    blocks[block_count].begin = (uintptr_t)*memory;
-    blocks[block_count++].end = (uintptr_t)*memory + (uintptr_t)bytes;
-  }
-  return TOPK_OK;
-}
-
-static void release(topk_context *context, topk_space space, void *memory) {
-  for (int i = 0; i < block_count; i++)
-    if (blocks[i].begin == (uintptr_t)memory)
-      blocks[i] = blocks[--block_count];
-  topk_cpu_backend()->release(context, space, memory);
 }
 
 static topk_status reaches(topk_context *context, const void *pointer, bool *reached) {
   (void)context;
-  *reached = is_ours(pointer);
+  *reached = is_device_memory(pointer);
   return TOPK_OK;
 }
 
@@ -79,8 +47,8 @@ const topk_backend *staging_backend(void) {
   backend = *topk_cpu_backend();
   backend.name = "staging";
   backend.is_remote = true;
-  backend.allocate = allocate;
-  backend.release = release;
+  backend.allocate = stand_in_allocate;
+  backend.release = stand_in_release;
   backend.reaches = reaches;
   backend.select = select_task;
   backend.finish = finish;

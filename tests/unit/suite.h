@@ -11,8 +11,6 @@
 
 #define PICK(seed, array) ((array)[random_below(seed, COUNT_OF(array))])
 
-static inline bool one_in(uint64_t *seed, int64_t odds) { return random_below(seed, odds) == 0; }
-
 /* One way to run a call. */
 typedef struct rig {
   const char *name;
