@@ -102,15 +102,16 @@ bool part_reserve(job_part *part, int64_t bytes, job_fault *fault) {
 }
 
 bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, job_fault *fault) {
-  if (!topk_write_at(part->descriptor, offset, data, bytes))
-    return part_fail(part, strerror(errno), fault);
-  /* The disk then works while the job does, and a sync has little left to wait for. */
+  return topk_write_at(part->descriptor, offset, data, bytes) ||
+         part_fail(part, strerror(errno), fault);
+}
+
+void part_write_behind(job_part *part, int64_t bytes) {
   part->unsent_bytes += bytes;
   if (part->unsent_bytes >= WRITE_BEHIND_BYTES) {
     sync_file_range(part->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
     part->unsent_bytes = 0;
   }
-  return true;
 }
 
 bool part_sync(job_part *part, job_fault *fault) {

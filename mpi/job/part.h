@@ -35,6 +35,10 @@ bool part_reserve(job_part *part, int64_t bytes, job_fault *fault);
 bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, job_fault *fault);
 bool part_sync(job_part *part, job_fault *fault);
 
+/* Counts bytes just written, and now and then starts the disk on all. It then works while the job
+ * does, and a sync has little left to wait for. */
+void part_write_behind(job_part *part, int64_t bytes);
+
 /* Bytes past the end read as zeros. */
 bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, job_fault *fault);
 

@@ -18,6 +18,7 @@ enum {
   MAX_SHARE_BYTES = 128 * MIB,
   /* Shorter reads waste their time in the system call. */
   MIN_RUN_BYTES = 16 * KIB,
+  RUN_SELECTIONS = 256,
   PROBE_BYTES = 4 * KIB,
   MIN_SCRATCH_BYTES = 64 * KIB,
   /* Merging k entries is then cheap beside selecting them. */
@@ -202,13 +203,18 @@ static int most_workers(const job_plan *plan) {
   return means->threads - spares_core;
 }
 
-/* Every tile sorts and merges k entries, which a CPU must spread over many columns. */
+/* Every tile sorts and merges k entries, which a CPU must spread over many columns. Along an inner
+ * axis it must also have selections enough to be read and written in runs. */
 static double cpu_tile_bytes(const job_plan *plan, double even) {
   const job_problem *problem = plan->problem;
   const buffer_sizes piece = buffers_for_box(
       problem, topk_min(TOPK_PIECE_COLUMNS_PER_K * problem->query.k, problem->columns));
-  const double for_k = fmin(buffers_total(&piece), fmin(even, longest_share_bytes(plan)));
-  return fmax((double)clamp(even, MIB, CPU_TILE_BYTES), for_k);
+  const int64_t selections =
+      topk_min(problem_sides(problem, &problem->region).inner, RUN_SELECTIONS);
+  const double for_k = (double)selections *
+                       fmax(buffers_total(&piece), 4 * (double)topk_record_size(&problem->query));
+  const double most = fmin(even * SHARES_PER_WORKER / 2, longest_share_bytes(plan));
+  return fmax((double)clamp(even, MIB, CPU_TILE_BYTES), fmin(for_k, most));
 }
 
 /* Gives up the tiles' size, then workers, then the rest of the size. */
@@ -247,6 +253,9 @@ static bool refuse_memory(job_plan *plan, job_fault *fault) {
   else if (logits->is_chunked)
     topk_message_add(&fault->message, "one chunk of %s (%s) with its results", logits->path,
                      describe_shape(logits->rank, logits->chunk).text);
+  else if (problem->partitions > 1)
+    topk_message_add(&fault->message, "the %" PRId64 " partials and the results of one row of %s",
+                     problem->partitions, logits->path);
   else
     topk_message_add(&fault->message, "the results of one row of %s", logits->path);
   topk_message_add(&fault->message, " at -k %" PRId64 "; give --memory %" PRId64 "M or more",

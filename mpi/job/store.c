@@ -5,6 +5,9 @@
 #include "layout.h"
 #include "say.h"
 
+/* Shorter runs share their pages with later batches, so the disk would take each many times. */
+enum { LONG_RUN_BYTES = 16 << 10 };
+
 static bool is_this_job(const job_store *store, const topk_result_facts *facts) {
   return strcmp(facts->fingerprint, store->identity->fingerprint) == 0;
 }
@@ -129,6 +132,8 @@ bool store_write(job_store *store, const topk_box *batch, const void *parcel, jo
       if (!part_write(&store->part, store->facts.offsets[field] + box_run_offset(&runs, run) * size,
                       from + run * runs.length * size, runs.length * size, fault))
         return false;
+    if (runs.count == 1 || runs.length * size >= LONG_RUN_BYTES)
+      part_write_behind(&store->part, runs.count * runs.length * size);
   }
   totals_add(&store->progress.totals, totals);
   return true;

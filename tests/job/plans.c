@@ -5,8 +5,9 @@
 #include "harness.h"
 #include "job/plan.h"
 
-/* Each piece of a row sorts and merges k entries, so it must have many times k columns. */
-static void check_pieces(job_problem *problem, topk_context *context) {
+/* Each piece of a row sorts and merges k entries, so it must have many times k columns. Along an
+ * inner axis, a batch's width is the length of each write. */
+static void check_plan(const job_problem *problem, topk_context *context) {
   const job_means means = {.ranks = 1, .threads = 2, .memory = problem->options->memory};
   job_plan plan;
   job_fault fault = {0};
@@ -14,32 +15,39 @@ static void check_pieces(job_problem *problem, topk_context *context) {
   CHECK(topk_set_memory(context, plan.scratch_bytes) == TOPK_OK, "%s", topk_last_error(context));
   const topk_task tile = {.query = problem->query,
                           .rows = 1,
-                          .columns = plan.tile_elements,
+                          .columns = plan.tile_elements / plan.batch_selections,
                           .inner = 1,
                           .column_stride = 1};
   const int64_t columns = topk_plan_selection(context, &tile).piece_columns;
   CHECK(columns >= 8 * problem->k, "pieces of %" PRId64 " columns for k = %" PRId64, columns,
         problem->k);
+  CHECK(plan.batch_selections >= topk_min(problem->selections, 128),
+        "batches of %" PRId64 " for k = %" PRId64, plan.batch_selections, problem->k);
 }
 
-void test_plans(void) {
+static void try_shape(hsize_t columns, hsize_t inner, int most_k) {
   const hid_t sparse = H5Pcreate(H5P_DATASET_CREATE);
   SURE(H5Pset_alloc_time(sparse, H5D_ALLOC_TIME_EARLY));
   SURE(H5Pset_fill_time(sparse, H5D_FILL_TIME_NEVER));
-  STORE(SHAPE(1 << 27), .creation = sparse);
+  STORE(SHAPE(columns, inner), .creation = sparse);
   topk_context *context;
   CHECK(topk_create(&context, TOPK_DEVICE_CPU) == TOPK_OK, "%s", topk_last_error(NULL));
-  for (int k = 5; k <= 500000; k *= 10) {
+  for (int k = 5; k <= most_k; k *= 10) {
     topk_message words;
-    topk_message_set(&words, "-k %d " INPUT " " OUTPUT, k);
+    topk_message_set(&words, "--axis 0 -k %d " INPUT " " OUTPUT, k);
     job_options options;
     job_problem problem;
     job_fault fault = {0};
     CHECK(parse_words(&options, words.text, &fault) && problem_open(&problem, &options, &fault),
           "%s", fault.message.text);
-    check_pieces(&problem, context);
+    check_plan(&problem, context);
     problem_close(&problem);
   }
   topk_destroy(context);
   remove(INPUT);
+}
+
+void test_plans(void) {
+  try_shape(1 << 27, 1, 500000);
+  try_shape(1 << 16, 1 << 11, 5000);
 }
