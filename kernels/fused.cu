@@ -63,10 +63,8 @@ int team_shift_for(const Device &device, int64_t rows, int64_t tiles) {
 
 int threads_for(const Device &device, topk_type type, int64_t blocks, int64_t tiles, int64_t k) {
   // A warp for every 8 tiles, and enough threads for their peaks to give a tight floor.
-  const int64_t usual = clamp(topk_max(tiles * 4, 2 * k), 64,
-                              k > 2048  ? 1024
-                              : k > 128 ? 512
-                                        : 256);
+  const int64_t most = k > 2048 ? 1024 : k > 128 ? 512 : k > 64 || tiles > 64 ? 256 : 128;
+  const int64_t usual = clamp(topk_max(tiles * 4, 2 * k), 64, most);
   // Few blocks take more, as far as they all still run at once.
   const int64_t room = device.multiprocessors * block::max_threads(type) / blocks / 2 + 1;
   const int64_t spare = topk_min(room, clamp(tiles * 32, 32, tiles > 128 ? 1024 : 512));

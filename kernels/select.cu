@@ -31,7 +31,7 @@ Kernel choose(topk_context *context, const topk_task &task, Span span) {
   const int64_t k = topk_min(query.k, task.columns);
   const int64_t bytes = task.columns * topk_type_size(query.type);
   const bool fits_lanes =
-      k <= max_lanes_k(query.type) && task.columns <= (k <= 16 ? MAX_LANES_COLUMNS : 160);
+      k <= max_lanes_k(query.type) && (k <= 16 ? task.columns <= MAX_LANES_COLUMNS : bytes <= 640);
   const bool fits_resident = bytes <= MAX_RESIDENT_BYTES;
 
   if (k > (4 * k > 3 * task.columns ? 2048 : 4096) || !fits_shortlist(context, query.type, k))
