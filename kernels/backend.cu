@@ -203,11 +203,6 @@ topk_status wait(topk_context *context, void *event) {
                "finish work on the GPU");
 }
 
-topk_status follow(topk_context *context, void *event) {
-  return check(context, cudaStreamWaitEvent(stream_of(context), static_cast<cudaEvent_t>(event)),
-               "order work on the GPU");
-}
-
 constexpr topk_backend make_table() {
   topk_backend table = {};
   table.name = "cuda";
@@ -227,7 +222,6 @@ constexpr topk_backend make_table() {
   table.destroy_event = destroy_event;
   table.record = on_device<record>;
   table.wait = wait;
-  table.follow = on_device<follow>;
   table.select = on_device<select>;
   table.look_up_targets = on_device<look_up_targets>;
   table.merge = on_device<merge_records>;

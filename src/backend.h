@@ -53,13 +53,11 @@ typedef struct topk_backend {
   topk_status (*copy)(topk_context *context, const topk_copy *copy);
   topk_status (*clear)(topk_context *context, void *memory, int64_t bytes);
 
-  /* An event marks a point in one context's work, and any context on the device may wait for it:
-   * `wait` blocks the calling thread, and `follow` holds back only that context's later work. */
+  /* An event marks a point in a context's work. Waiting for it blocks the calling thread. */
   topk_status (*create_event)(topk_context *context, void **event);
   void (*destroy_event)(topk_context *context, void *event);
   topk_status (*record)(topk_context *context, void *event);
   topk_status (*wait)(topk_context *context, void *event);
-  topk_status (*follow)(topk_context *context, void *event);
 
   /* A task has at least one selection and one column. It may have fewer columns than k only if its
    * sink is records. Selecting sets the context's kernel_name. */

@@ -127,7 +127,6 @@ const topk_backend *topk_cpu_backend(void) {
                                        .destroy_event = destroy_event,
                                        .record = pass_event,
                                        .wait = pass_event,
-                                       .follow = pass_event,
                                        .select = topk_cpu_select,
                                        .look_up_targets = look_up_targets,
                                        .merge = merge,

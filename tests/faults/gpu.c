@@ -77,7 +77,7 @@ static void fill_table(void) {
   gpu.clear = fallible_clear;
   gpu.create_event = create_event;
   gpu.destroy_event = destroy_event;
-  gpu.record = gpu.wait = gpu.follow = use_event;
+  gpu.record = gpu.wait = use_event;
   gpu.select = fallible_select;
   gpu.look_up_targets = fallible_look_up_targets;
   gpu.merge = fallible_merge;
