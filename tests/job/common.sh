@@ -2,6 +2,9 @@
 # Sourced by the program's tests: an empty folder to work in, and checks of one command.
 # shellcheck source=tests/scratch.sh
 . "${srcdir:?}/tests/scratch.sh"
+
+# MPI leaks when started without a launcher too. tests/faults counts the program's own allocations.
+export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
 PATH=${builddir:?}:$builddir/tests/job:$PATH
 trap 'rm -f "$scratch/gate"; wait; rm -rf "$scratch"' EXIT
 unset SLURM_STEP_NUM_TASKS
