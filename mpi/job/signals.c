@@ -21,6 +21,8 @@ void signals_catch(void) {
   sigaction(SIGINT, &action, NULL);
   signal(SIGXFSZ, SIG_IGN);
   signal(SIGPIPE, SIG_IGN);
+  /* A parent's blocked signals are inherited, and would never arrive. */
+  sigprocmask(SIG_SETMASK, &action.sa_mask, NULL);
 }
 
 bool signals_ask_to_stop(void) { return is_asked; }

@@ -1,12 +1,23 @@
 /* Linked into a copy of the program, so that scripts need no timing to catch a job half way.
  * A worker that reaches the second half of the logits makes a file "waiting.PID", and
  * waits for as long as a file "gate" exists. */
+#include <signal.h>
 #include <unistd.h>
 
 #include "check.h"
 #include "hdf5/input.h"
 
 enum { HALF_OF_THE_ROWS = 128 };
+
+/* As if a careless parent had left them so. */
+__attribute__((constructor)) static void block_stop_signals(void) {
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  sigaddset(&blocked, SIGUSR1);
+  sigaddset(&blocked, SIGTERM);
+  sigaddset(&blocked, SIGINT);
+  sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap fixes these names. */
 bool __real_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
