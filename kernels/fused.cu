@@ -8,6 +8,13 @@
 namespace topk {
 namespace {
 
+// The fewer the blocks, the sooner it pays to spread a row over the whole GPU instead.
+// Each limit has a tile to spare, for rows that start off a line.
+constexpr int64_t FEW_ROWS = 8;
+constexpr unsigned MAX_TILES_OF_FEW_ROWS = 32 + 1;
+constexpr unsigned MAX_TILES_ON_IDLE_GPU = 128 + 1;
+constexpr unsigned MAX_TILES_ON_FULL_GPU = 512 + 1;
+
 struct Plan {
   int64_t first_selection;
   block::Team team;
@@ -109,10 +116,11 @@ bool suits_fused(topk_context *context, const topk_task &task, Span span) {
   Plan plan;
   const Grid grid = with_type(task.query.type,
                               [&](auto type) { return plan_for<type>(device, task, span, &plan); });
-  // The fewer the blocks, the sooner it pays to spread a row over the whole GPU instead.
   const bool fills_gpu = 3 * grid.blocks >= 2 * device.multiprocessors;
   const bool is_short =
-      span.count <= 8 ? plan.tiles <= 33 : plan.member_tiles <= (fills_gpu ? 513 : 129);
+      span.count <= FEW_ROWS
+          ? plan.tiles <= MAX_TILES_OF_FEW_ROWS
+          : plan.member_tiles <= (fills_gpu ? MAX_TILES_ON_FULL_GPU : MAX_TILES_ON_IDLE_GPU);
   return is_short && grid.shared_bytes <= device.shared_bytes;
 }
 
