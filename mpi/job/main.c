@@ -38,7 +38,10 @@ int main(int count, char **arguments) {
 
   topk_hdf5_start();
   job_team team;
+  /* MPI's search for hardware can load drivers that replace the handlers with their own. */
+  signals_hold();
   team_join(&team);
+  signals_catch();
   bool speaks = team.rank == 0;
   const team_state state =
       team_agree(&team, check_launch(&team, &speaks, &fault) && is_parsed, &fault)

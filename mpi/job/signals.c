@@ -11,6 +11,14 @@ static void note(int number) {
   is_asked = true;
 }
 
+void signals_hold(void) {
+  sigset_t held;
+  sigemptyset(&held);
+  sigaddset(&held, SIGUSR1);
+  sigaddset(&held, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &held, NULL);
+}
+
 void signals_catch(void) {
   struct sigaction action = {.sa_handler = note, .sa_flags = SA_RESTART};
   sigemptyset(&action.sa_mask);
@@ -21,8 +29,8 @@ void signals_catch(void) {
   sigaction(SIGINT, &action, NULL);
   signal(SIGXFSZ, SIG_IGN);
   signal(SIGPIPE, SIG_IGN);
-  /* A parent's blocked signals are inherited, and would never arrive. */
-  sigprocmask(SIG_SETMASK, &action.sa_mask, NULL);
+  /* All of them, since a parent's blocked signals are inherited too. */
+  pthread_sigmask(SIG_SETMASK, &action.sa_mask, NULL);
 }
 
 bool signals_ask_to_stop(void) { return is_asked; }

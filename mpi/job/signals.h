@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* Keeps SIGUSR1 and SIGTERM pending until signals_catch. */
+void signals_hold(void);
+
 /* Also turns a file-size limit and a closed pipe into plain write errors. */
 void signals_catch(void);
 

@@ -1,6 +1,7 @@
 /* Linked into a copy of the program, so that scripts need no timing to catch a job half way.
  * A worker that reaches the second half of the logits makes a file "waiting.PID", and
- * waits for as long as a file "gate" exists. */
+ * waits for as long as a file "gate" exists. Its signals are also mistreated, as on some sites. */
+#include <mpi.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -19,7 +20,23 @@ __attribute__((constructor)) static void block_stop_signals(void) {
   sigprocmask(SIG_BLOCK, &blocked, NULL);
 }
 
+static void swallow(int number) { (void)number; }
+
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap fixes these names. */
+int __real_MPI_Init_thread(int *count, char ***arguments, int required, int *provided);
+int __wrap_MPI_Init_thread(int *count, char ***arguments, int required, int *provided);
+
+/* As if MPI had loaded a driver with handlers of its own. EARLY_SIGNAL arrives just then. */
+int __wrap_MPI_Init_thread(int *count, char ***arguments, int required, int *provided) {
+  signal(SIGUSR1, swallow);
+  signal(SIGTERM, swallow);
+  signal(SIGINT, swallow);
+  const char *early = getenv("EARLY_SIGNAL");
+  if (early)
+    kill(getpid(), (int)strtol(early, NULL, 10));
+  return __real_MPI_Init_thread(count, arguments, required, provided);
+}
+
 bool __real_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
                              const int64_t *extent, topk_message *error);
 bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,

@@ -1,8 +1,9 @@
 #!/bin/bash
 # Jobs that are caught half way, and then signalled, killed or met by a second job.
+# The argument is their device, which is cpu by default.
 # shellcheck source=tests/job/common.sh
 . "${srcdir:?}/tests/job/common.sh"
-options=(--device cpu --threads 1 --memory 600K --outputs 'indices,values' --targets labels)
+options=(--device "${1:-cpu}" --threads 1 --memory 600K --outputs 'indices,values' --targets labels)
 
 # hold RANKS [OPTION...]: starts a job, and sets `job` and `ranks` once every rank waits at the gate.
 hold() {
@@ -49,6 +50,12 @@ for signal in USR1 TERM INT; do
   [ $status -eq 75 ] || fail "status $status after SIG$signal"
   complains 'stopped by a signal.*out.h5.part.*--resume'
   resume_on 3
+done
+
+rm out.h5
+for signal in USR1 TERM; do
+  EARLY_SIGNAL=$(kill -l $signal) exits 75 launch 2 "$builddir/tests/job/gated_topk" "${options[@]}" in.h5 out.h5
+  complains 'stopped by a signal'
 done
 
 hold 2 --checkpoint 0
