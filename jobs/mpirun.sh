@@ -12,5 +12,8 @@ set -eu
 hostfile=${1:?usage: mpirun.sh HOSTFILE [topk options] INPUT OUTPUT}
 topk=$(command -v topk) || { echo "mpirun.sh: topk is not on PATH" >&2; exit 2; }
 
+# Some OpenCL drivers, once mpirun has loaded them, keep it from forwarding SIGUSR1.
+export HWLOC_COMPONENTS=-opencl${HWLOC_COMPONENTS:+,$HWLOC_COMPONENTS}
+
 # Left to itself, mpirun may bind each rank, with all its reader threads, to one core.
 exec mpirun --hostfile "$hostfile" --bind-to none "$topk" --resume "${@:2}"

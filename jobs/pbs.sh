@@ -13,6 +13,9 @@ set -u
 read -ra options <<<"${OPTIONS:-}"
 cd "$PBS_O_WORKDIR" || exit
 
+# Some OpenCL drivers, once mpirun has loaded them, keep it from forwarding SIGUSR1.
+export HWLOC_COMPONENTS=-opencl${HWLOC_COMPONENTS:+,$HWLOC_COMPONENTS}
+
 # PBS gives no early warning, so keep this a little under the walltime.
 timeout --foreground --preserve-status --signal=USR1 58m \
   mpirun --hostfile "$PBS_NODEFILE" -n "$(wc -l <"$PBS_NODEFILE")" --map-by node --bind-to none \

@@ -1,6 +1,7 @@
 # These need root, and take minutes, so `make check` leaves them out.
 cluster_tests = tests/cluster/hosts.sh tests/cluster/slurm.sh
-EXTRA_DIST += $(cluster_tests) tests/cluster/sandbox.sh tests/cluster/slurm_daemons.sh
+EXTRA_DIST += $(cluster_tests) tests/cluster/opencl_driver.c tests/cluster/sandbox.sh \
+  tests/cluster/slurm_daemons.sh
 
 .PHONY: check-cluster
 check-cluster: all

@@ -12,7 +12,7 @@ if [ $$ -ne 1 ]; then
   exec timeout --signal=KILL 400 "${isolated[@]}" bash "$0"
 fi
 
-need ip h5dump pgrep
+need cc ip h5dump pgrep
 export PATH=${builddir:?}:$PATH OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_mpi_yield_when_idle=1
 # shellcheck disable=SC2034 # for the tests
@@ -23,6 +23,9 @@ mount -t tmpfs none /dev/shm
 mkdir /run/work /run/tmp
 cd /run/work
 export TMPDIR=/run/tmp
+
+export OCL_ICD_VENDORS=/run/work/opencl_driver.so
+cc -shared -fPIC -o $OCL_ICD_VENDORS "$srcdir/tests/cluster/opencl_driver.c"
 
 ip link set lo up
 ip link add switch type bridge
