@@ -6,11 +6,16 @@
 
 job_device device_cpu(void) { return (job_device){topk_cpu_backend(), TOPK_DEVICE_CPU, "cpu", 1}; }
 
-bool device_open_context(const job_device *device, topk_context **context, job_fault *fault) {
+static topk_status open_context(const job_device *device, topk_context **context) {
   *context = NULL;
-  return succeeded(device->backend->make_current(device->ordinal), NULL, fault) &&
-         succeeded(topk_open(context, device->backend, device->ordinal), NULL, fault) &&
-         succeeded(device->backend->use_own_stream(*context), *context, fault);
+  TOPK_TRY(device->backend->make_current(device->ordinal));
+  TOPK_TRY(topk_open(context, device->backend, device->ordinal));
+  return device->backend->use_own_stream(*context);
+}
+
+bool device_open_context(const job_device *device, topk_context **context, job_fault *fault) {
+  const topk_status status = open_context(device, context);
+  return succeeded(status, *context, fault);
 }
 
 /* Count is how many GPUs there are, and -1 if they cannot be counted. */
@@ -27,7 +32,11 @@ static bool start_gpu(job_device *device, int asked, int host_rank, int *count, 
   /* A scheduler may show each rank only its own GPU, as number 0. */
   device->ordinal = asked >= 0 ? asked : host_rank % *count;
   topk_context *context;
-  const bool ok = device_open_context(device, &context, fault);
+  const topk_status status = open_context(device, &context);
+  /* The job has no buffers yet, so a lower --memory would not help. */
+  const bool ok = status == TOPK_ERROR_MEMORY
+                      ? FAIL(fault, "%s; run fewer processes on this GPU", topk_last_error(context))
+                      : succeeded(status, context, fault);
   if (ok)
     snprintf(device->name, sizeof device->name, "%s", context->device_name);
   topk_destroy(context);

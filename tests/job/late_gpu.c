@@ -191,7 +191,14 @@ static topk_status wait_for(topk_context *context, void *event) {
 }
 
 static topk_status count_devices(int *count) { return topk_cpu_backend()->count_devices(count); }
-static topk_status make_current(int device) { return topk_cpu_backend()->make_current(device); }
+
+bool late_gpu_is_full;
+
+static topk_status make_current(int device) {
+  if (late_gpu_is_full)
+    return TOPK_FAIL(NULL, TOPK_ERROR_MEMORY, "no room");
+  return topk_cpu_backend()->make_current(device);
+}
 
 const topk_backend *late_gpu(void) {
   static const topk_backend backend = {.name = "late",

@@ -7,4 +7,7 @@
 
 const topk_backend *late_gpu(void);
 
+/* While set, it has no room even for a context. */
+extern bool late_gpu_is_full;
+
 #endif

@@ -1,5 +1,6 @@
 /* Bad options and input: every rank gets the same status and message, and no file is left. */
 #include "harness.h"
+#include "late_gpu.h"
 
 static const char *const REFUSALS[][2] = {
     {"-k 0", "-k|'0'|1 or more"},
@@ -71,6 +72,9 @@ static void test_ranks_that_differ(const job_team *team) {
   expect_job(team, team->rank == 1 ? "--split columns" : "--split rows", EXIT_REFUSED,
              "rank 1 on|--split");
   expect_job(team, team->rank == 1 ? "--device cuda:3" : "", EXIT_REFUSED, "rank 1 on|cuda:3");
+  late_gpu_is_full = team->rank == 2;
+  expect_job(team, "--device cuda", EXIT_REFUSED, "rank 2 on|no room; run fewer processes");
+  late_gpu_is_full = false;
 }
 
 void test_refusals(const job_team *team) {
