@@ -7,10 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "clock.h"
 #include "hdf5/transfer.h"
 #include "say.h"
 
-enum { WRITE_BEHIND_BYTES = 2 << 20, MOST_ATTEMPTS = 8 };
+enum { WRITE_BEHIND_BYTES = 2 << 20, MOST_ATTEMPTS = 8, LOCK_PATIENCE_SECONDS = 5 };
 
 static bool is_at(const struct stat *file, const char *path) {
   struct stat other;
@@ -33,13 +34,19 @@ bool part_name(job_part *part, const job_options *options, job_fault *fault) {
 /* The lock belongs to the descriptor, so HDF5's opening and closing of the file leave it alone. */
 static bool lock(const job_part *part, job_fault *fault) {
   struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-  if (fcntl(part->descriptor, F_OFD_SETLK, &whole) == 0)
-    return true;
-  if (errno == EAGAIN || errno == EACCES)
-    return REFUSE(fault, "another job is writing %s; let it end, or choose another OUTPUT",
-                  part->path);
-  say_warning("cannot lock %s (%s), so see that no other job writes it", part->path,
-              strerror(errno));
+  /* A killed rank can outlive its launcher, and keeps its lock until it is gone. */
+  const double deadline = clock_now() + (part->options->resume ? LOCK_PATIENCE_SECONDS : 0);
+  while (fcntl(part->descriptor, F_OFD_SETLK, &whole) != 0) {
+    if (errno != EAGAIN && errno != EACCES) {
+      say_warning("cannot lock %s (%s), so see that no other job writes it", part->path,
+                  strerror(errno));
+      break;
+    }
+    if (clock_now() >= deadline)
+      return REFUSE(fault, "another job is writing %s; let it end, or choose another OUTPUT",
+                    part->path);
+    usleep(50000);
+  }
   return true;
 }
 

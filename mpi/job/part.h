@@ -19,7 +19,8 @@ typedef struct job_part {
 /* Touches no file. Refuses an OUTPUT or OUTPUT.part that is INPUT. */
 bool part_name(job_part *part, const job_options *options, job_fault *fault);
 
-/* Opens or creates the file, and leaves its content as it is. Refuses one that a job holds. */
+/* Opens or creates the file, and leaves its content as it is. Refuses one that a job holds,
+ * with --resume only after a few seconds. */
 bool part_hold(job_part *part, job_fault *fault);
 void part_release(job_part *part);
 

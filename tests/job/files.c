@@ -1,4 +1,6 @@
 /* What a job may do to OUTPUT and OUTPUT.part, and what it writes in them. One rank. */
+#include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -156,6 +158,23 @@ static void test_resuming(const job_team *team) {
   finish_ramp(team, SORT "--resume");
 }
 
+static void *close_late(void *descriptor) {
+  usleep(300000);
+  close(*(int *)descriptor);
+  return NULL;
+}
+
+/* A killed rank can outlive its launcher, and keeps its lock until it is gone. */
+static void test_dying_holder(const job_team *team) {
+  stop_after(team, SORT);
+  int holder = open(PART, O_RDWR);
+  CHECK(fcntl(holder, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0, "the lock");
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, close_late, &holder) == 0, "a thread");
+  CHECK(finish_ramp(team, SORT "--resume") > 0, "no rows were taken over");
+  pthread_join(thread, NULL);
+}
+
 static void expect_dimensions(const char *path, const char *labels, const char *type) {
   input in = open_input(OUTPUT, ASK(.path = path));
   topk_message found = {""};
@@ -189,5 +208,6 @@ void test_files(const job_team *team) {
   test_other_names(team);
   test_files_behind_input(team);
   test_resuming(team);
+  test_dying_holder(team);
   test_labels_and_types(team);
 }
