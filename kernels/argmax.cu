@@ -1,5 +1,5 @@
 // The first element in the order, of rows of any length. Blocks that share a row post their best
-// items to the last of them. It may wait for them, because blocks start in order.
+// items to whichever of them starts last, which can wait for them because they are all running.
 #include "block/emit.cuh"
 #include "row.cuh"
 #include "select.cuh"
@@ -80,12 +80,15 @@ __global__ void __launch_bounds__(MAX_THREADS, 4)
   const topk_task task = folded<Type, Plain>(given);
   const unsigned selection = blockIdx.x / plan.shares;
   const Row<Type> row(task, plan.first_selection + selection, LINE_ALIGNMENT);
+  Mailbox *const mailboxes = plan.mailboxes + selection * plan.shares;
+  // The count wraps to 0 for the next launch, and its latency hides behind the row's loads.
+  const unsigned earlier =
+      plan.shares > 1 && threadIdx.x == 0 ? atomicInc(&mailboxes->started, plan.shares - 1) : 0;
   Item best = block::reduce(best_of_thread(row, plan), warp::Max{});
   if (block::warp_index() != 0)
     return;
   if (plan.shares > 1) {
-    Mailbox *const mailboxes = plan.mailboxes + selection * plan.shares;
-    const unsigned own = blockIdx.x % plan.shares;
+    const unsigned own = warp::from_lane(earlier, 0);
     if (own < plan.shares - 1) {
       if (threadIdx.x == 0)
         post(mailboxes[own], best);

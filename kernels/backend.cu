@@ -6,37 +6,14 @@
 #include <unistd.h>
 
 #include "operations.cuh"
+#include "scope.cuh"
 
 namespace topk {
 namespace {
 
-// Makes the context's device current for one call.
-class DeviceScope {
-public:
-  explicit DeviceScope(int device) {
-    error_ = cudaGetDevice(&callers_);
-    switched_ = error_ == cudaSuccess && callers_ != device;
-    if (switched_)
-      error_ = cudaSetDevice(device);
-  }
-  DeviceScope(const DeviceScope &) = delete;
-  DeviceScope &operator=(const DeviceScope &) = delete;
-  ~DeviceScope() {
-    if (switched_)
-      cudaSetDevice(callers_);
-  }
-
-  cudaError_t error() const { return error_; }
-
-private:
-  int callers_ = 0;
-  bool switched_;
-  cudaError_t error_;
-};
-
 template <auto Operation, class... Arguments>
 topk_status on_device(topk_context *context, Arguments... arguments) {
-  const DeviceScope scope(context->device);
+  const DeviceScope scope(context);
   TOPK_TRY(check(context, scope.error(), "use the GPU"));
   return Operation(context, arguments...);
 }
@@ -75,7 +52,7 @@ topk_status allocate(topk_context *context, topk_space space, int64_t bytes, voi
 }
 
 void release(topk_context *context, topk_space space, void *memory) {
-  const DeviceScope scope(context->device);
+  const DeviceScope scope(context);
   if (space == TOPK_SPACE_PINNED)
     cudaFreeHost(memory);
   else
@@ -98,6 +75,9 @@ topk_status describe_device(topk_context *context) {
 
 topk_status set_up(topk_context *context) {
   TOPK_TRY(describe_device(context));
+  TOPK_TRY(check(context,
+                 cudaEventCreateWithFlags(&device_of(context).progress, cudaEventDisableTiming),
+                 "make an event"));
   void *memory = nullptr;
   TOPK_TRY(allocate(context, TOPK_SPACE_PINNED, sizeof(topk_faults), &memory));
   context->faults = new (memory) topk_faults{};
@@ -121,18 +101,26 @@ topk_status open_device(topk_context *context, int device) {
   context->state = calloc(1, sizeof(Device));
   if (!context->state)
     return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a context");
+  TOPK_TRY(retain_device(context));
   return on_device<set_up>(context);
 }
 
-void close_device(topk_context *context) {
-  if (!context->state)
-    return;
-  const DeviceScope scope(context->device);
+void tear_down(topk_context *context) {
+  const DeviceScope scope(context);
   const Device &device = device_of(context);
   cudaFree(device.mailboxes);
   cudaFreeHost(context->faults);
   if (device.own_stream)
     cudaStreamDestroy(device.own_stream);
+  if (device.progress)
+    cudaEventDestroy(device.progress);
+}
+
+void close_device(topk_context *context) {
+  if (context->state && device_of(context).primary) {
+    tear_down(context);
+    release_device(context);
+  }
   free(context->state);
 }
 
@@ -147,6 +135,14 @@ topk_status use_own_stream(topk_context *context) {
 
 topk_status synchronize(topk_context *context) {
   return check(context, cudaStreamSynchronize(stream_of(context)), "finish work on the GPU");
+}
+
+topk_status follow(topk_context *context, topk_context *leader) {
+  if (leader->stream == context->stream)
+    return TOPK_OK;
+  cudaEvent_t progress = device_of(leader).progress;
+  TOPK_TRY(check(context, cudaEventRecord(progress, stream_of(leader)), "record an event"));
+  return check(context, cudaStreamWaitEvent(stream_of(context), progress), "order two streams");
 }
 
 topk_status reaches(topk_context *context, const void *pointer, bool *reached) {
@@ -188,7 +184,8 @@ topk_status create_event(topk_context *context, void **event) {
   return check(context, error, "make an event");
 }
 
-void destroy_event(topk_context * /*context*/, void *event) {
+void destroy_event(topk_context *context, void *event) {
+  const DeviceScope scope(context);
   if (event)
     cudaEventDestroy(static_cast<cudaEvent_t>(event));
 }
@@ -213,15 +210,16 @@ constexpr topk_backend make_table() {
   table.close = close_device;
   table.use_own_stream = on_device<use_own_stream>;
   table.synchronize = on_device<synchronize>;
+  table.follow = on_device<follow>;
   table.allocate = on_device<allocate>;
   table.release = release;
-  table.reaches = reaches;
+  table.reaches = on_device<reaches>;
   table.copy = on_device<copy>;
   table.clear = on_device<clear>;
   table.create_event = on_device<create_event>;
   table.destroy_event = destroy_event;
   table.record = on_device<record>;
-  table.wait = wait;
+  table.wait = on_device<wait>;
   table.select = on_device<select>;
   table.look_up_targets = on_device<look_up_targets>;
   table.merge = on_device<merge_records>;

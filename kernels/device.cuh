@@ -7,6 +7,8 @@
 
 #include "context.h"
 
+struct CUctx_st;
+
 namespace topk {
 
 // More than any kernel with dynamic shared memory also declares.
@@ -16,14 +18,18 @@ constexpr int STATIC_SHARED_BYTES = 3 << 10;
 constexpr int MAILBOX_COUNT = 2048;
 struct Mailbox {
   unsigned long long words[3];
+  unsigned started; // in the first mailbox of the blocks that work together: how many have
 };
 
 struct Device {
+  int handle; // the driver's
+  CUctx_st *primary;
   int multiprocessors;
   int shared_bytes;   // the most that one launch may ask for
   bool has_clusters;  // and overlapping launches: the code in use was compiled for Hopper or later
   Mailbox *mailboxes; // every kernel leaves them empty
   cudaStream_t own_stream; // if use_own_stream made one
+  cudaEvent_t progress;    // for another context to follow
 };
 
 // Consecutive selections of a task.

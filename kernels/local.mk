@@ -24,6 +24,7 @@ libtopk_a_SOURCES += \
   kernels/operations.cuh \
   kernels/records.cu \
   kernels/row.cuh \
+  kernels/scope.cu kernels/scope.cuh \
   kernels/select.cu kernels/select.cuh \
   kernels/selection.cuh \
   kernels/sorting.cu \

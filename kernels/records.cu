@@ -7,37 +7,45 @@
 namespace topk {
 namespace {
 
-// Writes an entry where its own rank and the other record's better entries put it.
-__device__ void place_entry(const topk_query &query, const topk_summary *own, int64_t rank,
-                            const topk_summary *other, bool wins_ties, topk_summary *merged) {
-  if (rank >= own->count)
-    return;
-  const topk_entry entry = topk_entries(own)[rank];
+// How many of a record's entries come before this one, counted up to `most`.
+__device__ int64_t count_before(const topk_merge_task &task, const char *record, topk_entry entry,
+                                bool record_wins_ties, int64_t most) {
   int64_t low = 0;
-  for (int64_t high = other->count; low < high;) {
+  for (int64_t high = topk_min(topk_read_count(record), most); low < high;) {
     const int64_t middle = low + (high - low) / 2;
-    const topk_entry rival = topk_entries(other)[middle];
-    if (wins_ties ? topk_precedes(rival, entry, query.smallest)
-                  : !topk_precedes(entry, rival, query.smallest))
+    const topk_entry other = topk_read_entry(task.input_format, record, middle);
+    if (record_wins_ties ? !topk_precedes(entry, other, task.query.smallest)
+                         : topk_precedes(other, entry, task.query.smallest))
       low = middle + 1;
     else
       high = middle;
   }
-  if (rank + low < query.k)
-    topk_entries(merged)[rank + low] = entry;
+  return low;
 }
 
-__global__ void merge_kernel(const topk_query query, int64_t selections, const void *a,
-                             const void *b, void *merged) {
-  for (int64_t i = thread_in_grid(); i < selections * query.k; i += threads_in_grid()) {
-    const int64_t rank = i % query.k;
-    const topk_summary *left = topk_record(&query, a, i / query.k);
-    const topk_summary *right = topk_record(&query, b, i / query.k);
-    topk_summary *record = topk_record(&query, merged, i / query.k);
-    place_entry(query, left, rank, right, true, record);
-    place_entry(query, right, rank, left, false, record);
-    if (rank == 0)
-      *record = topk_merge_summaries(&query, left, right);
+// A thread an entry, which goes where its own rank and the other records' better entries put it.
+__global__ void merge_kernel(const __grid_constant__ topk_merge_task task) {
+  const topk_query &query = task.query;
+  const int64_t entries = task.input_count * query.k;
+  for (int64_t i = thread_in_grid(); i < task.selections * entries; i += threads_in_grid()) {
+    const int64_t selection = i / entries;
+    const int64_t own = i % entries / query.k;
+    const auto record = [&](int64_t input) {
+      return topk_formatted_record(&query, task.input_format, task.inputs[input], selection);
+    };
+    int64_t rank = i % query.k;
+    if (own == 0 && rank == 0)
+      topk_merge_summaries(&task, selection);
+    if (rank >= topk_read_count(record(own)))
+      continue;
+    const topk_entry entry = topk_read_entry(task.input_format, record(own), rank);
+    for (int other = 0; other < task.input_count && rank < query.k; other++)
+      if (other != own)
+        rank += count_before(task, record(other), entry, other < own, query.k - rank);
+    if (rank < query.k)
+      topk_write_entry(task.merged_format,
+                       topk_formatted_record(&query, task.merged_format, task.merged, selection),
+                       rank, entry);
   }
 }
 
@@ -59,10 +67,9 @@ __global__ void look_up_kernel(const __grid_constant__ topk_task task, void *val
 
 } // namespace
 
-topk_status merge_records(topk_context *context, const topk_query *query, int64_t selections,
-                          const void *a, const void *b, void *merged) {
-  return launch(context, merge_kernel, stepping_grid(selections * query->k), *query, selections, a,
-                b, merged);
+topk_status merge_records(topk_context *context, const topk_merge_task *task) {
+  return launch(context, merge_kernel,
+                stepping_grid(task->selections * task->input_count * task->query.k), *task);
 }
 
 topk_status finish_records(topk_context *context, const topk_task *task, const void *records) {

@@ -21,6 +21,7 @@ inline bool is_plain(const topk_task &task) {
 template <topk_type Type, bool Plain = false>
 __device__ __forceinline__ topk_task folded(topk_task task) {
   task.query.type = Type;
+  task.sink.listed = nullptr;
   if constexpr (Plain) {
     task.query.wanted &= PLAIN_OUTPUTS;
     task.query.temperature = 1;

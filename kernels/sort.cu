@@ -9,6 +9,7 @@ template <class Key, class Value>
 topk_status sort_pairs(topk_context *context, cub::DoubleBuffer<Key> &keys,
                        cub::DoubleBuffer<Value> &values, int count, int first_bit, int end_bit) {
   size_t bytes = 0;
+  cudaGetLastError(); // CUB would take an error that the caller has handled for its own.
   const auto sort = [&](void *temporary) {
     return check(context,
                  cub::DeviceRadixSort::SortPairsDescending(temporary, bytes, keys, values, count,

@@ -85,7 +85,7 @@ static topk_status take_request(const topk_request *request, topk_exchange *exch
     return TOPK_REFUSE(group->context, "output is NULL on the root");
   if (gets_output(group, request))
     exchange->task.sink.output = *request->output;
-  return topk_check_output(group->context, &exchange->task.query, &exchange->task.sink.output);
+  return topk_check_output(group->context, &exchange->task, &exchange->task.sink.output);
 }
 
 /* If rank 0 has failed its task means nothing, but then its failure is the one reported. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "outputs.h"
+#include "region.h"
 
 const char *topk_type_name(topk_type type) {
   return type == TOPK_F32 ? "f32" : type == TOPK_F64 ? "f64" : type == TOPK_F16 ? "f16" : "bf16";
@@ -154,17 +155,47 @@ topk_status topk_check_k(topk_context *context, const topk_query *query, int64_t
                      query->k, supplied);
 }
 
-topk_status topk_check_output(topk_context *context, const topk_query *query,
+enum { MAX_INPUT_REGIONS = 4 };
+
+/* Lists what the task reads, and returns how many regions that is. */
+static int list_inputs(const topk_task *task, topk_region *regions) {
+  if (task->rows == 0 || task->columns == 0)
+    return 0;
+  const int64_t size = topk_type_size(task->query.type);
+  const int64_t real_size = topk_type_size(topk_real_type(task->query.type));
+  const int64_t selections = task->rows * task->inner;
+  const topk_region inputs[MAX_INPUT_REGIONS] = {
+      {"data", task->data, task->columns * task->inner * size, task->rows, task->row_stride * size},
+      topk_dense_region("column_ids", task->column_ids, task->columns * 8),
+      topk_dense_region("targets", task->targets, selections * 8),
+      topk_dense_region("target_values", task->target_values, selections * real_size)};
+  int count = 0;
+  for (int i = 0; i < MAX_INPUT_REGIONS; i++)
+    if (inputs[i].start)
+      regions[count++] = inputs[i];
+  return count;
+}
+
+topk_status topk_check_output(topk_context *context, const topk_task *task,
                               const topk_output *output) {
+  const topk_query *query = &task->query;
+  topk_region regions[MAX_INPUT_REGIONS + TOPK_OUTPUT_COUNT];
+  int count = list_inputs(task, regions);
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
     const void *pointer = topk_output_get(output, field);
     if (!pointer)
       continue;
+    const char *name = topk_output_name(field);
     if (!(query->wanted >> field & 1))
       return TOPK_REFUSE(context, "%s is not among the outputs that the partial was created for",
-                         topk_output_name(field));
-    TOPK_TRY(topk_check_pointer(context, topk_output_name(field), pointer,
-                                topk_output_element_size(query, field)));
+                         name);
+    const int64_t size = topk_output_element_size(query, field);
+    TOPK_TRY(topk_check_pointer(context, name, pointer, size));
+    const topk_region written = topk_dense_region(
+        name, pointer, task->rows * task->inner * topk_output_length(query, field) * size);
+    for (int i = 0; i < count; i++)
+      TOPK_TRY(topk_check_apart(context, &written, &regions[i]));
+    regions[count++] = written;
   }
   return TOPK_OK;
 }

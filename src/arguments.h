@@ -26,7 +26,9 @@ topk_status topk_count_columns(topk_context *context, const topk_task *task, int
 /* Checks that whole rows of so many columns can answer the query. */
 topk_status topk_check_k(topk_context *context, const topk_query *query, int64_t supplied);
 
-topk_status topk_check_output(topk_context *context, const topk_query *query,
+/* Refuses an output that is not wanted, or that overlaps another or anything that the task reads.
+ */
+topk_status topk_check_output(topk_context *context, const topk_task *task,
                               const topk_output *output);
 
 /* The name of the first thing that differs between two tasks' queries, rows and inner, with both

@@ -3,6 +3,7 @@
 #ifndef TOPK_BACKEND_H
 #define TOPK_BACKEND_H
 
+#include "merge.h"
 #include "splitk.h"
 #include "task.h"
 
@@ -45,6 +46,8 @@ typedef struct topk_backend {
   /* Gives the context a stream of its own, so that its work overlaps that of others. */
   topk_status (*use_own_stream)(topk_context *context);
   topk_status (*synchronize)(topk_context *context);
+  /* Puts the context's later work behind all that the leader, on the same device, has queued. */
+  topk_status (*follow)(topk_context *context, topk_context *leader);
 
   topk_status (*allocate)(topk_context *context, topk_space space, int64_t bytes, void **memory);
   void (*release)(topk_context *context, topk_space space, void *memory);
@@ -63,9 +66,7 @@ typedef struct topk_backend {
    * sink is records. Selecting sets the context's kernel_name. */
   topk_status (*select)(topk_context *context, const topk_task *task);
   topk_status (*look_up_targets)(topk_context *context, const topk_task *task, void *values);
-  /* Merged overlaps neither a nor b. */
-  topk_status (*merge)(topk_context *context, const topk_query *query, int64_t selections,
-                       const void *a, const void *b, void *merged);
+  topk_status (*merge)(topk_context *context, const topk_merge_task *task);
   /* Of the task, only the query, rows, inner and sink are read. */
   topk_status (*finish)(topk_context *context, const topk_task *task, const void *records);
   topk_status (*reduce_splitk)(topk_context *context, const topk_splitk_task *task);

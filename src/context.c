@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "float_state.h"
+
 enum { MIN_MEMORY = 64 << 10, DEFAULT_MEMORY = 1 << 30, MAX_THREADS = 4096, MAX_CORES = 8192 };
 
 static _Thread_local char message_without_context[TOPK_MESSAGE_SIZE];
@@ -49,6 +51,7 @@ topk_status topk_open(topk_context **context, const topk_backend *backend, int d
 }
 
 topk_status topk_create(topk_context **context, int device) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!context)
     return TOPK_REFUSE(NULL, "context is NULL");
   *context = NULL;
@@ -73,6 +76,7 @@ static void release_buffers(topk_context *context, topk_buffer *buffer) {
 }
 
 void topk_destroy(topk_context *context) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!context)
     return;
   for (int slot = 0; slot < TOPK_SLOT_COUNT; slot++)
@@ -147,6 +151,12 @@ topk_status topk_report_faults(topk_context *context, topk_faults *faults) {
   if (found.too_few_columns_plus_1)
     return TOPK_REFUSE(context, "k is more than the %" PRIu64 " columns supplied",
                        found.too_few_columns_plus_1 - 1);
+  if (found.targets_differ)
+    return TOPK_REFUSE(context, "the partials, pieces or ranks differ in targets: each must pass "
+                                "the same global indices");
+  if (found.repeated_index_plus_1)
+    return TOPK_REFUSE(context, "column %" PRIu64 " is supplied twice: column_ids must not repeat",
+                       found.repeated_index_plus_1 - 1);
   if (found.bad_target_plus_1)
     return TOPK_REFUSE(context, "target %" PRIu64 " is not among the columns supplied",
                        found.bad_target_plus_1 - 1);
@@ -156,6 +166,7 @@ topk_status topk_report_faults(topk_context *context, topk_faults *faults) {
 }
 
 topk_status topk_synchronize(topk_context *context) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   TOPK_REQUIRE_CONTEXT(context);
   TOPK_TRY(context->backend->synchronize(context));
   return topk_report_faults(context, context->faults);

@@ -8,6 +8,11 @@
 
 #include "topk.h"
 
+#if defined __FAST_MATH__ || __FINITE_MATH_ONLY__ || defined __ASSOCIATIVE_MATH__ ||               \
+    defined __RECIPROCAL_MATH__ || defined __NO_SIGNED_ZEROS__
+#error "libtopk needs exact arithmetic: build it without -ffast-math, -Ofast or any part of them"
+#endif
+
 #ifdef __CUDACC__
 #include <cuda_fp16.h>
 #define TOPK_SHARED static __host__ __device__ __forceinline__

@@ -10,6 +10,8 @@ typedef struct topk_faults {
   uint64_t bad_target_plus_1;
   uint64_t uncounted_rank;
   uint64_t too_few_columns_plus_1;
+  uint64_t targets_differ;
+  uint64_t repeated_index_plus_1;
 } topk_faults;
 
 /* Where results go: to records if that is not NULL, else to the output. */
@@ -17,6 +19,8 @@ typedef struct topk_sink {
   topk_output output;
   void *records;
   topk_faults *faults;
+  /* Where an index could stand twice in a list: a zeroed hash table for each selection. */
+  uint64_t *listed;
 } topk_sink;
 
 /* A selection's place in the outputs. */
@@ -84,6 +88,36 @@ TOPK_SHARED void topk_raise(uint64_t *fault, uint64_t value) {
 #endif
 }
 
+/* The slots of one selection's table in topk_sink's `listed`. */
+TOPK_SHARED int64_t topk_listed_slots(const topk_query *query) { return 2 * query->k; }
+
+/* Fills the slot if it is empty, and returns what it held. */
+TOPK_SHARED uint64_t topk_fill_slot(uint64_t *slot, uint64_t value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS((unsigned long long *)slot, 0, value);
+#else
+  const uint64_t held = *slot;
+  *slot = held ? held : value;
+  return held;
+#endif
+}
+
+TOPK_SHARED void topk_check_unlisted(const topk_query *query, const topk_sink *sink,
+                                     int64_t selection, int64_t index) {
+  const int64_t slots = topk_listed_slots(query);
+  const uint64_t index_plus_1 = (uint64_t)index + 1;
+  const uint64_t hash = index_plus_1 * 0x9e3779b97f4a7c15U;
+  uint64_t *table = sink->listed + selection * slots;
+  uint64_t slot = (hash ^ hash >> 32) % (uint64_t)slots;
+  for (uint64_t held; (held = topk_fill_slot(&table[slot], index_plus_1)) != 0;) {
+    if (held == index_plus_1) {
+      topk_raise(&sink->faults->repeated_index_plus_1, index_plus_1);
+      return;
+    }
+    slot = slot + 1 < (uint64_t)slots ? slot + 1 : 0;
+  }
+}
+
 /* Writes the entry that comes `rank`-th in its selection. */
 TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, topk_place place,
                                 int64_t rank, topk_entry entry, topk_normalizer normalizer) {
@@ -91,6 +125,8 @@ TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, 
     topk_entries(topk_record(query, sink->records, place.selection))[rank] = entry;
     return;
   }
+  if (sink->listed)
+    topk_check_unlisted(query, sink, place.selection, entry.index);
   const topk_output *output = &sink->output;
   const int64_t at = place.list + rank * place.stride;
   if (output->indices)
@@ -111,7 +147,11 @@ TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, 
 TOPK_SHARED void topk_put_target(const topk_query *query, const topk_sink *sink, int64_t selection,
                                  const topk_summary *summary, double log_probability) {
   int64_t rank = summary->ahead;
-  if (!(summary->target_state & TOPK_TARGET_GIVEN)) {
+  if (summary->target_state & TOPK_TARGET_DIFFERS) {
+    topk_raise(&sink->faults->targets_differ, 1);
+    log_probability = (double)NAN;
+    rank = -1;
+  } else if (!(summary->target_state & TOPK_TARGET_GIVEN)) {
     log_probability = 0;
     rank = -1;
   } else if (!(summary->target_state & TOPK_TARGET_FOUND)) {

@@ -7,10 +7,13 @@ libtopk_a_SOURCES = \
   src/element.h \
   src/encoding.h \
   src/finish.h \
+  src/float_state.h \
+  src/merge.h \
   src/outputs.c src/outputs.h \
   src/partial.c src/partial.h \
   src/ranges.c src/ranges.h \
   src/record.h \
+  src/region.c src/region.h \
   src/run.c src/run.h \
   src/select.c \
   src/splitk.c src/splitk.h \

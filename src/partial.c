@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "arguments.h"
+#include "float_state.h"
 #include "run.h"
 
 static int64_t record_bytes(const topk_task *shape) {
@@ -12,6 +13,7 @@ static int64_t record_bytes(const topk_task *shape) {
 topk_status topk_partial_create(topk_context *context, topk_partial **partial,
                                 const topk_input *shape, const topk_options *options,
                                 unsigned wanted) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   TOPK_REQUIRE_CONTEXT(context);
   if (!partial || !shape)
     return TOPK_REFUSE(context, "%s is NULL", partial ? "shape" : "partial");
@@ -36,6 +38,7 @@ topk_status topk_partial_create(topk_context *context, topk_partial **partial,
 }
 
 void topk_partial_destroy(topk_partial *partial) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!partial)
     return;
   partial->context->backend->release(partial->context, TOPK_SPACE_DEVICE, partial->records);
@@ -44,12 +47,24 @@ void topk_partial_destroy(topk_partial *partial) {
 }
 
 topk_status topk_partial_reset(topk_partial *partial) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!partial)
     return TOPK_REFUSE(NULL, "partial is NULL");
   partial->ranges.count = 0;
   partial->supplied = 0;
-  return partial->context->backend->clear(partial->context, partial->records,
-                                          record_bytes(&partial->shape));
+  partial->has_column_ids = false;
+  const topk_status status = partial->context->backend->clear(partial->context, partial->records,
+                                                              record_bytes(&partial->shape));
+  partial->has_failed = status != TOPK_OK;
+  return status;
+}
+
+#define HAS_FAILED "is incomplete, because a call on it failed: reset it, and add its columns again"
+
+topk_status topk_check_partial(const topk_partial *partial) {
+  if (!partial)
+    return TOPK_REFUSE(NULL, "partial is NULL");
+  return partial->has_failed ? TOPK_REFUSE(partial->context, "the partial " HAS_FAILED) : TOPK_OK;
 }
 
 static topk_status check_alike(const topk_partial *partial, const topk_task *other,
@@ -61,8 +76,8 @@ static topk_status check_alike(const topk_partial *partial, const topk_task *oth
 }
 
 topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
-  if (!partial)
-    return TOPK_REFUSE(NULL, "partial is NULL");
+  TOPK_USE_DEFAULT_FLOAT_STATE;
+  TOPK_TRY(topk_check_partial(partial));
   topk_context *context = partial->context;
   topk_task task;
   TOPK_TRY(topk_make_task(context, piece, NULL, 0, &task));
@@ -78,39 +93,61 @@ topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
   const int64_t range_count = task.columns && !task.column_ids;
   TOPK_TRY(topk_count_columns(context, &task, &supplied));
   TOPK_TRY(topk_ranges_admit(context, &partial->ranges, &range, range_count));
+  partial->has_failed = true;
   TOPK_TRY(topk_run_add(context, &task, partial->records));
+  partial->has_failed = false;
+  partial->has_column_ids |= task.column_ids != NULL;
   topk_ranges_add(&partial->ranges, &range, range_count);
   partial->supplied += supplied;
   return TOPK_OK;
 }
 
-topk_status topk_partial_merge(topk_partial *partial, const topk_partial *other) {
-  if (!partial)
-    return TOPK_REFUSE(NULL, "partial is NULL");
+/* The other's records must be complete before the merge, and stay as they are until it is done. */
+static topk_status queue_merge(topk_partial *partial, const topk_partial *other) {
   topk_context *context = partial->context;
-  if (!other || other == partial || other->context != context)
-    return TOPK_REFUSE(context, "the other partial must be a different one of the same context");
   const topk_task *shape = &partial->shape;
-  TOPK_TRY(check_alike(partial, &other->shape, "the other"));
-  TOPK_TRY(topk_ranges_admit(context, &partial->ranges, other->ranges.items, other->ranges.count));
+  TOPK_TRY(context->backend->follow(context, other->context));
   TOPK_TRY(topk_run_merge(context, &shape->query, shape->rows * shape->inner, partial->records,
                           other->records));
+  const topk_status status = context->backend->follow(other->context, context);
+  if (status != TOPK_OK)
+    memmove(context->message, other->context->message, sizeof context->message);
+  return status;
+}
+
+topk_status topk_partial_merge(topk_partial *partial, const topk_partial *other) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
+  TOPK_TRY(topk_check_partial(partial));
+  topk_context *context = partial->context;
+  if (!other || other == partial)
+    return TOPK_REFUSE(context, "the other partial must be a different one");
+  if (other->context->backend != context->backend || other->context->device != context->device)
+    return TOPK_REFUSE(context, "the partials are on different devices (%d and %d)",
+                       context->device, other->context->device);
+  if (other->has_failed)
+    return TOPK_REFUSE(context, "the other partial " HAS_FAILED);
+  TOPK_TRY(check_alike(partial, &other->shape, "the other"));
+  TOPK_TRY(topk_ranges_admit(context, &partial->ranges, other->ranges.items, other->ranges.count));
+  partial->has_failed = true;
+  TOPK_TRY(topk_run_end(context, !context->backend->is_remote, queue_merge(partial, other)));
+  partial->has_failed = false;
+  partial->has_column_ids |= other->has_column_ids;
   topk_ranges_add(&partial->ranges, other->ranges.items, other->ranges.count);
   partial->supplied += other->supplied;
   return TOPK_OK;
 }
 
 topk_status topk_partial_finish(const topk_partial *partial, const topk_output *output) {
-  if (!partial)
-    return TOPK_REFUSE(NULL, "partial is NULL");
+  TOPK_USE_DEFAULT_FLOAT_STATE;
+  TOPK_TRY(topk_check_partial(partial));
   topk_context *context = partial->context;
   if (!output)
     return TOPK_REFUSE(context, "output is NULL");
   topk_task task = partial->shape;
-  TOPK_TRY(topk_check_output(context, &task.query, output));
+  TOPK_TRY(topk_check_output(context, &task, output));
   if (task.rows == 0)
     return TOPK_OK;
   TOPK_TRY(topk_check_k(context, &task.query, partial->supplied));
   task.sink.output = *output;
-  return topk_run_finish(context, &task, partial->records);
+  return topk_run_finish(context, &task, partial->records, partial->has_column_ids);
 }

@@ -5,10 +5,15 @@
 
 struct topk_partial {
   topk_context *context;
-  topk_task shape;    /* the query, rows, inner and targets */
-  void *records;      /* one a selection, in device memory */
-  topk_ranges ranges; /* of the pieces placed by first_column */
-  int64_t supplied;   /* columns so far, as topk_count_columns counts them */
+  topk_task shape;     /* the query, rows, inner and targets */
+  void *records;       /* one a selection, in device memory */
+  topk_ranges ranges;  /* of the pieces placed by first_column */
+  int64_t supplied;    /* columns so far, as topk_count_columns counts them */
+  bool has_column_ids; /* some piece had them, so that `ranges` cannot rule out a repeat */
+  bool has_failed;     /* in a call that may have changed some records */
 };
+
+/* Refuses a partial that is NULL or has failed. */
+topk_status topk_check_partial(const topk_partial *partial);
 
 #endif

@@ -9,18 +9,22 @@ typedef struct topk_range {
   int64_t end;
 } topk_range;
 
-/* Sorted, with touching ranges joined. Zeroed, it is empty; its owner frees `items`. */
+/* The items form a sorted run for each set bit of the count, the longest first, so that adding one
+ * takes logarithmic time in any order. Zeroed, the set is empty; its owner frees `items`. */
 typedef struct topk_ranges {
   topk_range *items;
   int64_t count;
   int64_t capacity;
 } topk_ranges;
 
+/* Finds the lowest range that ends after the column, and returns false if there is none. */
+bool topk_ranges_next(const topk_ranges *set, int64_t column, topk_range *found);
+
 /* Refuses ranges that overlap the set, and otherwise makes room for them. */
 topk_status topk_ranges_admit(topk_context *context, topk_ranges *set, const topk_range *ranges,
                               int64_t count);
 
-/* Adds ranges that were admitted. They are sorted, not empty and apart from each other. */
+/* Adds ranges that were admitted. They are not empty, and do not overlap each other. */
 void topk_ranges_add(topk_ranges *set, const topk_range *ranges, int64_t count);
 
 #endif

@@ -29,9 +29,10 @@ typedef struct topk_entry {
 } topk_entry;
 
 enum {
-  TOPK_TARGET_GIVEN = 1,    /* the selection has a target that is not ignored */
-  TOPK_TARGET_FOUND = 2,    /* it lies among these columns */
-  TOPK_TARGET_UNCOUNTED = 4 /* some columns were passed before its value was known */
+  TOPK_TARGET_GIVEN = 1,     /* the selection has a target that is not ignored */
+  TOPK_TARGET_FOUND = 2,     /* it lies among these columns */
+  TOPK_TARGET_UNCOUNTED = 4, /* some columns were passed before its value was known */
+  TOPK_TARGET_DIFFERS = 8    /* records of different targets were merged */
 };
 
 /* A record is a summary followed by room for k entries. All-zero bytes are the empty record.
@@ -41,7 +42,7 @@ typedef struct topk_summary {
   double sum;      /* of e = exp(gap) */
   double weighted; /* of e * gap */
   double target_value;
-  int64_t target; /* as the caller gave it */
+  int64_t target; /* as the caller gave it; -1 if ignored, and 0 until one is recorded */
   int64_t ahead;  /* columns that precede the target */
   int64_t target_state;
 } topk_summary;
@@ -96,27 +97,37 @@ TOPK_SHARED void topk_add_sums(topk_summary *summary, double gap, double sum, do
   }
 }
 
-/* The summary of two records' columns together. */
-TOPK_SHARED topk_summary topk_merge_summaries(const topk_query *query, const topk_summary *a,
-                                              const topk_summary *b) {
-  const bool b_leads =
-      a->count == 0 ||
-      (b->count != 0 && topk_precedes(*topk_entries(b), *topk_entries(a), query->smallest));
-  const topk_summary *leader = b_leads ? b : a;
-  const topk_summary *other = b_leads ? a : b;
-  topk_summary merged = *leader;
-  if (other->count != 0) {
-    const double gap = topk_gap(query, topk_entries(other)->value, topk_entries(leader)->value);
-    topk_add_sums(&merged, gap, other->sum, other->weighted);
+/* How every record begins, and the whole of one with k = 1. */
+typedef struct topk_head {
+  topk_summary summary;
+  topk_entry first; /* means nothing if the count is 0 */
+} topk_head;
+
+TOPK_SHARED bool topk_has_recorded_target(const topk_summary *summary) {
+  return summary->target_state != 0 || summary->target != 0;
+}
+
+/* The head of two records' columns together. */
+TOPK_SHARED topk_head topk_merge_heads(const topk_query *query, topk_head a, topk_head b) {
+  const bool b_leads = a.summary.count == 0 ||
+                       (b.summary.count != 0 && topk_precedes(b.first, a.first, query->smallest));
+  const topk_head other = b_leads ? a : b;
+  topk_head head = b_leads ? b : a;
+  topk_summary *merged = &head.summary;
+  if (other.summary.count != 0 && topk_needs_sum(query))
+    topk_add_sums(merged, topk_gap(query, other.first.value, head.first.value), other.summary.sum,
+                  other.summary.weighted);
+  merged->count = topk_min(merged->count + other.summary.count, query->k);
+  merged->ahead += other.summary.ahead;
+  if (topk_has_recorded_target(&other.summary)) {
+    if (topk_has_recorded_target(merged) && merged->target != other.summary.target)
+      merged->target_state |= TOPK_TARGET_DIFFERS;
+    merged->target = other.summary.target;
   }
-  merged.count = topk_min(a->count + b->count, query->k);
-  merged.ahead += other->ahead;
-  merged.target_state |= other->target_state;
-  if (other->target_state & TOPK_TARGET_GIVEN)
-    merged.target = other->target;
-  if (other->target_state & TOPK_TARGET_FOUND)
-    merged.target_value = other->target_value;
-  return merged;
+  merged->target_state |= other.summary.target_state;
+  if (other.summary.target_state & TOPK_TARGET_FOUND)
+    merged->target_value = other.summary.target_value;
+  return head;
 }
 
 #endif

@@ -32,8 +32,10 @@ topk_status topk_run_merge(topk_context *context, const topk_query *query, int64
     void *ours = topk_record(query, records, first);
     void *merged;
     TOPK_TRY(topk_scratch(context, TOPK_SLOT_MERGED_RECORDS, count * size, &merged));
-    TOPK_TRY(context->backend->merge(context, query, count, ours, topk_record(query, others, first),
-                                     merged));
+    topk_merge_task task =
+        topk_merge_of_two(query, count, ours, topk_record(query, others, first), merged);
+    task.faults = context->faults;
+    TOPK_TRY(context->backend->merge(context, &task));
     TOPK_TRY(topk_copy_bytes(context, ours, merged, count * size));
   }
   return TOPK_OK;
@@ -53,10 +55,20 @@ static topk_status add_tile(topk_context *context, const topk_tiling *tiling, co
   return TOPK_OK;
 }
 
+topk_status topk_prepare_listed(topk_context *context, topk_task *task) {
+  const int64_t bytes = task->rows * task->inner * topk_listed_slots(&task->query) * 8;
+  void *tables;
+  TOPK_TRY(topk_scratch(context, TOPK_SLOT_LISTED, bytes, &tables));
+  task->sink.listed = tables;
+  return context->backend->clear(context, tables, bytes);
+}
+
 static topk_status finish_tile(topk_context *context, const topk_tiling *tiling,
                                const topk_tile *tile, const void *records) {
   topk_task task = {.query = tiling->task->query, .rows = tile->rows, .inner = tile->inner};
   TOPK_TRY(topk_stage_output(context, tiling, tile, &task.sink));
+  if (tiling->checks_repeats)
+    TOPK_TRY(topk_prepare_listed(context, &task));
   TOPK_TRY(context->backend->finish(context, &task, records));
   return topk_deliver_output(context, tiling, tile, &task.sink);
 }
@@ -162,30 +174,19 @@ topk_status topk_run_add(topk_context *context, const topk_task *task, void *rec
   return topk_run_end(context, tiling.waits, status);
 }
 
-static topk_status finish_tiles(topk_context *context, const topk_tiling *tiling,
-                                const void *records, bool far_records) {
-  for (topk_tile tile = {0}; topk_next_tile(tiling, &tile);) {
-    void *ours = topk_record(&tiling->task->query, records, topk_first_selection(tiling, &tile));
-    if (far_records) {
-      const void *callers = ours;
-      const int64_t bytes = tile_record_bytes(tiling, &tile);
-      TOPK_TRY(topk_scratch(context, TOPK_SLOT_TILE_RECORDS, bytes, &ours));
-      TOPK_TRY(topk_copy_bytes(context, ours, callers, bytes));
-    }
-    TOPK_TRY(finish_tile(context, tiling, &tile, ours));
-  }
-  return TOPK_OK;
-}
-
-topk_status topk_run_finish(topk_context *context, const topk_task *task, const void *records) {
+topk_status topk_run_finish(topk_context *context, const topk_task *task, const void *records,
+                            bool checks_repeats) {
   const topk_task shape = {
       .query = task->query, .rows = task->rows, .inner = task->inner, .sink = task->sink};
-  bool far_records;
   topk_tiling tiling;
-  TOPK_TRY(topk_is_far(context, records, &far_records));
-  TOPK_TRY(topk_plan_tiles(context, &shape, far_records, &tiling));
-  return topk_run_end(context, tiling.waits || far_records,
-                      finish_tiles(context, &tiling, records, far_records));
+  /* The tables that find repeats take less room than records. */
+  TOPK_TRY(topk_plan_tiles(context, &shape, checks_repeats, &tiling));
+  tiling.checks_repeats = checks_repeats;
+  topk_status status = TOPK_OK;
+  for (topk_tile tile = {0}; status == TOPK_OK && topk_next_tile(&tiling, &tile);)
+    status = finish_tile(context, &tiling, &tile,
+                         topk_record(&task->query, records, topk_first_selection(&tiling, &tile)));
+  return topk_run_end(context, tiling.waits, status);
 }
 
 topk_status topk_run_look_up(topk_context *context, const topk_task *task, void *values) {

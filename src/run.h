@@ -16,8 +16,12 @@ topk_status topk_run_add(topk_context *context, const topk_task *task, void *rec
 topk_status topk_run_merge(topk_context *context, const topk_query *query, int64_t selections,
                            void *records, const void *others);
 
-/* Turns records in any memory into the task's output. The task's data is not read. */
-topk_status topk_run_finish(topk_context *context, const topk_task *task, const void *records);
+/* Turns records in device memory into the task's output. The task's data is not read. */
+topk_status topk_run_finish(topk_context *context, const topk_task *task, const void *records,
+                            bool checks_repeats);
+
+/* Gives the task's sink the tables with which finishing finds an index that a list has twice. */
+topk_status topk_prepare_listed(topk_context *context, topk_task *task);
 
 /* Writes x at each target that lies among the task's columns to reals in host memory, and
  * all-zero bits for the others. It always waits. */

@@ -1,16 +1,18 @@
 #include "arguments.h"
+#include "float_state.h"
 #include "outputs.h"
 #include "run.h"
 
 topk_status topk_select(topk_context *context, const topk_input *input, const topk_options *options,
                         const topk_output *output) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   TOPK_REQUIRE_CONTEXT(context);
   if (!output)
     return TOPK_REFUSE(context, "output is NULL");
   topk_task task;
   int64_t supplied;
   TOPK_TRY(topk_make_task(context, input, options, topk_output_wanted(output), &task));
-  TOPK_TRY(topk_check_output(context, &task.query, output));
+  TOPK_TRY(topk_check_output(context, &task, output));
   if (task.rows == 0 || task.query.wanted == 0)
     return TOPK_OK;
   TOPK_TRY(topk_count_columns(context, &task, &supplied));

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "arguments.h"
+#include "float_state.h"
+#include "region.h"
 #include "run.h"
 #include "tile.h"
 
@@ -75,6 +77,28 @@ static char *element(const void *matrix, topk_type type, int64_t at) {
   return (char *)matrix + at * topk_type_size(type);
 }
 
+static topk_region matrix_region(const char *name, const void *matrix, topk_type type, int64_t rows,
+                                 int64_t columns, int64_t stride) {
+  const int64_t size = topk_type_size(type);
+  return (topk_region){name, matrix, columns * size, rows, stride * size};
+}
+
+static topk_status check_d_apart(topk_context *context, const topk_splitk *op) {
+  const topk_region d =
+      matrix_region("d", op->d, op->d_type, op->rows, op->columns, op->d_row_stride);
+  const topk_region c = matrix_region("c", op->c, op->c_type, op->c_is_row ? 1 : op->rows,
+                                      op->columns, op->c_row_stride);
+  if (op->c != op->d)
+    TOPK_TRY(topk_check_apart(context, &d, &c));
+  for (int64_t part = 0; part < op->partitions; part++) {
+    const topk_region partition =
+        matrix_region("partials", element(op->partials, op->type, part * op->partition_stride),
+                      op->type, op->rows, op->columns, op->row_stride);
+    TOPK_TRY(topk_check_apart(context, &d, &partition));
+  }
+  return TOPK_OK;
+}
+
 static topk_status copy_matrix(topk_context *context, topk_type type, int64_t rows, int64_t columns,
                                void *to, int64_t to_stride, const void *from, int64_t from_stride) {
   const int64_t size = topk_type_size(type);
@@ -144,15 +168,20 @@ static topk_status reduce_tiles(topk_context *context, far_operands far,
 
 topk_status topk_reduce_splitk(topk_context *context, const topk_splitk *operands, double alpha,
                                double beta) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   TOPK_REQUIRE_CONTEXT(context);
   if (!operands)
     return TOPK_REFUSE(context, "operands is NULL");
   const bool wide = operands->type == TOPK_F64;
-  topk_splitk_task task = {*operands, wide ? alpha : (float)alpha, wide ? beta : (float)beta};
+  /* Volatile, so that the rounding cannot be moved ahead of the change of state. */
+  const volatile double given[] = {alpha, beta};
+  topk_splitk_task task = {*operands, wide ? given[0] : (float)given[0],
+                           wide ? given[1] : (float)given[1]};
   TOPK_TRY(take_shape(context, &task.operands));
   if (operands->rows == 0 || operands->columns == 0)
     return TOPK_OK;
   TOPK_TRY(take_pointers(context, &task));
+  TOPK_TRY(check_d_apart(context, &task.operands));
   far_operands far;
   TOPK_TRY(topk_is_far(context, task.operands.partials, &far.partials));
   TOPK_TRY(topk_is_far(context, task.operands.c, &far.c));

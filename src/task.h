@@ -26,7 +26,7 @@ typedef struct topk_task {
 /* Where a selection's target stands among a task's columns. */
 typedef struct topk_target {
   double value;   /* known unless the state is TOPK_TARGET_UNCOUNTED */
-  int64_t given;  /* as the caller gave it */
+  int64_t given;  /* as the caller gave it, or -1 if ignored */
   int64_t column; /* columns before this one have lower indices, and so win a tie */
   int64_t state;
 } topk_target;
@@ -64,9 +64,11 @@ TOPK_SHARED int64_t topk_column_of(const topk_task *task, int64_t index) {
 TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int64_t along) {
   const int64_t selection = row * task->inner + along;
   topk_target target = {0, 0, 0, 0};
-  if (!task->targets || task->targets[selection] < 0)
+  if (!task->targets)
     return target;
-  target.given = task->targets[selection];
+  target.given = topk_max(task->targets[selection], -1);
+  if (target.given < 0)
+    return target;
   target.state = TOPK_TARGET_GIVEN;
   const int64_t index = target.given - task->query.index_base;
   target.column = topk_column_of(task, index);

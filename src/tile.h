@@ -13,7 +13,8 @@ typedef struct topk_tiling {
   bool far_targets;
   bool far_target_values;
   bool far_output;
-  bool waits; /* the call returns only when its work is done */
+  bool waits;          /* the call returns only when its work is done */
+  bool checks_repeats; /* finishing looks for an index that a list has twice */
   int64_t piece_columns;
   int64_t tile_rows;
   int64_t tile_inner; /* less than the task's only if tile_rows is 1 */

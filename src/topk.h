@@ -6,7 +6,10 @@
  *
  * On a CUDA context, a call whose pointers are all device memory is queued on the context's stream
  * and can be captured in a graph. With any host pointer, the call returns when its work is done.
- * A CPU context takes host memory only. */
+ * A CPU context takes host memory only.
+ *
+ * An output may not overlap another, or an element that the call reads. The caller's floating-point
+ * state changes no result, and is as it was on return. */
 #ifndef TOPK_H
 #define TOPK_H
 
@@ -116,7 +119,8 @@ typedef struct topk_splitk {
  * included; different contexts are independent. */
 typedef struct topk_context topk_context;
 
-/* A summary of the columns seen so far, for rows that arrive piece by piece. */
+/* A summary of the columns seen so far, for rows that arrive piece by piece. A call that fails
+ * leaves it as it was, or else makes every later call fail until topk_partial_reset. */
 typedef struct topk_partial topk_partial;
 
 /* "MAJOR.MINOR.PATCH" of the library that is linked in. */
@@ -173,8 +177,8 @@ topk_status topk_partial_create(topk_context *context, topk_partial **partial,
  * no column twice. */
 topk_status topk_partial_add(topk_partial *partial, const topk_input *piece);
 
-/* Takes in the columns of a partial with the same context, shape and options; that one stays as it
- * is. */
+/* Takes in the columns of a partial with the same shape, options and targets; that one stays as it
+ * is. It may belong to another context on the same device, if neither is in use meanwhile. */
 topk_status topk_partial_merge(topk_partial *partial, const topk_partial *other);
 
 /* Writes the outputs for the columns so far. More may be added afterwards. */

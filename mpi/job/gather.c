@@ -87,10 +87,8 @@ static bool gather_records(job_gather *gather, job_position position, bool ends_
   topk_tree_merge(NULL, gather->team->comm, 0, query, share.selections, records, gather->spare);
   if (gather->team->rank != 0)
     return true;
-  if (position.column > 0) {
-    topk_merge_records(query, share.selections, gather->carried, records, gather->spare);
-    records = gather->spare;
-  }
+  if (position.column > 0)
+    topk_merge_records_into(query, share.selections, records, gather->carried, gather->spare);
   const int64_t carried_bytes = ends_batch ? 0 : share.selections * topk_record_size(query);
   memcpy(gather->carried, records, (size_t)carried_bytes);
   gather->store->progress.record_bytes = carried_bytes;

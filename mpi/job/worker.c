@@ -111,7 +111,7 @@ static topk_status hand_over(job_loader *loader, const topk_task *task, void *re
   void *const *buffers = loader->buffers.of;
   const int64_t selections = task->rows * task->inner;
   if (plan->has_pieces && !plan->merges_shares)
-    TOPK_TRY(topk_run_finish(context, task, buffers[BUFFER_RECORDS]));
+    TOPK_TRY(topk_run_finish(context, task, buffers[BUFFER_RECORDS], false));
   void *found = buffers[plan->merges_shares ? BUFFER_RECORDS : BUFFER_OUTPUT];
   const int64_t bytes = plan->merges_shares
                             ? selections * topk_record_size(&task->query)

@@ -7,9 +7,12 @@
 #include "operations.h"
 #include "records.h"
 #include "state.h"
+#include "threads.h"
 
 /* About 100 microseconds of work, or a few times what a thread takes to start. */
 enum { THREAD_WORK = 1 << 18 };
+/* Merging or finishing an entry takes about as long as selecting among so many elements. */
+enum { ELEMENTS_AN_ENTRY = 16 };
 
 static topk_status count_devices(int *count) {
   *count = 1;
@@ -97,16 +100,43 @@ static topk_status look_up_targets(topk_context *context, const topk_task *task,
   return TOPK_OK;
 }
 
-static topk_status merge(topk_context *context, const topk_query *query, int64_t selections,
-                         const void *a, const void *b, void *merged) {
-  (void)context;
-  topk_merge_records(query, selections, a, b, merged);
+static topk_status follow(topk_context *context, topk_context *leader) {
+  (void)context, (void)leader;
   return TOPK_OK;
 }
 
+static int workers_for_records(const topk_context *context, const topk_query *query,
+                               int64_t records) {
+  return topk_workers_for(context, records * query->k * ELEMENTS_AN_ENTRY);
+}
+
+static void merge_selections(const void *task, int worker, int64_t begin, int64_t end) {
+  (void)worker;
+  topk_merge_records(task, begin, end);
+}
+
+static topk_status merge(topk_context *context, const topk_merge_task *task) {
+  topk_share_work(workers_for_records(context, &task->query, task->selections), task->selections,
+                  merge_selections, task);
+  return TOPK_OK;
+}
+
+typedef struct finishing {
+  const topk_task *task;
+  const void *records;
+} finishing;
+
+static void finish_selections(const void *argument, int worker, int64_t begin, int64_t end) {
+  const finishing *call = argument;
+  (void)worker;
+  topk_put_records(call->task, begin, end - begin,
+                   topk_record(&call->task->query, call->records, begin));
+}
+
 static topk_status finish(topk_context *context, const topk_task *task, const void *records) {
-  (void)context;
-  topk_put_records(task, 0, task->rows * task->inner, records);
+  const int64_t selections = task->rows * task->inner;
+  topk_share_work(workers_for_records(context, &task->query, selections), selections,
+                  finish_selections, &(finishing){task, records});
   return TOPK_OK;
 }
 
@@ -118,6 +148,7 @@ const topk_backend *topk_cpu_backend(void) {
                                        .close = close_cpu,
                                        .use_own_stream = nothing_to_do,
                                        .synchronize = nothing_to_do,
+                                       .follow = follow,
                                        .allocate = allocate,
                                        .release = release,
                                        .reaches = reaches,

@@ -1,30 +1,70 @@
 #include "records.h"
 
-void topk_merge_records(const topk_query *query, int64_t selections, const void *a, const void *b,
-                        void *merged) {
-  for (int64_t selection = 0; selection < selections; selection++) {
-    const topk_summary *left = topk_record(query, a, selection);
-    const topk_summary *right = topk_record(query, b, selection);
-    topk_summary *record = topk_record(query, merged, selection);
-    *record = topk_merge_summaries(query, left, right);
-    const topk_entry *lefts = topk_entries(left);
-    const topk_entry *rights = topk_entries(right);
-    for (int64_t i = 0, j = 0; i + j < record->count;) {
-      const bool takes_right =
-          i == left->count ||
-          (j < right->count && topk_precedes(rights[j], lefts[i], query->smallest));
-      topk_entry *next = &topk_entries(record)[i + j];
-      *next = takes_right ? rights[j++] : lefts[i++];
-    }
+/* An entry as an integer that is larger the sooner it comes, so that choosing takes no branch. */
+__extension__ typedef unsigned __int128 entry_key;
+
+static inline entry_key key_of_entry(topk_entry entry, bool smallest) {
+  const double score = (smallest ? -entry.value : entry.value) + 0.0; /* never -0 */
+  uint64_t bits;
+  memcpy(&bits, &score, sizeof bits);
+  bits ^= -(bits >> 63) | (uint64_t)1 << 63;
+  return (entry_key)(isnan(score) ? UINT64_MAX : bits) << 64 | ~(uint64_t)entry.index;
+}
+
+/* The first entry of a record that is not merged yet. Its key is 0 once there is none. */
+typedef struct cursor {
+  entry_key key;
+  const char *record;
+  int64_t rank;
+} cursor;
+
+static inline cursor cursor_at(const topk_merge_task *task, const char *record, int64_t rank) {
+  const entry_key key =
+      rank < topk_read_count(record)
+          ? key_of_entry(topk_read_entry(task->input_format, record, rank), task->query.smallest)
+          : 0;
+  return (cursor){key, record, rank};
+}
+
+static inline void merge_record(const topk_merge_task *task, int64_t selection) {
+  const topk_query *query = &task->query;
+  const topk_record_format from = task->input_format, to = task->merged_format;
+  const int inputs = task->input_count;
+  const int64_t count = topk_merge_summaries(task, selection);
+  char *merged = topk_formatted_record(query, to, task->merged, selection);
+  if (inputs == 1) {
+    const char *record = topk_formatted_record(query, from, task->inputs[0], selection);
+    for (int64_t rank = 0; rank < count; rank++)
+      topk_write_entry(to, merged, rank, topk_read_entry(from, record, rank));
+    return;
   }
+  cursor cursors[TOPK_MAX_MERGE_INPUTS];
+  for (int i = 0; i < inputs; i++)
+    cursors[i] = cursor_at(task, topk_formatted_record(query, from, task->inputs[i], selection), 0);
+  for (int64_t rank = 0; rank < count; rank++) {
+    int best = 0;
+    for (int i = 1; i < inputs; i++)
+      best += (i - best) & -(cursors[i].key > cursors[best].key);
+    const cursor taken = cursors[best];
+    topk_write_entry(to, merged, rank, topk_read_entry(from, taken.record, taken.rank));
+    cursors[best] = cursor_at(task, taken.record, taken.rank + 1);
+  }
+}
+
+void topk_merge_records(const topk_merge_task *task, int64_t begin, int64_t end) {
+  for (int64_t selection = begin; selection < end; selection++)
+    merge_record(task, selection);
 }
 
 void topk_merge_records_into(const topk_query *query, int64_t selections, void *records,
                              const void *others, void *spare) {
   const topk_summary *merged = spare;
+  topk_merge_task task = topk_merge_of_two(query, 1, records, others, spare);
   for (int64_t selection = 0; selection < selections; selection++) {
     topk_summary *record = topk_record(query, records, selection);
-    topk_merge_records(query, 1, record, topk_record(query, others, selection), spare);
+    task.inputs[0] = record;
+    task.inputs[1] = topk_record(query, others, selection);
+    topk_merge_records(&task, 0, 1);
     memcpy(record, merged, sizeof *merged + (size_t)merged->count * sizeof(topk_entry));
   }
 }

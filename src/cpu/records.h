@@ -2,11 +2,11 @@
 #ifndef TOPK_CPU_RECORDS_H
 #define TOPK_CPU_RECORDS_H
 
+#include "merge.h"
 #include "task.h"
 
-/* Merged overlaps neither a nor b. */
-void topk_merge_records(const topk_query *query, int64_t selections, const void *a, const void *b,
-                        void *merged);
+/* Does the task's selections from begin to end. */
+void topk_merge_records(const topk_merge_task *task, int64_t begin, int64_t end);
 
 /* Merges in place. Each record passes through the one at `spare`, which stays in the cache. */
 void topk_merge_records_into(const topk_query *query, int64_t selections, void *records,

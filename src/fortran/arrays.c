@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "arguments.h"
+#include "float_state.h"
 #include "partial.h"
 #include "run.h"
 
@@ -66,6 +67,8 @@ static topk_status unpack_input(topk_context *context, const topk_arrays *arrays
                                           .first_column = arrays->first_column,
                                           .column_ids = data_of(&arrays->column_ids)},
                                 .options = arrays->options};
+  if (arrays->temperature)
+    arguments->options.temperature = topk_load(arrays->temperature, arguments->input.type, 0);
   arguments->options.targets = data_of(&arrays->targets);
   arguments->options.target_values = data_of(&arrays->target_values);
   return TOPK_OK;
@@ -110,6 +113,7 @@ topk_status topk_unpack_finish(const topk_partial *partial, const topk_arrays *a
 /* An array may be a temporary copy in managed memory, so each of these calls waits for its work. */
 
 topk_status topk_fortran_select(topk_context *context, const topk_arrays *arrays) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_arguments given;
   TOPK_TRY(topk_unpack_select(context, arrays, true, &given));
   return topk_run_end(context, true,
@@ -118,6 +122,7 @@ topk_status topk_fortran_select(topk_context *context, const topk_arrays *arrays
 
 topk_status topk_fortran_partial_create(topk_context *context, topk_partial **partial,
                                         const topk_arrays *arrays, int wanted) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_arguments given;
   TOPK_TRY(topk_unpack_select(context, arrays, false, &given));
   /* An ordinary array's address cannot be kept, so the targets come with each piece. */
@@ -140,6 +145,7 @@ topk_status topk_fortran_partial_add_input(topk_partial *partial, const topk_inp
 }
 
 topk_status topk_fortran_partial_add(topk_partial *partial, const topk_arrays *arrays) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!partial)
     return TOPK_REFUSE(NULL, "partial is NULL");
   topk_context *context = partial->context;
@@ -152,18 +158,22 @@ topk_status topk_fortran_partial_add(topk_partial *partial, const topk_arrays *a
   }
   const topk_status status = topk_fortran_partial_add_input(partial, &given.input);
   partial->shape = kept;
-  return topk_run_end(context, true, status);
+  const topk_status ended = topk_run_end(context, true, status);
+  partial->has_failed |= ended != status;
+  return ended;
 }
 
 topk_status topk_fortran_partial_finish(const topk_partial *partial, const topk_arrays *arrays) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_arguments given;
   TOPK_TRY(topk_unpack_finish(partial, arrays, true, &given));
   return topk_run_end(partial->context, true, topk_partial_finish(partial, &given.output));
 }
 
 topk_status topk_fortran_reduce_splitk(topk_context *context, int type, const topk_array *partials,
-                                       const topk_array *c, const topk_array *d, double alpha,
-                                       double beta) {
+                                       const topk_array *c, const topk_array *d, const void *alpha,
+                                       const void *beta) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   TOPK_REQUIRE_CONTEXT(context);
   const topk_splitk operands = {.partials = data_of(partials),
                                 .type = (topk_type)type,
@@ -176,5 +186,7 @@ topk_status topk_fortran_reduce_splitk(topk_context *context, int type, const to
   const int64_t c_shape[TOPK_MAX_RANK] = {operands.columns, operands.c_is_row ? 1 : operands.rows};
   TOPK_TRY(check_shape(context, "d", d, partials->shape));
   TOPK_TRY(check_shape(context, "c", c, c_shape));
-  return topk_run_end(context, true, topk_reduce_splitk(context, &operands, alpha, beta));
+  return topk_run_end(context, true,
+                      topk_reduce_splitk(context, &operands, topk_load(alpha, operands.type, 0),
+                                         topk_load(beta, operands.type, 0)));
 }

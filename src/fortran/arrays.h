@@ -22,6 +22,7 @@ typedef struct topk_arrays {
   topk_array target_values;
   topk_array outputs[TOPK_OUTPUT_COUNT];
   topk_options options;
+  const void *temperature; /* of x's type: widening it under the caller's state could trap */
   int64_t first_column;
   int type;
   int dim;
@@ -48,9 +49,9 @@ topk_status topk_fortran_partial_add(topk_partial *partial, const topk_arrays *a
 topk_status topk_fortran_partial_add_input(topk_partial *partial, const topk_input *piece);
 topk_status topk_fortran_partial_finish(const topk_partial *partial, const topk_arrays *arrays);
 
-/* Without c, D is also C. */
+/* Without c, D is also C. Alpha and beta have the given type. */
 topk_status topk_fortran_reduce_splitk(topk_context *context, int type, const topk_array *partials,
-                                       const topk_array *c, const topk_array *d, double alpha,
-                                       double beta);
+                                       const topk_array *c, const topk_array *d, const void *alpha,
+                                       const void *beta);
 
 #endif

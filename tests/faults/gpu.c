@@ -53,8 +53,8 @@ FALLIBLE(clear, (topk_context *context, void *memory, int64_t bytes), (context, 
 FALLIBLE(select, (topk_context *context, const topk_task *task), (context, task))
 FALLIBLE(look_up_targets, (topk_context *context, const topk_task *task, void *values),
          (context, task, values))
-FALLIBLE(merge, (topk_context *context, const topk_query *query, int64_t selections, const void *a,
-                 const void *b, void *merged), (context, query, selections, a, b, merged))
+FALLIBLE(merge, (topk_context *context, const topk_merge_task *task), (context, task))
+FALLIBLE(follow, (topk_context *context, topk_context *leader), (context, leader))
 FALLIBLE(finish, (topk_context *context, const topk_task *task, const void *records),
          (context, task, records))
 FALLIBLE(reduce_splitk, (topk_context *context, const topk_splitk_task *task), (context, task))
@@ -80,6 +80,7 @@ static void fill_table(void) {
   gpu.record = gpu.wait = use_event;
   gpu.select = fallible_select;
   gpu.look_up_targets = fallible_look_up_targets;
+  gpu.follow = fallible_follow;
   gpu.merge = fallible_merge;
   gpu.finish = fallible_finish;
   gpu.reduce_splitk = fallible_reduce_splitk;

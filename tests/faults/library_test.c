@@ -57,6 +57,28 @@ static topk_status select_in_pieces(topk_context *context, results *found) {
   return status;
 }
 
+/* Whatever a failed call did, trying it again must not count its columns twice. */
+static topk_status retry_in_partial(topk_context *context, results *found) {
+  topk_partial *partial;
+  TOPK_TRY(topk_partial_create(context, &partial, &input, &options, TOPK_WANT_LISTS));
+  topk_status status = topk_partial_add(partial, &input);
+  const topk_output output = {found->indices, .probabilities = found->probabilities};
+  if (status == TOPK_OK) {
+    status = topk_partial_finish(partial, &output);
+  } else {
+    const topk_status first = status;
+    char message[TOPK_MESSAGE_SIZE];
+    snprintf(message, sizeof message, "%s", topk_last_error(context));
+    mismatch wrong;
+    if (topk_partial_add(partial, &input) == TOPK_OK &&
+        topk_partial_finish(partial, &output) == TOPK_OK)
+      CHECK(oracle_check(&input, &options, &output, 0, &wrong), "%s", wrong.text);
+    status = TOPK_FAIL(context, first, "%s", message);
+  }
+  topk_partial_destroy(partial);
+  return status == TOPK_OK ? select_whole(context, found) : status;
+}
+
 static topk_status sum_then_select(topk_context *context, results *found) {
   const topk_splitk operands = {data, TOPK_F32, ROWS, 1, COLUMNS, .c = data, .d = found->sums};
   TOPK_TRY(topk_reduce_splitk(context, &operands, 0.5, 2));
@@ -123,7 +145,8 @@ static void sweep(scenario *run, int device, int64_t *struck) {
 }
 
 int main(void) {
-  static scenario *const scenarios[] = {select_whole, select_in_pieces, sum_then_select};
+  static scenario *const scenarios[] = {select_whole, select_in_pieces, retry_in_partial,
+                                        sum_then_select};
   static const fault_kind kinds[] = {FAULT_ALLOCATION, FAULT_THREAD, FAULT_GPU_MEMORY, FAULT_GPU};
   fill_pattern(data, TOPK_F32, COUNT_OF(data), 1, PATTERN_NORMAL, false, 1);
   for (int64_t row = 0; row < ROWS; row++)

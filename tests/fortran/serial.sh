@@ -9,3 +9,9 @@ build "${FC:?}" topk "${sources[@]}" -o serial
 ./serial
 build "$FC" topk "$examples/../fortran/topk.f90" "${sources[@]}" -o from_source
 ./from_source
+
+[[ $("$FC" --version) == "GNU Fortran"* ]] || exit 0
+for flags in -ffpe-trap=invalid,zero,overflow,underflow -ffast-math; do
+  build "$FC $flags" topk "$srcdir/tests/fortran/checks.f90" "$srcdir/tests/fortran/traps.f90" -o traps
+  ./traps
+done

@@ -19,7 +19,8 @@ packaging_tests = tests/install/configure.sh tests/install/tarball.sh tests/inst
 TESTS += $(installed_tests) $(packaging_tests)
 EXTRA_DIST += $(installed_tests) $(packaging_tests) \
   tests/install/guest.c tests/install/installed.sh tests/install/expected.sh \
-  tests/fortran/checks.f90 tests/fortran/collective.f90 tests/fortran/serial.f90
+  tests/fortran/checks.f90 tests/fortran/collective.f90 tests/fortran/serial.f90 \
+  tests/fortran/traps.f90
 
 installed_environment = export MAKE='$(MAKE)' CC='$(CC)' FC='$(FC)' MPIFC='$(MPIFC)' NVCC='$(NVCC)' \
   version='$(VERSION)' warnings='$(WARNINGS)' fortran_checks='$(FORTRAN_CHECKS)' \

@@ -11,10 +11,11 @@ typedef struct operation {
   enum { COPY, CLEAR, SELECT, MERGE, FINISH, REDUCE, DECODE } kind;
   topk_copy copy;
   topk_task task;
+  topk_merge_task merge;
   topk_splitk_task sum;
   topk_encoding encoding;
   int64_t count;
-  const void *from[2];
+  const void *from;
   void *to;
 } operation;
 
@@ -48,13 +49,13 @@ static topk_status perform(topk_context *cpu, const operation *op) {
   case SELECT:
     return backend->select(cpu, &op->task);
   case MERGE:
-    return backend->merge(cpu, &op->task.query, op->count, op->from[0], op->from[1], op->to);
+    return backend->merge(cpu, &op->merge);
   case FINISH:
-    return backend->finish(cpu, &op->task, op->from[0]);
+    return backend->finish(cpu, &op->task, op->from);
   case REDUCE:
     return backend->reduce_splitk(cpu, &op->sum);
   default:
-    return backend->decode(cpu, &op->encoding, op->count, op->from[0], op->to);
+    return backend->decode(cpu, &op->encoding, op->count, op->from, op->to);
   }
 }
 
@@ -149,14 +150,12 @@ static topk_status select_task(topk_context *context, const topk_task *task) {
   return enqueue(context, (operation){SELECT, .task = *task});
 }
 
-static topk_status merge(topk_context *context, const topk_query *query, int64_t selections,
-                         const void *a, const void *b, void *merged) {
-  return enqueue(context, (operation){MERGE, .task.query = *query, .count = selections,
-                                      .from = {a, b}, .to = merged});
+static topk_status merge(topk_context *context, const topk_merge_task *task) {
+  return enqueue(context, (operation){MERGE, .merge = *task});
 }
 
 static topk_status finish(topk_context *context, const topk_task *task, const void *records) {
-  return enqueue(context, (operation){FINISH, .task = *task, .from = {records}});
+  return enqueue(context, (operation){FINISH, .task = *task, .from = records});
 }
 
 static topk_status reduce_splitk(topk_context *context, const topk_splitk_task *task) {
@@ -165,8 +164,8 @@ static topk_status reduce_splitk(topk_context *context, const topk_splitk_task *
 
 static topk_status decode(topk_context *context, const topk_encoding *encoding, int64_t count,
                           const void *stored, void *decoded) {
-  return enqueue(context, (operation){DECODE, .encoding = *encoding, .count = count,
-                                      .from = {stored}, .to = decoded});
+  return enqueue(context, (operation){DECODE, .encoding = *encoding, .count = count, .from = stored,
+                                      .to = decoded});
 }
 
 /* An event is the count of operations that were queued before it. */

@@ -139,6 +139,73 @@ static void check_partials(void) {
   topk_partial_destroy(other);
 }
 
+static void check_overlaps(void) {
+  static _Alignas(8) float rows[2][8] = {{1, 5, 2, 4}, {9, 7, 8, 6}};
+  int64_t ids[8] = {0, 1, 2, 3};
+  SELECT("overlaps data", in.data = rows, out.values = rows);
+  SELECT("overlaps data", in.data = rows, in.row_stride = 8, out.values = &rows[0][5]);
+  SELECT("overlaps data", in.data = rows, in.row_stride = 8, out.values = &rows[1][3]);
+  SELECT(NULL, in.data = rows, in.row_stride = 8, out.values = &rows[0][4],
+         out.entropy = &rows[1][4]);
+  SELECT("overlaps values", out.values = reals, out.logsumexp = reals + 3);
+  SELECT(NULL, out.values = reals, out.logsumexp = reals + 4);
+  SELECT("overlaps column_ids", in.column_ids = ids, out.argmax = ids + 3);
+  SELECT("overlaps targets", options.targets = ids, out.target_rank = ids);
+  SELECT(NULL, options.targets = ids, out.argmax = ids);
+  SELECT("overlaps target_values", options.targets = ids, options.target_values = reals,
+         out.target_log_probability = reals);
+  REDUCE("overlaps partials", op.partials = rows, op.d = &rows[1][3], op.rows = 1,
+         op.partition_stride = 9);
+  REDUCE("overlaps c", op.c = reals + 1);
+  REDUCE(NULL, op.c = reals + 3, op.c_row_stride = op.d_row_stride = 6);
+  REDUCE(NULL, op.c = reals);
+}
+
+/* The same id has another value in each piece, so that its two entries are not neighbours. */
+static void check_repeated_ids(void) {
+  topk_input piece = {data, TOPK_F32, 1, 4, .column_ids = (int64_t[]){10, 11, 12, 13}};
+  const topk_output lists = {.indices = indices};
+  topk_partial *partials[2] = {0};
+  for (int i = 0; i < 2; i++)
+    ACCEPTED(topk_partial_create(context, &partials[i], &piece, &(topk_options){.k = 5},
+                                 TOPK_WANT_INDICES));
+  ACCEPTED(topk_partial_add(partials[0], &piece));
+  const topk_input dense = {data + 4, TOPK_F32, 1, 4, .first_column = 11};
+  ACCEPTED(topk_partial_add(partials[1], &dense));
+  ACCEPTED(topk_partial_merge(partials[1], partials[0]));
+  REFUSED(topk_partial_finish(partials[1], &lists), "column 11 is supplied twice");
+  ACCEPTED(topk_partial_add(partials[0], &piece));
+  REFUSED(topk_partial_finish(partials[0], &lists), "is supplied twice");
+  topk_partial_destroy(partials[0]);
+  topk_partial_destroy(partials[1]);
+}
+
+static void check_different_targets(int64_t first, int64_t second) {
+  const int64_t targets[2][2] = {{1, first}, {1, second}};
+  const topk_output scores = {.target_log_probability = reals};
+  topk_input piece = {.data = data, .type = TOPK_F32, .rows = 2, .columns = 2};
+  topk_partial *partials[2] = {0};
+  for (int i = 0; i < 2; i++, piece.first_column += 2) {
+    ACCEPTED(topk_partial_create(context, &partials[i], &piece,
+                                 &(topk_options){.targets = targets[i]},
+                                 TOPK_WANT_TARGET_LOG_PROBABILITY));
+    ACCEPTED(topk_partial_add(partials[i], &piece));
+  }
+  const bool differ = first >= 0 || second >= 0;
+  const bool is_queued = context->backend->is_remote;
+  topk_status status = topk_partial_merge(partials[0], partials[1]);
+  status = is_queued && status == TOPK_OK ? topk_synchronize(context) : status;
+  REFUSED(status, differ ? "differ in targets" : NULL);
+  REFUSED(topk_partial_finish(partials[0], &scores), !differ     ? NULL
+                                                     : is_queued ? "differ in targets"
+                                                                 : "is incomplete");
+  ACCEPTED(topk_partial_reset(partials[0]));
+  ACCEPTED(topk_partial_add(partials[0], &(topk_input){data, TOPK_F32, 2, .columns = 4}));
+  ACCEPTED(topk_partial_finish(partials[0], &scores));
+  topk_partial_destroy(partials[0]);
+  topk_partial_destroy(partials[1]);
+}
+
 static void check_contexts(void) {
   topk_context *none = NULL;
   REFUSED(topk_set_threads(context, -1), "threads is -1");
@@ -171,6 +238,12 @@ void test_arguments(void) {
   check_options();
   check_splitk();
   check_partials();
+  check_overlaps();
+  check_repeated_ids();
+  check_different_targets(0, 3);
+  check_different_targets(-1, 3);
+  check_different_targets(0, -1);
+  check_different_targets(-1, -100);
   check_contexts();
   if (context->backend->is_remote)
     check_device_ids();

@@ -15,7 +15,9 @@ tests_unit_suite_test_SOURCES = \
   tests/unit/bad_arguments.c \
   tests/unit/conversions.c \
   tests/unit/draw.c \
+  tests/unit/float_state.c \
   tests/unit/pieces.c \
+  tests/unit/ranges.c \
   tests/unit/reductions.c \
   tests/unit/report.c \
   tests/unit/rigs.c \

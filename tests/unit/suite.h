@@ -68,5 +68,7 @@ void test_splitk(void);
 void test_decode(void);
 void test_narrow(void);
 void test_arguments(void);
+void test_float_state(void);
+void test_ranges(void);
 
 #endif

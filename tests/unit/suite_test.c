@@ -23,7 +23,9 @@ static const struct {
               {"inner", test_inner, FULL},
               {"partials", test_partials, FULL},
               {"many-rows", test_many_rows, FULL},
-              {"long-rows", test_long_rows, FULL}};
+              {"long-rows", test_long_rows, FULL},
+              {"fenv", test_float_state, FULL},
+              {"ranges", test_ranges, FULL}};
 
 test_suite suite;
 
