@@ -2,128 +2,243 @@
 
 #include "arguments.h"
 #include "exchange.h"
+#include "float_state.h"
 #include "outputs.h"
 #include "overlap.h"
 #include "partial.h"
+#include "run.h"
+#include "terms.h"
 #include "tile.h"
 
-/* The columns that one rank supplies. */
-typedef struct holding {
-  int64_t supplied;
-  const topk_range *ranges;
-  int64_t range_count;
+/* Only the root knows what is wanted, so the others select for what it wanted last time. They do so
+ * only up to these sizes, where a wrong guess costs about as much as asking first. */
+enum { MAX_GUESSED_ON_CPU = 1 << 18, MAX_GUESSED_ON_GPU = 1 << 24 };
+
+/* One rank's side of a call. */
+typedef struct progress {
+  topk_call call;
+  topk_terms terms; /* its own */
   topk_range slab;
-} holding;
+  topk_ranges ranges;
+  topk_status checked;  /* the outcome of checking its arguments */
+  topk_status selected; /* and of making its records */
+} progress;
 
 static bool gets_output(const topk_group *group, const topk_request *request) {
   return request->output && topk_is_root(group, request->root);
 }
 
-/* Settles what must be known before a rank can check its own arguments. One maximum serves for
- * all of it: a least value is the negated maximum of negations, and a union is one flag a bit. */
-static topk_status settle_terms(const topk_request *request, topk_exchange *exchange) {
-  enum { ROOT, NEGATED_ROOT, FINISHES, SELECTS, NEGATED_STAGING, OUTPUTS };
-  const topk_group *group = &exchange->group;
-  topk_context *context = group->context;
-  int64_t terms[OUTPUTS + TOPK_OUTPUT_COUNT] = {[ROOT] = request->root,
-                                                [NEGATED_ROOT] = -(int64_t)request->root,
-                                                [FINISHES] = request->finishes,
-                                                [SELECTS] = !request->finishes,
-                                                [NEGATED_STAGING] =
-                                                    context ? -topk_staging_bytes(context) : 0};
-  for (int field = 0; field < TOPK_OUTPUT_COUNT && gets_output(group, request); field++)
-    terms[OUTPUTS + field] = topk_output_get(request->output, field) != NULL;
-  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, terms, OUTPUTS + TOPK_OUTPUT_COUNT,
-                         MPI_INT64_T, MPI_MAX, group->comm));
-  if (terms[FINISHES] && terms[SELECTS])
-    return TOPK_REFUSE(context, "some ranks called topk_mpi_finish, and others topk_mpi_select");
-  if (terms[ROOT] != -terms[NEGATED_ROOT])
-    return TOPK_REFUSE(context, "the ranks differ in root (%d and %d)", (int)-terms[NEGATED_ROOT],
-                       (int)terms[ROOT]);
-  if (request->root < TOPK_MPI_ALL || request->root >= group->ranks)
-    return TOPK_REFUSE(context, "root is %d, but must be TOPK_MPI_ALL or a rank from 0 to %d",
-                       request->root, group->ranks - 1);
-  exchange->root = request->root;
-  exchange->staging_bytes = -terms[NEGATED_STAGING];
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    exchange->delivered |= (unsigned)terms[OUTPUTS + field] << field;
+static uint64_t hash_words(const int64_t *words, size_t count) {
+  uint64_t hash = 0;
+  for (size_t i = 0; i < count; i++) {
+    hash = (hash + (uint64_t)words[i]) * 0x9e3779b97f4a7c15U;
+    hash ^= hash >> 32;
+  }
+  return hash;
+}
+
+/* Where the context keeps what was last wanted of a call like this one. NULL if it cannot tell. */
+static unsigned *recently_wanted(topk_context *context, const topk_request *request) {
+  if (!context || request->finishes || !request->input)
+    return NULL;
+  const topk_options options = request->options ? *request->options : (topk_options){0};
+  const int64_t words[] = {request->root, request->input->rows, options.k, options.smallest};
+  return &context->recently_wanted[hash_words(words, sizeof words / sizeof *words) %
+                                   TOPK_RECENT_CALLS];
+}
+
+static topk_status take_partial(const topk_partial *partial, progress *own) {
+  TOPK_TRY(topk_check_partial(partial));
+  own->call.task = partial->shape;
+  own->call.records = partial->records;
+  own->terms.supplied = partial->supplied;
+  own->terms.flags |= partial->has_column_ids ? TOPK_HAS_COLUMN_IDS : 0;
+  own->ranges = partial->ranges;
   return TOPK_OK;
 }
 
-static topk_status take_partial(const topk_partial *partial, topk_exchange *exchange,
-                                holding *held) {
-  if (!partial)
-    return TOPK_REFUSE(NULL, "partial is NULL");
-  exchange->task = partial->shape;
-  exchange->records = partial->records;
-  held->supplied = partial->supplied;
-  held->ranges = partial->ranges.items;
-  held->range_count = partial->ranges.count;
-  return TOPK_OK;
-}
-
-static topk_status take_slab(const topk_request *request, topk_exchange *exchange, holding *held) {
-  topk_context *context = exchange->group.context;
-  topk_task *task = &exchange->task;
+static topk_status take_slab(const topk_request *request, unsigned wanted, progress *own) {
+  topk_context *context = own->call.group.context;
+  topk_task *task = &own->call.task;
   TOPK_REQUIRE_CONTEXT(context);
-  TOPK_TRY(topk_make_task(context, request->input, request->options, exchange->delivered, task));
+  TOPK_TRY(topk_make_task(context, request->input, request->options, wanted, task));
   if (task->rows == 0 || task->columns == 0)
     return TOPK_OK;
-  held->slab = (topk_range){task->first_column, task->first_column + task->columns};
-  held->ranges = &held->slab;
-  held->range_count = !task->column_ids;
-  return topk_count_columns(context, task, &held->supplied);
+  own->slab = (topk_range){task->first_column, task->first_column + task->columns};
+  own->ranges = (topk_ranges){&own->slab, .count = !task->column_ids};
+  own->terms.flags |= task->column_ids ? TOPK_HAS_COLUMN_IDS : 0;
+  return topk_count_columns(context, task, &own->terms.supplied);
 }
 
-static topk_status take_request(const topk_request *request, topk_exchange *exchange,
-                                holding *held) {
-  const topk_group *group = &exchange->group;
-  TOPK_TRY(request->status);
-  TOPK_TRY(request->finishes ? take_partial(request->partial, exchange, held)
-                             : take_slab(request, exchange, held));
+static topk_status take_output(const topk_request *request, progress *own) {
+  const topk_group *group = &own->call.group;
+  topk_context *context = group->context;
   if (request->root == group->rank && !request->output)
-    return TOPK_REFUSE(group->context, "output is NULL on the root");
-  if (gets_output(group, request))
-    exchange->task.sink.output = *request->output;
-  return topk_check_output(group->context, &exchange->task, &exchange->task.sink.output);
+    return TOPK_REFUSE(context, "output is NULL on the root");
+  if (!gets_output(group, request))
+    return TOPK_OK;
+  own->call.task.sink.output = *request->output;
+  TOPK_TRY(topk_check_output(context, &own->call.task.query, request->output));
+  if (topk_check_outputs_apart(context, &own->call.task) != TOPK_OK)
+    own->terms.flags |= TOPK_OUTPUTS_OVERLAP;
+  for (int field = 0; field < TOPK_OUTPUT_COUNT && context->backend->is_remote && group->ranks > 1;
+       field++) {
+    const void *output = topk_output_get(request->output, field);
+    bool is_on_device = false;
+    if (output)
+      TOPK_TRY(context->backend->reaches(context, output, &is_on_device));
+    own->terms.flags |= is_on_device ? TOPK_HAS_DEVICE_OUTPUT : 0;
+  }
+  return TOPK_OK;
 }
 
-/* If rank 0 has failed its task means nothing, but then its failure is the one reported. */
-static topk_status agree_on_task(const topk_exchange *exchange, topk_status status) {
-  const topk_group *group = &exchange->group;
-  topk_task first = exchange->task;
-  TOPK_TRY(topk_broadcast(group->context, group->comm, 0, &first, sizeof first));
+static bool is_valid_root(const topk_group *group, int root) {
+  return root >= TOPK_MPI_ALL && root < group->ranks;
+}
+
+static topk_status check_request(const topk_request *request, unsigned wanted, progress *own) {
+  const topk_group *group = &own->call.group;
+  TOPK_TRY(request->status);
+  if (!is_valid_root(group, request->root))
+    return TOPK_REFUSE(group->context,
+                       "root is %d, but must be TOPK_MPI_ALL or a rank from 0 to %d", request->root,
+                       group->ranks - 1);
+  TOPK_TRY(request->finishes ? take_partial(request->partial, own)
+                             : take_slab(request, wanted, own));
+  TOPK_TRY(take_output(request, own));
+  const topk_task *task = &own->call.task;
+  const topk_query *query = &task->query;
+  int64_t words[] = {0,
+                     request->finishes,
+                     request->root,
+                     task->rows,
+                     task->inner,
+                     query->type,
+                     query->wanted,
+                     query->k,
+                     query->index_base,
+                     query->smallest,
+                     query->renormalize};
+  memcpy(words, &query->temperature, sizeof *words);
+  own->terms.hash = hash_words(words, sizeof words / sizeof *words);
+  own->terms.staging_bytes = topk_staging_bytes(group->context);
+  for (int64_t i = 0; i < own->ranges.count; i++)
+    own->terms.hull = (topk_range){topk_min(own->terms.hull.begin, own->ranges.items[i].begin),
+                                   topk_max(own->terms.hull.end, own->ranges.items[i].end)};
+  return TOPK_OK;
+}
+
+/* Checks this rank's arguments for a call that computes these outputs. */
+static void take_request(const topk_group *group, const topk_request *request, unsigned wanted,
+                         progress *own) {
+  *own = (progress){.call = {*group, request->root}, .terms.hull = {INT64_MAX, 0}};
+  own->terms.delivered = gets_output(group, request) ? topk_output_wanted(request->output) : 0;
+  own->checked = topk_group_blame(group, check_request(request, wanted, own));
+}
+
+static bool is_worth_guessing(const topk_call *call) {
+  const topk_task *task = &call->task;
+  const bool is_remote = call->group.context->backend->is_remote;
+  /* Targets that this call does not need may not be there to read. */
+  return call->records || (task->query.wanted && !task->targets &&
+                           task->rows * task->inner * task->columns <=
+                               (is_remote ? MAX_GUESSED_ON_GPU : MAX_GUESSED_ON_CPU));
+}
+
+static topk_status meet(progress *own, bool is_guess, topk_terms_message *all) {
+  const topk_call *call = &own->call;
+  const bool loads = own->checked == TOPK_OK && own->selected == TOPK_OK && topk_is_short(call) &&
+                     (!is_guess || is_worth_guessing(call));
+  if (loads)
+    own->selected = topk_group_blame(&call->group, topk_load_records(call, all));
+  all->terms = own->terms;
+  all->terms.flags |= loads ? 0 : TOPK_RECORDS_MISSING;
+  all->terms.flags |= own->checked == TOPK_OK && own->selected == TOPK_OK ? 0 : TOPK_RANK_FAILED;
+  return topk_combine_terms(call, all);
+}
+
+static bool is_stopped(const topk_terms *terms) {
+  return terms->flags & (TOPK_RANK_FAILED | TOPK_RANKS_DIFFER);
+}
+
+/* Works out why the call cannot go on. If rank 0 has failed its task means nothing, but then its
+ * failure is the one reported. */
+static topk_status explain(const topk_request *request, const progress *own) {
+  enum { ROOT, NEGATED_ROOT, FINISHES, SELECTS, FACTS };
+  const topk_group *group = &own->call.group;
+  topk_context *context = group->context;
+  int64_t most[FACTS] = {request->root, -(int64_t)request->root, request->finishes,
+                         !request->finishes};
+  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, most, FACTS, MPI_INT64_T, MPI_MAX,
+                         group->comm));
+  if (most[FINISHES] && most[SELECTS])
+    return TOPK_REFUSE(context, "some ranks called topk_mpi_finish, and others topk_mpi_select");
+  if (most[ROOT] != -most[NEGATED_ROOT])
+    return TOPK_REFUSE(context, "the ranks differ in root (%d and %d)", (int)-most[NEGATED_ROOT],
+                       (int)most[ROOT]);
+  topk_task first = own->call.task;
+  TOPK_TRY(topk_broadcast(context, group->comm, 0, &first, sizeof first));
+  topk_status status = own->checked != TOPK_OK ? own->checked : own->selected;
   char mismatch[128];
   if (status == TOPK_OK &&
-      topk_describe_mismatch(&first, &exchange->task, mismatch, sizeof mismatch))
-    status = TOPK_REFUSE(group->context, "ranks 0 and %d differ in %s", group->rank, mismatch);
-  return topk_group_agree(group, status);
+      topk_describe_mismatch(&first, &own->call.task, mismatch, sizeof mismatch))
+    status = TOPK_REFUSE(context, "ranks 0 and %d differ in %s", group->rank, mismatch);
+  TOPK_TRY(topk_group_agree(group, status));
+  return TOPK_REFUSE(context, "the ranks differ in their arguments");
 }
 
-static topk_status check_columns(const topk_exchange *exchange, const holding *held) {
-  const topk_group *group = &exchange->group;
-  int64_t totals[2] = {held->supplied, held->range_count};
-  TOPK_TRY(TOPK_MPI_CALL(group->context, MPI_Allreduce, MPI_IN_PLACE, totals, 2, MPI_INT64_T,
-                         MPI_SUM, group->comm));
-  TOPK_TRY(topk_check_k(group->context, &exchange->task.query, totals[0]));
-  return topk_check_overlap(group, held->ranges, held->range_count, totals[1]);
+/* Leaves all ranks' terms, and a short call's outputs, in the message. A time step repeats the last
+ * one's call, so the first meeting is usually the only one. */
+static topk_status agree_on_terms(const topk_group *group, const topk_request *request,
+                                  progress *own, topk_terms_message *all) {
+  unsigned *recent = recently_wanted(group->context, request);
+  const unsigned asked = gets_output(group, request) ? topk_output_wanted(request->output) : 0;
+  const unsigned guess = request->root == group->rank || !recent ? asked : asked | *recent;
+  take_request(group, request, guess, own);
+  TOPK_TRY(meet(own, true, all));
+  const unsigned wanted = all->terms.delivered;
+  if (recent)
+    *recent = wanted;
+  const bool was_right = request->finishes || guess == wanted;
+  if (!is_stopped(&all->terms) && was_right &&
+      !(topk_is_short(&own->call) && (all->terms.flags & TOPK_RECORDS_MISSING)))
+    return TOPK_OK;
+  if (!was_right && own->selected == TOPK_OK)
+    take_request(group, request, wanted, own);
+  TOPK_TRY(meet(own, false, all));
+  return is_stopped(&all->terms) ? explain(request, own) : TOPK_OK;
+}
+
+static topk_status run_alone(const topk_call *call, const topk_terms *terms) {
+  topk_context *context = call->group.context;
+  const topk_status status = call->records ? topk_run_finish(context, &call->task, call->records,
+                                                             terms->flags & TOPK_HAS_COLUMN_IDS)
+                                           : topk_run_select(context, &call->task);
+  return topk_run_end(context, true, status);
 }
 
 topk_status topk_run_request(const topk_group *group, const topk_request *request) {
-  topk_exchange exchange = {.group = *group};
-  holding held = {0};
-  TOPK_TRY(settle_terms(request, &exchange));
-  const topk_status own = take_request(request, &exchange, &held);
-  TOPK_TRY(agree_on_task(&exchange, topk_group_blame(group, own)));
-  if (exchange.task.rows == 0 || exchange.delivered == 0)
+  progress own;
+  topk_terms_message all;
+  TOPK_TRY(agree_on_terms(group, request, &own, &all));
+  const topk_call *call = &own.call;
+  if (call->task.rows == 0 || all.terms.delivered == 0)
     return TOPK_OK;
-  TOPK_TRY(check_columns(&exchange, &held));
-  return topk_run_exchange(&exchange);
+  TOPK_TRY(topk_check_k(group->context, &call->task.query, all.terms.supplied));
+  if (all.terms.flags & TOPK_OUTPUTS_OVERLAP)
+    TOPK_TRY(topk_group_agree(
+        group, topk_group_blame(group, topk_check_outputs_apart(group->context, &call->task))));
+  if (all.terms.flags & TOPK_HULLS_OVERLAP)
+    TOPK_TRY(topk_check_overlap(group, &own.ranges));
+  if (group->ranks == 1)
+    return run_alone(call, &all.terms);
+  return topk_is_short(call) ? topk_deliver_short(call, &all) : topk_run_exchange(call, &all.terms);
 }
 
 topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
                             const topk_options *options, const topk_output *output) {
   const topk_request request = {.input = input, .options = options, .output = output, .root = root};
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_group group;
   TOPK_TRY(topk_group_open(context, comm, &group));
   return topk_run_request(&group, &request);
@@ -139,6 +254,7 @@ topk_status topk_mpi_finish(const topk_partial *partial, MPI_Comm comm, int root
                             const topk_output *output) {
   const topk_request request = {
       .finishes = true, .partial = partial, .output = output, .root = root};
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_group group;
   TOPK_TRY(topk_group_open(partial ? partial->context : NULL, comm, &group));
   return topk_run_request(&group, &request);

@@ -2,8 +2,7 @@
 #ifndef TOPK_COLLECTIVE_H
 #define TOPK_COLLECTIVE_H
 
-#include "group.h"
-#include "topk_mpi.h"
+#include "call.h"
 
 /* What one rank passed, unchecked. */
 typedef struct topk_request {
@@ -15,10 +14,6 @@ typedef struct topk_request {
   const topk_output *output;
   int root;
 } topk_request;
-
-static inline bool topk_is_root(const topk_group *group, int root) {
-  return root == TOPK_MPI_ALL || root == group->rank;
-}
 
 /* Collective, with the same status on every rank. */
 topk_status topk_run_request(const topk_group *group, const topk_request *request);

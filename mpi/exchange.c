@@ -1,35 +1,30 @@
 #include "exchange.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
-#include "cpu/records.h"
+#include "batch.h"
 #include "outputs.h"
 #include "run.h"
-#include "tile.h"
-#include "topk_mpi.h"
-#include "tree.h"
 
-/* One batch, and the host memory that every batch uses in turn. */
-typedef struct topk_batch {
-  topk_tiling tiling;
-  topk_tile tile;
-  void *records;
-  void *spare; /* the targets' values, then the tree's spare records, then the outputs */
-  topk_faults faults;
-} topk_batch;
+_Static_assert(TOPK_MAX_SENDERS <= (int)TOPK_MAX_MERGE_INPUTS &&
+                   TOPK_MAX_SENDERS + TOPK_MAX_PARTS <= TOPK_MAX_TRANSFERS,
+               "a round must fit in one merge and one set of transfers");
 
-static int64_t selections_in(const topk_batch *batch) {
-  return batch->tile.rows * batch->tile.inner;
+/* Of the memory that a context stages in, a batch's records take this part, and all its buffers
+ * together about twice the whole. */
+enum { RECORDS_SHARE = 4 };
+
+static topk_context *context_of(const topk_batch *batch) { return batch->call->group.context; }
+
+static int64_t sent_size(const topk_batch *batch) {
+  return topk_formatted_size(&batch->call->task.query, batch->format);
 }
 
-static int64_t record_bytes(const topk_batch *batch) {
-  return selections_in(batch) * topk_record_size(&batch->tiling.task->query);
+static topk_status agree(const topk_batch *batch, topk_status status) {
+  return topk_group_agree(&batch->call->group, topk_group_blame(&batch->call->group, status));
 }
 
 /* The batch's part of this rank's task. */
 static topk_task cut_task(const topk_batch *batch) {
-  topk_task task = *batch->tiling.task;
+  topk_task task = batch->call->task;
   if (task.columns)
     task.data = (const char *)task.data + topk_origin(&task, batch->tile.row, batch->tile.along) *
                                               topk_type_size(task.query.type);
@@ -42,139 +37,194 @@ static topk_task cut_task(const topk_batch *batch) {
   return task;
 }
 
-/* One rank at most holds each target and the others give zeros, so OR shares the exact bits. A rank
- * that has failed still takes part. */
-static topk_status share_target_values(const topk_group *group, const topk_task *task, void *values,
-                                       topk_status status) {
-  const int64_t bytes = task->rows * task->inner * topk_type_size(topk_real_type(task->query.type));
-  memset(values, 0, (size_t)bytes);
-  if (status == TOPK_OK && task->columns)
-    status = topk_group_blame(group, topk_run_look_up(group->context, task, values));
-  TOPK_TRY(TOPK_MPI_CALL(group->context, MPI_Allreduce, MPI_IN_PLACE, values, (int)(bytes / 4),
-                         MPI_UINT32_T, MPI_BOR, group->comm));
-  return status;
+static topk_status look_up_targets(const topk_batch *batch) {
+  const topk_task task = cut_task(batch);
+  memset(batch->target_values, 0, (size_t)batch->selections * 8);
+  return task.columns ? topk_run_look_up(context_of(batch), &task, batch->target_values) : TOPK_OK;
 }
 
-static topk_status queue_selection(topk_context *context, const topk_task *task,
-                                   topk_batch *batch) {
-  void *records;
-  TOPK_TRY(topk_scratch(context, TOPK_SLOT_TILE_RECORDS, record_bytes(batch), &records));
-  TOPK_TRY(context->backend->clear(context, records, record_bytes(batch)));
-  TOPK_TRY(topk_run_add(context, task, records));
-  return topk_copy_bytes(context, batch->records, records, record_bytes(batch));
+/* One rank at most holds each target and the others give zeros, so OR shares the exact bits. */
+static topk_status share_target_values(const topk_batch *batch) {
+  const topk_group *group = &batch->call->group;
+  const int64_t words =
+      batch->selections * topk_type_size(topk_real_type(batch->delivered.type)) / 4;
+  return TOPK_MPI_CALL(group->context, MPI_Allreduce, MPI_IN_PLACE, batch->target_values,
+                       (int)words, MPI_UINT32_T, MPI_BOR, group->comm);
 }
 
-/* Leaves this rank's records in the batch, unless it has failed already. */
-static topk_status make_records(const topk_exchange *exchange, topk_batch *batch,
-                                topk_status status) {
-  topk_context *context = exchange->group.context;
+static bool needs_target_values(const topk_call *call) {
+  return !call->records && (call->task.query.wanted & TOPK_WANT_TARGET_RANK);
+}
+
+/* The records that a round sends, on the device and on the host. */
+static char *held_records(const topk_batch *batch, int round) { return batch->records[round % 2]; }
+
+static char *outgoing_records(const topk_batch *batch, int round) {
+  return context_of(batch)->backend->is_remote ? batch->outgoing : held_records(batch, round);
+}
+
+static topk_status copy_if_remote(topk_context *context, void *to, const void *from,
+                                  int64_t bytes) {
+  return to == from ? TOPK_OK : topk_copy_bytes(context, to, from, bytes);
+}
+
+/* Queues a merge whose result a round sends. Past the last round, it is for finishing. */
+static topk_status merge_for(const topk_batch *batch, int round, topk_merge_task *task) {
+  topk_context *context = context_of(batch);
+  const bool is_sent = round < batch->round_count;
+  task->query = batch->call->task.query;
+  task->merged = held_records(batch, round);
+  task->merged_format = is_sent ? batch->format : topk_full_format();
+  TOPK_TRY(context->backend->merge(context, task));
+  return is_sent ? copy_if_remote(context, outgoing_records(batch, round), task->merged,
+                                  task->selections * sent_size(batch))
+                 : TOPK_OK;
+}
+
+static topk_status queue_own_records(const topk_batch *batch) {
+  const topk_call *call = batch->call;
   topk_task task = cut_task(batch);
-  if (!exchange->records && (task.query.wanted & TOPK_WANT_TARGET_RANK)) {
-    status = share_target_values(&exchange->group, &task, batch->spare, status);
-    task.target_values = batch->spare;
-  }
-  if (status != TOPK_OK)
-    return status;
-  if (exchange->records) {
-    const int64_t first = topk_first_selection(&batch->tiling, &batch->tile);
-    status =
-        topk_copy_bytes(context, batch->records, topk_record(&task.query, exchange->records, first),
-                        record_bytes(batch));
-  } else {
-    status = queue_selection(context, &task, batch);
-  }
-  return topk_group_blame(&exchange->group, topk_run_end(context, true, status));
+  topk_merge_task shortening = {.selections = batch->selections,
+                                .input_count = 1,
+                                .inputs = {held_records(batch, 1)},
+                                .input_format = topk_full_format()};
+  task.target_values = needs_target_values(call) ? batch->target_values : NULL;
+  if (call->records)
+    shortening.inputs[0] =
+        topk_record(&task.query, call->records, topk_first_selection(&batch->tiling, &batch->tile));
+  else
+    TOPK_TRY(topk_run_add(context_of(batch), &task, held_records(batch, 1), true));
+  return merge_for(batch, 0, &shortening);
 }
 
-/* Compares a hash of the targets among the ranks that hold any columns. */
-static topk_status check_same_targets(const topk_group *group, const topk_batch *batch) {
-  const topk_query *query = &batch->tiling.task->query;
-  uint64_t hash = 0;
-  for (int64_t selection = 0; selection < selections_in(batch); selection++) {
-    const topk_summary *record = topk_record(query, batch->records, selection);
-    const int64_t target = record->target_state & TOPK_TARGET_GIVEN ? record->target : -1;
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U + (uint64_t)target;
+/* Where a part's records lie among those that a round sends. */
+static int64_t part_offset(const topk_batch *batch, const topk_round *round, int part) {
+  return (round->selections[part].begin - round->selections[0].begin) * sent_size(batch);
+}
+
+static int64_t part_bytes(const topk_batch *batch, const topk_round *round, int part) {
+  return topk_range_length(round->selections[part]) * sent_size(batch);
+}
+
+/* A rank that has failed sends empty records, so that no other waits for it. */
+static topk_status send_and_receive(const topk_batch *batch, int number, bool has_failed) {
+  const topk_group *group = &batch->call->group;
+  const topk_round *round = &batch->rounds[number];
+  const int64_t own_bytes = part_bytes(batch, round, round->own_part);
+  topk_transfer transfers[TOPK_MAX_TRANSFERS];
+  int count = 0;
+  for (const int *sender = round->senders; sender < round->senders + round->sender_count;
+       sender++) {
+    if (*sender != group->rank) {
+      transfers[count] =
+          (topk_transfer){*sender, false, batch->incoming + count * own_bytes, own_bytes};
+      count++;
+    }
   }
-  const bool has_columns = topk_record(query, batch->records, 0)->count > 0;
-  uint64_t seen[2] = {has_columns ? hash : 0, has_columns ? ~hash : 0};
-  TOPK_TRY(TOPK_MPI_CALL(group->context, MPI_Allreduce, MPI_IN_PLACE, seen, 2, MPI_UINT64_T,
-                         MPI_BOR, group->comm));
-  if (seen[0] & seen[1])
-    return TOPK_REFUSE(group->context,
-                       "the ranks differ in targets: each must pass the same global indices");
+  /* Starting after its own part keeps all ranks from sending to the same one first. */
+  for (int step = 1; step < round->parts; step++) {
+    const int part = (round->own_part + step) % round->parts;
+    char *records = outgoing_records(batch, number) + part_offset(batch, round, part);
+    transfers[count++] =
+        (topk_transfer){round->receivers[part], true, records, part_bytes(batch, round, part)};
+    if (has_failed)
+      memset(records, 0, (size_t)part_bytes(batch, round, part));
+  }
+  return topk_transfer_all(group->context, group->comm, TOPK_EXCHANGE_TAG, transfers, count);
+}
+
+static topk_status queue_merge(const topk_batch *batch, int number) {
+  const topk_round *round = &batch->rounds[number];
+  const int64_t bytes = part_bytes(batch, round, round->own_part);
+  topk_merge_task task = {.selections = topk_range_length(round->selections[round->own_part]),
+                          .input_count = round->sender_count,
+                          .input_format = batch->format};
+  if (task.selections == 0)
+    return TOPK_OK;
+  for (int i = 0, received = 0; i < round->sender_count; i++)
+    task.inputs[i] = round->senders[i] == batch->call->group.rank
+                         ? held_records(batch, number) + part_offset(batch, round, round->own_part)
+                         : batch->received + received++ * bytes;
+  TOPK_TRY(copy_if_remote(context_of(batch), batch->received, batch->incoming,
+                          (round->sender_count - 1) * bytes));
+  return merge_for(batch, number + 1, &task);
+}
+
+static topk_status queue_finish(const topk_batch *batch) {
+  topk_context *context = context_of(batch);
+  topk_task task = {.query = batch->call->task.query,
+                    .rows = topk_range_length(batch->share),
+                    .inner = 1,
+                    .sink = {batch->finished, .faults = context->faults}};
+  if (task.rows == 0)
+    return TOPK_OK;
+  if (batch->checks_repeats)
+    TOPK_TRY(topk_prepare_listed(context, &task));
+  TOPK_TRY(context->backend->finish(context, &task, held_records(batch, batch->round_count)));
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+    TOPK_TRY(copy_if_remote(context,
+                            topk_batch_output(batch, &batch->outputs, field, batch->share.begin),
+                            topk_output_get(&batch->finished, field),
+                            task.rows * topk_output_bytes(&batch->delivered, field)));
   return TOPK_OK;
 }
 
-static topk_query delivered_query(const topk_exchange *exchange) {
-  topk_query query = exchange->task.query;
-  query.wanted = exchange->delivered;
-  return query;
-}
-
-/* Merges the records, and leaves the outputs in the sink wherever they are wanted. One rank
- * finishes for all, on the host, so that ranks with different devices get the same bits. */
-static topk_status combine(const topk_exchange *exchange, topk_batch *batch, topk_sink *sink) {
-  const topk_group *group = &exchange->group;
-  const int root = exchange->root == TOPK_MPI_ALL ? 0 : exchange->root;
-  const int64_t selections = selections_in(batch);
-  topk_task task = cut_task(batch);
-  if (task.query.wanted & TOPK_WANT_TARGETS)
-    TOPK_TRY(check_same_targets(group, batch));
-  TOPK_TRY(topk_tree_merge(group->context, group->comm, root, &task.query, selections,
-                           batch->records, batch->spare));
-  const topk_query delivered = delivered_query(exchange);
-  *sink = (topk_sink){.faults = &batch->faults};
-  const int64_t bytes = topk_output_lay_out(&delivered, selections, batch->spare, &sink->output);
-  task.sink = *sink;
-  if (group->rank == root)
-    topk_put_records(&task, 0, selections, batch->records);
-  if (exchange->root != TOPK_MPI_ALL)
-    return TOPK_OK;
-  return topk_broadcast(group->context, group->comm, root, batch->spare, bytes);
-}
-
-/* A failure on one rank waits in `status` for the next agreement, which comes before any rank can
- * wait for its records. */
-static topk_status run_batches(const topk_exchange *exchange, topk_batch *batch) {
-  const topk_group *group = &exchange->group;
-  topk_context *context = group->context;
-  topk_status status = TOPK_OK;
-  while (topk_next_tile(&batch->tiling, &batch->tile)) {
-    topk_sink sink;
-    TOPK_TRY(topk_group_agree(group, make_records(exchange, batch, status)));
-    TOPK_TRY(combine(exchange, batch, &sink));
-    status = topk_deliver_output(context, &batch->tiling, &batch->tile, &sink);
-    status = topk_group_blame(group, topk_run_end(context, true, status));
+/* A bad target spoils only its own row's outputs, so it is set aside until all are delivered. */
+static topk_status await_finish(const topk_batch *batch, topk_status status,
+                                uint64_t *bad_target_plus_1) {
+  topk_context *context = context_of(batch);
+  if (status == TOPK_OK)
+    status = context->backend->synchronize(context);
+  if (status == TOPK_OK && context->faults->bad_target_plus_1) {
+    *bad_target_plus_1 = context->faults->bad_target_plus_1;
+    context->faults->bad_target_plus_1 = 0;
   }
-  return topk_group_agree(group,
-                          status == TOPK_OK ? topk_report_faults(context, &batch->faults) : status);
+  return topk_run_end(context, true, status);
 }
 
-topk_status topk_run_exchange(const topk_exchange *exchange) {
-  const topk_group *group = &exchange->group;
-  const topk_task *task = &exchange->task;
-  const int64_t size = topk_record_size(&task->query);
-  /* A batch's records are held once on the device and three times on the host. */
-  const int64_t fitting = topk_max(exchange->staging_bytes / 4 / size, 1);
+/* The ranks agree before they first exchange records, and before any outputs travel. */
+static topk_status run_batch(topk_batch *batch, topk_status status, uint64_t *bad_target_plus_1) {
+  topk_context *context = context_of(batch);
+  if (status == TOPK_OK)
+    status = topk_prepare_batch(batch);
+  if (needs_target_values(batch->call)) {
+    TOPK_TRY(agree(batch, status == TOPK_OK ? look_up_targets(batch) : status));
+    TOPK_TRY(share_target_values(batch));
+  }
+  if (status == TOPK_OK)
+    status = topk_run_end(context, true, queue_own_records(batch));
+  TOPK_TRY(agree(batch, status));
+  for (int round = 0; round < batch->round_count; round++) {
+    TOPK_TRY(send_and_receive(batch, round, status != TOPK_OK));
+    if (status == TOPK_OK)
+      status = topk_run_end(context, round + 1 < batch->round_count, queue_merge(batch, round));
+  }
+  status = await_finish(batch, status == TOPK_OK ? queue_finish(batch) : status, bad_target_plus_1);
+  TOPK_TRY(agree(batch, status));
+  return topk_gather_outputs(batch);
+}
+
+topk_status topk_run_exchange(const topk_call *call, const topk_terms *terms) {
+  const topk_task *task = &call->task;
+  const bool has_column_ids = terms->flags & TOPK_HAS_COLUMN_IDS;
+  const int64_t fitting =
+      topk_max(terms->staging_bytes / RECORDS_SHARE / topk_record_size(&task->query), 1);
   topk_batch batch = {
+      .call = call,
+      .delivered = topk_delivered_query(call, terms),
+      .format = topk_shortest_format(&task->query, has_column_ids ? INT64_MAX : terms->hull.end),
+      .checks_repeats = has_column_ids,
       .tiling = {.task = task,
                  .far_output = true,
-                 .tile_rows = topk_min(topk_max(fitting / task->inner, 1), task->rows),
+                 .tile_rows = topk_max(fitting / task->inner, 1),
                  .tile_inner = topk_min(fitting, task->inner)}};
-  const int64_t selections = batch.tiling.tile_rows * batch.tiling.tile_inner;
-  const topk_query delivered = delivered_query(exchange);
-  const int64_t bytes =
-      selections * size +
-      topk_max(2 * selections * size, topk_output_lay_out(&delivered, selections, NULL, NULL));
-  batch.records = malloc((size_t)bytes);
-  if (!batch.records) {
-    topk_set_error(group->context, "out of host memory for %" PRId64 " bytes", bytes);
-    return topk_group_agree(group, topk_group_blame(group, TOPK_ERROR_MEMORY));
+  topk_faults faults = {0};
+  topk_status delivery = TOPK_OK;
+  while (topk_next_tile(&batch.tiling, &batch.tile)) {
+    TOPK_TRY(run_batch(&batch, delivery, &faults.bad_target_plus_1));
+    delivery = topk_deliver_batch(&batch);
   }
-  batch.spare = topk_record(&task->query, batch.records, selections);
-  topk_status status = topk_group_agree(group, TOPK_OK);
-  if (status == TOPK_OK)
-    status = run_batches(exchange, &batch);
-  free(batch.records);
-  return status;
+  if (delivery != TOPK_OK)
+    return agree(&batch, delivery);
+  return topk_group_agree(&call->group, topk_report_faults(call->group.context, &faults));
 }

@@ -1,10 +1,12 @@
 #include "fortran.h"
 
 #include "collective.h"
+#include "float_state.h"
 #include "partial.h"
 
 static topk_status run(topk_context *context, int comm, topk_request request,
                        const topk_arrays *arrays, const topk_arguments *structs) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_group group;
   TOPK_TRY(topk_mpi_require_running(context));
   TOPK_TRY(topk_group_open(context, MPI_Comm_f2c(comm), &group));

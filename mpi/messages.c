@@ -39,3 +39,29 @@ topk_status topk_broadcast(topk_context *context, MPI_Comm comm, int root, void 
                            MPI_BYTE, root, comm));
   return TOPK_OK;
 }
+
+static topk_status start_transfer(topk_context *context, MPI_Comm comm, int tag,
+                                  const topk_transfer *transfer, int64_t done,
+                                  MPI_Request *request) {
+  char *data = (char *)transfer->data + done;
+  const int length = next_length(transfer->bytes, done);
+  return transfer->is_sent ? TOPK_MPI_CALL(context, MPI_Isend, data, length, MPI_BYTE,
+                                           transfer->partner, tag, comm, request)
+                           : TOPK_MPI_CALL(context, MPI_Irecv, data, length, MPI_BYTE,
+                                           transfer->partner, tag, comm, request);
+}
+
+topk_status topk_transfer_all(topk_context *context, MPI_Comm comm, int tag,
+                              const topk_transfer *transfers, int count) {
+  for (int64_t done = 0;; done += LONGEST_MESSAGE) {
+    MPI_Request requests[TOPK_MAX_TRANSFERS];
+    MPI_Status statuses[TOPK_MAX_TRANSFERS];
+    int started = 0;
+    for (int i = 0; i < count; i++)
+      if (done < transfers[i].bytes)
+        TOPK_TRY(start_transfer(context, comm, tag, &transfers[i], done, &requests[started++]));
+    if (started == 0)
+      return TOPK_OK;
+    TOPK_TRY(TOPK_MPI_CALL(context, MPI_Waitall, started, requests, statuses));
+  }
+}

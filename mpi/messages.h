@@ -15,9 +15,24 @@ topk_status topk_mpi_status(topk_context *context, const char *call, int code);
 
 topk_status topk_send(topk_context *context, MPI_Comm comm, int to, int tag, const void *data,
                       int64_t bytes);
+/* Up to 1 GiB, the message may be shorter than `bytes`. */
 topk_status topk_receive(topk_context *context, MPI_Comm comm, int from, int tag, void *data,
                          int64_t bytes);
 topk_status topk_broadcast(topk_context *context, MPI_Comm comm, int root, void *data,
                            int64_t bytes);
+
+/* One of several messages that travel at once. One of no bytes is left out, on both sides. */
+typedef struct topk_transfer {
+  int partner;
+  bool is_sent;
+  void *data;
+  int64_t bytes;
+} topk_transfer;
+
+enum { TOPK_MAX_TRANSFERS = 24 };
+
+/* Returns when all are done. */
+topk_status topk_transfer_all(topk_context *context, MPI_Comm comm, int tag,
+                              const topk_transfer *transfers, int count);
 
 #endif

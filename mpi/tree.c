@@ -1,28 +1,44 @@
 #include "tree.h"
 
-#include "cpu/records.h"
-#include "messages.h"
+/* The ranks from this one to before rank + span are its subtree. */
+static int64_t span_of(const topk_group *group) {
+  int64_t span = 1;
+  while (span < group->ranks && group->rank % (span * TOPK_TREE_RADIX) == 0)
+    span *= TOPK_TREE_RADIX;
+  return span;
+}
 
-/* Places count from the root. A rank takes in the places 1, 2, 4, ... after its own, up to its
- * place's lowest set bit, and then sends to the place without that bit. */
-topk_status topk_tree_merge(topk_context *context, MPI_Comm comm, int root, const topk_query *query,
-                            int64_t selections, void *records, void *spare) {
-  const int64_t bytes = selections * topk_record_size(query);
-  if (bytes == 0)
-    return TOPK_OK;
-  int rank, ranks;
-  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Comm_rank, comm, &rank));
-  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Comm_size, comm, &ranks));
-  const int64_t place = rank >= root ? rank - root : rank - root + ranks;
-  for (int64_t step = 1; step < ranks; step *= 2) {
-    if (place & step)
-      return topk_send(context, comm, (int)((place - step + root) % ranks), TOPK_TREE_TAG, records,
-                       bytes);
-    if (place + step >= ranks)
-      continue;
-    TOPK_TRY(topk_receive(context, comm, (int)((place + step + root) % ranks), TOPK_TREE_TAG, spare,
-                          bytes));
-    topk_merge_records_into(query, selections, records, spare, (char *)spare + bytes);
+static int parent_of(const topk_group *group) {
+  return (int)(group->rank - group->rank % (span_of(group) * TOPK_TREE_RADIX));
+}
+
+static topk_status send_message(const topk_group *group, int64_t to,
+                                const topk_reduction *reduction) {
+  return topk_send(group->context, group->comm, (int)to, TOPK_TREE_TAG, reduction->message,
+                   reduction->length ? reduction->length(reduction->message) : reduction->capacity);
+}
+
+topk_status topk_tree_reduce(const topk_group *group, const topk_reduction *reduction) {
+  const int64_t span = span_of(group);
+  for (int64_t step = 1; step < span; step *= TOPK_TREE_RADIX) {
+    const int64_t end = topk_min(group->rank + step * TOPK_TREE_RADIX, group->ranks);
+    for (int64_t child = group->rank + step; child < end; child += step) {
+      TOPK_TRY(topk_receive(group->context, group->comm, (int)child, TOPK_TREE_TAG,
+                            reduction->incoming, reduction->capacity));
+      reduction->combine(reduction);
+    }
+  }
+  return group->rank == 0 ? TOPK_OK : send_message(group, parent_of(group), reduction);
+}
+
+topk_status topk_tree_broadcast(const topk_group *group, const topk_reduction *reduction) {
+  if (group->rank != 0)
+    TOPK_TRY(topk_receive(group->context, group->comm, parent_of(group), TOPK_TREE_TAG,
+                          reduction->message, reduction->capacity));
+  for (int64_t step = span_of(group) / TOPK_TREE_RADIX; step > 0; step /= TOPK_TREE_RADIX) {
+    const int64_t end = topk_min(group->rank + step * TOPK_TREE_RADIX, group->ranks);
+    for (int64_t child = group->rank + step; child < end; child += step)
+      TOPK_TRY(send_message(group, child, reduction));
   }
   return TOPK_OK;
 }

@@ -1,18 +1,33 @@
-/* The binomial tree that merges records over ranks. */
+/* The tree that combines one message from each rank at rank 0, in a fixed order, and that brings
+ * the outcome back. Its shape depends on the number of ranks alone, so ranks that disagree on all
+ * else still meet in it. */
 #ifndef TOPK_TREE_H
 #define TOPK_TREE_H
 
-#include <mpi.h>
+#include "group.h"
 
-#include "context.h"
+enum {
+  TOPK_TREE_TAG = 1,
+  TOPK_TREE_RADIX = 4,
+  /* MPI sends a message of up to about this length without waiting for its receiver. */
+  TOPK_SHORT_MESSAGE = 4000
+};
 
-/* Collective. Merges every rank's records, in host memory, into the root's, in a fixed order; the
- * other ranks' are overwritten. The root receives at most ceil(log2 P) lists. `spare` is room for
- * twice as many records, so that nothing here allocates and no rank can drop out alone.
- * Messages go over comm with TOPK_TREE_TAG: it must be private to the caller. */
-topk_status topk_tree_merge(topk_context *context, MPI_Comm comm, int root, const topk_query *query,
-                            int64_t selections, void *records, void *spare);
+typedef struct topk_reduction topk_reduction;
 
-enum { TOPK_TREE_TAG = 1 };
+struct topk_reduction {
+  void *message;
+  void *incoming;
+  int64_t capacity; /* of both, and the same on every rank */
+  /* How many bytes of the message to send. NULL means all. */
+  int64_t (*length)(const void *message);
+  /* Takes the incoming message, which is of later ranks, into the message. */
+  void (*combine)(const topk_reduction *reduction);
+  const void *argument;
+};
+
+/* Both are collective, and allocate nothing, so that no rank can drop out alone. */
+topk_status topk_tree_reduce(const topk_group *group, const topk_reduction *reduction);
+topk_status topk_tree_broadcast(const topk_group *group, const topk_reduction *reduction);
 
 #endif

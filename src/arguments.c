@@ -176,23 +176,31 @@ static int list_inputs(const topk_task *task, topk_region *regions) {
   return count;
 }
 
-topk_status topk_check_output(topk_context *context, const topk_task *task,
+topk_status topk_check_output(topk_context *context, const topk_query *query,
                               const topk_output *output) {
-  const topk_query *query = &task->query;
-  topk_region regions[MAX_INPUT_REGIONS + TOPK_OUTPUT_COUNT];
-  int count = list_inputs(task, regions);
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
     const void *pointer = topk_output_get(output, field);
     if (!pointer)
       continue;
-    const char *name = topk_output_name(field);
     if (!(query->wanted >> field & 1))
       return TOPK_REFUSE(context, "%s is not among the outputs that the partial was created for",
-                         name);
-    const int64_t size = topk_output_element_size(query, field);
-    TOPK_TRY(topk_check_pointer(context, name, pointer, size));
-    const topk_region written = topk_dense_region(
-        name, pointer, task->rows * task->inner * topk_output_length(query, field) * size);
+                         topk_output_name(field));
+    TOPK_TRY(topk_check_pointer(context, topk_output_name(field), pointer,
+                                topk_output_element_size(query, field)));
+  }
+  return TOPK_OK;
+}
+
+topk_status topk_check_outputs_apart(topk_context *context, const topk_task *task) {
+  topk_region regions[MAX_INPUT_REGIONS + TOPK_OUTPUT_COUNT];
+  int count = list_inputs(task, regions);
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
+    const void *pointer = topk_output_get(&task->sink.output, field);
+    if (!pointer)
+      continue;
+    const topk_region written =
+        topk_dense_region(topk_output_name(field), pointer,
+                          task->rows * task->inner * topk_output_bytes(&task->query, field));
     for (int i = 0; i < count; i++)
       TOPK_TRY(topk_check_apart(context, &written, &regions[i]));
     regions[count++] = written;

@@ -26,10 +26,12 @@ topk_status topk_count_columns(topk_context *context, const topk_task *task, int
 /* Checks that whole rows of so many columns can answer the query. */
 topk_status topk_check_k(topk_context *context, const topk_query *query, int64_t supplied);
 
-/* Refuses an output that is not wanted, or that overlaps another or anything that the task reads.
- */
-topk_status topk_check_output(topk_context *context, const topk_task *task,
+topk_status topk_check_output(topk_context *context, const topk_query *query,
                               const topk_output *output);
+
+/* Refuses an output of the task that overlaps another, or anything that the task reads. A k that is
+ * too large would look like that, so check k first. */
+topk_status topk_check_outputs_apart(topk_context *context, const topk_task *task);
 
 /* The name of the first thing that differs between two tasks' queries, rows and inner, with both
  * values, as "k (10 and 20)". Returns false if nothing does. */

@@ -66,21 +66,26 @@ topk_status topk_create(topk_context **context, int device) {
                    device);
 }
 
-static void release_buffers(topk_context *context, topk_buffer *buffer) {
-  while (buffer) {
+static topk_space space_of(topk_slot slot) {
+  return slot == TOPK_SLOT_MESSAGES ? TOPK_SPACE_PINNED : TOPK_SPACE_DEVICE;
+}
+
+static void release_buffers(topk_context *context, topk_slot slot) {
+  for (topk_buffer *buffer = context->scratch[slot]; buffer;) {
     topk_buffer *outgrown = buffer->outgrown;
-    context->backend->release(context, TOPK_SPACE_DEVICE, buffer->memory);
+    context->backend->release(context, space_of(slot), buffer->memory);
     free(buffer);
     buffer = outgrown;
   }
+  context->scratch[slot] = NULL;
 }
 
 void topk_destroy(topk_context *context) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!context)
     return;
-  for (int slot = 0; slot < TOPK_SLOT_COUNT; slot++)
-    release_buffers(context, context->scratch[slot]);
+  for (topk_slot slot = 0; slot < TOPK_SLOT_COUNT; slot++)
+    release_buffers(context, slot);
   context->backend->close(context);
   free(context);
 }
@@ -118,10 +123,8 @@ topk_status topk_set_memory(topk_context *context, int64_t bytes) {
 topk_status topk_scratch(topk_context *context, topk_slot slot, int64_t bytes, void **memory) {
   topk_buffer **current = &context->scratch[slot];
   if (!*current || (*current)->bytes < bytes) {
-    if (!context->backend->is_remote) {
-      release_buffers(context, *current);
-      *current = NULL;
-    }
+    if (!context->backend->is_remote)
+      release_buffers(context, slot);
     /* Growing by half at least keeps the outgrown buffers within twice the newest. */
     bytes = topk_max(bytes, *current ? (*current)->bytes / 2 * 3 : 256);
     topk_buffer *grown = malloc(sizeof *grown);
@@ -129,7 +132,7 @@ topk_status topk_scratch(topk_context *context, topk_slot slot, int64_t bytes, v
       return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for scratch space");
     *grown = (topk_buffer){.bytes = bytes, .outgrown = *current};
     const topk_status status =
-        context->backend->allocate(context, TOPK_SPACE_DEVICE, bytes, &grown->memory);
+        context->backend->allocate(context, space_of(slot), bytes, &grown->memory);
     if (status != TOPK_OK) {
       free(grown);
       return status;

@@ -16,7 +16,7 @@ extern "C" {
       return tried;                                                                                \
   } while (0)
 
-enum { TOPK_MESSAGE_SIZE = 512 };
+enum { TOPK_MESSAGE_SIZE = 512, TOPK_RECENT_CALLS = 16 };
 
 /* Scratch buffers that can be in use at the same time. */
 typedef enum topk_slot {
@@ -33,6 +33,8 @@ typedef enum topk_slot {
   TOPK_SLOT_MERGED_RECORDS,
   TOPK_SLOT_TILE_RECORDS,
   TOPK_SLOT_LISTED,
+  TOPK_SLOT_EXCHANGE,
+  TOPK_SLOT_MESSAGES, /* the only one in pinned memory */
   TOPK_SLOT_COUNT
 } topk_slot;
 
@@ -53,6 +55,7 @@ struct topk_context {
   int64_t memory_limit;
   topk_faults *faults; /* reachable by both the host and the back end */
   topk_buffer *scratch[TOPK_SLOT_COUNT];
+  unsigned recently_wanted[TOPK_RECENT_CALLS]; /* by the roots of collective calls */
   char message[TOPK_MESSAGE_SIZE];
 };
 
@@ -73,7 +76,7 @@ void topk_set_error(topk_context *context, const char *format, ...)
       return TOPK_REFUSE(NULL, "context is NULL");                                                 \
   } while (0)
 
-/* Device memory that stays valid, with undefined content, until the slot is asked for again. */
+/* Memory that stays valid, with undefined content, until the slot is asked for again. */
 topk_status topk_scratch(topk_context *context, topk_slot slot, int64_t bytes, void **memory);
 
 /* Queues a copy of one run of bytes. */

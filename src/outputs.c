@@ -52,6 +52,10 @@ int64_t topk_output_length(const topk_query *query, int field) {
   return topk_output_is_list(field) ? query->k : 1;
 }
 
+int64_t topk_output_bytes(const topk_query *query, int field) {
+  return topk_output_length(query, field) * topk_output_element_size(query, field);
+}
+
 int64_t topk_output_lay_out(const topk_query *query, int64_t selections, void *memory,
                             topk_output *output) {
   int64_t used = 0;
@@ -59,9 +63,8 @@ int64_t topk_output_lay_out(const topk_query *query, int64_t selections, void *m
     const bool wanted = query->wanted >> field & 1;
     if (output)
       topk_output_set(output, field, wanted ? (char *)memory + used : NULL);
-    const int64_t bytes =
-        selections * topk_output_length(query, field) * topk_output_element_size(query, field);
-    used += wanted ? topk_ceil_div(bytes, ALIGNMENT) * ALIGNMENT : 0;
+    if (wanted)
+      used += topk_ceil_div(selections * topk_output_bytes(query, field), ALIGNMENT) * ALIGNMENT;
   }
   return used;
 }

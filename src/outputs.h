@@ -21,6 +21,9 @@ int64_t topk_output_element_size(const topk_query *query, int field);
 /* k for a list, else 1. */
 int64_t topk_output_length(const topk_query *query, int field);
 
+/* Of one selection. */
+int64_t topk_output_bytes(const topk_query *query, int field);
+
 /* Lays the query's outputs for so many selections end to end in memory, each aligned for any type,
  * and returns the bytes that they take. Memory and output may be NULL, to get just the size. */
 int64_t topk_output_lay_out(const topk_query *query, int64_t selections, void *memory,

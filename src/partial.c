@@ -94,7 +94,7 @@ topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
   TOPK_TRY(topk_count_columns(context, &task, &supplied));
   TOPK_TRY(topk_ranges_admit(context, &partial->ranges, &range, range_count));
   partial->has_failed = true;
-  TOPK_TRY(topk_run_add(context, &task, partial->records));
+  TOPK_TRY(topk_run_add(context, &task, partial->records, false));
   partial->has_failed = false;
   partial->has_column_ids |= task.column_ids != NULL;
   topk_ranges_add(&partial->ranges, &range, range_count);
@@ -144,10 +144,11 @@ topk_status topk_partial_finish(const topk_partial *partial, const topk_output *
   if (!output)
     return TOPK_REFUSE(context, "output is NULL");
   topk_task task = partial->shape;
-  TOPK_TRY(topk_check_output(context, &task, output));
+  TOPK_TRY(topk_check_output(context, &task.query, output));
   if (task.rows == 0)
     return TOPK_OK;
   TOPK_TRY(topk_check_k(context, &task.query, partial->supplied));
   task.sink.output = *output;
+  TOPK_TRY(topk_check_outputs_apart(context, &task));
   return topk_run_finish(context, &task, partial->records, partial->has_column_ids);
 }

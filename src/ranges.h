@@ -9,6 +9,8 @@ typedef struct topk_range {
   int64_t end;
 } topk_range;
 
+static inline int64_t topk_range_length(topk_range range) { return range.end - range.begin; }
+
 /* The items form a sorted run for each set bit of the count, the longest first, so that adding one
  * takes logarithmic time in any order. Zeroed, the set is empty; its owner frees `items`. */
 typedef struct topk_ranges {

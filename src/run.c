@@ -41,16 +41,23 @@ topk_status topk_run_merge(topk_context *context, const topk_query *query, int64
   return TOPK_OK;
 }
 
+/* Records that start empty need not be cleared, since the first piece is selected into them. */
 static topk_status add_tile(topk_context *context, const topk_tiling *tiling, const topk_tile *tile,
-                            void *records) {
+                            void *records, bool start_empty) {
+  if (start_empty && tiling->task->columns == 0)
+    return context->backend->clear(context, records, tile_record_bytes(tiling, tile));
   for (int64_t column = 0; column < tiling->task->columns; column += tiling->piece_columns) {
+    const bool merges = column > 0 || !start_empty;
     topk_task piece;
     TOPK_TRY(topk_stage_piece(context, tiling, tile, column, &piece));
-    TOPK_TRY(topk_scratch(context, TOPK_SLOT_PIECE_RECORDS, tile_record_bytes(tiling, tile),
-                          &piece.sink.records));
+    piece.sink.records = records;
+    if (merges)
+      TOPK_TRY(topk_scratch(context, TOPK_SLOT_PIECE_RECORDS, tile_record_bytes(tiling, tile),
+                            &piece.sink.records));
     TOPK_TRY(context->backend->select(context, &piece));
-    TOPK_TRY(topk_run_merge(context, &piece.query, tile->rows * tile->inner, records,
-                            piece.sink.records));
+    if (merges)
+      TOPK_TRY(topk_run_merge(context, &piece.query, tile->rows * tile->inner, records,
+                              piece.sink.records));
   }
   return TOPK_OK;
 }
@@ -89,8 +96,7 @@ static topk_status select_by_pieces(topk_context *context, const topk_tiling *ti
     const int64_t bytes = tile_record_bytes(tiling, &tile);
     void *records;
     TOPK_TRY(topk_scratch(context, TOPK_SLOT_TILE_RECORDS, bytes, &records));
-    TOPK_TRY(context->backend->clear(context, records, bytes));
-    TOPK_TRY(add_tile(context, tiling, &tile, records));
+    TOPK_TRY(add_tile(context, tiling, &tile, records, true));
     TOPK_TRY(finish_tile(context, tiling, &tile, records));
   }
   return TOPK_OK;
@@ -164,13 +170,15 @@ topk_status topk_run_select(topk_context *context, const topk_task *task) {
   return topk_run_end(context, tiling.waits, select_tiles(context, tiling));
 }
 
-topk_status topk_run_add(topk_context *context, const topk_task *task, void *records) {
+topk_status topk_run_add(topk_context *context, const topk_task *task, void *records,
+                         bool start_empty) {
   topk_tiling tiling;
   TOPK_TRY(topk_plan_tiles(context, task, true, &tiling));
   topk_status status = TOPK_OK;
   for (topk_tile tile = {0}; status == TOPK_OK && topk_next_tile(&tiling, &tile);)
     status = add_tile(context, &tiling, &tile,
-                      topk_record(&task->query, records, topk_first_selection(&tiling, &tile)));
+                      topk_record(&task->query, records, topk_first_selection(&tiling, &tile)),
+                      start_empty);
   return topk_run_end(context, tiling.waits, status);
 }
 

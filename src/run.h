@@ -9,8 +9,10 @@
 /* Selects into the task's output. */
 topk_status topk_run_select(topk_context *context, const topk_task *task);
 
-/* Merges the task's columns, which may be none, into records in device memory. */
-topk_status topk_run_add(topk_context *context, const topk_task *task, void *records);
+/* Merges the task's columns, which may be none, into records in device memory. If they start empty,
+ * their old content is not read. */
+topk_status topk_run_add(topk_context *context, const topk_task *task, void *records,
+                         bool start_empty);
 
 /* Merges one array of records into another, both in device memory. It never waits. */
 topk_status topk_run_merge(topk_context *context, const topk_query *query, int64_t selections,

@@ -12,12 +12,13 @@ topk_status topk_select(topk_context *context, const topk_input *input, const to
   topk_task task;
   int64_t supplied;
   TOPK_TRY(topk_make_task(context, input, options, topk_output_wanted(output), &task));
-  TOPK_TRY(topk_check_output(context, &task, output));
+  TOPK_TRY(topk_check_output(context, &task.query, output));
   if (task.rows == 0 || task.query.wanted == 0)
     return TOPK_OK;
   TOPK_TRY(topk_count_columns(context, &task, &supplied));
   TOPK_TRY(topk_check_k(context, &task.query, supplied));
   task.sink.output = *output;
+  TOPK_TRY(topk_check_outputs_apart(context, &task));
   return topk_run_select(context, &task);
 }
 

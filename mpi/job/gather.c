@@ -79,12 +79,23 @@ static void finish_records(job_gather *gather, const job_share *share, const voi
   parcel_pack(problem, share->selections, &task.sink.output, gather->parcel);
 }
 
+/* The spare buffer has room for as many records again after the incoming ones. */
+static void merge_incoming(const topk_reduction *reduction) {
+  const topk_query *query = reduction->argument;
+  topk_merge_records_into(query, reduction->capacity / topk_record_size(query), reduction->message,
+                          reduction->incoming, (char *)reduction->incoming + reduction->capacity);
+}
+
 static bool gather_records(job_gather *gather, job_position position, bool ends_batch,
                            void *records, job_fault *fault) {
   const topk_query *query = &gather->plan->problem->query;
   job_share share;
   schedule_batch(gather->plan, position.batch, &share);
-  topk_tree_merge(NULL, gather->team->comm, 0, query, share.selections, records, gather->spare);
+  const job_team *team = gather->team;
+  topk_tree_reduce(&(topk_group){NULL, team->comm, team->rank, team->ranks},
+                   &(topk_reduction){records, gather->spare,
+                                     share.selections * topk_record_size(query),
+                                     .combine = merge_incoming, .argument = query});
   if (gather->team->rank != 0)
     return true;
   if (position.column > 0)

@@ -92,17 +92,8 @@ static bool place_tile(job_loader *loader, const topk_box *tile, topk_task *task
 static topk_status select_tile(job_loader *loader, const topk_task *task, bool is_first) {
   topk_context *context = loader->context;
   void *records = loader->buffers.of[BUFFER_RECORDS];
-  if (!loader->plan->has_pieces)
-    return topk_run_select(context, task);
-  if (is_first && task->columns <= TOPK_MAX_TASK_COLUMNS) {
-    topk_task first = *task;
-    first.sink = (topk_sink){.records = records, .faults = context->faults};
-    return context->backend->select(context, &first);
-  }
-  if (is_first)
-    TOPK_TRY(context->backend->clear(context, records,
-                                     task->rows * task->inner * topk_record_size(&task->query)));
-  return topk_run_add(context, task, records);
+  return loader->plan->has_pieces ? topk_run_add(context, task, records, is_first)
+                                  : topk_run_select(context, task);
 }
 
 static topk_status hand_over(job_loader *loader, const topk_task *task, void *result) {

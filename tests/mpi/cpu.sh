@@ -8,9 +8,11 @@ set -eu
 crowded_cases=300
 [[ $(${MPIEXEC:-mpiexec} --version) != HYDRA* ]] || crowded_cases=6
 
-for ranks in 1 2 3 5 8; do
+# More than 8 ranks merge in several rounds.
+for ranks in 1 2 3 5 8 11; do
   cases=$((ranks > $(nproc) ? crowded_cases : 300))
   launch "$ranks" "${builddir:?}/tests/mpi/partitions_test" staging "${CASES:-$cases}" "$ranks"
   launch "$ranks" "$builddir/tests/mpi/traffic_test"
 done
 launch 3 "$builddir/tests/mpi/refusals_test"
+[ "$crowded_cases" -lt 300 ] || launch 10 "$builddir/tests/mpi/refusals_test"

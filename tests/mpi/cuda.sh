@@ -5,4 +5,4 @@ set -eu
 . "${srcdir:?}/tests/launch.sh"
 
 "${builddir:?}/tests/mpi/partitions_test" --has-gpu
-launch 8 "$builddir/tests/mpi/partitions_test" cuda 24 8 5 3 2 1
+launch 10 "$builddir/tests/mpi/partitions_test" cuda 24 10 8 5 3 2 1

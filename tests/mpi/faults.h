@@ -1,14 +1,14 @@
-/* Failures on demand, for a program of one thread that is linked with --wrap for malloc, calloc and
- * free. MPI's own allocations are neither failed nor counted. */
+/* Failures on demand, for a program of one thread that is linked with --wrap for the functions that
+ * allocate and free. MPI's own allocations are neither failed nor counted. */
 #ifndef TOPK_TESTS_FAULTS_H
 #define TOPK_TESTS_FAULTS_H
 
 #include "context.h"
 
-/* The CPU back end, with selections and copies that can fail. */
+/* The CPU back end, as a device that reaches all memory and whose every operation can fail. */
 const topk_backend *faulty_backend(void);
 
-/* After so many more allocations, selections and copies, one fails. Negative is never. */
+/* After so many more allocations and operations, one fails. Negative is never. */
 void fail_after(int operations);
 bool has_failed(void);
 

@@ -3,8 +3,9 @@ EXTRA_DIST += tests/mpi/cpu.sh tests/mpi/cuda.sh
 if HAVE_MPI
 MPI_TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/mpi -I$(srcdir)/tests $(MPI_CPPFLAGS)
 MPI_TEST_LDADD = libtopk_mpi.a libtopk.a $(MPI_LIBS) $(TOPK_LIBS)
-TESTS += tests/mpi/cpu.sh tests/mpi/cuda.sh
-check_PROGRAMS += tests/mpi/partitions_test tests/mpi/refusals_test tests/mpi/traffic_test
+TESTS += tests/mpi/rounds_test tests/mpi/cpu.sh tests/mpi/cuda.sh
+check_PROGRAMS += tests/mpi/partitions_test tests/mpi/refusals_test tests/mpi/rounds_test \
+  tests/mpi/traffic_test
 EXTRA_PROGRAMS += tests/mpi/long_messages_test
 
 tests_mpi_partitions_test_SOURCES = tests/mpi/partitions_test.c tests/mpi/ranks.h \
@@ -14,8 +15,11 @@ tests_mpi_partitions_test_LDADD = tests/unit/liboracle.a $(MPI_TEST_LDADD)
 
 tests_mpi_refusals_test_SOURCES = tests/mpi/refusals_test.c tests/mpi/faults.c tests/mpi/faults.h
 tests_mpi_refusals_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
-tests_mpi_refusals_test_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=free
+tests_mpi_refusals_test_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free
 tests_mpi_refusals_test_LDADD = $(MPI_TEST_LDADD)
+
+tests_mpi_rounds_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+tests_mpi_rounds_test_LDADD = $(MPI_TEST_LDADD)
 
 tests_mpi_traffic_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 tests_mpi_traffic_test_LDADD = $(MPI_TEST_LDADD)

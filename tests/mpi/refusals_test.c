@@ -18,22 +18,26 @@ typedef struct call {
   const topk_input *given_input;
   const topk_output *given_output;
   float data[ROWS][COLUMNS];
-  int64_t targets[ROWS];
-  int64_t indices[ROWS][K];
-  int64_t target_rank[ROWS];
+  int64_t targets[2 * ROWS]; /* twice as many, for a call with a wrong `inner` */
+  int64_t indices[2 * ROWS][K];
+  int64_t target_rank[2 * ROWS];
+  float likelihoods[2 * ROWS];
 } call;
 
 static int rank, ranks;
+static int rows; /* so few that records travel with the checks, or ROWS */
 
 static void prepare(call *c, topk_context *context) {
   *c = (call){.context = context,
               .input = {.data = c->data,
                         .type = TOPK_F32,
-                        .rows = ROWS,
+                        .rows = rows,
                         .columns = COLUMNS,
                         .first_column = (int64_t)rank * GAP},
               .options = {.k = K, .targets = c->targets},
-              .output = {.indices = c->indices[0], .target_rank = c->target_rank},
+              .output = {.indices = c->indices[0],
+                         .target_log_probability = c->likelihoods,
+                         .target_rank = rows == ROWS ? c->target_rank : NULL},
               .given_input = &c->input,
               .given_output = &c->output};
   for (int row = 0; row < ROWS; row++)
@@ -49,9 +53,10 @@ static topk_status make(const call *c) {
 }
 
 static void check_results(const call *c) {
-  for (int row = 0; row < ROWS && (c->root == rank || c->root == TOPK_MPI_ALL); row++) {
+  for (int row = 0; row < rows && (c->root == rank || c->root == TOPK_MPI_ALL); row++) {
     CHECK(c->indices[row][K - 1] == (ranks - 1) * GAP + COLUMNS - K, "row %d", row);
-    CHECK(c->target_rank[row] == ranks * COLUMNS - 1, "row %d", row);
+    CHECK(c->likelihoods[row] < (float)(1 - ranks) * GAP, "row %d", row);
+    CHECK(!c->output.target_rank || c->target_rank[row] == ranks * COLUMNS - 1, "row %d", row);
   }
 }
 
@@ -99,12 +104,48 @@ static void test_one_bad_rank(topk_context *context, int culprit) {
   REFUSED(here, c.options.temperature = 2, "differ in temperature");
   REFUSED(here, c.options.smallest = true, "differ in smallest");
   REFUSED(here, c.options.index_base = 1, "differ in index_base");
-  REFUSED(here, c.targets[ROWS - 1] = 1, "differ in targets");
-  REFUSED(here, c.targets[7] = -1, "differ in targets");
+  REFUSED(here, c.targets[rows - 1] = 1, "differ in targets");
+  REFUSED(here, c.targets[1] = -1, "differ in targets");
   REFUSED(here, c.root = TOPK_MPI_ALL, "differ in root (-1 and 0)");
   REFUSED(true, (c.root = culprit, c.given_output = NULL), "output is NULL on the root");
   REFUSED(here, c.input.first_column = (rank + 1) % ranks * GAP + COLUMNS - 1, "ranges overlap");
+  REFUSED(true, (c.root = culprit, c.output.values = c.data), "overlaps data");
   check_works(context);
+}
+
+/* The culprit's last column has the index of the best one, and another value. */
+static void test_repeated_index(topk_context *context, int culprit) {
+  const int64_t best = (ranks - 1) * GAP + COLUMNS - 1;
+  const int64_t ids[COLUMNS] = {-1, -1, -1, best};
+  call c;
+  prepare(&c, context);
+  c.output = (topk_output){.indices = c.indices[0]};
+  c.input.column_ids = rank == culprit ? ids : NULL;
+  c.data[rows - 1][COLUMNS - 1] = rank == culprit ? (float)best - 1.5F : c.data[0][COLUMNS - 1];
+  check_refused(context, make(&c), "is supplied twice");
+}
+
+/* More separate ranges than one message lists, dealt in turn. Then one rank takes another's. */
+static void test_many_ranges(topk_context *context) {
+  enum { PIECES = 150 };
+  const float value = 1;
+  int64_t argmax;
+  topk_input piece = {&value, TOPK_F32, 1, .columns = 1};
+  topk_partial *partial;
+  CHECK_OK(context, topk_partial_create(context, &partial, &piece, NULL, TOPK_WANT_ARGMAX));
+  for (int i = PIECES; i-- > 0;) {
+    piece.first_column = 2 * ((int64_t)i * ranks + rank) + 6;
+    CHECK_OK(context, topk_partial_add(partial, &piece));
+  }
+  const topk_output output = {.argmax = &argmax};
+  CHECK_OK(context, topk_mpi_finish(partial, MPI_COMM_WORLD, TOPK_MPI_ALL, &output));
+  CHECK(argmax == 6, "%" PRId64, argmax);
+  piece.first_column = 2 * (PIECES - 1L) * ranks + 6;
+  if (rank == 1)
+    CHECK_OK(context, topk_partial_add(partial, &piece));
+  check_refused(context, topk_mpi_finish(partial, MPI_COMM_WORLD, 0, &output),
+                "ranks 0 and 1 both");
+  topk_partial_destroy(partial);
 }
 
 static void test_bad_everywhere(topk_context *context) {
@@ -147,7 +188,8 @@ static void test_partials(topk_context *context) {
                 "rank 1: partial is NULL");
   check_refused(context, topk_mpi_finish(rank ? ranked : lists, world, 0, &indices),
                 "differ in wanted outputs");
-  check_refused(context, topk_mpi_finish(lists, world, 1, &c.output), "target_rank is not among");
+  check_refused(context, topk_mpi_finish(lists, world, 1, &target_rank),
+                "target_rank is not among");
   check_refused(context, topk_mpi_finish(ranked, world, 0, &target_rank), "needs target_values");
   check_refused(context,
                 rank ? topk_mpi_finish(lists, world, 0, NULL)
@@ -164,7 +206,7 @@ static void test_partials(topk_context *context) {
   topk_partial_destroy(ranked);
 }
 
-/* Fails the culprit's Nth operation, for every N, in a call of several batches. */
+/* Fails the culprit's Nth operation, for every N, in a short call or one of several batches. */
 static void test_failures(int culprit, int root) {
   int failures = 0;
   for (topk_status status = TOPK_ERROR_DEVICE; status != TOPK_OK; failures += status != TOPK_OK) {
@@ -187,7 +229,7 @@ static void test_failures(int culprit, int root) {
             topk_last_error(context));
     topk_destroy(context);
   }
-  CHECK(failures > 10, "only %d failures", failures);
+  CHECK(failures > (rows == ROWS ? 10 : 3), "only %d failures", failures);
 }
 
 static void check_not_running(topk_context *context, const char *words) {
@@ -204,12 +246,17 @@ int main(int argc, char **argv) {
   rank = rank_in(MPI_COMM_WORLD);
   ranks = size_of(MPI_COMM_WORLD);
   CHECK(ranks > 1, "run this on several ranks");
-  for (int culprit = 0; culprit < ranks; culprit++) {
-    test_one_bad_rank(context, culprit);
-    test_failures(culprit, culprit % 2 ? TOPK_MPI_ALL : 0);
+  for (rows = 2; rows <= ROWS; rows += ROWS - 2) {
+    for (int culprit = 0; culprit < ranks; culprit += 1 + ranks / 3 * (ranks > 3)) {
+      test_one_bad_rank(context, culprit);
+      test_failures(culprit, culprit % 2 ? TOPK_MPI_ALL : 0);
+    }
+    test_repeated_index(context, 0);
+    test_bad_everywhere(context);
+    test_partials(context);
   }
-  test_bad_everywhere(context);
-  test_partials(context);
+  rows = ROWS;
+  test_many_ranges(context);
   check_works(context);
   MPI_Finalize();
   check_not_running(context, "before MPI_Finalize");

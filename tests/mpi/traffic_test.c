@@ -2,16 +2,17 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "context.h"
 #include "ranks.h"
-#include "record.h"
 
 enum { ROWS = 100, COLUMNS = 8, K = 5, THREADS = 3, SMALL_MEMORY = 64 << 10 };
 
 static atomic_int duplicates_made, comms_freed;
 static _Thread_local struct traffic {
-  int receives;
-  int sends;
-  int64_t received_bytes;
+  int sends; /* in the tree */
+  int reductions;
+  uint64_t partners;       /* a bit a rank */
+  int64_t exchanged_bytes; /* sent outside the tree */
   int longest;
 } seen;
 
@@ -27,29 +28,37 @@ int MPI_Comm_free(MPI_Comm *comm) {
 
 int MPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
   seen.sends++;
-  seen.longest = count > seen.longest ? count : seen.longest;
+  seen.partners |= (uint64_t)1 << dest;
   return PMPI_Send(buf, count, datatype, dest, tag, comm);
 }
 
-int MPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-             MPI_Status *status) {
-  seen.receives++;
-  seen.received_bytes += count;
-  return PMPI_Recv(buf, count, datatype, source, tag, comm, status);
+int MPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+              MPI_Request *request) {
+  seen.partners |= (uint64_t)1 << dest;
+  seen.exchanged_bytes += count;
+  seen.longest = count > seen.longest ? count : seen.longest;
+  return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
+}
+
+int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                  MPI_Comm comm) {
+  seen.reductions++;
+  return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
 }
 
 /* Row r peaks at column (r + shift) modulo the row's length. */
-static void select_and_check(topk_context *context, MPI_Comm comm, int root, int shift) {
+static void select_rows(topk_context *context, MPI_Comm comm, int root, int rows, int shift) {
   const int rank = rank_in(comm);
   const int length = size_of(comm) * COLUMNS;
-  double data[ROWS][COLUMNS];
-  for (int row = 0; row < ROWS; row++)
+  float data[ROWS][COLUMNS];
+  for (int row = 0; row < rows; row++)
     for (int column = 0; column < COLUMNS; column++)
-      data[row][column] = -((rank * COLUMNS + column + length - (row + shift) % length) % length);
+      data[row][column] =
+          (float)-((rank * COLUMNS + column + length - (row + shift) % length) % length);
   int64_t indices[ROWS][K];
   const topk_input input = {.data = data,
-                            .type = TOPK_F64,
-                            .rows = ROWS,
+                            .type = TOPK_F32,
+                            .rows = rows,
                             .columns = COLUMNS,
                             .first_column = (int64_t)rank * COLUMNS};
   const topk_output output = {.indices = indices[0]};
@@ -58,32 +67,83 @@ static void select_and_check(topk_context *context, MPI_Comm comm, int root, int
   seen = (struct traffic){0};
   CHECK_OK(context, topk_mpi_select(context, comm, root, &input, &(topk_options){.k = K},
                                     asks ? &output : NULL));
-  for (int i = 0; i < ROWS * K && asks; i++)
+  for (int i = 0; i < rows * K && asks; i++)
     CHECK(indices[i / K][i % K] == (i / K + shift + i % K) % length, "entry %d, root %d", i, root);
 }
 
-static void test_tree(topk_context *context, MPI_Comm comm) {
-  const int64_t list_bytes = ROWS * topk_record_size(&(topk_query){.k = K});
-  int depth = 0;
-  while (1 << depth < size_of(comm))
-    depth++;
-  for (int root = 0; root < size_of(comm); root++) {
-    const bool is_root = root == rank_in(comm);
-    CHECK_OK(context, topk_set_memory(context, 1 << 30));
-    select_and_check(context, comm, root, root);
-    CHECK(is_root ? seen.receives == depth : seen.receives < depth, "%d lists", seen.receives);
-    CHECK(seen.sends == !is_root, "%d sends", seen.sends);
+static void select_and_check(topk_context *context, MPI_Comm comm, int root, int shift) {
+  select_rows(context, comm, root, 1, shift);
+  select_rows(context, comm, root, ROWS, shift);
+}
 
-    /* One rank's limit must cut every rank's batches. */
-    CHECK_OK(context, topk_set_memory(context, is_root ? SMALL_MEMORY : 1 << 30));
-    select_and_check(context, comm, root, root);
-    int batches = seen.sends;
-    MPI_Allreduce(MPI_IN_PLACE, &batches, 1, MPI_INT, MPI_MAX, comm);
-    CHECK(batches > 1 || depth == 0, "%d batches", batches);
-    CHECK(seen.longest <= SMALL_MEMORY / 8, "a message of %d bytes", seen.longest);
-    CHECK(seen.receives <= depth * batches, "%d lists in %d batches", seen.receives, batches);
-    CHECK(!is_root || seen.received_bytes == depth * list_bytes, "%" PRId64, seen.received_bytes);
+static int64_t total_of(MPI_Comm comm, int64_t own) {
+  PMPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_INT64_T, MPI_SUM, comm);
+  return own;
+}
+
+/* A repeated call on few rows is one trip up the tree and down, and nothing else. */
+static void test_few_rows(topk_context *context, MPI_Comm comm, int root) {
+  select_rows(context, comm, root, 2, 0);
+  select_rows(context, comm, root, 2, 1);
+  const int64_t sends = total_of(comm, seen.sends);
+  CHECK(sends == 2 * (size_of(comm) - 1L), "%" PRId64 " messages", sends);
+  CHECK(seen.reductions == 0 && seen.exchanged_bytes == 0, "%d reductions", seen.reductions);
+}
+
+/* Every rank but a row's owner sends it once: a count, and 8 bytes an entry. */
+static void test_many_rows(topk_context *context, MPI_Comm comm, int root) {
+  const int64_t ranks = size_of(comm);
+  CHECK_OK(context, topk_set_memory(context, 1 << 30));
+  select_rows(context, comm, root, ROWS, 3);
+  const int64_t output_bytes =
+      total_of(comm, seen.exchanged_bytes) - (ranks - 1) * ROWS * (8 + 8 * K);
+  const int64_t output_trips = root == TOPK_MPI_ALL ? ranks - 1 : ranks > 8 ? 2 : 1;
+  CHECK(output_bytes >= 0 && output_bytes <= output_trips * ROWS * K * 8, "%" PRId64, output_bytes);
+  CHECK(__builtin_popcountll(seen.partners) <= 10, "partners %#" PRIx64, seen.partners);
+
+  /* One rank's limit must cut every rank's batches. */
+  CHECK_OK(context, topk_set_memory(context, rank_in(comm) == ranks / 2 ? SMALL_MEMORY : 1 << 30));
+  select_rows(context, comm, root, ROWS, 4);
+  CHECK(seen.longest <= SMALL_MEMORY / 32, "a message of %d bytes", seen.longest);
+}
+
+static void test_trees(topk_context *context, MPI_Comm comm) {
+  for (int root = TOPK_MPI_ALL; root < size_of(comm); root += 1 + size_of(comm) / 5) {
+    test_few_rows(context, comm, root);
+    test_many_rows(context, comm, root);
   }
+}
+
+/* The other ranks' guess at what the root wants, right or wrong, changes no bit. */
+static void test_changing_outputs(topk_context *context) {
+  const int rank = rank_in(MPI_COMM_WORLD);
+  float data[COLUMNS], first[K], again[K], entropy;
+  int64_t argmax;
+  for (int column = 0; column < COLUMNS; column++)
+    data[column] = (float)((rank * 5 + column * 3) % 17) / 3;
+  const topk_input input = {data, TOPK_F32, 1, COLUMNS, .first_column = (int64_t)rank * COLUMNS};
+  const topk_output outputs[] = {{.probabilities = first},
+                                 {.probabilities = again},
+                                 {.argmax = &argmax},
+                                 {.probabilities = again},
+                                 {.entropy = &entropy, .probabilities = again},
+                                 {.probabilities = again}};
+  for (int i = 0; i < COUNT_OF(outputs); i++) {
+    CHECK_OK(context, topk_mpi_select(context, MPI_COMM_WORLD, 0, &input, &(topk_options){.k = K},
+                                      rank ? NULL : &outputs[i]));
+    for (int entry = 0; entry < K && rank == 0 && i % 2; entry++)
+      CHECK(again[entry] == first[entry] && first[entry] > 0, "call %d, entry %d", i, entry);
+  }
+}
+
+static void test_scratch_memory(void) {
+  topk_context *context = cpu_context();
+  select_rows(context, MPI_COMM_WORLD, 0, ROWS, 0);
+  int64_t bytes = 0;
+  for (topk_slot slot = TOPK_SLOT_EXCHANGE; slot <= TOPK_SLOT_MESSAGES; slot++)
+    bytes += context->scratch[slot] ? context->scratch[slot]->bytes : 0;
+  CHECK(bytes <= 4L * ROWS * topk_record_size(&(topk_query){.k = K}), "%" PRId64 " bytes", bytes);
+  topk_destroy(context);
 }
 
 /* A receive that any message would match stays pending from before the first call. */
@@ -148,10 +208,14 @@ int main(int argc, char **argv) {
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
   if (provided == MPI_THREAD_MULTIPLE)
     test_threads(); /* first, so that they race to set the library up */
+  else
+    puts("skipped the threads: this MPI has no MPI_THREAD_MULTIPLE");
   topk_context *context = cpu_context();
   test_wildcard_receive(context, MPI_COMM_WORLD);
-  test_tree(context, MPI_COMM_WORLD);
-  test_tree(context, MPI_COMM_SELF);
+  test_trees(context, MPI_COMM_WORLD);
+  test_trees(context, MPI_COMM_SELF);
+  test_changing_outputs(context);
+  test_scratch_memory();
   test_sub_communicator(context);
   topk_destroy(context);
   MPI_Finalize();

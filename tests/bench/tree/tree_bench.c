@@ -1,189 +1,190 @@
-/* Times three ways to merge every rank's records at rank 0, at 2, 4, 8, ... ranks. */
-#include "cpu/records.h"
+/* Times the whole collective call beside the local selection, the bare messages and a model, at 1,
+ * 2, 4, ... ranks.
+ *
+ *   tree_bench cpu|cuda
+ */
+#include "arguments.h"
+#include "model.h"
 #include "mpi/ranks.h"
-#include "run.h"
-#include "tree.h"
+#include "unit/oracle.h"
 
-enum { MOST_REPEATS = 501, LEAST_REPEATS = 9, BYTES_A_TIMING = 32 << 20 };
+enum { MOST_REPEATS = 1001, LEAST_REPEATS = 15, DRAWN_ELEMENTS = 1 << 20, MODELLED_RANKS = 1024 };
 
-static const struct {
-  int rows;
-  int k;
-} shapes[] = {{1, 10}, {1, 1000}, {64, 50}, {4096, 64}};
+/* On a GPU the ranks divide the columns, and on the CPU each has so many. */
+typedef struct shape {
+  int rows, columns, k;
+} shape;
+
+static const shape GPU_SHAPES[] = {{4096, 131072, 64}, {64, 131072, 50}, {1, 131072, 1}};
+static const shape CPU_SHAPES[] = {{4096, 1024, 64}, {64, 1024, 50}, {1, 1024, 10}, {1, 1024, 1}};
 
 typedef struct contest {
   MPI_Comm comm;
   int rank, ranks;
   topk_context *context;
-  topk_task task; /* k random columns a row */
-  int64_t bytes;
-  char *own;      /* this rank's records, which no way changes */
-  char *records;  /* each way's input, and on rank 0 its result */
-  char *spare;    /* twice as many */
-  char *gathered; /* every rank's */
-  int64_t *indices;
-  MPI_Datatype record_type;
-  MPI_Op merge_op;
+  topk_input input;
+  topk_options options;
+  topk_output output;
+  char *sent, *received; /* host memory for the bare messages */
+  int repeats;
 } contest;
 
-/* Global, since MPI passes a user operation nothing of the user's. */
-static contest now;
-
-static void *allocate(int64_t bytes) {
-  void *memory = calloc((size_t)bytes, 1);
-  CHECK(memory, "out of memory for %" PRId64 " bytes", bytes);
+static void *device_memory(const contest *now, int64_t bytes) {
+  void *memory;
+  CHECK_OK(now->context,
+           now->context->backend->allocate(now->context, TOPK_SPACE_DEVICE, bytes, &memory));
   return memory;
 }
 
-static void by_tree(void) {
-  CHECK_OK(now.context, topk_tree_merge(now.context, now.comm, 0, &now.task.query, now.task.rows,
-                                        now.records, now.spare));
+static void select_locally(const contest *now) {
+  CHECK_OK(now->context, topk_select(now->context, &now->input, &now->options, &now->output));
+  CHECK_OK(now->context, topk_synchronize(now->context));
 }
 
-static void by_gather(void) {
-  const int rows = (int)now.task.rows;
-  MPI_Gather(now.records, rows, now.record_type, now.gathered, rows, now.record_type, 0, now.comm);
-  const char *held = now.gathered;
-  for (int rank = 1; rank < now.ranks && now.rank == 0; rank++) {
-    char *merged = (now.ranks - rank) % 2 ? now.records : now.spare;
-    topk_merge_records(&now.task.query, rows, held, now.gathered + rank * now.bytes, merged);
-    held = merged;
+static void make_whole_call(const contest *now) {
+  CHECK_OK(now->context, topk_mpi_select(now->context, now->comm, 0, &now->input, &now->options,
+                                         now->rank ? NULL : &now->output));
+}
+
+static void send_bare_messages(const contest *now) {
+  const int k = (int)now->options.k;
+  const int entries = (int)topk_ceil_div(now->input.rows, now->ranks) * k;
+  if (now->input.rows == 1) {
+    MPI_Allreduce(now->sent, now->received, k, MPI_INT64_T, MPI_MAX, now->comm);
+  } else if (now->ranks > 1) {
+    MPI_Alltoall(now->sent, 8 * entries, MPI_BYTE, now->received, 8 * entries, MPI_BYTE, now->comm);
+    MPI_Gather(now->sent, 12 * entries, MPI_BYTE, now->received, 12 * entries, MPI_BYTE, 0,
+               now->comm);
   }
 }
 
-static void merge_in_place(void *in, void *in_out, int *count, MPI_Datatype *type) {
-  (void)type;
-  const topk_query *query = &now.task.query;
-  for (int row = 0; row < *count; row++) {
-    topk_summary *ours = topk_record(query, in_out, row);
-    topk_merge_records(query, 1, topk_record(query, in, row), ours, now.spare);
-    memcpy(ours, now.spare, (size_t)topk_record_size(query));
-  }
-}
-
-static void by_reduce(void) {
-  MPI_Reduce(now.own, now.records, (int)now.task.rows, now.record_type, now.merge_op, 0, now.comm);
-}
-
-/* The public call: the tree, with the checks, selection and finishing around it. */
-static void whole_call(void) {
-  const topk_task *task = &now.task;
-  const topk_input input = {.data = task->data,
-                            .type = TOPK_F32,
-                            .rows = task->rows,
-                            .columns = task->columns,
-                            .first_column = task->first_column};
-  CHECK_OK(now.context,
-           topk_mpi_select(now.context, now.comm, 0, &input, &(topk_options){.k = task->query.k},
-                           &(topk_output){.indices = now.indices}));
-}
-
-/* The cost model's two terms. */
-static void one_message(void) {
-  if (now.rank == 1)
-    MPI_Send(now.records, (int)now.bytes, MPI_BYTE, 0, 0, now.comm);
-  if (now.rank == 0)
-    MPI_Recv(now.gathered, (int)now.bytes, MPI_BYTE, 1, 0, now.comm, MPI_STATUS_IGNORE);
-}
-
-static void one_merge(void) {
-  if (now.rank == 0)
-    topk_merge_records(&now.task.query, now.task.rows, now.records, now.gathered, now.spare);
+static void reduce_with_maxloc(const contest *now) {
+  MPI_Allreduce(now->sent, now->received, 1, MPI_DOUBLE_INT, MPI_MAXLOC, now->comm);
 }
 
 static int compare_seconds(const void *a, const void *b) {
   return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The median, in microseconds, of the slowest rank's time from a barrier. */
-static double time_of(void (*way)(void)) {
-  double seconds[MOST_REPEATS];
-  const int repeats =
-      (int)topk_min(topk_max(BYTES_A_TIMING / now.bytes, LEAST_REPEATS), MOST_REPEATS);
-  for (int i = 0; i < repeats; i++) {
-    memcpy(now.records, now.own, (size_t)now.bytes);
-    MPI_Barrier(now.comm);
-    const double start = MPI_Wtime();
-    way();
-    seconds[i] = MPI_Wtime() - start;
-    MPI_Barrier(now.comm);
+enum { LOCAL, MESSAGES, WHOLE, MAXLOC, WAYS };
+
+/* Medians, in microseconds, of the slowest rank's time from a barrier. The ways take turns, so that
+ * a change in the machine's speed meets them all. */
+static void time_ways(const contest *now, double *medians) {
+  static void (*const ways[WAYS])(const contest *) = {select_locally, send_bare_messages,
+                                                      make_whole_call, reduce_with_maxloc};
+  static double seconds[WAYS][MOST_REPEATS];
+  for (int i = 0; i < now->repeats; i++) {
+    for (int way = 0; way < WAYS; way++) {
+      MPI_Barrier(now->comm);
+      const double start = MPI_Wtime();
+      ways[way](now);
+      seconds[way][i] = MPI_Wtime() - start;
+    }
   }
-  MPI_Allreduce(MPI_IN_PLACE, seconds, repeats, MPI_DOUBLE, MPI_MAX, now.comm);
-  qsort(seconds, (size_t)repeats, sizeof *seconds, compare_seconds);
-  return seconds[repeats / 2] * 1e6;
+  for (int way = 0; way < WAYS; way++) {
+    MPI_Allreduce(MPI_IN_PLACE, seconds[way], now->repeats, MPI_DOUBLE, MPI_MAX, now->comm);
+    qsort(seconds[way], (size_t)now->repeats, sizeof(double), compare_seconds);
+    medians[way] = seconds[way][now->repeats / 2] * 1e6;
+  }
 }
 
-/* Fails unless the way gives the public call's indices. */
-static double checked_time_of(void (*way)(void)) {
-  const double microseconds = time_of(way);
-  const topk_query *query = &now.task.query;
-  for (int64_t i = 0; i < now.task.rows * query->k && now.rank == 0; i++)
-    CHECK(topk_entries(topk_record(query, now.records, i / query->k))[i % query->k].index ==
-              now.indices[i],
-          "entry %" PRId64 " differs", i);
-  return microseconds;
+/* Row r of every rank repeats the drawn row r modulo their number. */
+static int64_t fill_input(contest *now, uint16_t *drawn) {
+  topk_input *input = &now->input;
+  const int64_t rows = topk_min(input->rows, DRAWN_ELEMENTS / input->columns);
+  fill_pattern(drawn, TOPK_BF16, rows * input->columns, 1, PATTERN_NORMAL, false,
+               (uint64_t)now->rank);
+  char *data = device_memory(now, input->rows * input->columns * 2);
+  for (int64_t row = 0; row < input->rows; row += rows)
+    CHECK_OK(now->context, topk_copy_bytes(now->context, data + row * input->columns * 2, drawn,
+                                           topk_min(rows, input->rows - row) * input->columns * 2));
+  input->data = data;
+  return rows;
 }
 
-static void set_up(int rows, int k) {
-  float *data = allocate((int64_t)rows * k * 4);
-  uint64_t seed = (uint64_t)now.rank;
-  for (int i = 0; i < rows * k; i++)
-    data[i] = (float)random_below(&seed, 1 << 24) * 0x1p-20F;
-  now.task = (topk_task){.query = {TOPK_F32, TOPK_WANT_LISTS, k, .temperature = 1},
-                         .data = data,
-                         .rows = rows,
-                         .columns = k,
-                         .inner = 1,
-                         .row_stride = k,
-                         .column_stride = 1,
-                         .first_column = (int64_t)now.rank * k};
-  now.bytes = rows * topk_record_size(&now.task.query);
-  now.own = allocate(now.bytes * (4 + (now.rank == 0 ? now.ranks : 0)));
-  now.records = now.own + now.bytes;
-  now.spare = now.records + now.bytes;
-  now.gathered = now.spare + 2 * now.bytes;
-  now.indices = allocate((int64_t)rows * k * 8);
-  CHECK_OK(now.context, topk_run_add(now.context, &now.task, now.own));
-  MPI_Type_contiguous((int)topk_record_size(&now.task.query), MPI_BYTE, &now.record_type);
-  MPI_Type_commit(&now.record_type);
+static void check_last_row(const contest *now, const uint16_t *own_row) {
+  const int64_t k = now->options.k, last = (now->input.rows - 1) * k;
+  const topk_input whole = {now->received, TOPK_BF16, 1,
+                            .columns = now->input.columns * now->ranks};
+  const topk_output found = {(int64_t *)now->sent, .probabilities = now->sent + 8 * k};
+  const int bytes = (int)now->input.columns * 2;
+  make_whole_call(now);
+  MPI_Gather(own_row, bytes, MPI_BYTE, now->received, bytes, MPI_BYTE, 0, now->comm);
+  CHECK_OK(now->context,
+           topk_copy_bytes(now->context, found.indices, now->output.indices + last, 8 * k));
+  CHECK_OK(now->context, topk_copy_bytes(now->context, found.probabilities,
+                                         (float *)now->output.probabilities + last, 4 * k));
+  CHECK_OK(now->context, topk_synchronize(now->context));
+  mismatch wrong;
+  CHECK(now->rank != 0 || oracle_check(&whole, &now->options, &found, 0, &wrong), "%s", wrong.text);
 }
 
-static void measure(int rows, int k) {
-  set_up(rows, k);
-  const double call = time_of(whole_call);
-  const double tree = checked_time_of(by_tree);
-  const double gather = checked_time_of(by_gather);
-  const double reduce = checked_time_of(by_reduce);
-  const double message = time_of(one_message);
-  const double merge = time_of(one_merge);
-  if (now.rank == 0)
-    printf("%5d %5d %5d %9.1f %9.1f %5.2f %9.1f %5.2f %9.1f %9.2f %9.2f\n", rows, k, now.ranks,
-           tree, gather, gather / tree, reduce, reduce / tree, call, message, merge);
+static void print_line(const contest *now, shape size, const double *us, const model_costs *costs) {
+  printf("%5d %7d %4d %5d %9.1f %9.1f %9.1f %6.2f", size.rows, size.columns, size.k, now->ranks,
+         us[LOCAL], us[MESSAGES], us[WHOLE], us[WHOLE] / (us[LOCAL] + us[MESSAGES]));
+  size.k == 1 ? printf(" %7.1f", us[MAXLOC]) : printf("%8s", "");
+  if (costs) {
+    const double own = us[LOCAL] + model_microseconds(costs, now->ranks, size.rows, size.k);
+    printf(" %9.1f %6.2f %9.1f", own, own / us[WHOLE],
+           us[LOCAL] + model_microseconds(costs, MODELLED_RANKS, size.rows, size.k));
+  }
+  putchar('\n');
   fflush(stdout);
-  MPI_Type_free(&now.record_type);
-  free((void *)now.task.data);
-  free(now.own);
-  free(now.indices);
+}
+
+static void measure(contest now, shape size) {
+  static uint16_t drawn[DRAWN_ELEMENTS];
+  const bool on_gpu = now.context->backend->is_remote;
+  const int64_t columns = on_gpu ? size.columns / now.ranks : size.columns;
+  const int64_t entries = (int64_t)(size.rows + now.ranks) * size.k;
+  const size_t bytes = (size_t)(12 * entries + 2 * columns * now.ranks + 16);
+  now.input = (topk_input){
+      .type = TOPK_BF16, .rows = size.rows, .columns = columns, .first_column = now.rank * columns};
+  now.options.k = size.k;
+  now.output.indices = device_memory(&now, 8 * entries);
+  now.output.probabilities = device_memory(&now, 4 * entries);
+  now.sent = calloc(2, bytes);
+  CHECK(now.sent, "out of memory");
+  now.received = now.sent + bytes;
+  now.repeats = size.rows > 1000 ? LEAST_REPEATS : on_gpu || size.rows > 1 ? 101 : MOST_REPEATS;
+  check_last_row(&now, drawn + (size.rows - 1) % fill_input(&now, drawn) * columns);
+  double medians[WAYS];
+  time_ways(&now, medians);
+  model_costs costs;
+  const bool is_modelled = !on_gpu && now.ranks > 1;
+  if (is_modelled)
+    costs = measure_costs(now.comm, size.rows, size.k);
+  if (now.rank == 0)
+    print_line(&now, size, medians, is_modelled ? &costs : NULL);
+  free(now.sent);
+  void *held[] = {(void *)now.input.data, now.output.indices, now.output.probabilities};
+  for (int i = 0; i < COUNT_OF(held); i++)
+    now.context->backend->release(now.context, TOPK_SPACE_DEVICE, held[i]);
 }
 
 int main(int argc, char **argv) {
+  CHECK(argc == 2, "usage: tree_bench cpu|cuda");
   MPI_Init(&argc, &argv);
-  now.rank = rank_in(MPI_COMM_WORLD);
-  now.context = cpu_context();
-  /* Commutative, which leaves MPI free to choose its fastest order. */
-  MPI_Op_create(merge_in_place, true, &now.merge_op);
-  if (now.rank == 0)
-    printf("Median microseconds, and ratios to the tree\n%5s %5s %5s %9s %15s %15s %9s %9s %9s\n",
-           "rows", "k", "ranks", "tree", "MPI_Gather", "MPI_Reduce", "call", "message", "merge");
-  for (int i = 0; i < COUNT_OF(shapes); i++) {
-    for (now.ranks = 2; now.ranks <= size_of(MPI_COMM_WORLD); now.ranks *= 2) {
+  const bool on_gpu = strcmp(argv[1], "cuda") == 0;
+  contest now = {.rank = rank_in(MPI_COMM_WORLD)};
+  CHECK_OK(NULL, topk_create(&now.context, on_gpu ? TOPK_DEVICE_AUTO : TOPK_DEVICE_CPU));
+  const bool can_run = on_gpu == now.context->backend->is_remote;
+  if (now.rank == 0 && can_run)
+    printf("%s: median microseconds, and the call's ratio to local + messages\n"
+           " rows columns    k ranks     local  messages      call  ratio  MAXLOC%s\n",
+           now.context->device_name, on_gpu ? "" : "     model  /call  at 1,024");
+  else if (now.rank == 0)
+    puts("There is no GPU to time.");
+  const shape *shapes = on_gpu ? GPU_SHAPES : CPU_SHAPES;
+  for (int i = 0; can_run && i < (on_gpu ? COUNT_OF(GPU_SHAPES) : COUNT_OF(CPU_SHAPES)); i++) {
+    for (now.ranks = 1; now.ranks <= size_of(MPI_COMM_WORLD); now.ranks *= 2) {
       MPI_Comm_split(MPI_COMM_WORLD, now.rank < now.ranks, 0, &now.comm);
       if (now.rank < now.ranks)
-        measure(shapes[i].rows, shapes[i].k);
+        measure(now, shapes[i]);
       MPI_Comm_free(&now.comm);
     }
   }
-  MPI_Op_free(&now.merge_op);
   topk_destroy(now.context);
   MPI_Finalize();
   return EXIT_SUCCESS;

@@ -1,0 +1,47 @@
+/* A collective call as one rank has checked it, and what it must know of the others. */
+#ifndef TOPK_CALL_H
+#define TOPK_CALL_H
+
+#include "group.h"
+#include "ranges.h"
+#include "topk_mpi.h"
+
+typedef struct topk_call {
+  topk_group group;
+  int root;            /* a rank, or TOPK_MPI_ALL */
+  topk_task task;      /* this rank's, with its own outputs as the sink */
+  const void *records; /* a partial's, in place of the task's data; else NULL */
+} topk_call;
+
+/* Facts of some ranks, which combine up the tree. The first two flags stop a call. */
+typedef struct topk_terms {
+  uint64_t hash;         /* of the arguments that must be the same on every rank */
+  int64_t supplied;      /* columns */
+  topk_range hull;       /* of the first_column ranges */
+  int64_t staging_bytes; /* the least, so that all cut the same batches */
+  unsigned delivered;    /* the outputs that any rank gets */
+  unsigned flags;
+} topk_terms;
+
+enum {
+  TOPK_RANK_FAILED = 1,
+  TOPK_RANKS_DIFFER = 2,
+  TOPK_RECORDS_MISSING = 4, /* some rank's did not travel with its terms */
+  TOPK_HULLS_OVERLAP = 8,
+  TOPK_HAS_COLUMN_IDS = 16,
+  TOPK_OUTPUTS_OVERLAP = 32,
+  TOPK_HAS_DEVICE_OUTPUT = 64 /* whose delivery can fail */
+};
+
+static inline bool topk_is_root(const topk_group *group, int root) {
+  return root == TOPK_MPI_ALL || root == group->rank;
+}
+
+/* The query with only those outputs that travel. */
+static inline topk_query topk_delivered_query(const topk_call *call, const topk_terms *terms) {
+  topk_query query = call->task.query;
+  query.wanted = terms->delivered;
+  return query;
+}
+
+#endif

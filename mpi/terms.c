@@ -1,0 +1,137 @@
+#include "terms.h"
+
+#include "cpu/records.h"
+#include "outputs.h"
+#include "run.h"
+
+enum { PAYLOAD_BYTES = sizeof(topk_terms_message) - offsetof(topk_terms_message, payload) };
+
+static int64_t selections_of(const topk_call *call) { return call->task.rows * call->task.inner; }
+
+bool topk_is_short(const topk_call *call) {
+  const topk_query *query = &call->task.query;
+  const int64_t selections = selections_of(call);
+  /* Counting a target's rank needs its value from another rank first. */
+  return call->group.ranks > 1 && (call->records || !(query->wanted & TOPK_WANT_TARGET_RANK)) &&
+         selections > 0 && selections <= PAYLOAD_BYTES / topk_record_size(query) &&
+         topk_output_lay_out(query, selections, NULL, NULL) + (int64_t)sizeof(topk_faults) <=
+             PAYLOAD_BYTES;
+}
+
+static topk_status queue_records(const topk_call *call, void *to, int64_t bytes) {
+  topk_context *context = call->group.context;
+  if (call->records)
+    return topk_copy_bytes(context, to, call->records, bytes);
+  topk_task task = call->task;
+  task.sink = (topk_sink){0};
+  if (!context->backend->is_remote)
+    return topk_run_add(context, &task, to, true);
+  void *records;
+  TOPK_TRY(topk_scratch(context, TOPK_SLOT_EXCHANGE, bytes, &records));
+  TOPK_TRY(topk_run_add(context, &task, records, true));
+  return topk_copy_bytes(context, to, records, bytes);
+}
+
+topk_status topk_load_records(const topk_call *call, topk_terms_message *message) {
+  message->payload_bytes = selections_of(call) * topk_record_size(&call->task.query);
+  /* A record with fewer than k entries would otherwise send old bytes of the stack. */
+  memset(message->payload, 0, (size_t)message->payload_bytes);
+  return topk_run_end(call->group.context, true,
+                      queue_records(call, message->payload, message->payload_bytes));
+}
+
+static bool has_all_records(const topk_terms *terms) {
+  return !(terms->flags & (TOPK_RANK_FAILED | TOPK_RANKS_DIFFER | TOPK_RECORDS_MISSING));
+}
+
+static int64_t length_of(const void *sent) {
+  const topk_terms_message *message = sent;
+  return (int64_t)offsetof(topk_terms_message, payload) +
+         (has_all_records(&message->terms) ? message->payload_bytes : 0);
+}
+
+static void combine(const topk_reduction *reduction) {
+  const topk_call *call = reduction->argument;
+  topk_terms_message *message = reduction->message;
+  const topk_terms_message *incoming = reduction->incoming;
+  topk_terms *terms = &message->terms;
+  const topk_terms *other = &incoming->terms;
+  terms->flags |= other->flags | (terms->hash != other->hash ? TOPK_RANKS_DIFFER : 0);
+  if (terms->hull.begin < other->hull.end && other->hull.begin < terms->hull.end)
+    terms->flags |= TOPK_HULLS_OVERLAP;
+  terms->hull = (topk_range){topk_min(terms->hull.begin, other->hull.begin),
+                             topk_max(terms->hull.end, other->hull.end)};
+  terms->supplied = topk_min(terms->supplied + other->supplied, INT64_MAX / 2);
+  terms->staging_bytes = topk_min(terms->staging_bytes, other->staging_bytes);
+  terms->delivered |= other->delivered;
+  int64_t spare[PAYLOAD_BYTES / 8];
+  if (has_all_records(terms))
+    topk_merge_records_into(&call->task.query, selections_of(call), message->payload,
+                            incoming->payload, spare);
+}
+
+/* One rank finishes for all, on the host, so that ranks with different devices get the same bits.
+ */
+static void finish(const topk_call *call, topk_terms_message *message, void *records) {
+  const topk_query delivered = topk_delivered_query(call, &message->terms);
+  const int64_t selections = selections_of(call);
+  topk_faults faults = {0};
+  uint64_t listed[PAYLOAD_BYTES / 8];
+  topk_task task = call->task;
+  task.sink = (topk_sink){.faults = &faults};
+  if (message->terms.flags & TOPK_HAS_COLUMN_IDS)
+    task.sink.listed = memset(listed, 0, (size_t)(selections * topk_listed_slots(&task.query) * 8));
+  memcpy(records, message->payload, (size_t)message->payload_bytes);
+  const int64_t bytes =
+      topk_output_lay_out(&delivered, selections, message->payload, &task.sink.output);
+  topk_put_records(&task, 0, selections, records);
+  memcpy((char *)message->payload + bytes, &faults, sizeof faults);
+  message->payload_bytes = bytes + (int64_t)sizeof faults;
+}
+
+topk_status topk_combine_terms(const topk_call *call, topk_terms_message *message) {
+  topk_terms_message incoming;
+  const topk_reduction reduction = {message, &incoming, sizeof incoming, length_of, combine, call};
+  TOPK_TRY(topk_tree_reduce(&call->group, &reduction));
+  if (call->group.rank == 0) {
+    /* The records lack what an output that was not foreseen needs. */
+    if (message->terms.delivered & ~call->task.query.wanted)
+      message->terms.flags |= TOPK_RECORDS_MISSING;
+    if (has_all_records(&message->terms))
+      finish(call, message, incoming.payload);
+  }
+  return topk_tree_broadcast(&call->group, &reduction);
+}
+
+static topk_status copy_outputs(const topk_call *call, const topk_output *found, bool to_device) {
+  const topk_query *query = &call->task.query;
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
+    void *to = topk_output_get(&call->task.sink.output, field);
+    if (!to)
+      continue;
+    const int64_t bytes = selections_of(call) * topk_output_bytes(query, field);
+    if (to_device)
+      TOPK_TRY(topk_copy_bytes(call->group.context, to, topk_output_get(found, field), bytes));
+    else
+      memcpy(to, topk_output_get(found, field), (size_t)bytes);
+  }
+  return TOPK_OK;
+}
+
+topk_status topk_deliver_short(const topk_call *call, const topk_terms_message *message) {
+  const topk_group *group = &call->group;
+  const topk_query delivered = topk_delivered_query(call, &message->terms);
+  topk_output found;
+  topk_faults faults;
+  char *payload = (char *)message->payload;
+  memcpy(&faults, payload + topk_output_lay_out(&delivered, selections_of(call), payload, &found),
+         sizeof faults);
+  if (faults.targets_differ)
+    return topk_report_faults(group->context, &faults);
+  const bool to_device = message->terms.flags & TOPK_HAS_DEVICE_OUTPUT;
+  const topk_status status =
+      topk_run_end(group->context, to_device, copy_outputs(call, &found, to_device));
+  if (to_device)
+    TOPK_TRY(topk_group_agree(group, topk_group_blame(group, status)));
+  return topk_report_faults(group->context, &faults);
+}
