@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "minifloats.h"
+
 enum { HEAD_SIZE = 128 };
 
 static const char signature[] = "\211HDF\r\n\032\n";
@@ -116,7 +118,8 @@ static hid_t open_read_only(const char *path, bool locks, topk_message *cause) {
   cache.initial_size = cache.min_size;
   cache.incr_mode = H5C_incr__off;
   H5Pset_mdc_config(access, &cache);
-  const hid_t id = H5Fopen(path, H5F_ACC_RDONLY, access);
+  const hid_t id =
+      topk_register_minifloats() ? H5Fopen(path, H5F_ACC_RDONLY, access) : H5I_INVALID_HID;
   if (id < 0)
     *cause = topk_hdf5_cause();
   topk_close_id(access);

@@ -18,6 +18,7 @@ libtopk_hdf5_a_SOURCES = \
   src/hdf5/library.c src/hdf5/library.h \
   src/hdf5/message.c src/hdf5/message.h \
   src/hdf5/methods.h \
+  src/hdf5/minifloats.c src/hdf5/minifloats.h \
   src/hdf5/packing.c \
   src/hdf5/pread.c \
   src/hdf5/reader.c \

@@ -61,6 +61,34 @@ static void every_code(narrow_float format) {
   }
 }
 
+/* The 4- and 6-bit floats have neither infinity nor NaN. Sizes are those of the last codes. */
+static void expect_largest(size_t exponent_bits, size_t mantissa_bits, const double sizes[3]) {
+  const int sign = 1 << (exponent_bits + mantissa_bits);
+  const uint8_t codes[] = {1, (uint8_t)(sign - 2), (uint8_t)(sign - 1), (uint8_t)(2 * sign - 1)};
+  const hid_t type = float_type(exponent_bits, mantissa_bits), file = new_file(INPUT);
+  PUT(file, .type = type, SHAPE(4), .data = codes);
+  put_numbers(PUT(file, "masked", type, SHAPE(2, 2), .creation = in_chunks(1, 2), .data = codes),
+              "_FillValue", type, 1, &codes[2]);
+  SURE(H5Fclose(file));
+  EXPECT_VALUES(DEFAULT, TOPK_F32, sizes[0], sizes[1], sizes[2], -sizes[2]);
+  EXPECT_VALUES(ASK(.path = "masked"), TOPK_F32, sizes[0], sizes[1], -INFINITY, -sizes[2]);
+}
+
+static void without_infinity(void) {
+  expect_largest(2, 1, (double[]){0.5, 4, 6});
+  expect_largest(2, 3, (double[]){0.125, 7, 7.5});
+  expect_largest(3, 2, (double[]){0.0625, 24, 28});
+
+  /* HDF5 converts E4M3 too, where it is the source of a wider virtual dataset. */
+  const hid_t file = new_file(INPUT), mapped = H5Pcreate(H5P_DATASET_CREATE);
+  const hid_t space = rows_of((hsize_t[]){1, 3}, 0, 1);
+  PUT(file, "source", float_type(4, 3), SHAPE(1, 3), .data = "\170\376\177");
+  SURE(H5Pset_virtual(mapped, space, ".", "source", space));
+  PUT(file, .type = float_type(5, 10), SHAPE(1, 3), .creation = mapped);
+  SURE(H5Fclose(file));
+  EXPECT_VALUES(DEFAULT, TOPK_F16, 256, -448, NAN);
+}
+
 /* HDF5 converts the values to the stored type. */
 static void round_trip(hid_t type, topk_meaning meaning, topk_type decoded, double least,
                        double most) {
@@ -150,6 +178,7 @@ void test_types(void) {
   every_code((narrow_float){TOPK_MEANING_F16, 5, 10, TOPK_F16});
   every_code((narrow_float){TOPK_MEANING_E4M3, 4, 3, TOPK_F16});
   every_code((narrow_float){TOPK_MEANING_E5M2, 5, 2, TOPK_F16});
+  without_infinity();
   wider_types();
   not_numbers();
   targets();
