@@ -76,7 +76,7 @@ static void finish_records(job_gather *gather, const job_share *share, const voi
       .query = problem->query, .rows = sides.rows, .inner = sides.inner, .sink.faults = &faults};
   topk_output_lay_out(&task.query, share->selections, gather->output, &task.sink.output);
   topk_put_records(&task, 0, share->selections, records);
-  parcel_pack(problem, share->selections, &task.sink.output, gather->parcel);
+  parcel_pack(problem, &share->batch, &task.sink.output, gather->parcel);
 }
 
 static bool gather_records(job_gather *gather, job_position position, bool ends_batch,

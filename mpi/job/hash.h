@@ -1,4 +1,5 @@
-/* 64-bit FNV-1a, for fingerprints and checksums. Files hold its results, so it cannot change. */
+/* 64-bit FNV-1a, for fingerprints and other short data. Files hold its results, so it cannot
+ * change. */
 #ifndef TOPK_JOB_HASH_H
 #define TOPK_JOB_HASH_H
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "arguments.h"
 #include "hash.h"
 #include "meter.h"
 #include "report.h"
@@ -75,11 +76,22 @@ static void warn_of_input(const job_problem *problem) {
 }
 
 static void warn_of_results(const job_problem *problem, const job_totals *totals) {
+  const job_options *options = problem->options;
+  const unsigned of_softmax = TOPK_WANT_SOFTMAX | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS;
   if (totals->nonfinite_rows)
     say_warning("%" PRId64 " of %" PRId64
-                " rows have no finite maximum (they hold NaN or infinity, "
-                "or are wholly masked), so their softmax is NaN or 0",
-                totals->nonfinite_rows, problem->selections);
+                " rows have no finite %s (they hold NaN or infinity, or are wholly masked)%s",
+                totals->nonfinite_rows, problem->selections,
+                options->smallest ? "minimum" : "maximum",
+                options->outputs & of_softmax ? ", so their softmax is NaN or 0" : "");
+  if (totals->rounded_values)
+    say_warning("%s holds integers of 2^53 or more (%" PRId64 " selected), which are rounded to "
+                "float64, so close ones may be out of order; subtract an offset from them first",
+                problem->sources[SOURCE_LOGITS].about->path, totals->rounded_values);
+  if (totals->overflowed_values)
+    say_warning("overflow: --real-type %s stores %" PRId64
+                " of the finite results as infinite; choose a wider type",
+                topk_type_name(options->real_type), totals->overflowed_values);
 }
 
 static team_state do_work(job_state *job) {
@@ -101,11 +113,10 @@ static team_state do_work(job_state *job) {
                      job->store.part.path);
   if (state != TEAM_READY)
     return state;
-  if (team->rank == 0) {
-    show_rows(&job->problem, &job->store.facts);
-    fflush(stdout);
+  if (!team_agree(team, team->rank != 0 || show_rows(&job->problem, job->fault), job->fault))
+    return TEAM_FAILED;
+  if (team->rank == 0)
     warn_of_results(&job->problem, &job->store.progress.totals);
-  }
   if (!team_maximum(team, options->quiet))
     report_summary(&job->plan, team, &job->device, &job->store, &account);
   return TEAM_READY;
@@ -116,9 +127,10 @@ team_state job_run(const job_options *options, const job_team *team, job_fault *
   team_state state = open_files(&job, options) ? TEAM_READY : TEAM_FAILED;
   if (state == TEAM_READY && !team_maximum(team, job.store.was_complete)) {
     state = do_work(&job);
-  } else if (state == TEAM_READY && team->rank == 0) {
-    show_rows(&job.problem, &job.store.facts);
-    if (!options->quiet)
+  } else if (state == TEAM_READY) {
+    if (!team_agree(team, team->rank != 0 || show_rows(&job.problem, fault), fault))
+      state = TEAM_FAILED;
+    else if (team->rank == 0 && !options->quiet)
       say_line("%s is already complete", options->output);
   }
   store_close(&job.store);

@@ -1,8 +1,10 @@
 #include "journal.h"
 
+#include "checksum.h"
 #include "hash.h"
 
-static const char MAGIC[8] = "topkjrn1";
+/* The last character numbers the layout of marks and records. */
+static const char MAGIC[8] = "topkjrn2";
 
 static int64_t whole_pages(int64_t bytes) {
   return topk_ceil_div(bytes, JOURNAL_PAGE) * JOURNAL_PAGE;
@@ -27,9 +29,13 @@ bool journal_read_latest(job_journal *journal, job_fault *fault) {
     journal_mark mark;
     if (!part_read(journal->part, mark_offset(journal, place), &mark, sizeof mark, fault))
       return false;
-    if (memcmp(mark.magic, MAGIC, sizeof MAGIC) == 0 && mark.checksum == checksum_of(&mark) &&
-        mark.sequence > journal->latest.sequence)
+    if (memcmp(mark.magic, MAGIC, sizeof MAGIC) != 0 || mark.checksum != checksum_of(&mark)) {
+      journal->has_damaged_mark |= mark.magic[0] || mark.sequence;
+      journal->is_other_version |=
+          memcmp(mark.magic, MAGIC, sizeof MAGIC - 1) == 0 && mark.magic[7] != MAGIC[7];
+    } else if (mark.sequence > journal->latest.sequence) {
       journal->latest = mark;
+    }
   }
   return true;
 }
@@ -44,6 +50,7 @@ bool journal_commit(job_journal *journal, const job_progress *progress, const vo
   if (latest->progress.record_bytes &&
       mark.record_offset + progress->record_bytes > latest->record_offset)
     mark.record_offset = whole_pages(latest->record_offset + latest->progress.record_bytes);
+  mark.record_checksum = checksum_at(mark.record_offset, records, progress->record_bytes);
   memcpy(mark.magic, MAGIC, sizeof MAGIC);
   mark.checksum = checksum_of(&mark);
   job_part *part = journal->part;

@@ -14,7 +14,9 @@ enum { JOURNAL_PAGE = 4096, JOURNAL_SPARE_BYTES = 3 * JOURNAL_PAGE };
 typedef struct job_progress {
   job_origin origin;
   job_totals totals;
-  int64_t record_bytes; /* 0 between batches */
+  int64_t record_bytes;     /* 0 between batches */
+  uint64_t header_checksum; /* of all before the marks but the datasets' elements */
+  uint64_t row_checksum;    /* of the finished rows */
 } job_progress;
 
 /* As stored, in the host's byte order. */
@@ -23,13 +25,16 @@ typedef struct journal_mark {
   int64_t sequence; /* from 1; 0 if there is no mark */
   job_progress progress;
   int64_t record_offset;
-  uint64_t checksum;
+  uint64_t record_checksum;
+  uint64_t checksum; /* of the mark itself */
 } journal_mark;
 
 typedef struct job_journal {
   job_part *part;
   int64_t start;
   journal_mark latest;
+  bool has_damaged_mark;
+  bool is_other_version;
 } job_journal;
 
 /* End is that of HDF5's part, spare room included. */

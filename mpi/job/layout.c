@@ -18,7 +18,12 @@ topk_box layout_box(const job_problem *problem, int field, const topk_box *box) 
   return problem_with_length(problem, box, topk_output_length(&problem->query, field));
 }
 
-static topk_result_layout layout_of(const job_problem *problem) {
+int64_t layout_bytes(const job_problem *problem, int field) {
+  return problem->selections * topk_output_length(&problem->query, field) *
+         parcel_element_size(problem, field);
+}
+
+topk_result_layout layout_of(const job_problem *problem) {
   const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
   const topk_box lists = problem_with_length(problem, &problem->region, problem->k);
   topk_result_layout layout = {.rank = problem->options->all_axes ? 1 : problem->rank,
@@ -72,8 +77,11 @@ bool layout_create(job_part *part, const job_problem *problem, const job_identit
   const job_options *options = problem->options;
   const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
   char *command = quote_command(options);
-  if (!command)
+  char *files = command ? topk_inodes_describe(&problem->files) : NULL;
+  if (!files) {
+    free(command);
     return OUT_OF_MEMORY(fault);
+  }
   const topk_attribute asked[] = {
       INTEGER("format_version", TOPK_FORMAT_VERSION),
       INTEGER("k", problem->k),
@@ -85,6 +93,7 @@ bool layout_create(job_part *part, const job_problem *problem, const job_identit
       INTEGER("first_row", options->first_row),
       TEXT("source", options->input),
       {.name = "source_shape", .integers = logits->shape, .count = logits->rank},
+      TEXT("source_files", files),
       TEXT("dataset", logits->path),
       TEXT("command", command),
       TEXT("version", topk_version()),
@@ -98,6 +107,7 @@ bool layout_create(job_part *part, const job_problem *problem, const job_identit
   layout.spare_bytes = JOURNAL_SPARE_BYTES;
   topk_message cause;
   const bool ok = topk_result_create(part->path, &layout, attributes, &cause);
+  free(files);
   free(command);
   return ok || part_fail(part, cause.text, fault);
 }

@@ -14,6 +14,11 @@ bool layout_create(job_part *part, const job_problem *problem, const job_identit
 bool layout_complete(job_part *part, const job_problem *problem, const job_totals *totals,
                      int64_t resumed_rows, job_fault *fault);
 
+topk_result_layout layout_of(const job_problem *problem);
+
+/* What the elements of an output take in the file. */
+int64_t layout_bytes(const job_problem *problem, int field);
+
 /* A box of x as the elements of an output that it gives. */
 topk_box layout_box(const job_problem *problem, int field, const topk_box *box);
 

@@ -6,7 +6,9 @@ noinst_LIBRARIES += libtopk_job.a
 libtopk_job_a_CPPFLAGS = $(JOB_CPPFLAGS)
 libtopk_job_a_SOURCES = \
   mpi/job/buffers.c mpi/job/buffers.h \
+  mpi/job/checksum.c mpi/job/checksum.h \
   mpi/job/clock.h \
+  mpi/job/contents.c mpi/job/contents.h \
   mpi/job/crew.c mpi/job/crew.h \
   mpi/job/device.c mpi/job/device.h \
   mpi/job/fault.h \

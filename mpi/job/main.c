@@ -1,3 +1,5 @@
+#include <errno.h>
+#include <fenv.h>
 #include <stdlib.h>
 
 #include "job.h"
@@ -23,7 +25,23 @@ static bool check_launch(const job_team *team, bool *speaks, job_fault *fault) {
                 tasks);
 }
 
+static bool check_threads(const job_team *team, job_fault *fault) {
+  return team->allows_threads ||
+         REFUSE(fault, "this MPI library allows no threads, and topk reads on threads of its own; "
+                       "use one that grants MPI_THREAD_FUNNELED");
+}
+
+/* A reader that has seen enough, as head has, is no failure. */
+static bool check_printed(const char *consolation, job_fault *fault) {
+  const int error = say_flush();
+  return error == 0 || error == EPIPE ||
+         FAIL(fault, "cannot write to standard output: %s; send it elsewhere%s", strerror(error),
+              consolation);
+}
+
 int main(int count, char **arguments) {
+  /* Linking with -Ofast turns on flush to zero. Threads inherit this. */
+  fesetenv(FE_DFL_ENV);
   signals_catch();
   job_options options;
   job_fault fault = {0};
@@ -33,8 +51,12 @@ int main(int count, char **arguments) {
     fputs(options_help(), stdout);
   if (options.wants_version)
     printf("topk %s\n", topk_version());
-  if (options.wants_help || options.wants_version)
-    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILED;
+  if (options.wants_help || options.wants_version) {
+    if (check_printed("", &fault))
+      return EXIT_SUCCESS;
+    say_error("%s", fault.message.text);
+    return EXIT_FAILED;
+  }
 
   topk_hdf5_start();
   job_team team;
@@ -43,10 +65,13 @@ int main(int count, char **arguments) {
   team_join(&team);
   signals_catch();
   bool speaks = team.rank == 0;
-  const team_state state =
-      team_agree(&team, check_launch(&team, &speaks, &fault) && is_parsed, &fault)
-          ? job_run(&options, &team, &fault)
-          : TEAM_FAILED;
+  const bool can_start =
+      check_launch(&team, &speaks, &fault) && is_parsed && check_threads(&team, &fault);
+  team_state state =
+      team_agree(&team, can_start, &fault) ? job_run(&options, &team, &fault) : TEAM_FAILED;
+  if (state == TEAM_READY &&
+      !team_agree(&team, check_printed(" (OUTPUT is complete)", &fault), &fault))
+    state = TEAM_FAILED;
   if (state != TEAM_READY && speaks)
     say_error("%s", fault.message.text);
   team_leave();

@@ -1,10 +1,13 @@
 #include "parcel.h"
 
+#include "finish.h"
 #include "outputs.h"
 
 void totals_add(job_totals *totals, const job_totals *more) {
   totals->rows += more->rows;
   totals->nonfinite_rows += more->nonfinite_rows;
+  totals->rounded_values += more->rounded_values;
+  totals->overflowed_values += more->overflowed_values;
   totals->target_count += more->target_count;
   totals->top1_count += more->top1_count;
   totals->topk_count += more->topk_count;
@@ -28,10 +31,6 @@ int64_t parcel_element_size(const job_problem *problem, int field) {
   return topk_output_element_size(&problem->query, field);
 }
 
-topk_type parcel_real_type(int64_t size) {
-  return size == 8 ? TOPK_F64 : size == 4 ? TOPK_F32 : TOPK_F16;
-}
-
 int64_t parcel_offset(const job_problem *problem, int64_t selections, int field) {
   int64_t offset = sizeof(job_totals);
   for (int before = 0; before < field; before++) {
@@ -45,19 +44,42 @@ int64_t parcel_size(const job_problem *problem, int64_t selections) {
   return parcel_offset(problem, selections, TOPK_OUTPUT_COUNT);
 }
 
-static job_totals count_totals(const job_problem *problem, int64_t selections,
-                               const topk_output *output) {
-  const topk_type real = topk_real_type(problem->query.type);
-  job_totals totals = {.rows = selections};
-  for (int64_t at = 0; at < selections; at++) {
-    totals.nonfinite_rows += !isfinite(topk_load(output->argmax_value, real, at));
-    if (output->target_rank && output->target_rank[at] >= 0) {
-      totals.target_count++;
-      totals.top1_count += output->target_rank[at] == 0;
-      totals.topk_count += output->target_rank[at] < problem->k;
-      totals.nll_sum -= topk_load(output->target_log_probability, real, at);
-    }
+static int64_t count_rounded(const job_problem *problem, const double *values, int64_t count) {
+  const topk_encoding *encoding = &problem->sources[SOURCE_LOGITS].about->encoding;
+  const double offset = encoding->is_scaled ? encoding->offset : 0;
+  const double scale = encoding->is_scaled ? encoding->scale : 1;
+  int64_t rounded = 0;
+  for (int64_t at = 0; at < count; at++) {
+    const double stored = (values[at] / problem->options->alpha - offset) / scale;
+    rounded += fabs(stored) >= 0x1p53 && isfinite(stored);
   }
+  return rounded;
+}
+
+static job_totals count_totals(const job_problem *problem, box_sides sides,
+                               const topk_output *output) {
+  const topk_query *query = &problem->query;
+  const topk_type real = topk_real_type(query->type);
+  job_totals totals = {.rows = sides.rows * sides.inner};
+  for (int64_t at = 0; at < totals.rows; at++) {
+    const double peak = topk_load(output->argmax_value, real, at);
+    totals.nonfinite_rows += !isfinite(peak);
+    const int64_t rank = output->target_rank ? output->target_rank[at] : -1;
+    if (rank < 0)
+      continue;
+    /* Every target has a rank, but NaNs and masks have theirs only by their index. */
+    const topk_place place = topk_place_of(query, at / sides.inner, at % sides.inner, sides.inner);
+    const bool is_hit =
+        rank < query->k && !isnan(peak) &&
+        !topk_is_masked(query, topk_load(output->values, real, place.list + rank * place.stride));
+    totals.target_count++;
+    totals.top1_count += is_hit && rank == 0;
+    totals.topk_count += is_hit;
+    totals.nll_sum -= topk_load(output->target_log_probability, real, at);
+  }
+  if (problem->may_round)
+    totals.rounded_values = count_rounded(
+        problem, output->values ? output->values : output->argmax_value, totals.rows * query->k);
   return totals;
 }
 
@@ -70,10 +92,28 @@ static void narrow_indices(void *to, int64_t size, const int64_t *from, int64_t 
   }
 }
 
-void parcel_pack(const job_problem *problem, int64_t selections, const topk_output *output,
+/* Returns how many overflow. */
+static int64_t convert_reals(void *to, topk_type to_type, const void *from, topk_type from_type,
+                             int64_t count) {
+  /* From here on, a value rounds to infinity. */
+  const double limit = to_type == TOPK_F16   ? 0x1.ffep15
+                       : to_type == TOPK_F32 ? 0x1.ffffffp127
+                                             : (double)INFINITY;
+  int64_t overflows = 0;
+  for (int64_t at = 0; at < count; at++) {
+    const double value = topk_load(from, from_type, at);
+    topk_store(to, to_type, at, value);
+    overflows += fabs(value) >= limit && isfinite(value);
+  }
+  return overflows;
+}
+
+void parcel_pack(const job_problem *problem, const topk_box *batch, const topk_output *output,
                  void *parcel) {
   const topk_query *query = &problem->query;
-  *(job_totals *)parcel = count_totals(problem, selections, output);
+  job_totals *totals = parcel;
+  *totals = count_totals(problem, problem_sides(problem, batch), output);
+  const int64_t selections = totals->rows;
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
     const int64_t size = parcel_element_size(problem, field);
     const int64_t count = selections * topk_output_length(query, field);
@@ -86,8 +126,7 @@ void parcel_pack(const job_problem *problem, int64_t selections, const topk_outp
     else if (topk_output_is_integer(field))
       narrow_indices(to, size, from, count);
     else
-      for (int64_t at = 0; at < count; at++)
-        topk_store(to, parcel_real_type(size), at,
-                   topk_load(from, topk_real_type(query->type), at));
+      totals->overflowed_values +=
+          convert_reals(to, problem->options->real_type, from, topk_real_type(query->type), count);
   }
 }

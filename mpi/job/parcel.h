@@ -7,6 +7,8 @@
 typedef struct job_totals {
   int64_t rows;
   int64_t nonfinite_rows;
+  int64_t rounded_values;    /* selected integers that reach 2^53 */
+  int64_t overflowed_values; /* finite, but stored as infinite */
   int64_t target_count;
   int64_t top1_count;
   int64_t topk_count;
@@ -32,10 +34,7 @@ int64_t parcel_element_size(const job_problem *problem, int field);
 int64_t parcel_offset(const job_problem *problem, int64_t selections, int field);
 int64_t parcel_size(const job_problem *problem, int64_t selections);
 
-void parcel_pack(const job_problem *problem, int64_t selections, const topk_output *output,
+void parcel_pack(const job_problem *problem, const topk_box *batch, const topk_output *output,
                  void *parcel);
-
-/* The type of a real output that takes so many bytes in the file. */
-topk_type parcel_real_type(int64_t size);
 
 #endif

@@ -5,8 +5,10 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "checksum.h"
 #include "clock.h"
 #include "hdf5/transfer.h"
 #include "say.h"
@@ -90,8 +92,36 @@ void part_release(job_part *part) {
 
 bool part_fail(job_part *part, const char *cause, job_fault *fault) {
   part->has_failed = true;
-  return FAIL(fault, "cannot write %s: %s; check the space, quota and limits there%s", part->path,
-              cause, part->is_worthless ? "" : ", then run again with --resume");
+  double size = (double)part->needed_bytes / 1000;
+  const char *unit = "kMGTPE";
+  for (; size >= 999.5; unit++)
+    size /= 1000;
+  return FAIL(
+      fault, "cannot write %s (about %.3g %cB): %s; check the space, quota and limits there%s",
+      part->path, size, *unit, cause, part->is_worthless ? "" : ", then run again with --resume");
+}
+
+/* Takes the owner, group, ACL and mode of OUTPUT, but stays open to its owner, who may have to
+ * resume it. Returns the mode that it is to end with, or -1 if there is no OUTPUT. */
+static int take_permissions(const job_part *part) {
+  static const char ACL[] = "system.posix_acl_access";
+  const char *output = part->options->output;
+  struct stat old;
+  if (stat(output, &old) != 0)
+    return -1;
+  mode_t mode = old.st_mode & ACCESSPERMS;
+  /* Only root can give a file away. Another group must not gain what the old one had. */
+  if (fchown(part->descriptor, old.st_uid, old.st_gid) != 0 &&
+      fchown(part->descriptor, (uid_t)-1, old.st_gid) != 0)
+    mode &= ~(mode_t)S_IRWXG | mode << 3;
+  char acl[XATTR_SIZE_MAX];
+  const ssize_t size = getxattr(output, ACL, acl, sizeof acl);
+  if (size > 0)
+    fsetxattr(part->descriptor, ACL, acl, (size_t)size, 0);
+  else
+    fremovexattr(part->descriptor, ACL);
+  fchmod(part->descriptor, mode | S_IRUSR | S_IWUSR);
+  return (int)mode;
 }
 
 bool part_clear(job_part *part, job_fault *fault) {
@@ -99,16 +129,19 @@ bool part_clear(job_part *part, job_fault *fault) {
   if (fstat(part->descriptor, &file) == 0 && file.st_nlink > 1)
     return REFUSE(fault, "%s is a hard link to another file; remove it", part->path);
   part->is_worthless = true;
+  take_permissions(part);
   return ftruncate(part->descriptor, 0) == 0 || part_fail(part, strerror(errno), fault);
 }
 
 bool part_reserve(job_part *part, int64_t bytes, job_fault *fault) {
+  part->needed_bytes = bytes;
   return fallocate(part->descriptor, 0, 0, bytes) == 0 ||
          (errno != ENOSPC && errno != EDQUOT && errno != EFBIG) ||
          part_fail(part, strerror(errno), fault);
 }
 
 bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, job_fault *fault) {
+  part->needed_bytes = topk_max(part->needed_bytes, offset + bytes);
   return topk_write_at(part->descriptor, offset, data, bytes) ||
          part_fail(part, strerror(errno), fault);
 }
@@ -131,13 +164,29 @@ bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, 
          FAIL(fault, "cannot read %s: %s", part->path, strerror(errno));
 }
 
+bool part_add_checksum(const job_part *part, int64_t offset, int64_t bytes, uint64_t *sum,
+                       job_fault *fault) {
+  char block[128 << 10];
+  for (const int64_t end = offset + bytes; offset < end; offset += (int64_t)sizeof block) {
+    const int64_t length = topk_min(end - offset, sizeof block);
+    if (!part_read(part, offset, block, length, fault))
+      return false;
+    *sum += checksum_at(offset, block, length);
+  }
+  return true;
+}
+
 bool part_publish(job_part *part, job_fault *fault) {
   const char *output = part->options->output;
   if (!part_sync(part, fault) || !part_check_name(part, fault))
     return false;
+  const int mode = take_permissions(part);
   if (rename(part->path, output) != 0)
     return FAIL(fault, "cannot rename %s to %s: %s; put that right, then run again with --resume",
                 part->path, output, strerror(errno));
+  if (mode >= 0 && fchmod(part->descriptor, (mode_t)mode) != 0)
+    say_warning("cannot give %s its old permissions (%s); set them with chmod", output,
+                strerror(errno));
   char path[PATH_MAX];
   memcpy(path, part->path, sizeof path);
   /* Not every folder can be opened or synced. If the new name is lost, --resume gives it again. */

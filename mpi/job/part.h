@@ -11,6 +11,7 @@ typedef struct job_part {
   char path[PATH_MAX];
   bool is_held;
   int descriptor;
+  int64_t needed_bytes; /* what the file must grow to, as far as is known */
   int64_t unsent_bytes; /* written, but not yet on their way to the disk */
   bool is_worthless;    /* it holds no progress, so releasing removes it */
   bool has_failed;      /* what was written since the last sync is in doubt */
@@ -27,7 +28,7 @@ void part_release(job_part *part);
 /* Checks that the path still leads to the file that is held. */
 bool part_check_name(const job_part *part, job_fault *fault);
 
-/* Empties the file, for a new start. */
+/* Empties the file, for a new start, and makes it as private as the OUTPUT that it will replace. */
 bool part_clear(job_part *part, job_fault *fault);
 
 /* Takes the disk space now, where the file system can, so that a job that cannot fit ends now. */
@@ -43,7 +44,11 @@ void part_write_behind(job_part *part, int64_t bytes);
 /* Bytes past the end read as zeros. */
 bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, job_fault *fault);
 
-/* Makes the file OUTPUT, durably. */
+/* Adds the checksum of a range of the file to `sum`. */
+bool part_add_checksum(const job_part *part, int64_t offset, int64_t bytes, uint64_t *sum,
+                       job_fault *fault);
+
+/* Makes the file OUTPUT, durably, with the permissions of the one that it replaces. */
 bool part_publish(job_part *part, job_fault *fault);
 
 /* Reports a failed write. Yields false. */

@@ -35,19 +35,27 @@ static int64_t clamp(double value, int64_t least, int64_t most) {
                                   : (int64_t)value;
 }
 
+/* A grid whose cells are whole along the axis, or else in every other dimension. */
+static cell_grid cut_grid(const job_problem *problem, const int64_t *cell, bool cuts_axis) {
+  int64_t sides[TOPK_MAX_RANK];
+  for (int d = 0; d < problem->rank; d++) {
+    const bool is_axis = d >= problem->first_axis && d < problem->end_axis;
+    sides[d] = is_axis == cuts_axis ? cell[d] : problem->shape[d];
+  }
+  return grid_of(problem->rank, &problem->region, sides);
+}
+
+cell_grid plan_selection_grid(const job_problem *problem, const job_origin *origin) {
+  return cut_grid(problem, origin->cell, false);
+}
+
 static void make_grids(job_plan *plan) {
   const job_problem *problem = plan->problem;
   int64_t *cell = plan->origin.cell;
   if (cell[0] == 0)
     memcpy(cell, problem->chunk, (size_t)problem->rank * sizeof *cell);
-  int64_t selection_cell[TOPK_MAX_RANK], column_cell[TOPK_MAX_RANK];
-  for (int d = 0; d < problem->rank; d++) {
-    const bool is_axis = d >= problem->first_axis && d < problem->end_axis;
-    selection_cell[d] = is_axis ? problem->shape[d] : cell[d];
-    column_cell[d] = is_axis ? cell[d] : problem->shape[d];
-  }
-  plan->selection_grid = grid_of(problem->rank, &problem->region, selection_cell);
-  plan->column_grid = grid_of(problem->rank, &problem->region, column_cell);
+  plan->selection_grid = plan_selection_grid(problem, &plan->origin);
+  plan->column_grid = cut_grid(problem, cell, true);
 }
 
 static int64_t cell_selections(const job_plan *plan) {

@@ -67,6 +67,9 @@ typedef struct job_plan {
   double memory_needed;
 } job_plan;
 
+/* The cells that an origin's batches count. */
+cell_grid plan_selection_grid(const job_problem *problem, const job_origin *origin);
+
 /* Refuses a job that cannot fit in the memory, and names the size that would do. */
 bool plan_make(job_plan *plan, const job_problem *problem, const job_means *means,
                const job_origin *origin, job_fault *fault);

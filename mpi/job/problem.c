@@ -127,13 +127,21 @@ static bool take_query(job_problem *problem, job_fault *fault) {
   if (columns - 1 > last_index)
     return FAIL(fault, "--index-type %s cannot hold indices up to %" PRId64 "; choose a wider one",
                 options_index_type_name(options->index_type), columns - 1);
-  const topk_type type = problem->sources[SOURCE_LOGITS].about->encoding.decoded_type;
+  const topk_encoding *encoding = &problem->sources[SOURCE_LOGITS].about->encoding;
+  const topk_type type = encoding->decoded_type;
   if (type != TOPK_F64 && fmax(fabs(options->alpha), fabs(options->beta)) > FLT_MAX)
     return FAIL(fault, "--alpha and --beta must fit in float32, the type of the sum");
+  problem->may_round = encoding->size == 8 &&
+                       (encoding->kind == TOPK_KIND_SIGNED || encoding->kind == TOPK_KIND_UNSIGNED);
+  /* The maximum shows which rows are not finite. The values show which hits are masked, and which
+   * integers were rounded. */
+  const bool needs_values =
+      options->targets || (problem->may_round && options->outputs & TOPK_WANT_LISTS);
+  const unsigned wanted =
+      options->outputs | TOPK_WANT_ARGMAX_VALUE | (needs_values ? TOPK_WANT_VALUES : 0);
   problem->query = (topk_query){.type = options->sums_partials ? topk_real_type(type) : type,
-                                /* The maximum shows which rows are not finite. */
-                                .wanted = options->outputs | TOPK_WANT_ARGMAX_VALUE,
-                                .k = options->outputs & TOPK_WANT_LISTS ? problem->k : 1,
+                                .wanted = wanted,
+                                .k = wanted & TOPK_WANT_LISTS ? problem->k : 1,
                                 .temperature = options->temperature,
                                 .smallest = options->smallest,
                                 .renormalize = options->renormalize};
@@ -197,12 +205,18 @@ bool problem_open(job_problem *problem, const job_options *options, job_fault *f
     return false;
   if (!take_axis(problem, fault) || !take_region(problem, fault) || !take_query(problem, fault))
     return about_source(problem, SOURCE_LOGITS, fault);
-  return (!options->bias || open_bias(problem, fault)) &&
-         (!options->targets || open_targets(problem, fault));
+  bool ok = (!options->bias || open_bias(problem, fault)) &&
+            (!options->targets || open_targets(problem, fault));
+  for (int id = 0; ok && id < SOURCE_COUNT; id++)
+    ok = !problem->sources[id].dataset ||
+         topk_inodes_join(&problem->files, topk_dataset_files(problem->sources[id].dataset),
+                          &fault->message);
+  return ok;
 }
 
 void problem_close(job_problem *problem) {
   for (int id = 0; id < SOURCE_COUNT; id++)
     topk_dataset_close(problem->sources[id].dataset);
   topk_file_close(problem->file);
+  topk_inodes_free(&problem->files);
 }

@@ -20,6 +20,7 @@ typedef struct job_problem {
   const job_options *options;
   topk_file *file;
   job_source sources[SOURCE_COUNT];
+  topk_inodes files; /* of all the sources */
 
   int rank;
   const int64_t *shape;
@@ -33,6 +34,8 @@ typedef struct job_problem {
 
   int64_t partitions;
   bool bias_is_row; /* along dimension end_axis - 1 */
+
+  bool may_round; /* the logits are integers that float64 may not hold */
 
   int64_t k; /* unlike the query's, also when no output has k entries */
   topk_query query;

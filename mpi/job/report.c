@@ -104,7 +104,7 @@ void report_summary(const job_plan *plan, const job_team *team, const job_device
   if (team->rank != 0)
     return;
   topk_message details = {""};
-  if (problem->query.wanted & TOPK_WANT_LISTS)
+  if (problem->options->outputs & TOPK_WANT_LISTS)
     topk_message_add(&details, ", k = %" PRId64, problem->k);
   if (store->resumed_rows)
     topk_message_add(&details, " (%" PRId64 " row%s resumed)", store->resumed_rows,

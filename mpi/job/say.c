@@ -1,6 +1,7 @@
 #include "say.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdarg.h>
 
 #include "hdf5/message.h"
@@ -15,5 +16,15 @@ void say(FILE *stream, const char *prefix, const char *format, ...) {
     if (iscntrl((unsigned char)*letter))
       *letter = ' ';
   fprintf(stream, "%s%s\n", prefix, text);
-  fflush(stream);
+  if (stream == stdout)
+    say_flush();
+  else
+    fflush(stream);
+}
+
+int say_flush(void) {
+  static int first_error;
+  if ((fflush(stdout) != 0 || ferror(stdout)) && !first_error)
+    first_error = errno;
+  return first_error;
 }

@@ -12,4 +12,7 @@
 void say(FILE *stream, const char *prefix, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Flushes standard output. Returns the errno of the first write to it that failed, or 0. */
+int say_flush(void);
+
 #endif

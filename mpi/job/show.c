@@ -1,39 +1,27 @@
 #include "show.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
+#include <stdlib.h>
 
-#include "parcel.h"
+#include "layout.h"
 #include "say.h"
+
+/* Entries read at a time. Each read may decode a compressed chunk, so they must not be few. */
+enum { BLOCK = 1 << 16 };
+
+typedef union show_element {
+  int64_t integer;
+  double real;
+} show_element;
+
+typedef struct show_table {
+  const job_problem *problem;
+  int name_width;
+  show_element (*columns)[BLOCK]; /* by output */
+} show_table;
 
 static int width_of(int field) {
   return (int)topk_max((int64_t)strlen(topk_output_name(field)), 12);
-}
-
-static bool print_element(const job_problem *problem, int file, int field, int64_t offset) {
-  const int64_t size = parcel_element_size(problem, field);
-  union {
-    int64_t wide;
-    int32_t narrow;
-    uint16_t half;
-    float single;
-    double real;
-  } element;
-  if (pread(file, &element, (size_t)size, offset) != size)
-    return false;
-  if (topk_output_is_integer(field))
-    printf("  %*" PRId64, width_of(field),
-           size == 8   ? element.wide
-           : size == 4 ? element.narrow
-                       : element.half);
-  else
-    printf("  %*.6g", width_of(field),
-           size == 8   ? element.real
-           : size == 4 ? element.single
-                       : topk_widen_f16(element.half));
-  return true;
 }
 
 /* The row's coordinates in the input, without the axis. */
@@ -47,42 +35,79 @@ static topk_message name_row(const job_problem *problem, int64_t selection) {
   return rank ? describe_point(rank, point) : (topk_message){"0"};
 }
 
-static bool print_row(const job_problem *problem, const topk_result_facts *facts, int file,
-                      int64_t selection, int name_width) {
-  const int64_t inner = problem_sides(problem, &problem->region).inner;
-  const topk_place place =
-      topk_place_of(&problem->query, selection / inner, selection % inner, inner);
-  for (int64_t entry = 0; entry < problem->query.k; entry++) {
-    printf("%-*s", name_width, entry ? "" : name_row(problem, selection).text);
+static bool read_block(const show_table *table, const topk_box *box, job_fault *fault) {
+  const char *path = table->problem->options->output;
+  const topk_result_layout layout = layout_of(table->problem);
+  topk_message cause;
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+    if (layout.element_sizes[field] &&
+        !topk_result_read(path, &layout, field, box, table->columns[field], &cause))
+      return FAIL(fault,
+                  "--show cannot read %s in %s: %s; give --force without --resume to write "
+                  "it again",
+                  topk_output_name(field), path, cause.text);
+  return true;
+}
+
+/* The block's first row is `first`. Its lists have sides.columns entries, from `first_entry` on. */
+static void print_block(const show_table *table, int64_t first, int64_t first_entry,
+                        box_sides sides) {
+  for (int64_t line = 0; line < sides.rows * sides.inner * sides.columns; line++) {
+    const int64_t row = line / sides.columns, entry = line % sides.columns;
+    const int64_t in_list =
+        (row / sides.inner * sides.columns + entry) * sides.inner + row % sides.inner;
+    const bool begins_row = first_entry + entry == 0;
+    printf("%-*s", table->name_width, begins_row ? name_row(table->problem, first + row).text : "");
     for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-      const int64_t size = parcel_element_size(problem, field);
       const bool is_list = topk_output_is_list(field);
-      const int64_t at = is_list ? place.list + entry * place.stride : selection;
-      if (size && (is_list || entry == 0) &&
-          !print_element(problem, file, field, facts->offsets[field] + at * size))
-        return false;
+      if (!parcel_element_size(table->problem, field) || !(is_list || begins_row))
+        continue;
+      const show_element element = table->columns[field][is_list ? in_list : row];
+      if (topk_output_is_integer(field))
+        printf("  %*" PRId64, width_of(field), element.integer);
+      else
+        printf("  %*.6g", width_of(field), element.real);
     }
     putchar('\n');
+  }
+}
+
+static bool print_rows(const show_table *table, int64_t count, job_fault *fault) {
+  const job_problem *problem = table->problem;
+  const int axis = problem->first_axis;
+  const int64_t length = problem->options->outputs & TOPK_WANT_LISTS ? problem->k : 1;
+  topk_box box = problem_with_length(problem, &problem->region, 1);
+  box.start[0] = 0; /* OUTPUT starts where --rows does */
+  const cell_grid rows = grid_of(problem->rank, &box, NULL);
+  for (int64_t row = 0, taken; row < count; row += taken) {
+    taken = grid_take_before(&rows, row, count, topk_max(BLOCK / length, 1), &box);
+    for (; box.start[axis] < length; box.start[axis] += BLOCK) {
+      box.count[axis] = topk_min(length - box.start[axis], BLOCK);
+      if (!read_block(table, &box, fault))
+        return false;
+      print_block(table, row, box.start[axis], problem_sides(problem, &box));
+      if (say_flush() != 0)
+        return true;
+    }
   }
   return true;
 }
 
-void show_rows(const job_problem *problem, const topk_result_facts *facts) {
+bool show_rows(const job_problem *problem, job_fault *fault) {
   const int64_t count = topk_min(problem->options->shown_rows, problem->selections);
   if (count == 0)
-    return;
-  const int name_width = (int)strlen(name_row(problem, problem->selections - 1).text) + 2;
-  printf("%-*s", name_width, "row");
+    return true;
+  const show_table table = {problem,
+                            (int)strlen(name_row(problem, problem->selections - 1).text) + 2,
+                            calloc(TOPK_OUTPUT_COUNT, sizeof *table.columns)};
+  if (!table.columns)
+    return OUT_OF_MEMORY(fault);
+  printf("%-*s", table.name_width, "row");
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     if (parcel_element_size(problem, field))
       printf("  %*s", width_of(field), topk_output_name(field));
   putchar('\n');
-  const int file = open(problem->options->output, O_RDONLY | O_CLOEXEC);
-  bool ok = file >= 0;
-  for (int64_t selection = 0; ok && selection < count && !ferror(stdout); selection++)
-    ok = print_row(problem, facts, file, selection, name_width);
-  if (!ok)
-    say_warning("cannot read %s back for --show", problem->options->output);
-  if (file >= 0)
-    close(file);
+  const bool ok = print_rows(&table, count, fault);
+  free(table.columns);
+  return ok;
 }

@@ -2,10 +2,9 @@
 #ifndef TOPK_JOB_SHOW_H
 #define TOPK_JOB_SHOW_H
 
-#include "hdf5/result.h"
 #include "problem.h"
 
-/* The job has succeeded by now, so a failure is only a warning. */
-void show_rows(const job_problem *problem, const topk_result_facts *facts);
+/* Fails if OUTPUT cannot be read. A failure to print is left to say_flush. */
+bool show_rows(const job_problem *problem, job_fault *fault);
 
 #endif

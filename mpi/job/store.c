@@ -1,12 +1,15 @@
 #include "store.h"
 
+#include <inttypes.h>
 #include <sys/stat.h>
 
+#include "contents.h"
 #include "layout.h"
 #include "say.h"
 
-/* Shorter runs share their pages with later batches, so the disk would take each many times. */
-enum { LONG_RUN_BYTES = 16 << 10 };
+static job_contents contents_of(const job_store *store) {
+  return (job_contents){store->problem, &store->facts, &store->journal};
+}
 
 static bool is_this_job(const job_store *store, const topk_result_facts *facts) {
   return strcmp(facts->fingerprint, store->identity->fingerprint) == 0;
@@ -18,11 +21,34 @@ static bool refuse_other_job(const job_store *store, const char *path,
                 path, identity_difference(facts->settings, store->identity->settings).text);
 }
 
+static bool check_format(const char *path, const topk_result_facts *facts, job_fault *fault) {
+  return facts->format_version <= TOPK_FORMAT_VERSION ||
+         REFUSE(fault,
+                "cannot resume from %s: its format_version is %" PRId64
+                ", and this topk knows only %d; use a newer topk, or choose another OUTPUT",
+                path, facts->format_version, TOPK_FORMAT_VERSION);
+}
+
+/* The fingerprint only samples the input, so a file that has changed may not show in it. */
+static bool must_redo(const job_store *store, const topk_result_facts *facts) {
+  return *facts->changed_files.text && store->problem->options->force;
+}
+
+static void warn_of_changes(const job_store *store, const char *path,
+                            const topk_result_facts *facts) {
+  if (*facts->changed_files.text)
+    say_warning("the size or modification time of %s has changed since %s was begun, so %s",
+                facts->changed_files.text, path,
+                must_redo(store, facts)
+                    ? "--force does the work again"
+                    : "its results may be out of date; add --force to do the work again");
+}
+
 /* INPUT may keep its data in other files, which are no more to be written than it is. */
 static bool check_unread(const job_problem *problem, const char *path, job_fault *fault) {
   for (int id = 0; id < SOURCE_COUNT; id++) {
     const job_source *source = &problem->sources[id];
-    if (source->dataset && topk_dataset_uses_file(source->dataset, path))
+    if (source->dataset && topk_inodes_hold(topk_dataset_files(source->dataset), path))
       return REFUSE(fault, "%s holds data of the input %s in %s; choose another OUTPUT", path,
                     source->about->path, problem->options->input);
   }
@@ -39,14 +65,16 @@ static bool check_output(const job_store *store, bool resumes, topk_result_facts
   if (lstat(path, &file) != 0)
     return true;
   if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-      !topk_result_inspect(path, &facts, &fault->message))
+      !topk_result_inspect(path, &store->problem->files, &facts, &fault->message))
     return as_refusal(fault);
   if (!facts.is_result)
     return REFUSE(fault,
                   "%s exists and is not a result of topk, so even --force keeps it; remove it, or "
                   "choose another OUTPUT",
                   path);
-  if (resumes && facts.is_complete && is_this_job(store, &facts))
+  if (resumes && !check_format(path, &facts, fault))
+    return false;
+  if (resumes && facts.is_complete && is_this_job(store, &facts) && !must_redo(store, &facts))
     *done = facts;
   else if (resumes && facts.is_complete && !options->force)
     return refuse_other_job(store, path, &facts, fault);
@@ -64,19 +92,48 @@ static bool publish(job_store *store, job_fault *fault) {
   return false;
 }
 
+/* Gives the reason not to trust the progress in this job's OUTPUT.part, or NULL. */
+static bool find_flaw(job_store *store, const char **flaw, job_fault *fault) {
+  job_journal *journal = &store->journal;
+  *journal = journal_after(&store->part, store->facts.end);
+  if (journal->start >= 0 && !journal_read_latest(journal, fault))
+    return false;
+  const job_contents contents = contents_of(store);
+  bool is_intact = false;
+  *flaw = NULL;
+  if (journal->is_other_version || strcmp(store->facts.version, topk_version()) != 0)
+    *flaw = "holds the progress of another version of topk";
+  else if (journal->latest.sequence == 0 && !journal->has_damaged_mark)
+    *flaw = "has no checkpoint (none was reached, or another program has rewritten the file)";
+  else if (journal->latest.sequence > 0 && !contents_verify(&contents, &is_intact, fault))
+    return false;
+  else if (!is_intact)
+    *flaw = "fails its checksum (it is damaged, or another program has written to it)";
+  return true;
+}
+
 static bool find_progress(job_store *store, job_fault *fault) {
   topk_result_facts *facts = &store->facts;
-  job_part *part = &store->part;
-  if (!topk_result_inspect(part->path, facts, &fault->message))
+  const char *path = store->part.path, *flaw = "holds no progress";
+  if (!topk_result_inspect(path, &store->problem->files, facts, &fault->message) ||
+      !check_format(path, facts, fault))
     return false;
-  if (!facts->is_result)
-    say_warning("%s holds no progress, so the job starts afresh", part->path);
-  if (!is_this_job(store, facts))
-    return !facts->is_result || store->problem->options->force ||
-           refuse_other_job(store, part->path, facts, fault);
-  store->journal = journal_after(part, facts->end);
-  if (!journal_read_latest(&store->journal, fault))
+  if (facts->is_result && !is_this_job(store, facts))
+    return store->problem->options->force || refuse_other_job(store, path, facts, fault);
+  if (must_redo(store, facts)) {
+    warn_of_changes(store, path, facts);
+    return true;
+  }
+  if (facts->is_result && !find_flaw(store, &flaw, fault))
     return false;
+  if (flaw) {
+    say_warning("%s %s, so the job starts afresh", path, flaw);
+    store->journal = (job_journal){0};
+    return true;
+  }
+  warn_of_changes(store, path, facts);
+  if (store->journal.has_damaged_mark)
+    say_warning("a checkpoint in %s fails its checksum, so the job goes on from the other", path);
   store->progress = store->journal.latest.progress;
   store->resumed_rows = store->progress.totals.rows;
   return true;
@@ -90,11 +147,15 @@ bool store_open(job_store *store, const job_problem *problem, const job_identity
       !check_unread(problem, store->part.path, fault) ||
       !check_output(store, options->resume, &store->facts, fault))
     return false;
+  store->part.needed_bytes = JOURNAL_SPARE_BYTES;
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+    store->part.needed_bytes += layout_bytes(problem, field);
   /* Until the lock is taken, another job may be finishing. */
   if (!store->facts.is_complete && (!part_hold(&store->part, fault) ||
                                     !check_output(store, options->resume, &store->facts, fault)))
     return false;
   store->was_complete = store->facts.is_complete;
+  warn_of_changes(store, options->output, &store->facts);
   return store->was_complete || !options->resume || store->part.is_worthless ||
          find_progress(store, fault);
 }
@@ -109,33 +170,21 @@ bool store_begin(job_store *store, const job_plan *plan, void *records, job_faul
     return latest->progress.record_bytes == 0 ||
            part_read(part, latest->record_offset, records, latest->progress.record_bytes, fault);
   if (!part_clear(part, fault) || !layout_create(part, store->problem, store->identity, fault) ||
-      !topk_result_inspect(part->path, &store->facts, &fault->message))
+      !topk_result_inspect(part->path, NULL, &store->facts, &fault->message))
     return false;
   if (!store->facts.is_result)
     return part_fail(part, "it does not read back", fault);
   store->journal = journal_after(part, store->facts.end);
-  return part_reserve(part, journal_end(&store->journal), fault);
+  const job_contents contents = contents_of(store);
+  return part_reserve(part, journal_end(&store->journal), fault) &&
+         contents_add_header(&contents, &store->progress.header_checksum, fault);
 }
 
 bool store_write(job_store *store, const topk_box *batch, const void *parcel, job_fault *fault) {
-  const job_problem *problem = store->problem;
-  const job_totals *totals = parcel;
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    const int64_t size = parcel_element_size(problem, field);
-    if (size == 0)
-      continue;
-    const topk_box whole = layout_box(problem, field, &problem->region);
-    const topk_box written = layout_box(problem, field, batch);
-    const box_runs runs = box_runs_of(problem->rank, &whole, &written);
-    const char *from = (const char *)parcel + parcel_offset(problem, totals->rows, field);
-    for (int64_t run = 0; run < runs.count; run++)
-      if (!part_write(&store->part, store->facts.offsets[field] + box_run_offset(&runs, run) * size,
-                      from + run * runs.length * size, runs.length * size, fault))
-        return false;
-    if (runs.count == 1 || runs.length * size >= LONG_RUN_BYTES)
-      part_write_behind(&store->part, runs.count * runs.length * size);
-  }
-  totals_add(&store->progress.totals, totals);
+  const job_contents contents = contents_of(store);
+  if (!contents_write(&contents, batch, parcel, &store->progress.row_checksum, fault))
+    return false;
+  totals_add(&store->progress.totals, parcel);
   return true;
 }
 

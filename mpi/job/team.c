@@ -61,6 +61,7 @@ void team_join(job_team *team) {
   MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
   team_form(team, MPI_COMM_WORLD);
   team->joined_at = start;
+  team->allows_threads = provided >= MPI_THREAD_FUNNELED;
 }
 
 void team_leave(void) {

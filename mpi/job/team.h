@@ -17,6 +17,7 @@ typedef struct job_team {
   char host[HOST_NAME_SIZE];
   char cores[CORE_LIST_SIZE]; /* that this rank may use, as "0-3,8" */
   int core_share;             /* those cores, divided among the ranks that may use them too */
+  bool allows_threads;        /* MPI does, beside the one that calls it */
   bool is_confined;           /* to one core, while the launcher has cores that no rank uses */
 } job_team;
 

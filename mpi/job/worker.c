@@ -105,7 +105,8 @@ static topk_status select_tile(job_loader *loader, const topk_task *task, bool i
   return topk_run_add(context, task, records);
 }
 
-static topk_status hand_over(job_loader *loader, const topk_task *task, void *result) {
+static topk_status hand_over(job_loader *loader, const job_share *share, const topk_task *task,
+                             void *result) {
   const job_plan *plan = loader->plan;
   topk_context *context = loader->context;
   void *const *buffers = loader->buffers.of;
@@ -126,7 +127,7 @@ static topk_status hand_over(job_loader *loader, const topk_task *task, void *re
   } else {
     topk_output output;
     topk_output_lay_out(&task->query, selections, found, &output);
-    parcel_pack(plan->problem, selections, &output, result);
+    parcel_pack(plan->problem, &share->batch, &output, result);
   }
   return TOPK_OK;
 }
@@ -158,7 +159,7 @@ static bool do_share(job_worker *worker, const job_share *share, void *result, j
         !succeeded(select_tile(loader, &task, is_first), loader->context, fault))
       return false;
   }
-  return succeeded(hand_over(loader, &task, result), loader->context, fault);
+  return succeeded(hand_over(loader, share, &task, result), loader->context, fault);
 }
 
 bool worker_do(job_worker *worker, const job_share *share, void *result, job_fault *fault) {

@@ -55,6 +55,35 @@ static bool read_empty_matlab_shape(topk_dataset *dataset, topk_message *error) 
   return set_shape(dataset, (int)rank, shape, error);
 }
 
+typedef struct link_walk {
+  topk_inodes *files;
+  topk_message *error;
+  bool ok;
+} link_walk;
+
+/* An H5L_elink_traverse_t. NOLINTBEGIN(readability-non-const-parameter): HDF5 fixes its type. */
+static herr_t note_link(const char *parent, const char *group, const char *child,
+                        const char *object, unsigned *flags, hid_t access, void *state) {
+  (void)group, (void)child, (void)object, (void)flags, (void)access;
+  link_walk *walk = state;
+  walk->ok = walk->ok && topk_inodes_add(walk->files, parent, walk->error);
+  return 0;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+/* External links may lead through several files to the one that holds the dataset. */
+static bool list_files(topk_dataset *dataset, topk_message *error) {
+  link_walk walk = {&dataset->files, error,
+                    topk_inodes_add(&dataset->files, dataset->file->path, error)};
+  const hid_t access = H5Pcreate(H5P_LINK_ACCESS);
+  H5Pset_elink_cb(access, note_link, &walk);
+  H5Oexists_by_name(dataset->file->id, dataset->path, access);
+  topk_close_id(access);
+  char holder[PATH_MAX] = "";
+  H5Fget_name(dataset->id, holder, sizeof holder);
+  return walk.ok && topk_inodes_add(&dataset->files, holder, error);
+}
+
 static bool begin(topk_dataset **made, topk_file *file, const char *path, topk_message *error) {
   topk_dataset *dataset = *made = calloc(1, sizeof *dataset);
   const size_t path_size = strlen(path) + 2;
@@ -65,12 +94,8 @@ static bool begin(topk_dataset **made, topk_file *file, const char *path, topk_m
   snprintf(dataset->path, path_size, "/%s", path + strspn(path, "/"));
   dataset->description.path = dataset->path;
   topk_message_set(&dataset->name, "%s in %s", dataset->path, file->path);
-  if (!topk_open_path(file, dataset->path, &dataset->id, error))
-    return false;
-  char holder[PATH_MAX] = ""; /* another file, behind an external link */
-  H5Fget_name(dataset->id, holder, sizeof holder);
-  return topk_inodes_add(&dataset->files, file->path, error) &&
-         topk_inodes_add(&dataset->files, holder, error) && read_shape(dataset, error);
+  return topk_open_path(file, dataset->path, &dataset->id, error) && list_files(dataset, error) &&
+         read_shape(dataset, error);
 }
 
 static bool finish(topk_dataset **dataset, bool is_open) {
@@ -132,7 +157,7 @@ void topk_dataset_close(topk_dataset *dataset) {
     close(dataset->descriptor);
   topk_cache_destroy(dataset->cache);
   free((void *)dataset->addresses);
-  free(dataset->files.items);
+  topk_inodes_free(&dataset->files);
   free(dataset->path);
   free(dataset);
 }
@@ -141,9 +166,7 @@ const topk_description *topk_dataset_description(const topk_dataset *dataset) {
   return &dataset->description;
 }
 
-bool topk_dataset_uses_file(const topk_dataset *dataset, const char *path) {
-  return topk_inodes_hold(&dataset->files, path);
-}
+const topk_inodes *topk_dataset_files(const topk_dataset *dataset) { return &dataset->files; }
 
 void topk_dataset_set_cache(topk_dataset *dataset, int64_t bytes) {
   if (dataset->cache)

@@ -5,7 +5,6 @@
 #include "cache.h"
 #include "file.h"
 #include "filters.h"
-#include "inodes.h"
 #include "runs.h"
 
 typedef enum topk_read_method {

@@ -6,6 +6,7 @@
 #define TOPK_HDF5_INPUT_H
 
 #include "encoding.h"
+#include "inodes.h"
 #include "library.h"
 
 enum { TOPK_MAX_RANK = 32, TOPK_LABEL_SIZE = 257 };
@@ -77,8 +78,8 @@ void topk_dataset_close(topk_dataset *dataset);
 /* Valid until the dataset is closed. */
 const topk_description *topk_dataset_description(const topk_dataset *dataset);
 
-/* Whether the path leads to a file that holds some of the dataset, or a link on the way to it. */
-bool topk_dataset_uses_file(const topk_dataset *dataset, const char *path);
+/* The files that hold some of the dataset, or a link on the way to it. The opened one is first. */
+const topk_inodes *topk_dataset_files(const topk_dataset *dataset);
 
 /* Readers share their decoded chunks, and keep one each. Where boxes cut through chunks, this lets
  * them keep up to `bytes` more, taken as needed, so that a chunk is still decoded once. */

@@ -2,6 +2,7 @@
 
 #include <hdf5.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -10,6 +11,11 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 void topk_hdf5_start(void) {
   /* HDF5's own clean-up at exit crashes after a failed close. */
   H5dont_atexit();
+  /* Inputs are locked anyway. The variable would force a lock on OUTPUT.part too, which collides
+   * with the job's own where flock is emulated by fcntl, as on NFS. */
+  const char *locking = getenv("HDF5_USE_FILE_LOCKING");
+  if (locking && strcmp(locking, "FALSE") != 0 && strcmp(locking, "0") != 0)
+    unsetenv("HDF5_USE_FILE_LOCKING");
   /* A virtual dataset holds a descriptor for each of its source files. */
   struct rlimit files;
   if (getrlimit(RLIMIT_NOFILE, &files) == 0) {

@@ -128,26 +128,44 @@ static bool read_scalar(hid_t file, const char *name, hid_t type, void *value) {
   return ok;
 }
 
-static bool read_text(hid_t file, const char *name, char *text, size_t size) {
+/* NULL if it cannot be read. The caller frees it with H5free_memory. */
+static char *take_text(hid_t file, const char *name) {
   const hid_t type = topk_text_type();
   char *stored = NULL;
-  const bool ok = read_scalar(file, name, type, &stored) && stored;
-  if (ok) {
-    snprintf(text, size, "%s", stored);
-    H5free_memory(stored);
-  }
+  const bool ok = read_scalar(file, name, type, (void *)&stored);
   topk_close_quietly(type);
-  return ok;
+  return ok ? stored : NULL;
 }
 
-static bool read_facts(hid_t file, topk_result_facts *facts) {
-  int64_t version, nonfinite_rows;
+static bool read_text(hid_t file, const char *name, char *text, size_t size) {
+  char *stored = take_text(file, name);
+  if (!stored)
+    return false;
+  snprintf(text, size, "%s", stored);
+  H5free_memory(stored);
+  return true;
+}
+
+/* Version 0.1.0 did not record the input's files. */
+static bool compare_inputs(hid_t file, const topk_inodes *inputs, topk_message *changed) {
+  const htri_t exists = inputs ? H5Aexists(file, "source_files") : 0;
+  char *described = exists > 0 ? take_text(file, "source_files") : NULL;
+  if (!described)
+    return exists == 0;
+  *changed = topk_inodes_changed(inputs, described);
+  H5free_memory(described);
+  return true;
+}
+
+static bool read_facts(hid_t file, const topk_inodes *inputs, topk_result_facts *facts) {
+  int64_t nonfinite_rows;
   haddr_t end;
-  if (!read_scalar(file, "format_version", H5T_NATIVE_INT64, &version) ||
+  if (!read_scalar(file, "format_version", H5T_NATIVE_INT64, &facts->format_version) ||
       !read_scalar(file, "nonfinite_rows", H5T_NATIVE_INT64, &nonfinite_rows) ||
+      !read_text(file, "version", facts->version, sizeof facts->version) ||
       !read_text(file, "fingerprint", facts->fingerprint, sizeof facts->fingerprint) ||
       !read_text(file, "settings", facts->settings, sizeof facts->settings) ||
-      H5Fget_eoa(file, &end) < 0)
+      !compare_inputs(file, inputs, &facts->changed_files) || H5Fget_eoa(file, &end) < 0)
     return false;
   facts->is_complete = nonfinite_rows >= 0;
   facts->end = (int64_t)end;
@@ -170,13 +188,15 @@ static herr_t note_system_failure(unsigned depth, const H5E_error2_t *entry, voi
   return 0;
 }
 
-bool topk_result_inspect(const char *path, topk_result_facts *facts, topk_message *error) {
+bool topk_result_inspect(const char *path, const topk_inodes *inputs, topk_result_facts *facts,
+                         topk_message *error) {
   *facts = (topk_result_facts){.is_result = true};
   bool has_failed = false;
   topk_hdf5_lock();
   const hid_t file = open_file(path, H5F_ACC_RDONLY);
-  if (file < 0 || !read_facts(file, facts)) {
-    *facts = (topk_result_facts){0};
+  if (file < 0 || !read_facts(file, inputs, facts)) {
+    const int64_t format_version = facts->format_version;
+    *facts = (topk_result_facts){.format_version = format_version};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_system_failure, &has_failed);
   }
   if (has_failed)
@@ -184,4 +204,43 @@ bool topk_result_inspect(const char *path, topk_result_facts *facts, topk_messag
   topk_close_id(file);
   topk_hdf5_unlock();
   return !has_failed;
+}
+
+static bool read_box(hid_t dataset, const topk_result_layout *layout, int field,
+                     const topk_box *box, void *to, topk_message *error) {
+  int dimensions[TOPK_MAX_RANK];
+  hsize_t shape[TOPK_MAX_RANK], start[TOPK_MAX_RANK], count[TOPK_MAX_RANK];
+  const int rank = topk_dimensions_of(layout, field, dimensions);
+  const hid_t in_file = H5Dget_space(dataset);
+  bool fits = H5Sget_simple_extent_dims(in_file, shape, NULL) == rank;
+  for (int d = 0; d < rank; d++) {
+    fits = fits && shape[d] == (hsize_t)layout->shape[dimensions[d]];
+    start[d] = (hsize_t)box->start[dimensions[d]];
+    count[d] = (hsize_t)box->count[dimensions[d]];
+  }
+  const hid_t in_memory = H5Screate_simple(rank, count, NULL);
+  const hid_t type = topk_output_is_integer(field) ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE;
+  const bool ok =
+      fits &&
+      (rank == 0 || H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&
+      H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to) >= 0;
+  if (!ok)
+    *error = fits ? topk_hdf5_cause() : (topk_message){"its shape has been changed"};
+  topk_close_id(in_memory);
+  topk_close_id(in_file);
+  return ok;
+}
+
+bool topk_result_read(const char *path, const topk_result_layout *layout, int field,
+                      const topk_box *box, void *to, topk_message *error) {
+  topk_hdf5_lock();
+  const hid_t file = open_file(path, H5F_ACC_RDONLY);
+  const hid_t dataset = file >= 0 ? H5Dopen2(file, topk_output_name(field), H5P_DEFAULT) : file;
+  if (dataset < 0)
+    *error = topk_hdf5_cause();
+  const bool ok = dataset >= 0 && read_box(dataset, layout, field, box, to, error);
+  topk_close_id(dataset);
+  topk_close_id(file);
+  topk_hdf5_unlock();
+  return ok;
 }

@@ -37,15 +37,25 @@ bool topk_result_create(const char *path, const topk_result_layout *layout,
 bool topk_result_update(const char *path, const topk_attribute *attributes, topk_message *error);
 
 typedef struct topk_result_facts {
-  bool is_result;   /* topk wrote it; if not, the rest is zero */
-  bool is_complete; /* nonfinite_rows is no longer negative */
+  int64_t format_version; /* 0 if the file has none */
+  bool is_result;         /* topk wrote it; if not, the rest is zero */
+  bool is_complete;       /* nonfinite_rows is no longer negative */
+  char version[32];       /* of topk */
   char fingerprint[TOPK_FINGERPRINT_SIZE];
   char settings[TOPK_SETTINGS_SIZE];
+  topk_message changed_files;         /* as topk_inodes_changed names them */
   int64_t offsets[TOPK_OUTPUT_COUNT]; /* of each dataset's elements; 0 where there are none */
   int64_t end;                        /* of HDF5's part of the file */
 } topk_result_facts;
 
-/* Takes any regular file. It fails only where the system does, so that the content is unknown. */
-bool topk_result_inspect(const char *path, topk_result_facts *facts, topk_message *error);
+/* Takes any regular file. It fails only where the system does, so that the content is unknown.
+ * The inputs, unless NULL, are held against the attribute source_files, if there is one. */
+bool topk_result_inspect(const char *path, const topk_inodes *inputs, topk_result_facts *facts,
+                         topk_message *error);
+
+/* Reads a box of an output as int64_t or double, however the file stores it by now. The box has
+ * every dimension of the layout. Leaves only the cause in `error`. */
+bool topk_result_read(const char *path, const topk_result_layout *layout, int field,
+                      const topk_box *box, void *to, topk_message *error);
 
 #endif

@@ -35,7 +35,7 @@ expect_full() {
   local status=0
   run "$@" || status=$?
   [[ $status == 1 && $(grep -c '^topk: ' log) == 1 ]] || fail "status $status: $(<log)"
-  grep '^topk: .*disk/out.h5.part.*No space left' log || fail "$(<log)"
+  grep '^topk: .*disk/out.h5.part (about [0-9.]* kB).*No space left' log || fail "$(<log)"
 }
 
 finish() {

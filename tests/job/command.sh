@@ -28,6 +28,16 @@ says '6 targets: top-1 accuracy [0-9.]+%, perplexity'
 exits 0 topk --quiet --force --device cpu in.h5 out.h5
 [ ! -s said ] || fail "--quiet prints"
 
+# shellcheck disable=SC2016 # the inner shell expands these
+to_full=(bash -c 'exec "$@" >/dev/full' - topk)
+exits 1 "${to_full[@]}" --version
+complains 'cannot write to standard output: No space left'
+exits 1 "${to_full[@]}" --quiet --resume --show 6 in.h5 out.h5
+complains 'cannot write to standard output: No space left.*OUTPUT is complete'
+NO_THREADS=1 exits 2 gated_topk in.h5 threads.h5
+complains 'MPI_THREAD_FUNNELED'
+HDF5_USE_FILE_LOCKING=TRUE exits 0 gated_topk --device cpu --show 1 in.h5 nfs.h5
+
 if [ "$(nproc)" -gt 1 ]; then
   core=$(taskset -cp $$ | grep -Eo '[0-9]+$')
   exits 0 launch 1 taskset -c "$core" "$topk" --force --device cpu in.h5 out.h5
@@ -45,6 +55,6 @@ topk-sample 2000x1000 large.h5 >said
 cp out.h5 before.h5
 # shellcheck disable=SC2016 # the inner shell expands it
 exits 1 launch 2 bash -c 'ulimit -f 20000; exec "$@"' - "$topk" --device cpu --force -k 1000 large.h5 out.h5
-complains 'cannot write out.h5.part: .*File too large'
+complains 'cannot write out.h5.part \(about 24 MB\): .*File too large'
 cmp out.h5 before.h5
 [ ! -e out.h5.part ] || fail "a file without progress is left"

@@ -2,34 +2,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
-#include "harness.h"
-#include "hdf5/result.h"
-#include "job/journal.h"
-
-/* Sorting every row takes several rounds. */
-#define SORT "--outputs values -k 64 "
-
-enum { ROWS = 2048, ELEMENTS = ROWS * 64 };
-
-static void store_ramp(int first) {
-  static float values[ELEMENTS];
-  for (int at = 0; at < ELEMENTS; at++)
-    values[at] = (float)(first + at);
-  STORE(SHAPE(ROWS, 64), .data = values);
-}
-
-static void expect_kept(const job_team *team, const char *path, const char *words,
-                        const char *expected) {
-  size_t size, later_size;
-  char *before = read_bytes(path, &size);
-  expect_job(team, words, EXIT_REFUSED, expected);
-  char *after = read_bytes(path, &later_size);
-  CHECK(size == later_size && memcmp(before, after, size) == 0, "%s changed %s", words, path);
-  free(before);
-  free(after);
-}
+#include "ramp.h"
 
 static void test_replacing(const job_team *team) {
   expect_job(team, "-k 3", 0, "");
@@ -46,6 +22,37 @@ static void test_replacing(const job_team *team) {
   expect_kept(team, OUTPUT, "--force --resume", OUTPUT "|not a result of topk");
   CHECK(remove(OUTPUT) == 0 && mkdir(OUTPUT, 0700) == 0, "mkdir");
   expect_job(team, "--force", EXIT_REFUSED, OUTPUT "|not a result of topk");
+  remove(OUTPUT);
+}
+
+static mode_t mode_of(const char *path) {
+  struct stat file;
+  CHECK(stat(path, &file) == 0, "%s", path);
+  return file.st_mode & ALLPERMS;
+}
+
+static void test_permissions(const job_team *team) {
+  expect_job(team, SORT, 0, "");
+  CHECK(chmod(OUTPUT, 0440) == 0, "chmod");
+  /* Only root can give a file away. */
+  const bool is_given = chown(OUTPUT, 1, 2) == 0;
+  stop_after(team, SORT "--force --smallest");
+  CHECK(mode_of(PART) == 0640, "the mode of OUTPUT.part is %o", mode_of(PART));
+  expect_job(team, SORT "--force", 0, "");
+  struct stat file;
+  CHECK(mode_of(OUTPUT) == 0440, "the mode of OUTPUT is %o", mode_of(OUTPUT));
+  CHECK(!is_given || (stat(OUTPUT, &file) == 0 && file.st_uid == 1 && file.st_gid == 2), "owner");
+
+  /* user::rw-, user:0:r--, group::---, mask::r--, other::---, as Linux stores them. */
+  static const char NAME[] = "system.posix_acl_access";
+  static const char ACL[] =
+      "\2\0\0\0\1\0\6\0\377\377\377\377\2\0\4\0\0\0\0\0\4\0\0\0\377\377\377\377"
+      "\20\0\4\0\377\377\377\377\40\0\0\0\377\377\377\377";
+  if (setxattr(OUTPUT, NAME, ACL, sizeof ACL - 1, 0) == 0) {
+    expect_job(team, "--force", 0, "");
+    char kept[sizeof ACL] = "";
+    CHECK(getxattr(OUTPUT, NAME, kept, sizeof kept) > 0 && !memcmp(kept, ACL, sizeof ACL), "ACL");
+  }
   remove(OUTPUT);
 }
 
@@ -93,37 +100,6 @@ static void test_files_behind_input(const job_team *team) {
   }
 }
 
-static void stop_after(const job_team *team, const char *words) {
-  rounds_before_signal = 2;
-  expect_job(team, words, EXIT_STOPPED, "stopped|" PART "|--resume");
-}
-
-/* Returns how many rows were taken over. */
-static double finish_ramp(const job_team *team, const char *words) {
-  expect_job(team, words, 0, "");
-  input in = open_input(OUTPUT, ASK(.path = "values"));
-  double *values = read_values(&in);
-  for (int at = 0; at < ELEMENTS; at++)
-    CHECK(values[at] == (at ^ 63), "values[%d] is %g", at, values[at]);
-  free(values);
-  close_input(&in);
-  const double resumed = read_number("resumed_rows");
-  CHECK(!exists(PART) && remove(OUTPUT) == 0, "the wrong files");
-  return resumed;
-}
-
-static void damage_mark(int place) {
-  topk_result_facts facts;
-  topk_message error;
-  CHECK(topk_result_inspect(PART, &facts, &error), "%s", error.text);
-  size_t size;
-  char *bytes = read_bytes(PART, &size);
-  bytes[journal_after(NULL, facts.end).start + (int64_t)place * JOURNAL_PAGE +
-        (int64_t)offsetof(journal_mark, progress)] ^= 1;
-  write_bytes(PART, bytes, size);
-  free(bytes);
-}
-
 static void test_resuming(const job_team *team) {
   stop_after(team, SORT);
   expect_kept(team, PART, SORT "--resume --temperature 2", "--temperature was 1 and is now 2");
@@ -131,23 +107,16 @@ static void test_resuming(const job_team *team) {
   store_ramp(1);
   expect_kept(team, PART, SORT "--resume", "the hash of the logits was");
   store_ramp(0);
-  CHECK(finish_ramp(team, SORT "--resume") > 0, "no rows were taken over");
+  CHECK(finish_ramp(team, SORT "--resume", "") > 0, "no rows were taken over");
 
   stop_after(team, SORT);
-  CHECK(finish_ramp(team, SORT) == 0, "rows were taken over without --resume");
+  CHECK(finish_ramp(team, SORT, NULL) == 0, "rows were taken over without --resume");
   stop_after(team, SORT "--smallest");
-  CHECK(finish_ramp(team, SORT "--resume --force") == 0, "another job's rows were taken over");
+  CHECK(finish_ramp(team, SORT "--resume --force", NULL) == 0,
+        "another job's rows were taken over");
   write_bytes(PART, "leftover", 8);
-  CHECK(finish_ramp(team, SORT "--resume") == 0, "rows were taken from a leftover");
-
-  /* A torn mark leaves the one before it. */
-  for (int torn = 1; torn <= 2; torn++) {
-    stop_after(team, SORT);
-    stop_after(team, SORT "--resume");
-    for (int place = 0; place < torn; place++)
-      damage_mark(place);
-    CHECK((finish_ramp(team, SORT "--resume") > 0) == (torn == 1), "%d marks were torn", torn);
-  }
+  CHECK(finish_ramp(team, SORT "--resume", "holds no progress") == 0,
+        "rows were taken from a leftover");
 
   /* A file is complete by its content, not by its name. */
   stop_after(team, SORT);
@@ -155,7 +124,7 @@ static void test_resuming(const job_team *team) {
   expect_kept(team, OUTPUT, SORT "--resume", "--force");
   expect_job(team, SORT "--force", 0, "");
   CHECK(rename(OUTPUT, PART) == 0, "rename");
-  finish_ramp(team, SORT "--resume");
+  finish_ramp(team, SORT "--resume", NULL);
 }
 
 static void *close_late(void *descriptor) {
@@ -171,7 +140,7 @@ static void test_dying_holder(const job_team *team) {
   CHECK(fcntl(holder, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0, "the lock");
   pthread_t thread;
   CHECK(pthread_create(&thread, NULL, close_late, &holder) == 0, "a thread");
-  CHECK(finish_ramp(team, SORT "--resume") > 0, "no rows were taken over");
+  CHECK(finish_ramp(team, SORT "--resume", NULL) > 0, "no rows were taken over");
   pthread_join(thread, NULL);
 }
 
@@ -205,6 +174,7 @@ static void test_labels_and_types(const job_team *team) {
 void test_files(const job_team *team) {
   store_ramp(0);
   test_replacing(team);
+  test_permissions(team);
   test_other_names(team);
   test_files_behind_input(team);
   test_resuming(team);

@@ -1,8 +1,12 @@
 /* Linked into a copy of the program, so that scripts need no timing to catch a job half way.
  * A worker that reaches the second half of the logits makes a file "waiting.PID", and
- * waits for as long as a file "gate" exists. Its signals are also mistreated, as on some sites. */
+ * waits for as long as a file "gate" exists. Its signals, locks, floating-point state and
+ * thread level are also mistreated, as on some sites. */
+#include <fcntl.h>
+#include <float.h>
 #include <mpi.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -20,6 +24,12 @@ __attribute__((constructor)) static void block_stop_signals(void) {
   sigprocmask(SIG_BLOCK, &blocked, NULL);
 }
 
+/* As on NFS. HDF5's calls come here. */
+int flock(int descriptor, int operation) {
+  const int type = operation & LOCK_UN ? F_UNLCK : operation & LOCK_EX ? F_WRLCK : F_RDLCK;
+  return fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = (short)type});
+}
+
 static void swallow(int number) { (void)number; }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap fixes these names. */
@@ -34,7 +44,14 @@ int __wrap_MPI_Init_thread(int *count, char ***arguments, int required, int *pro
   const char *early = getenv("EARLY_SIGNAL");
   if (early)
     kill(getpid(), (int)strtol(early, NULL, 10));
-  return __real_MPI_Init_thread(count, arguments, required, provided);
+  /* This program is linked with -ffast-math. */
+  volatile float tiny = FLT_MIN;
+  tiny /= 2;
+  CHECK(tiny > 0, "subnormals are flushed to zero");
+  const int status = __real_MPI_Init_thread(count, arguments, required, provided);
+  if (getenv("NO_THREADS"))
+    *provided = MPI_THREAD_SINGLE;
+  return status;
 }
 
 bool __real_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,

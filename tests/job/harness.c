@@ -61,6 +61,37 @@ void expect_job(const job_team *team, const char *words, int status, const char 
   expect_words(said.text, expected);
 }
 
+const char *expect_printed(const job_team *team, const char *words, const char *expected) {
+  static char *printed;
+  size_t size;
+  free(printed);
+  FILE *const out = stdout, *const err = stderr, *const caught = open_memstream(&printed, &size);
+  CHECK(caught, "cannot catch messages");
+  topk_message line, said;
+  topk_message_set(&line, "--device cpu " INPUT " " OUTPUT " %s", words);
+  stdout = stderr = caught;
+  const int status = run_job(team, line.text, &said);
+  stdout = out;
+  stderr = err;
+  fclose(caught);
+  CHECK(status == 0, "%s: status %d: %s", words, status, said.text);
+  for (char *end = printed; (end = strchr(end, '\n'));)
+    *end = ';';
+  CHECK(expected || size == 0, "%s: %s", words, printed);
+  expect_words(printed, expected ? expected : "");
+  return printed;
+}
+
+void expect_kept(const job_team *team, const char *path, const char *words, const char *expected) {
+  size_t size, later_size;
+  char *before = read_bytes(path, &size);
+  expect_job(team, words, EXIT_REFUSED, expected);
+  char *after = read_bytes(path, &later_size);
+  CHECK(size == later_size && memcmp(before, after, size) == 0, "%s changed %s", words, path);
+  free(before);
+  free(after);
+}
+
 double read_number(const char *name) {
   const hid_t file = SURE(H5Fopen(OUTPUT, H5F_ACC_RDONLY, H5P_DEFAULT));
   const hid_t attribute = SURE(H5Aopen(file, name, H5P_DEFAULT));

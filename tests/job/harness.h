@@ -9,8 +9,10 @@
 #define PART OUTPUT ".part"
 
 void test_files(const job_team *team);
+void test_integrity(const job_team *team);
 void test_plans(void);
 void test_refusals(const job_team *team);
+void test_reports(const job_team *team);
 
 /* Returns how many of the cases were stopped and resumed inside a batch. */
 int test_results(const job_team *teams, int team_count, bool on_gpu, int first_seed, int cases);
@@ -29,6 +31,14 @@ int run_job(const job_team *team, const char *words, topk_message *said);
 
 /* Collective. Runs a job from INPUT to OUTPUT, whose message must hold `expected`. */
 void expect_job(const job_team *team, const char *words, int status, const char *expected);
+
+/* On one rank: runs a job that must succeed, and returns its table and warnings, which must hold
+ * `expected`. If that is NULL, there must be none. Lines end with semicolons. The text lasts until
+ * the next call. */
+const char *expect_printed(const job_team *team, const char *words, const char *expected);
+
+/* On one rank: runs a job that must be refused, and leave the file at `path` as it was. */
+void expect_kept(const job_team *team, const char *path, const char *words, const char *expected);
 
 /* Collective. Waits without spinning. */
 void meet(const job_team *team);

@@ -23,6 +23,8 @@ int main(int count, char **arguments) {
     test_refusals(&teams[2]);
   if (!uses_real_gpu && teams[0].ranks) {
     test_plans();
+    test_integrity(&teams[0]);
+    test_reports(&teams[0]);
     test_files(&teams[0]);
   }
   const int cases = (int)strtol(arguments[2], NULL, 10);

@@ -7,7 +7,7 @@ check_PROGRAMS += tests/job/gated_topk tests/job/job_test
 
 tests_job_gated_topk_SOURCES = mpi/job/main.c tests/job/gate.c
 tests_job_gated_topk_CPPFLAGS = $(JOB_CPPFLAGS) -I$(srcdir)/tests
-tests_job_gated_topk_LDFLAGS = -Wl,--wrap=topk_read_stored,--wrap=MPI_Init_thread
+tests_job_gated_topk_LDFLAGS = -ffast-math -Wl,--wrap=topk_read_stored,--wrap=MPI_Init_thread
 tests_job_gated_topk_LDADD = $(JOB_LDADD)
 
 tests_job_job_test_CPPFLAGS = $(JOB_CPPFLAGS) $(HDF5_CPPFLAGS) -I$(srcdir)/tests
@@ -17,10 +17,13 @@ tests_job_job_test_SOURCES = \
   tests/hdf5/fixture.c \
   tests/job/files.c \
   tests/job/harness.c tests/job/harness.h \
+  tests/job/integrity.c \
   tests/job/job_test.c \
   tests/job/late_gpu.c tests/job/late_gpu.h \
   tests/job/plans.c \
+  tests/job/ramp.c tests/job/ramp.h \
   tests/job/refusals.c \
+  tests/job/reports.c \
   tests/job/results.c \
   tests/job/scenario.c tests/job/scenario.h \
   tests/job/verdict.c

@@ -29,7 +29,7 @@ static bool is_inside_batch(void) {
   job_fault fault = {0};
   job_part part;
   const job_options options = {.input = INPUT, .output = OUTPUT};
-  CHECK(topk_result_inspect(PART, &facts, &fault.message) && !facts.is_complete &&
+  CHECK(topk_result_inspect(PART, NULL, &facts, &fault.message) && !facts.is_complete &&
             part_name(&part, &options, &fault) && part_hold(&part, &fault),
         "%s", fault.message.text);
   job_journal journal = journal_after(&part, facts.end);

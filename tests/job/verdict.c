@@ -57,14 +57,25 @@ static double count_nonfinite(const topk_input *x, bool smallest) {
   return count;
 }
 
-static void check_scores(const scenario *it, const topk_output *output, int64_t selections) {
+static bool can_hit(const topk_input *x, const topk_options *options, int64_t at) {
+  const int64_t first = at / x->inner * x->row_stride + at % x->inner;
+  for (int64_t column = 0; column < x->columns; column++)
+    if (isnan(element_value(x->data, x->type, first + column * x->inner)))
+      return false;
+  const double value = element_value(x->data, x->type, first + options->targets[at] * x->inner);
+  return value != (options->smallest ? INFINITY : -INFINITY);
+}
+
+static void check_scores(const topk_input *x, const topk_options *options,
+                         const topk_output *output) {
   double count = 0, first = 0, among = 0, loss = 0;
-  for (int64_t at = 0; at < selections; at++) {
+  for (int64_t at = 0; at < x->rows * x->inner; at++) {
     const int64_t rank = output->target_rank[at];
     count += rank >= 0;
-    first += rank == 0;
-    among += rank >= 0 && rank < it->options.k;
-    loss -= element_value(output->target_log_probability, topk_real_type(it->type), at);
+    const bool is_hit = rank >= 0 && rank < options->k && can_hit(x, options, at);
+    first += is_hit && rank == 0;
+    among += is_hit;
+    loss -= element_value(output->target_log_probability, topk_real_type(x->type), at);
   }
   expect_number("target_count", count);
   expect_number("nll_sum", loss);
@@ -111,7 +122,7 @@ void scenario_check(scenario *it) {
   expect_number("renormalize", options.renormalize);
   expect_number("nonfinite_rows", count_nonfinite(&x, options.smallest));
   if (it->has_targets)
-    check_scores(it, &output, selections);
+    check_scores(&x, &options, &output);
   free(memory);
   free(it->targets);
   free(it->x);

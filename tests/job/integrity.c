@@ -1,0 +1,189 @@
+/* What --resume must not trust: damaged progress, another version's, and input that has changed. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "hdf5/result.h"
+#include "job/checksum.h"
+#include "job/journal.h"
+#include "ramp.h"
+
+#define AFRESH PART "|starts afresh"
+/* One row, whose progress is all in its records. */
+#define ONE_ROW                                                                                    \
+  "--axis all -k 1000 --outputs argmax,indices --split columns --threads 1 --memory 600K "
+
+static void test_checksum(void) {
+  char bytes[40];
+  for (int at = 0; at < COUNT_OF(bytes); at++)
+    bytes[at] = (char)(200 + at);
+  for (int offset = 0; offset < 9; offset++) {
+    const uint64_t whole = checksum_at(offset, bytes, sizeof bytes);
+    CHECK(whole != checksum_at(offset + 8, bytes, sizeof bytes), "a move does not show");
+    for (int cut = 0; cut < COUNT_OF(bytes); cut++) {
+      CHECK(whole == checksum_at(offset, bytes, cut) +
+                         checksum_at(offset + cut, bytes + cut, COUNT_OF(bytes) - cut),
+            "offset %d, cut at %d", offset, cut);
+      bytes[cut] ^= (char)0x80;
+      CHECK(whole != checksum_at(offset, bytes, sizeof bytes), "byte %d does not count", cut);
+      bytes[cut] ^= (char)0x80;
+    }
+  }
+}
+
+static topk_result_facts facts_of_part(void) {
+  topk_result_facts facts;
+  topk_message error;
+  CHECK(topk_result_inspect(PART, NULL, &facts, &error) && facts.is_result, "cannot inspect");
+  return facts;
+}
+
+static int64_t mark_offset(int64_t place) {
+  return journal_after(NULL, facts_of_part().end).start + place * JOURNAL_PAGE;
+}
+
+/* A negative offset counts from the end. */
+static void flip(int64_t offset, char bits) {
+  size_t size;
+  char *bytes = read_bytes(PART, &size);
+  char *byte = bytes + (offset < 0 ? (int64_t)size + offset : offset);
+  *byte = (char)(*byte ^ bits);
+  write_bytes(PART, bytes, size);
+  free(bytes);
+}
+
+static void set_attribute(const char *path, const char *name, int64_t value) {
+  topk_message error;
+  CHECK(topk_result_update(path, (topk_attribute[]){{name, .integer = value}, {0}}, &error), "%s",
+        error.text);
+}
+
+static void expect_afresh(const job_team *team, const char *warning) {
+  CHECK(finish_ramp(team, SORT "--resume", warning) == 0, "%s: rows were taken over", warning);
+}
+
+static void test_damage(const job_team *team) {
+  stop_after(team, SORT);
+  flip(facts_of_part().offsets[1] + 1001, 1);
+  expect_afresh(team, AFRESH "|checksum");
+  stop_after(team, SORT);
+  set_attribute(PART, "k", 63);
+  expect_afresh(team, AFRESH "|checksum");
+
+  /* What lies past the checkpoint is written again, and opening alone changes nothing. */
+  stop_after(team, SORT);
+  flip(facts_of_part().offsets[1] + ELEMENTS * (int64_t)sizeof(float) - 1, 1);
+  SURE(H5Fclose(SURE(H5Fopen(PART, H5F_ACC_RDWR, H5P_DEFAULT))));
+  CHECK(finish_ramp(team, SORT "--resume", NULL) > 0, "no rows were taken over");
+
+  /* A torn mark leaves the one before it. */
+  for (int torn = 1; torn <= 2; torn++) {
+    stop_after(team, SORT);
+    stop_after(team, SORT "--resume");
+    for (int place = 0; place < torn; place++)
+      flip(mark_offset(place) + (int64_t)offsetof(journal_mark, progress), 1);
+    CHECK((finish_ramp(team, SORT "--resume", PART "|checksum") > 0) == (torn == 1),
+          "%d marks were torn", torn);
+  }
+}
+
+static void test_carried_records(const job_team *team) {
+  enum { INTACT, FLIPPED, CUT_OFF };
+  for (int state = INTACT; state <= CUT_OFF; state++) {
+    stop_after(team, ONE_ROW);
+    if (state == FLIPPED)
+      flip(-8, 1);
+    if (state == CUT_OFF)
+      SURE(H5Fclose(SURE(H5Fopen(PART, H5F_ACC_RDWR, H5P_DEFAULT))));
+    expect_printed(team, ONE_ROW "--resume", state == INTACT ? NULL : AFRESH "|checksum");
+    expect_printed(team, ONE_ROW "--resume --show 1", " 131071        131071;| 130072;");
+    remove(OUTPUT);
+  }
+}
+
+static void test_versions(const job_team *team) {
+  stop_after(team, SORT);
+  flip(mark_offset(1) + 7, '1' ^ '2');
+  expect_afresh(team, AFRESH "|another version");
+
+  stop_after(team, SORT);
+  set_attribute(PART, "format_version", 99);
+  expect_kept(team, PART, SORT "--resume --force", PART "|format_version is 99");
+  expect_job(team, SORT, 0, "");
+  set_attribute(OUTPUT, "format_version", 2);
+  expect_kept(team, OUTPUT, SORT "--resume", OUTPUT "|format_version is 2");
+  remove(OUTPUT);
+}
+
+static void touch(const char *path) {
+  static time_t seconds;
+  seconds++;
+  CHECK(utimensat(AT_FDCWD, path, (struct timespec[]){{seconds, 0}, {seconds, 0}}, 0) == 0, "%s",
+        path);
+}
+
+static void test_changed_input(const job_team *team) {
+  stop_after(team, SORT);
+  touch(INPUT);
+  CHECK(finish_ramp(team, SORT "--resume", INPUT "|" PART "|add --force") > 0, "it began anew");
+  stop_after(team, SORT);
+  touch(INPUT);
+  CHECK(finish_ramp(team, SORT "--resume --force", INPUT "|again") == 0, "it went on");
+  stop_after(team, SORT);
+  CHECK(finish_ramp(team, SORT "--resume --force", NULL) > 0, "it began anew for no reason");
+
+  /* As version 0.1.0 wrote it. */
+  expect_job(team, SORT, 0, "");
+  const hid_t file = SURE(H5Fopen(OUTPUT, H5F_ACC_RDWR, H5P_DEFAULT));
+  SURE(H5Adelete(file, "source_files"));
+  SURE(H5Fclose(file));
+  touch(INPUT);
+  expect_printed(team, SORT "--resume", NULL);
+  remove(OUTPUT);
+}
+
+static void store_link(hid_t file, const char *name, const char *other) {
+  SURE(H5Lcreate_external(other, "logits", file, name, H5P_DEFAULT, H5P_DEFAULT));
+  SURE(H5Fclose(file));
+}
+
+static void test_files_behind_input(const job_team *team) {
+  hid_t file = new_file("source.h5");
+  PUT(file, SHAPE(2, 4), .data = ramp());
+  SURE(H5Fclose(file));
+  store_link(new_file("link.h5"), "logits", "source.h5");
+  write_bytes("raw.bin", ramp(), 4 * sizeof(float));
+  file = new_file(INPUT);
+  const hid_t mapped = H5Pcreate(H5P_DATASET_CREATE), raw = H5Pcreate(H5P_DATASET_CREATE);
+  const hid_t space = rows_of((hsize_t[]){2, 4}, 0, 2);
+  SURE(H5Pset_virtual(mapped, space, "source.h5", "logits", space));
+  SURE(H5Pset_external(raw, "raw.bin", 0, H5F_UNLIMITED));
+  PUT(file, SHAPE(2, 4), .creation = mapped);
+  PUT(file, "raw", SHAPE(4), .creation = raw);
+  store_link(file, "linked", "link.h5");
+  const char *const cases[][2] = {{"--resume", "source.h5"},
+                                  {"--resume -d linked", "link.h5"},
+                                  {"--resume -d linked", "source.h5"},
+                                  {"--resume --sum-partials --bias raw", "raw.bin"}};
+  for (int i = 0; i < COUNT_OF(cases); i++) {
+    const char *words = cases[i][0], *changed = cases[i][1];
+    topk_message forced;
+    topk_message_set(&forced, "%s --force", words);
+    expect_printed(team, words, NULL);
+    expect_printed(team, words, NULL);
+    touch(changed);
+    CHECK(!strstr(expect_printed(team, words, changed), INPUT), "%s has not changed", INPUT);
+    expect_printed(team, forced.text, NULL);
+    expect_printed(team, words, NULL);
+    remove(OUTPUT);
+  }
+}
+
+void test_integrity(const job_team *team) {
+  test_checksum();
+  store_ramp(0);
+  test_damage(team);
+  test_carried_records(team);
+  test_versions(team);
+  test_changed_input(team);
+  test_files_behind_input(team);
+}

@@ -1,0 +1,20 @@
+/* A job of several rounds whose results are known: sorting the rows of a ramp, on one rank. */
+#ifndef TOPK_TESTS_JOB_RAMP_H
+#define TOPK_TESTS_JOB_RAMP_H
+
+#include "harness.h"
+
+#define SORT "--outputs values -k 64 "
+
+enum { ROWS = 2048, ELEMENTS = ROWS * 64 };
+
+void store_ramp(int first);
+
+/* Runs two rounds of a job, and stops it. */
+void stop_after(const job_team *team, const char *words);
+
+/* Checks the warning, as expect_printed does, and the results. Then removes OUTPUT. Returns how
+ * many rows were taken over. */
+double finish_ramp(const job_team *team, const char *words, const char *warning);
+
+#endif
