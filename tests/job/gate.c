@@ -6,7 +6,6 @@
 #include <float.h>
 #include <mpi.h>
 #include <signal.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -25,6 +24,7 @@ __attribute__((constructor)) static void block_stop_signals(void) {
 }
 
 /* As on NFS. HDF5's calls come here. */
+int flock(int descriptor, int operation);
 int flock(int descriptor, int operation) {
   const int type = operation & LOCK_UN ? F_UNLCK : operation & LOCK_EX ? F_WRLCK : F_RDLCK;
   return fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = (short)type});
