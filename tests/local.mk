@@ -10,5 +10,6 @@ include tests/hdf5/local.mk
 include tests/job/local.mk
 include tests/faults/local.mk
 include tests/install/local.mk
+include tests/released/local.mk
 include tests/cluster/local.mk
 include tests/bench/local.mk

@@ -43,9 +43,9 @@ build() {
 build_c() { build "${CC:?} -std=c11 ${warnings:-}" "$@"; }
 build_guest() { build_c topk -I"$srcdir/tests" "$srcdir/tests/install/guest.c" "$@"; }
 
-# build_cuda SOURCE PROGRAM. The C compiler links, since link_flags are its own.
+# build_cuda SOURCE PROGRAM [FLAG...]. The C compiler links, since link_flags are its own.
 build_cuda() {
   # shellcheck disable=SC2046 # a list of flags
-  "${NVCC:?}" -std=c++17 -Werror all-warnings -x cu -c "$1" -o "$2.o" $(pkg-config --cflags topk)
+  "${NVCC:?}" -std=c++17 -Werror all-warnings -x cu -c "$1" -o "$2.o" "${@:3}" $(pkg-config --cflags topk)
   build_c topk "$2.o" -o "$2"
 }

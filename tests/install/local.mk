@@ -14,7 +14,8 @@ installed_tests = \
   tests/install/shared_object.sh \
   tests/install/symbols.sh \
   tests/fortran/serial.sh \
-  tests/fortran/collective.sh
+  tests/fortran/collective.sh \
+  tests/released/callers.sh
 packaging_tests = tests/install/configure.sh tests/install/tarball.sh tests/install/uninstall.sh
 TESTS += $(installed_tests) $(packaging_tests)
 EXTRA_DIST += $(installed_tests) $(packaging_tests) \
