@@ -113,6 +113,8 @@ def main():
             import h5py
 
             with h5py.File(args.logits) as file:
+                if file["logits"].dtype.itemsize != 2:
+                    parser.error(f"{args.logits} is not bf16: make it with --type bf16")
                 logits += file["logits"][:].tobytes()
             raw.write(logits)
             raw.flush()
