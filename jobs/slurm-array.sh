@@ -2,7 +2,7 @@
 # Runs topk on many shard files, one GPU each. LIST names a shard on each line, and the results for
 # line N go to FOLDER/N.h5. Submitting again finishes what is missing, and leaves the rest alone.
 #
-#   job=$(sbatch --parsable --array=1-"$(grep -c '' LIST)" slurm-array.sh LIST FOLDER --targets labels)
+#   job=$(sbatch --parsable --array=1-"$(grep -c '' <LIST)" slurm-array.sh LIST FOLDER --targets labels)
 #   sbatch --dependency=afterok:"$job" combine.sh LIST FOLDER
 #
 #SBATCH --job-name=topk-shard
@@ -16,8 +16,8 @@ set -eu
 usage="usage: sbatch --array=1-N slurm-array.sh LIST FOLDER [topk options]"
 list=${1:?$usage} folder=${2:?$usage} line=${SLURM_ARRAY_TASK_ID:?$usage}
 
-shard=$(awk -v line="$line" 'NR == line { sub(/\r$/, ""); print }' "$list")
+shard=$(awk -v line="$line" 'NR == line { sub(/\r$/, ""); print }' <"$list")
 : "${shard:?line $line of $list names no shard}"
-mkdir -p "$folder"
+mkdir -p -- "$folder"
 exec srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" \
   topk --device cuda --resume "${@:3}" -- "$shard" "$folder/$line.h5"

@@ -1,3 +1,8 @@
+EXTRA_DIST += tests/cluster/scripts.sh
+if HAVE_PROGRAM
+TESTS += tests/cluster/scripts.sh
+endif
+
 # These need root, and take minutes, so `make check` leaves them out.
 cluster_tests = tests/cluster/hosts.sh tests/cluster/slurm.sh
 EXTRA_DIST += $(cluster_tests) tests/cluster/opencl_driver.c tests/cluster/sandbox.sh \

@@ -81,10 +81,3 @@ paste <(every_row target_rank) <(every_row target_log_probability) | tr -d , | a
     exit rows != 397 || said["target_count"] != rows || far(said["perplexity"], exp(nll / rows)) ||
       far(said["top1_accuracy"], top1 / rows) || far(said["topk_accuracy"], top5 / rows)
   }' combined.out - || fail "the totals differ from those of the rows"
-
-rm results/2.h5
-exits 1 "$jobs/combine.sh" list results 2>missing.out
-grep 'results/2.h5 is unfinished' missing.out
-topk -q -k 6 --targets labels "shard 90.h5" results/2.h5
-exits 1 "$jobs/combine.sh" list results 2>mixed.out
-grep 'differ in k' mixed.out

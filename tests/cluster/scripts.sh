@@ -1,0 +1,73 @@
+#!/bin/bash
+# The scripts of jobs/ with no scheduler: odd file names, a foreign locale, and shards that differ.
+# shellcheck source=tests/job/common.sh
+. "${srcdir:?}/tests/job/common.sh"
+jobs=$srcdir/jobs
+export OMPI_MCA_ess_singleton_isolated=1
+
+mkdir bin
+cat >bin/srun <<'END'
+#!/bin/bash
+while [[ $1 = --* ]]; do shift; done
+exec "$@"
+END
+chmod +x bin/srun
+export PATH=$PWD/bin:$PATH SLURM_CPUS_PER_TASK=1
+exec </dev/null
+
+topk-sample --labels --seed 1 7x50 ./-s >said
+topk-sample --labels --seed 2 30x50 k=5.h5 >said
+options=(--device cpu -k 5 --targets labels)
+lists=(k=5.txt -r -)
+for list in "${lists[@]}"; do
+  printf '%s\n' -s k=5.h5 >"./$list"
+  for line in 1 2; do
+    SLURM_ARRAY_TASK_ID=$line exits 0 "$jobs/slurm-array.sh" "$list" -p "${options[@]}"
+    says "-p/$line.h5"
+  done
+done
+exits 0 "$jobs/slurm.sh" "${options[@]}" -- -s -slurm.h5
+says '^Wrote -slurm.h5: 7 rows'
+
+if [[ $(${MPIEXEC:-false} --version) = *Open* && $(mpirun --version) = *Open* ]]; then
+  echo 'localhost slots=2' >./-n
+  exits 0 "$jobs/mpirun.sh" -n "${options[@]}" -- -s -mpirun.h5
+  says '^Wrote -mpirun.h5: 7 rows' '2 ranks'
+  echo localhost >nodes
+  PBS_O_WORKDIR=$PWD PBS_NODEFILE=$PWD/nodes INPUT=-s OUTPUT=-pbs.h5 OPTIONS=${options[*]} \
+    exits 0 "$jobs/pbs.sh"
+  says '^Wrote -pbs.h5: 7 rows'
+fi
+
+command -v h5dump >/dev/null || { echo "combine.sh needs h5dump"; exit 77; }
+right=('^shards 2$' '^target_count 37$' '^k 5$' '^top1_accuracy 0\.918918919$' '^topk_accuracy 1$'
+  '^mean_nll 0\.2443[34]' '^perplexity 1\.2767[78]')
+for list in "${lists[@]}"; do
+  exits 0 "$jobs/combine.sh" "$list" -p
+  says "${right[@]}"
+done
+mkdir locales
+if localedef -i de_DE -f ISO-8859-1 locales/de_DE 2>said; then
+  # With POSIXLY_CORRECT, gawk follows the locale as mawk does.
+  exits 0 env LOCPATH="$PWD/locales" LC_ALL=de_DE POSIXLY_CORRECT=1 "$jobs/combine.sh" -r -p
+  says "${right[@]}"
+fi
+
+# differs WORDS OPTION...
+differs() {
+  exits 0 topk --force "${options[@]}" "${@:2}" -- k=5.h5 -p/2.h5
+  exits 1 "$jobs/combine.sh" -r -p
+  says "^combine.sh: shards 1 and 2 differ.*$1"
+}
+differs "'-k: 5' against '-k: 6'" -k 6
+differs 'temperature: 0.5' --temperature 0.5
+differs 'smallest: on' --smallest
+differs 'ignore-target: 3' --ignore-target 3
+topk-sample --force --labels 30x51 k=5.h5 >said
+differs 'columns: 51'
+
+rm ./-p/2.h5
+exits 1 "$jobs/combine.sh" -r -p
+says '-p/2.h5 is unfinished'
+exits 1 "$jobs/combine.sh" absent -p
+says 'cannot read absent'
