@@ -100,9 +100,11 @@ topk_status select_by_sorting(topk_context *context, const topk_task &task, Span
     const int64_t numbered = int64_t{1} << (32 - ceil_log2(task.columns));
     const int64_t most =
         topk_min(numbered, length < 65536 ? INT32_MAX / length : topk_min(INT32_MAX / length, 256));
+    // nvcc 12.0 crashes on run<type> in the inner lambda.
+    constexpr auto run_batch = run<type>;
     return in_batches(
         span, topk_min(context->memory_limit / selection_bytes, most),
-        [&](Span batch) { return run<type>(context, task, batch, static_cast<unsigned>(length)); });
+        [&](Span batch) { return run_batch(context, task, batch, static_cast<unsigned>(length)); });
   });
 }
 

@@ -57,11 +57,12 @@ __device__ __forceinline__ Pack<Real, N> load_c(const topk_splitk &op, int64_t a
   return c;
 }
 
+// CUDA 12.0 has no __bfloat16_as_ushort below compute capability 8.0.
 template <class Real>
 __device__ __forceinline__ uint16_t narrow(Real value, topk_type type) {
   if constexpr (sizeof(Real) == 4)
     return type == TOPK_F16 ? __half_as_ushort(__float2half_rn(value))
-                            : __bfloat16_as_ushort(__float2bfloat16_rn(value));
+                            : __nv_bfloat16_raw(__float2bfloat16_rn(value)).x;
   else
     return topk_narrow(value, type);
 }

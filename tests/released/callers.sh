@@ -22,6 +22,6 @@ if has_mpi && has_fortran && [ -n "${MPIFC:-}" ]; then
   launch 2 ./collective
 fi
 if [ -n "${NVCC:-}" ]; then
-  build_cuda "$released/warp.cu" warp -I"$srcdir/tests"
+  build_cuda "$released/warp.cu" warp -I"$srcdir/tests" -arch=sm_75
   ./warp || [ $? -eq 77 ]
 fi
