@@ -227,7 +227,7 @@ struct Row : Selection<Type> {
                               : Type == TOPK_F32 ? 0xff800000U
                               : Type == TOPK_F16 ? 0xfc00fc00U
                                                  : 0xff80ff80U;
-    constexpr unsigned low = Type == TOPK_F64 ? 0 : high;
+    [[maybe_unused]] constexpr unsigned low = Type == TOPK_F64 ? 0 : high; // for nvcc 12.0
     return Vector<Type>{{low, high, low, high}, 0}.negated_if(task.query.smallest);
   }
 
