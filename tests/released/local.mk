@@ -4,7 +4,7 @@ EXTRA_DIST += $(released_scripts) tests/released/jobs.sh \
   tests/released/collective.c tests/released/collective.f90 tests/released/collective_calls.inc \
   tests/released/example.f90 tests/released/example.h \
   tests/released/serial.c tests/released/serial.f90 tests/released/serial_arrays.inc \
-  tests/released/warp.cu
+  tests/released/warp.cu tests/released/.clang-tidy
 
 if HAVE_PROGRAM
 TESTS += $(released_scripts)

@@ -17,8 +17,10 @@ struct NearestToTen {
 #define COMPARES_BF16 (CUDART_VERSION >= 12020)
 constexpr int CASES = 6 + COMPARES_BF16;
 
-// Counts the lanes that are right in each case.
-__global__ void use_all(int *right) {
+__device__ int right_lanes[CASES];
+
+__global__ void use_all() {
+  int *right = right_lanes;
   const int lane = static_cast<int>(threadIdx.x);
   const auto real = static_cast<float>(lane);
 
@@ -62,12 +64,11 @@ int main() {
   int gpus = 0;
   if (cudaGetDeviceCount(&gpus) != cudaSuccess || gpus == 0)
     return EXIT_SKIP;
-  int *right = nullptr;
-  CHECK(cudaMallocManaged(&right, CASES * sizeof *right) == cudaSuccess, "no memory");
-  memset(right, 0, CASES * sizeof *right);
-  use_all<<<1, 32>>>(right);
-  CHECK(cudaDeviceSynchronize() == cudaSuccess, "%s", cudaGetErrorString(cudaGetLastError()));
+  use_all<<<1, 32>>>();
+  int counts[CASES];
+  const cudaError_t error = cudaMemcpyFromSymbol(counts, right_lanes, sizeof counts);
+  CHECK(error == cudaSuccess, "%s", cudaGetErrorString(error));
   for (int i = 0; i < CASES; i++)
-    CHECK(right[i] == 32, "case %d is right in %d lanes", i, right[i]);
-  return cudaFree(right);
+    CHECK(counts[i] == 32, "case %d is right in %d lanes", i, counts[i]);
+  return EXIT_SUCCESS;
 }
