@@ -4,7 +4,9 @@ topk_sample_SOURCES = \
   jobs/sample/main.c \
   jobs/sample/values.c jobs/sample/values.h \
   jobs/sample/write.c jobs/sample/write.h
-topk_sample_LDADD = libtopk_hdf5.a libtopk.a $(TOPK_HDF5_LIBS) $(TOPK_LIBS)
+# It needs no GPU, and this keeps the kernels and the CUDA runtime out of it.
+topk_sample_SOURCES += src/no_cuda.c
+topk_sample_LDADD = libtopk_hdf5.a libtopk.a $(TOPK_HDF5_LIBS) -lpthread
 endif
 
 EXTRA_DIST += jobs/sample/causal_lm.py jobs/sample/demo.sh

@@ -8,6 +8,7 @@ PATH=$installed_bindir:$PATH
 topk --version | grep -F "${version:?}"
 [ -s "$installed_mandir/man1/topk.1" ] || fail "no man page"
 
+[ "$(grep -c cudaMalloc "$installed_bindir/topk-sample")" -eq 0 ] || fail "topk-sample holds CUDA"
 topk-sample 40x5003 logits.h5
 launch 4 "$installed_bindir/topk" -q -k 50 --outputs indices,values --show 40 logits.h5 four.h5 >four
 launch 1 topk -q -k 50 --outputs indices,values --show 40 --device cpu logits.h5 one.h5 >one
