@@ -29,7 +29,7 @@ AM_CONDITIONAL([HAVE_PROGRAM], [test "$have_program" = yes])
 
 # make distcheck builds the same parts as this tree.
 AC_SUBST([AM_DISTCHECK_CONFIGURE_FLAGS], ["--with-cuda=$with_cuda --with-mpi=$with_mpi \
---with-hdf5=$with_hdf5 --with-fortran=$with_fortran ${NVCC:+--with-cuda-arch=$with_cuda_arch} \
+--with-hdf5=$with_hdf5 --with-fortran=$with_fortran ${NVCC:+--with-cuda-arch='$with_cuda_arch' NVCC='$NVCC' NVCCFLAGS='$NVCCFLAGS'} \
 CC='$CC' FC='$FC' MPICC='$MPICC' MPIEXEC='$MPIEXEC'"])
 
 AC_CONFIG_FILES([Makefile])

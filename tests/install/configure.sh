@@ -25,7 +25,18 @@ refuses cuda-toolkit --with-cuda="$module"
 refuses libopenmpi-dev --with-mpi MPICC=false
 refuses libhdf5-dev --with-hdf5="$module"
 refuses gfortran --with-fortran
-if [ -n "$nvcc" ]; then refuses "cannot build for 90,7" --with-cuda NVCC="$nvcc" --with-cuda-arch=90,7; fi
+
+if [ -n "$nvcc" ]; then
+  # As in NVIDIA's HPC SDK, this nvcc is a wrapper that lies outside the toolkit.
+  printf '#!/bin/bash\nexec %q "$@"\n' "$nvcc" >"$module/bin/nvcc"
+  chmod +x "$module/bin/nvcc"
+  configure --with-cuda="$module" --with-cuda-arch=9.0a,8.0,80
+  grep 'architectures 80 90a$' said
+  grep "^CUDA_GENCODE=.*code=sm_80 .*code=sm_90a .*code=compute_90'" config.log
+  refuses "cannot build for 90,7" --with-cuda="$module" --with-cuda-arch=90,7
+  refuses "cannot build for 80a" --with-cuda="$module" --with-cuda-arch=80a
+  refuses "nvcc fails: .*absent" --with-cuda="$module" NVCCFLAGS="-ccbin $module/absent"
+fi
 
 configure
 grep 'topk program *no' said
