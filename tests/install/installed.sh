@@ -14,7 +14,7 @@ staged() {
   MAKEFLAGS='' "${MAKE:?}" -s -C "$builddir" "$1" DESTDIR="$scratch/stage" prefix="$scratch/usr" \
     exec_prefix='$(prefix)' bindir='$(prefix)/bin' libdir='$(prefix)/lib' \
     includedir='$(prefix)/include' datarootdir='$(prefix)/share' datadir='$(datarootdir)' \
-    mandir='$(datadir)/man' >/dev/null
+    mandir='$(datadir)/man' docdir='$(datadir)/doc/libtopk' >/dev/null
 }
 
 if [ -z "${installed_libdir:-}" ]; then
@@ -22,7 +22,7 @@ if [ -z "${installed_libdir:-}" ]; then
   cp -al "stage$scratch/usr" usr
   installed_libdir=$scratch/usr/lib
   export installed_bindir=$scratch/usr/bin installed_modulefiledir=$scratch/usr/share/modulefiles
-  export installed_mandir=$scratch/usr/share/man
+  export installed_mandir=$scratch/usr/share/man installed_docdir=$scratch/usr/share/doc/libtopk
 fi
 export PKG_CONFIG_PATH=$installed_libdir/pkgconfig
 # shellcheck disable=SC2034 # for the tests
@@ -45,7 +45,8 @@ build_guest() { build_c topk -I"$srcdir/tests" "$srcdir/tests/install/guest.c" "
 
 # build_cuda SOURCE PROGRAM [FLAG...]. The C compiler links, since link_flags are its own.
 build_cuda() {
-  # shellcheck disable=SC2046 # a list of flags
-  "${NVCC:?}" -std=c++17 -Werror all-warnings -x cu -c "$1" -o "$2.o" "${@:3}" $(pkg-config --cflags topk)
+  # shellcheck disable=SC2046,SC2086 # lists of flags
+  "${NVCC:?}" -std=c++17 ${NVCCFLAGS:-} -Werror all-warnings -x cu -c "$1" -o "$2.o" "${@:3}" \
+    $(pkg-config --cflags topk)
   build_c topk "$2.o" -o "$2"
 }

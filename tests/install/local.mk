@@ -8,6 +8,7 @@ installed_tests = \
   tests/install/example_heat.sh \
   tests/install/headers.sh \
   tests/install/leaks.sh \
+  tests/install/links.sh \
   tests/install/manual.sh \
   tests/install/module.sh \
   tests/install/program.sh \
@@ -16,21 +17,24 @@ installed_tests = \
   tests/fortran/serial.sh \
   tests/fortran/collective.sh \
   tests/released/callers.sh
-packaging_tests = tests/install/configure.sh tests/install/tarball.sh tests/install/uninstall.sh
+packaging_tests = tests/install/causal_lm.sh tests/install/configure.sh \
+  tests/install/tarball.sh tests/install/uninstall.sh
 TESTS += $(installed_tests) $(packaging_tests)
 EXTRA_DIST += $(installed_tests) $(packaging_tests) \
+  tests/install/causal_lm_test.py \
   tests/install/guest.c tests/install/installed.sh tests/install/expected.sh \
   tests/fortran/checks.f90 tests/fortran/collective.f90 tests/fortran/serial.f90
 
 installed_environment = export MAKE='$(MAKE)' CC='$(CC)' FC='$(FC)' MPIFC='$(MPIFC)' NVCC='$(NVCC)' \
-  version='$(VERSION)' warnings='$(WARNINGS)' fortran_checks='$(FORTRAN_CHECKS)' \
+  NVCCFLAGS='$(NVCCFLAGS)' version='$(VERSION)' warnings='$(WARNINGS)' fortran_checks='$(FORTRAN_CHECKS)' \
   link_flags='$(filter -fsanitize% --coverage,$(CFLAGS)) $(LDFLAGS)';
 AM_TESTS_ENVIRONMENT += $(installed_environment)
 
 installcheck-local:
 	@$(AM_TESTS_ENVIRONMENT) failed=0; \
 	export installed_libdir='$(libdir)' installed_bindir='$(bindir)' \
-	  installed_mandir='$(mandir)' installed_modulefiledir='$(modulefiledir)'; \
+	  installed_docdir='$(docdir)' installed_mandir='$(mandir)' \
+	  installed_modulefiledir='$(modulefiledir)'; \
 	for test in $(installed_tests); do \
 	  log=$$(bash $(srcdir)/$$test 2>&1); \
 	  case $$? in \
