@@ -18,8 +18,9 @@ WARNINGS += -Werror
 endif
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src
-# Contraction is off so that only a written fma fuses, on every compiler.
-AM_CFLAGS = -std=c11 -fPIC -pthread -ffp-contract=off $(WARNINGS)
+# Contraction is off so that only a written fma fuses, on every compiler. Intel's has fast math
+# on by default.
+AM_CFLAGS = -std=c11 -fPIC -pthread -fno-fast-math -ffp-contract=off $(WARNINGS)
 ARFLAGS = cr
 
 # What a program that links libtopk.a needs after it.

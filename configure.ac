@@ -14,6 +14,15 @@ AC_PROG_RANLIB
 AC_SYS_LARGEFILE
 PKG_PROG_PKG_CONFIG
 
+dnl src/element.h refuses the same, but only where the compiler tells it.
+for topk_flag in $CC $CFLAGS $NVCCFLAGS; do
+  AS_CASE([$topk_flag],
+    [-Ofast|*fast?math|-funsafe-math*|-ffinite-math*|-fassociative-math|-freciprocal-math|\
+     -fno-signed-zeros|-fno-honor-*|*fp-model=fast*|*ftz=true|*prec-div=false],
+    [test "$topk_flag" = -fno-fast-math ||
+       AC_MSG_ERROR([$topk_flag would make results inexact. Build without it; programs that link libtopk may use it])])
+done
+
 AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])], [], [enable_werror=no])
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])

@@ -25,6 +25,10 @@ refuses cuda-toolkit --with-cuda="$module"
 refuses libopenmpi-dev --with-mpi MPICC=false
 refuses libhdf5-dev --with-hdf5="$module"
 refuses gfortran --with-fortran
+refuses inexact CFLAGS='-O2 -ffast-math'
+refuses inexact NVCCFLAGS=--use_fast_math
+! $CC -Ofast -fsyntax-only -x c "$srcdir/src/element.h" 2>said || fail "make would take -Ofast"
+grep 'exact arithmetic' said
 
 if [ -n "$nvcc" ]; then
   # As in NVIDIA's HPC SDK, this nvcc is a wrapper that lies outside the toolkit.
