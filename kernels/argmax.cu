@@ -102,12 +102,13 @@ __global__ void __launch_bounds__(MAX_THREADS, 4)
     return;
   const KeyOf<Type> key = Items<Type>::key(best);
   const topk_entry entry =
-      key ? row.entry(key, Items<Type>{0}.position(best) - row.head) : topk_no_entry();
+      key ? row.entry(key, Items<Type>{0}.position(best) - row.head) : topk_no_entry(&task.query);
   const topk_place place = row.at.place(task);
   const topk_summary summary = Sums<Type>::empty().summary(row, key != 0);
   topk_put_entry(&task.query, &task.sink, place, 0, entry,
                  topk_normalizer_of(&task.query, entry.value, 1));
-  topk_put_summary(&task.query, &task.sink, place, &summary, entry);
+  topk_put_summary(&task.query, &task.sink, place, &summary, entry,
+                   key && !topk_is_padding(&task.query, entry.value));
 }
 
 } // namespace

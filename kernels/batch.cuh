@@ -2,7 +2,7 @@
 #ifndef TOPK_BATCH_CUH
 #define TOPK_BATCH_CUH
 
-#include "row.cuh"
+#include "threshold.cuh"
 #include "warp/sums.cuh"
 
 namespace topk {
@@ -29,15 +29,12 @@ struct Scores {
 
   __device__ __forceinline__ void add_to(Sums<Type> &sums, unsigned first_column,
                                          const topk_query &query, const Scale<Real> &scale,
-                                         const Rival<Type> &rival) const {
-    const auto score = [&](int i) { return at[i]; };
-    if (needs_extras(query)) {
-      sums.template add<true, N>(score, peak(), scale);
+                                         const Threshold<Type> &target) const {
+    sums.template add<N>([&](int i) { return at[i]; }, peak(), query, scale);
+    if (target.key) {
 #pragma unroll
       for (int i = 0; i < N; i++)
-        sums.ahead += rival.is_behind(key(i), first_column + i);
-    } else if (topk_needs_sum(&query)) {
-      sums.template add<false, N>(score, peak(), scale);
+        sums.ahead += target.admits(key(i), first_column + i);
     }
   }
 };
@@ -52,7 +49,7 @@ struct Batch {
 
   static __device__ __forceinline__ Batch load(const Selection<Type> &row, unsigned first) {
     const topk_task &task = row.task;
-    const int left = static_cast<int>(task.columns) - static_cast<int>(first);
+    const int left = static_cast<int>(row.columns) - static_cast<int>(first);
     const Stored *from = row.data + first * task.column_stride;
     Batch batch;
     batch.present = left >= N ? all : left > 0 ? (1U << left) - 1 : 0;

@@ -20,6 +20,10 @@ topk_status launch_kernel(topk_context *context, const void *kernel, Grid grid, 
                    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                         device.shared_bytes),
                    "reserve shared memory"));
+  if (grid.cluster_blocks > 8)
+    TOPK_TRY(check(context,
+                   cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+                   "allow large clusters"));
   cudaLaunchAttribute attributes[2] = {};
   cudaLaunchConfig_t config = {};
   config.gridDim = dim3(static_cast<unsigned>(grid.blocks));

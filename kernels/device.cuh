@@ -14,6 +14,9 @@ namespace topk {
 // More than any kernel with dynamic shared memory also declares.
 constexpr int STATIC_SHARED_BYTES = 3 << 10;
 
+// More than the 8 that every GPU with clusters takes, which needs leave to be asked.
+constexpr int MAX_CLUSTER_BLOCKS = 16;
+
 // Where a block leaves an item for another. Each word holds 32 bits of it, and a mark.
 constexpr int MAILBOX_COUNT = 2048;
 struct Mailbox {

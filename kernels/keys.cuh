@@ -61,6 +61,12 @@ __device__ __forceinline__ unsigned long long key_of(double score) {
   return key_of_sum(__dadd_rn(score, 0.0));
 }
 
+template <topk_type Type>
+constexpr KeyOf<Type> INFINITY_KEY = Type == TOPK_F64 ? KeyOf<Type>(0xfff0000000000000)
+                                                      : 0xff800000U;
+template <topk_type Type>
+constexpr KeyOf<Type> MASKED_KEY = ~INFINITY_KEY<Type>;
+
 // Keys below that of -inf give a NaN.
 __device__ __forceinline__ float score_of(unsigned key) {
   return __uint_as_float(key >> 31 ? key ^ 0x80000000U : ~key);
@@ -102,8 +108,9 @@ struct Items {
   using Item = ItemOf<Type>;
   int spare_bits;
 
-  // For positions below a bound, which may be passed by up to a factor of 2.
-  static __device__ __forceinline__ Items below(unsigned bound) { return {__clz(bound) - 1}; }
+  static __device__ __forceinline__ Items below(unsigned bound) {
+    return {__clz((max(bound, 2U) - 1))};
+  }
 
   __device__ __forceinline__ Item make(KeyOf<Type> key, unsigned position) const {
     return lowest_with(key) | ~position << spare_bits;

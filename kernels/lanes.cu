@@ -1,6 +1,7 @@
 // Small k on very short rows or an inner axis. Each lane sorts batches of its columns into a list
 // in registers, and the lanes of a selection merge their lists. No branch depends on the data.
 #include "batch.cuh"
+#include "block/emit.cuh"
 #include "select.cuh"
 
 namespace topk {
@@ -135,7 +136,8 @@ struct SharedLists {
       const int64_t index = (thread_in_grid() - threadIdx.x + thread) >> lane_bits;
       const topk_normalizer normalizer = topk_normalizer_of(
           &task.query, warp::from_lane(peak, owner), warp::from_lane(sum, owner));
-      if (owner < 32 && index < span.count && rank < count) {
+      const int owners_count = task.lengths ? warp::from_lane(count, owner) : count;
+      if (owner < 32 && index < span.count && rank < owners_count) {
         const Selection<Type> row(task, span.first + index);
         topk_put_entry(&task.query, &task.sink, row.at.place(task), rank, entry(row, rank, thread),
                        normalizer);
@@ -154,13 +156,13 @@ __global__ void __launch_bounds__(THREADS)
   const topk_query &query = task.query;
   const int lanes = 1 << lane_bits;
   const int lane = static_cast<int>(threadIdx.x) & (lanes - 1);
-  const auto columns = static_cast<unsigned>(task.columns);
   // Threads past the end repeat the last selection, so that the warp's exchanges have every lane.
   const int64_t index = thread_in_grid() >> lane_bits;
   const Selection<Type> row(task, span.first + topk_min(index, span.count - 1));
+  const unsigned columns = row.columns;
 
   auto next = Batch<Type, BATCH>::load(row, lane * BATCH);
-  const Rival<Type> rival = Rival<Type>::of(row, 0);
+  const auto target = Threshold<Type>::of_target(row, 0);
   Sums<Type> sums = Sums<Type>::empty();
   LaneList<Type, K> list;
 #pragma unroll 1
@@ -168,7 +170,7 @@ __global__ void __launch_bounds__(THREADS)
     Scores<Type, BATCH> scores = next.scores(row);
     if (column + lanes * BATCH < columns)
       next = Batch<Type, BATCH>::load(row, column + lanes * BATCH);
-    scores.add_to(sums, column, query, scale, rival);
+    scores.add_to(sums, column, query, scale, target);
     // Without column_ids only the last columns can be absent, and as -inf they lose to all others.
     if constexpr (Plain)
       scores.present = ~0U;
@@ -200,11 +202,15 @@ __global__ void __launch_bounds__(THREADS)
     for (int rank = lane; rank < count; rank += lanes)
       topk_put_entry(&query, &task.sink, place, rank, lists.entry(row, rank), normalizer);
   }
-  if (lane == 0 && index < span.count && topk_needs_summary(&query, &task.sink, count)) {
-    const topk_summary summary = sums.summary(row, count);
-    topk_put_summary(&query, &task.sink, place, &summary,
-                     count ? lists.entry(row, 0) : topk_no_entry());
-  }
+  if (index >= span.count)
+    return;
+#pragma unroll 1
+  for (int64_t rank = count + lane; rank < topk_written_entries(&query, &task.sink, count);
+       rank += lanes)
+    topk_put_entry(&query, &task.sink, place, rank, topk_no_entry(&query), {});
+  if (lane == 0 && topk_needs_summary(&query, &task.sink, count))
+    block::put_summary(task, place, sums.summary(row, count),
+                       [&](int64_t rank) { return lists.entry(row, static_cast<int>(rank)); });
 }
 
 template <topk_type Type, bool Plain>

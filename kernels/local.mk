@@ -3,21 +3,21 @@ include_HEADERS += kernels/topk_warp.cuh
 libtopk_a_SOURCES += \
   kernels/sort.cu kernels/sort.cuh \
   kernels/lanes.cu \
-  kernels/spread.cu \
-  kernels/fused.cu \
-  kernels/resident.cu \
+  kernels/two_pass.cu kernels/two_pass.cuh \
+  kernels/two_pass_plan.cu \
+  kernels/chunks.cu kernels/chunks.cuh \
   kernels/winners.cu kernels/winners.cuh \
   kernels/argmax.cu \
   kernels/backend.cu \
   kernels/batch.cuh \
+  kernels/block/candidates.cuh \
+  kernels/block/cluster.cuh \
   kernels/block/emit.cuh \
   kernels/block/groups.cuh \
   kernels/block/histogram.cuh \
   kernels/block/reduce.cuh \
-  kernels/block/shortlist.cuh \
   kernels/block/sort.cuh \
-  kernels/block/survey.cuh \
-  kernels/block/team.cuh \
+  kernels/block/stream.cuh \
   kernels/decode.cu \
   kernels/device.cu kernels/device.cuh \
   kernels/keys.cuh \
@@ -29,6 +29,8 @@ libtopk_a_SOURCES += \
   kernels/selection.cuh \
   kernels/sorting.cu \
   kernels/splitk.cu \
+  kernels/threshold.cuh \
+  kernels/tuning.cuh \
   kernels/warp/reduce.cuh \
   kernels/warp/sums.cuh
 endif

@@ -14,6 +14,19 @@ constexpr int TILE_VECTORS = 32 * TILE_DEPTH;
 constexpr int LINE_ALIGNMENT = 128;
 constexpr int VECTOR_ALIGNMENT = 16;
 
+// By selects, since indexing registers at run time would move them to memory.
+template <class T>
+__device__ __forceinline__ T pick(unsigned i, T a, T b, T c, T d) {
+  const T low = i & 1 ? b : a;
+  const T high = i & 1 ? d : c;
+  return i & 2 ? high : low;
+}
+
+__device__ __forceinline__ uint4 pick(unsigned i, uint4 a, uint4 b, uint4 c, uint4 d) {
+  return {pick(i, a.x, b.x, c.x, d.x), pick(i, a.y, b.y, c.y, d.y), pick(i, a.z, b.z, c.z, d.z),
+          pick(i, a.w, b.w, c.w, d.w)};
+}
+
 template <topk_type Type>
 struct Vector {
   using Real = RealOf<Type>;
@@ -23,10 +36,7 @@ struct Vector {
   unsigned present; // a bit an element; the others have the score -inf
 
   __device__ __forceinline__ unsigned word(int i) const {
-    const uint4 all_words = words;
-    const unsigned low = i & 1 ? all_words.y : all_words.x;
-    const unsigned high = i & 1 ? all_words.w : all_words.z;
-    return i & 2 ? high : low;
+    return pick(i, words.x, words.y, words.z, words.w);
   }
 
   static __device__ __forceinline__ float half_of(unsigned word, int high) {
@@ -65,14 +75,20 @@ struct Vector {
 
   __device__ __forceinline__ KeyOf<Type> peak_key() const { return present ? key_of(peak()) : 0; }
 
-  // A bit for each element whose key may reach this one. NaN on either side passes.
-  __device__ __forceinline__ unsigned reaching(KeyOf<Type> key) const {
-    const Real bound = score_of(key);
-    unsigned bits = 0;
+  // Element by element.
+  __device__ __forceinline__ Vector max_with(const Vector &other) const {
+    Vector result = {{}, all};
+    if constexpr (length == 8) {
+      result.words = {max_pairs(words.x, other.words.x), max_pairs(words.y, other.words.y),
+                      max_pairs(words.z, other.words.z), max_pairs(words.w, other.words.w)};
+    } else {
+      Real maxima[length];
 #pragma unroll
-    for (int i = 0; i < length; i++)
-      bits |= (*this)[i] < bound ? 0 : 1U << i;
-    return bits & present;
+      for (int i = 0; i < length; i++)
+        maxima[i] = max_or_nan((*this)[i], other[i]);
+      memcpy(&result.words, maxima, sizeof maxima);
+    }
+    return result;
   }
 
   __device__ __forceinline__ Vector negated_if(bool negates) const {
@@ -83,30 +99,46 @@ struct Vector {
 
 private:
   static __device__ __forceinline__ unsigned max_pairs(unsigned a, unsigned b) {
+#if __CUDA_ARCH__ >= 800
     if constexpr (Type == TOPK_BF16)
       asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
     else
       asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
     return a;
+#else
+    const auto larger = [&](int high) {
+      return half_of(a, high) > half_of(b, high) || isnan(half_of(a, high)) ? a : b;
+    };
+    return (larger(0) & 0xffffU) | (larger(1) & 0xffff0000U);
+#endif
   }
 };
 
 template <topk_type Type>
 struct Tile {
+  static constexpr int length = Vector<Type>::length;
   Vector<Type> vectors[TILE_DEPTH];
 
-  // By selects, since indexing registers at run time would move them to memory.
-  __device__ __forceinline__ RealOf<Type> operator[](unsigned i) const {
-    constexpr int length = Vector<Type>::length;
-    Vector<Type> holder = vectors[0];
-#pragma unroll
-    for (int v = 1; v < TILE_DEPTH; v++) {
-      const uint4 &words = vectors[v].words;
-      const bool holds = v == i / length;
-      holder.words = {holds ? words.x : holder.words.x, holds ? words.y : holder.words.y,
-                      holds ? words.z : holder.words.z, holds ? words.w : holder.words.w};
-    }
-    return holder[i % length];
+  // A mask has a bit for each element. The two halves of a word have theirs 16 apart, as a packed
+  // comparison gives them.
+  static __device__ __forceinline__ constexpr unsigned bit_of(unsigned vector, unsigned element) {
+    return length == 8 ? element % 2 * 16 + vector * 4 + element / 2 : vector * length + element;
+  }
+  static __device__ __forceinline__ unsigned mask_of_first(unsigned vectors) {
+    return length == 8 ? ((1U << 4 * vectors) - 1) * 0x10001U : (1U << length * vectors) - 1;
+  }
+  static __device__ __forceinline__ unsigned vector_of(unsigned bit) {
+    return length == 8 ? bit / 4 % 4 : bit / length;
+  }
+  static __device__ __forceinline__ unsigned element_of(unsigned bit) {
+    return length == 8 ? bit % 4 * 2 + bit / 16 : bit % length;
+  }
+
+  __device__ __forceinline__ RealOf<Type> operator[](unsigned bit) const {
+    const Vector<Type> holder = {pick(vector_of(bit), vectors[0].words, vectors[1].words,
+                                      vectors[2].words, vectors[3].words),
+                                 0};
+    return holder[element_of(bit)];
   }
 
   __device__ __forceinline__ Tile negated_if(bool negates) const {
@@ -120,9 +152,9 @@ struct Tile {
 
 // Builds a vector element by element. Columns before the first have wrapped round past the last.
 template <topk_type Type>
-__device__ __noinline__ Vector<Type> gather(const StoredOf<Type> *data, unsigned first_column,
-                                            unsigned columns, int64_t stride,
-                                            const int64_t *column_ids, bool smallest) {
+__device__ __forceinline__ Vector<Type> gather(const StoredOf<Type> *data, unsigned first_column,
+                                               unsigned columns, int64_t stride,
+                                               const int64_t *column_ids, bool smallest) {
   using Stored = StoredOf<Type>;
   Stored masked;
   if constexpr (sizeof(Stored) == 2)
@@ -163,19 +195,29 @@ template <topk_type Type>
 struct Row : Selection<Type> {
   using Selection<Type>::task;
   using Selection<Type>::data;
+  using Selection<Type>::columns;
   static constexpr int length = Vector<Type>::length;
+  static constexpr unsigned past_the_end = (1U << 31) / length; // a vector that no row has
   unsigned head;
-  unsigned whole_columns; // that may be read as whole vectors: all of them, or none
+  unsigned first_whole; // of the vectors that may be read in one load
+  unsigned end_whole;
 
   __device__ __forceinline__ Row(const topk_task &task, int64_t selection, int alignment)
       : Selection<Type>(task, selection) {
     const bool contiguous = is_contiguous(task);
-    head = contiguous ? reinterpret_cast<uintptr_t>(data) % alignment / Element<Type>::size : 0;
-    whole_columns = contiguous ? static_cast<unsigned>(task.columns) : 0;
+    head = contiguous ? (reinterpret_cast<uintptr_t>(data) & (alignment - 1)) / Element<Type>::size
+                      : 0;
+    first_whole = (head + length - 1) / length;
+    end_whole = contiguous ? positions() / length : 0;
   }
 
-  __device__ __forceinline__ unsigned positions() const {
-    return head + static_cast<unsigned>(task.columns);
+  __device__ __forceinline__ unsigned positions() const { return head + columns; }
+
+  __device__ __forceinline__ unsigned vectors() const {
+    return (positions() + length - 1) / length;
+  }
+  __device__ __forceinline__ unsigned tiles() const {
+    return (vectors() + TILE_VECTORS - 1) / TILE_VECTORS;
   }
 
   __device__ __forceinline__ const uint4 *address(unsigned vector) const {
@@ -183,16 +225,7 @@ struct Row : Selection<Type> {
   }
 
   __device__ __forceinline__ bool is_whole(unsigned vector, unsigned count) const {
-    return vector * length >= head && (vector + count) * length - head <= whole_columns;
-  }
-
-  __device__ __forceinline__ Vector<Type> load(unsigned vector) const {
-    if (is_whole(vector, 1))
-      return {__ldg(address(vector)), Vector<Type>::all};
-    if (vector * length >= positions())
-      return absent();
-    return gather<Type>(data, vector * length - head, static_cast<unsigned>(task.columns),
-                        task.column_stride, task.column_ids, task.query.smallest);
+    return vector >= first_whole && vector + count <= end_whole;
   }
 
   __device__ __forceinline__ bool is_whole_tile(unsigned tile) const {
@@ -214,11 +247,39 @@ struct Row : Selection<Type> {
     return loaded;
   }
 
-  __device__ __forceinline__ Tile<Type> load_any_tile(unsigned tile, int lane) const {
+  // Any four vectors for each lane of a warp. Gathering waits until the others have been asked for.
+  template <class VectorAt>
+  __device__ __forceinline__ Tile<Type> load_vectors(VectorAt vector_at) const {
     Tile<Type> loaded;
+    bool are_whole = true;
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++)
-      loaded.vectors[i] = load(tile * TILE_VECTORS + lane + 32 * i);
+      are_whole &= is_whole(vector_at(i), 1);
+    if (__all_sync(~0U, are_whole)) {
+#pragma unroll
+      for (int i = 0; i < TILE_DEPTH; i++)
+        loaded.vectors[i] = {__ldg(address(vector_at(i))), Vector<Type>::all};
+      return loaded;
+    }
+    unsigned gathered = 0;
+#pragma unroll
+    for (int i = 0; i < TILE_DEPTH; i++) {
+      const bool whole = is_whole(vector_at(i), 1);
+      loaded.vectors[i] =
+          whole ? Vector<Type>{__ldg(address(vector_at(i))), Vector<Type>::all} : absent();
+      gathered |= !whole && vector_at(i) * length < positions() ? 1U << i : 0;
+    }
+#pragma unroll 1
+    for (; gathered; gathered &= gathered - 1) {
+      const int next = __ffs(static_cast<int>(gathered)) - 1;
+      const Vector<Type> vector =
+          gather<Type>(data, vector_at(next) * length - head, columns, task.column_stride,
+                       task.column_ids, task.query.smallest);
+#pragma unroll
+      for (int i = 0; i < TILE_DEPTH; i++)
+        if (i == next)
+          loaded.vectors[i] = vector;
+    }
     return loaded;
   }
 
@@ -237,11 +298,15 @@ struct Row : Selection<Type> {
   __device__ __forceinline__ void for_each_tile(unsigned tile, unsigned end, unsigned step,
                                                 int lane, Function function) const {
     const bool negates = task.query.smallest;
-    const unsigned whole_end = min(end, (head + whole_columns) / (TILE_VECTORS * length));
+    end = min(end, tiles());
+    const unsigned whole_end = min(end, end_whole / TILE_VECTORS);
 #pragma unroll 1
     while (tile < end) {
       if (!is_whole_tile(tile)) {
-        function(load_any_tile(tile, lane).negated_if(negates), tile);
+        function(load_vectors([&](int i) {
+                   return tile * TILE_VECTORS + 32 * i + lane;
+                 }).negated_if(negates),
+                 tile);
         tile += step;
         continue;
       }

@@ -16,16 +16,8 @@ constexpr int64_t max_lanes_k(topk_type type) { return type == TOPK_F64 ? 16 : 3
 constexpr int64_t MAX_LANES_COLUMNS = 4096;
 topk_status select_in_lanes(topk_context *context, const topk_task &task, Span span);
 
-// A block a selection, which it holds in registers.
-constexpr int64_t MAX_RESIDENT_BYTES = 31 << 10;
-topk_status select_resident(topk_context *context, const topk_task &task, Span span);
-
-// A block or a cluster a selection, with its group peaks in shared memory.
-bool suits_fused(topk_context *context, const topk_task &task, Span span);
-topk_status select_fused(topk_context *context, const topk_task &task, Span span);
-
-// Many blocks stream each selection, and then one ends it.
-topk_status select_spread(topk_context *context, const topk_task &task, Span span);
+// See two_pass.cuh.
+topk_status select_in_two_passes(topk_context *context, const topk_task &task, Span span);
 
 // For k = 1 with no sums and no ranks.
 topk_status select_argmax(topk_context *context, const topk_task &task, Span span);

@@ -14,7 +14,7 @@ constexpr unsigned PLAIN_OUTPUTS = TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_W
 inline bool is_plain(const topk_task &task) {
   const topk_query &query = task.query;
   return !(query.wanted & ~PLAIN_OUTPUTS) && query.temperature == 1 && !query.renormalize &&
-         !task.column_ids && !task.sink.records;
+         !query.ragged && !task.column_ids && !task.sink.records;
 }
 
 // The same task, with what is known of it as constants that the compiler can fold.
@@ -26,10 +26,13 @@ __device__ __forceinline__ topk_task folded(topk_task task) {
     task.query.wanted &= PLAIN_OUTPUTS;
     task.query.temperature = 1;
     task.query.renormalize = false;
+    task.query.ragged = false;
+    task.lengths = nullptr;
     task.column_ids = nullptr;
     task.targets = nullptr;
     task.sink.records = nullptr;
     task.sink.output.log_probabilities = nullptr;
+    task.sink.output.count = nullptr;
   }
   return task;
 }
@@ -56,11 +59,12 @@ struct Selection {
   const topk_task &task;
   Coordinates at;
   const StoredOf<Type> *data;
+  unsigned columns; // within its length
 
   __device__ __forceinline__ Selection(const topk_task &task, int64_t selection)
       : task(task), at(Coordinates::of(task, selection)),
-        data(static_cast<const StoredOf<Type> *>(task.data) +
-             topk_origin(&task, at.row, at.along)) {}
+        data(static_cast<const StoredOf<Type> *>(task.data) + topk_origin(&task, at.row, at.along)),
+        columns(static_cast<unsigned>(topk_columns_within(&task, selection))) {}
 
   __device__ __forceinline__ Real sign() const { return task.query.smallest ? -1 : 1; }
 
@@ -69,8 +73,7 @@ struct Selection {
   }
 
   __device__ __forceinline__ bool has(unsigned column) const {
-    return column < static_cast<unsigned>(task.columns) &&
-           (!task.column_ids || task.column_ids[column] >= 0);
+    return column < columns && (!task.column_ids || task.column_ids[column] >= 0);
   }
 
   __device__ __forceinline__ topk_target target() const {

@@ -19,12 +19,6 @@ struct Plan {
   __device__ unsigned list() const { return blockIdx.x / shares; }
 };
 
-// The record of a selection with k = 1.
-struct Overview {
-  topk_summary summary;
-  topk_entry first;
-};
-
 template <topk_type Type>
 __global__ void __launch_bounds__(THREADS)
     list_all_kernel(const __grid_constant__ topk_task task, const Plan<Type> plan) {
@@ -40,19 +34,19 @@ __global__ void __launch_bounds__(THREADS)
 template <topk_type Type>
 __global__ void __launch_bounds__(THREADS)
     emit_kernel(const __grid_constant__ topk_task task, const Plan<Type> plan,
-                const Overview *overviews) {
+                const topk_head *overviews) {
   const Selection<Type> row(task, plan.first_selection + plan.list());
   const auto key_at = [&](unsigned rank) { return plan.lists.key(plan.list(), rank); };
   auto count = static_cast<unsigned>(topk_min(task.query.k, plan.lists.length));
   // Skipped columns sort to the end.
-  for (unsigned low = task.column_ids ? 0 : count; low < count;) {
+  for (unsigned low = task.column_ids || task.lengths ? 0 : count; low < count;) {
     const unsigned middle = low + (count - low) / 2;
     if (key_at(middle))
       low = middle + 1;
     else
       count = middle;
   }
-  const Overview &overview = overviews[plan.list()];
+  const topk_head &overview = overviews[plan.list()];
   block::emit(
       task, row.at.place(task), count, overview.first.value, overview.summary.sum,
       [&](unsigned rank) { return row.entry(key_at(rank), plan.lists.column(plan.list(), rank)); },
@@ -68,9 +62,9 @@ template <topk_type Type>
 topk_status run(topk_context *context, const topk_task &task, Span span, unsigned length) {
   Plan<Type> plan = {span.first, block::shares_for(span.count, length), {}};
   Lists<KeyOf<Type>> spare = {};
-  Overview *overviews = nullptr;
+  topk_head *overviews = nullptr;
   TOPK_TRY(carve_scratch(context, TOPK_SLOT_SORT, [&](Carver &carver) {
-    overviews = carver.take<Overview>(span.count);
+    overviews = carver.take<topk_head>(span.count);
     for (auto *lists : {&plan.lists, &spare})
       *lists = {carver.take<KeyOf<Type>>(span.count * length),
                 carver.take<unsigned>(span.count * length), length, ceil_log2(task.columns)};

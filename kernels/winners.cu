@@ -128,11 +128,9 @@ __global__ void __launch_bounds__(THREADS)
        start += THREADS * TILE_DEPTH) {
     // A thread's vectors are consecutive here, so that thread order is column order.
     const unsigned first = start + threadIdx.x * TILE_DEPTH;
-    Tile<Type> tile;
-#pragma unroll
-    for (int i = 0; i < TILE_DEPTH; i++)
-      tile.vectors[i] = first < end ? row.load(first + i) : row.absent();
-    tile = tile.negated_if(task.query.smallest);
+    const Tile<Type> tile =
+        row.load_vectors([&](int i) { return first < end ? first + i : row.past_the_end; })
+            .negated_if(task.query.smallest);
     unsigned above = 0;
     unsigned ties = 0;
 #pragma unroll
@@ -141,6 +139,7 @@ __global__ void __launch_bounds__(THREADS)
       above |= key > cut.key ? 1U << i : 0;
       ties |= key == cut.key && first < end ? 1U << i : 0;
     }
+    __syncthreads();
     const block::Prefix prefix = block::prefix_sum(__popc(above) | __popc(ties) << 16);
     Counts next = {done.above + (prefix.before & 0xffff), done.ties + (prefix.before >> 16)};
     done = {done.above + (prefix.total & 0xffff), done.ties + (prefix.total >> 16)};
@@ -148,7 +147,8 @@ __global__ void __launch_bounds__(THREADS)
       const int i = __ffs(static_cast<int>(bits)) - 1;
       const unsigned at = above >> i & 1 ? next.above++ : plan.k - cut.ties + next.ties++;
       if (at < plan.k)
-        lists.put(plan.selection(), at, above >> i & 1 || cut.key ? key_of(tile[i]) : 0,
+        lists.put(plan.selection(), at,
+                  above >> i & 1 || cut.key ? key_of(tile[tile.bit_of(i / length, i % length)]) : 0,
                   first * length + i - row.head);
     }
   }

@@ -80,9 +80,10 @@ static topk_transfer output_transfer(const topk_batch *batch, int field, int par
       topk_range_length(selections) * topk_output_bytes(&batch->delivered, field)};
 }
 
-static topk_status gather_round(const topk_batch *batch, const topk_round *round, int field) {
+/* Lists an output's transfers in a round, and returns how many there are. */
+static int list_transfers(const topk_batch *batch, const topk_round *round, int field,
+                          topk_transfer *transfers) {
   const topk_group *group = &batch->call->group;
-  topk_transfer transfers[TOPK_MAX_TRANSFERS];
   int count = 0;
   for (int part = 0; part < round->parts && topk_is_root(group, round->collector); part++)
     if (part != round->own_part)
@@ -92,14 +93,22 @@ static topk_status gather_round(const topk_batch *batch, const topk_round *round
     if (*sender != group->rank && (round->collector == TOPK_MPI_ALL || round->collector == *sender))
       transfers[count++] =
           output_transfer(batch, field, *sender, true, round->selections[round->own_part]);
-  return topk_transfer_all(group->context, group->comm, TOPK_EXCHANGE_TAG, transfers, count);
+  return count;
 }
 
+_Static_assert(TOPK_OUTPUT_COUNT *(TOPK_MAX_SENDERS + TOPK_MAX_PARTS) <= TOPK_MAX_TRANSFERS,
+               "a round's outputs must fit in one set of transfers");
+
 topk_status topk_gather_outputs(const topk_batch *batch) {
-  for (int round = batch->round_count; round-- > 0;)
+  const topk_group *group = &batch->call->group;
+  for (int round = batch->round_count; round-- > 0;) {
+    topk_transfer transfers[TOPK_MAX_TRANSFERS];
+    int count = 0;
     for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
       if (batch->delivered.wanted >> field & 1)
-        TOPK_TRY(gather_round(batch, &batch->rounds[round], field));
+        count += list_transfers(batch, &batch->rounds[round], field, transfers + count);
+    TOPK_TRY(topk_transfer_all(group->context, group->comm, TOPK_EXCHANGE_TAG, transfers, count));
+  }
   return TOPK_OK;
 }
 

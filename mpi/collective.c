@@ -118,7 +118,9 @@ static topk_status check_request(const topk_request *request, unsigned wanted, p
                      query->k,
                      query->index_base,
                      query->smallest,
-                     query->renormalize};
+                     query->renormalize,
+                     query->ragged,
+                     query->unsorted};
   memcpy(words, &query->temperature, sizeof *words);
   own->terms.hash = hash_words(words, sizeof words / sizeof *words);
   own->terms.staging_bytes = topk_staging_bytes(group->context);

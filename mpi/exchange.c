@@ -4,9 +4,7 @@
 #include "outputs.h"
 #include "run.h"
 
-_Static_assert(TOPK_MAX_SENDERS <= (int)TOPK_MAX_MERGE_INPUTS &&
-                   TOPK_MAX_SENDERS + TOPK_MAX_PARTS <= TOPK_MAX_TRANSFERS,
-               "a round must fit in one merge and one set of transfers");
+_Static_assert(TOPK_MAX_SENDERS <= (int)TOPK_MAX_MERGE_INPUTS, "a round must fit in one merge");
 
 /* Of the memory that a context stages in, a batch's records take this part, and all its buffers
  * together about twice the whole. */
@@ -28,8 +26,9 @@ static topk_task cut_task(const topk_batch *batch) {
   if (task.columns)
     task.data = (const char *)task.data + topk_origin(&task, batch->tile.row, batch->tile.along) *
                                               topk_type_size(task.query.type);
-  if (task.targets)
-    task.targets += topk_first_selection(&batch->tiling, &batch->tile);
+  const int64_t first = topk_first_selection(&batch->tiling, &batch->tile);
+  task.targets = task.targets ? task.targets + first : NULL;
+  task.lengths = task.lengths ? task.lengths + first : NULL;
   task.rows = batch->tile.rows;
   task.inner = batch->tile.inner;
   task.target_values = NULL;
@@ -111,7 +110,7 @@ static topk_status send_and_receive(const topk_batch *batch, int number, bool ha
   const topk_group *group = &batch->call->group;
   const topk_round *round = &batch->rounds[number];
   const int64_t own_bytes = part_bytes(batch, round, round->own_part);
-  topk_transfer transfers[TOPK_MAX_TRANSFERS];
+  topk_transfer transfers[TOPK_MAX_SENDERS + TOPK_MAX_PARTS];
   int count = 0;
   for (const int *sender = round->senders; sender < round->senders + round->sender_count;
        sender++) {
@@ -169,39 +168,44 @@ static topk_status queue_finish(const topk_batch *batch) {
   return TOPK_OK;
 }
 
-/* A bad target spoils only its own row's outputs, so it is set aside until all are delivered. */
-static topk_status await_finish(const topk_batch *batch, topk_status status,
-                                uint64_t *bad_target_plus_1) {
+/* Sets the faults that finishing finds aside, since they may only follow from the empty records of
+ * a rank that has failed. */
+static topk_status await_finish(const topk_batch *batch, topk_status status, topk_faults *faults) {
   topk_context *context = context_of(batch);
   if (status == TOPK_OK)
     status = context->backend->synchronize(context);
-  if (status == TOPK_OK && context->faults->bad_target_plus_1) {
-    *bad_target_plus_1 = context->faults->bad_target_plus_1;
-    context->faults->bad_target_plus_1 = 0;
-  }
-  return topk_run_end(context, true, status);
+  if (status != TOPK_OK)
+    return topk_run_end(context, true, status);
+  *faults = *context->faults;
+  *context->faults = (topk_faults){0};
+  return TOPK_OK;
 }
 
-/* The ranks agree before they first exchange records, and before any outputs travel. */
-static topk_status run_batch(topk_batch *batch, topk_status status, uint64_t *bad_target_plus_1) {
+/* Once all have their memory, no rank waits for another but to get its messages. One that fails
+ * meanwhile still takes part, and all learn of it before any output is delivered. */
+static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults *faults) {
   topk_context *context = context_of(batch);
-  if (status == TOPK_OK)
-    status = topk_prepare_batch(batch);
+  TOPK_TRY(agree(batch, status == TOPK_OK ? topk_prepare_batch(batch) : status));
   if (needs_target_values(batch->call)) {
-    TOPK_TRY(agree(batch, status == TOPK_OK ? look_up_targets(batch) : status));
+    status = look_up_targets(batch);
     TOPK_TRY(share_target_values(batch));
   }
   if (status == TOPK_OK)
     status = topk_run_end(context, true, queue_own_records(batch));
-  TOPK_TRY(agree(batch, status));
   for (int round = 0; round < batch->round_count; round++) {
     TOPK_TRY(send_and_receive(batch, round, status != TOPK_OK));
     if (status == TOPK_OK)
       status = topk_run_end(context, round + 1 < batch->round_count, queue_merge(batch, round));
   }
-  status = await_finish(batch, status == TOPK_OK ? queue_finish(batch) : status, bad_target_plus_1);
+  topk_faults found = {0};
+  status = await_finish(batch, status == TOPK_OK ? queue_finish(batch) : status, &found);
+  TOPK_TRY(topk_gather_outputs(batch));
   TOPK_TRY(agree(batch, status));
-  return topk_gather_outputs(batch);
+  /* A bad target spoils only its own row's outputs, so it waits until all are delivered. */
+  if (found.bad_target_plus_1)
+    faults->bad_target_plus_1 = found.bad_target_plus_1;
+  found.bad_target_plus_1 = 0;
+  return topk_group_agree(&batch->call->group, topk_report_faults(context, &found));
 }
 
 topk_status topk_run_exchange(const topk_call *call, const topk_terms *terms) {
@@ -221,7 +225,7 @@ topk_status topk_run_exchange(const topk_call *call, const topk_terms *terms) {
   topk_faults faults = {0};
   topk_status delivery = TOPK_OK;
   while (topk_next_tile(&batch.tiling, &batch.tile)) {
-    TOPK_TRY(run_batch(&batch, delivery, &faults.bad_target_plus_1));
+    TOPK_TRY(run_batch(&batch, delivery, &faults));
     delivery = topk_deliver_batch(&batch);
   }
   if (delivery != TOPK_OK)

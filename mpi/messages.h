@@ -29,7 +29,7 @@ typedef struct topk_transfer {
   int64_t bytes;
 } topk_transfer;
 
-enum { TOPK_MAX_TRANSFERS = 24 };
+enum { TOPK_MAX_TRANSFERS = 320 };
 
 /* Returns when all are done. */
 topk_status topk_transfer_all(topk_context *context, MPI_Comm comm, int tag,

@@ -126,7 +126,7 @@ topk_status topk_deliver_short(const topk_call *call, const topk_terms_message *
   char *payload = (char *)message->payload;
   memcpy(&faults, payload + topk_output_lay_out(&delivered, selections_of(call), payload, &found),
          sizeof faults);
-  if (faults.targets_differ)
+  if (faults.targets_differ || faults.lengths_differ)
     return topk_report_faults(group->context, &faults);
   const bool to_device = message->terms.flags & TOPK_HAS_DEVICE_OUTPUT;
   const topk_status status =

@@ -74,25 +74,32 @@ static topk_status take_input(topk_context *context, const topk_input *input, to
 
 static topk_status take_options(topk_context *context, const topk_options *options, unsigned wanted,
                                 topk_task *task) {
-  const bool has_lists = wanted & TOPK_WANT_LISTS;
-  if (options->k < has_lists)
+  const bool needs_k = wanted & TOPK_WANT_WITH_K;
+  if (options->k < needs_k)
     return TOPK_REFUSE(context, "k is %" PRId64 ", but must be at least 1", options->k);
-  const int64_t k = has_lists ? options->k : 1;
+  const int64_t k = needs_k ? options->k : 1;
   TOPK_TRY(topk_check_size(context, "k", k));
   TOPK_TRY(topk_check_product(context, "rows * inner * k", task->rows * task->inner, k));
   if (!isfinite(options->temperature) || options->temperature < 0)
     return TOPK_REFUSE(context, "temperature is %g, but must be positive and finite",
                        options->temperature);
-  if (options->index_base != 0 && options->index_base != 1)
+  const bool is_fortran = options->index_base == TOPK_FORTRAN_BASE;
+  if (options->index_base != 0 && options->index_base != 1 && !is_fortran)
     return TOPK_REFUSE(context, "index_base is %" PRId64 ", but must be 0 or 1",
                        options->index_base);
   task->query = (topk_query){.type = task->query.type,
                              .wanted = wanted,
                              .k = k,
                              .temperature = options->temperature == 0 ? 1 : options->temperature,
-                             .index_base = options->index_base,
+                             .index_base = is_fortran ? 0 : options->index_base,
                              .smallest = options->smallest,
-                             .renormalize = options->renormalize};
+                             .renormalize = options->renormalize,
+                             .ragged = options->ragged || options->lengths,
+                             .unsorted = options->unsorted};
+  task->first_position = is_fortran;
+  task->lengths = task->rows ? options->lengths : NULL;
+  if (task->lengths)
+    TOPK_TRY(topk_check_pointer(context, "lengths", task->lengths, 8));
   if ((wanted & TOPK_WANT_TARGETS) && task->rows) {
     TOPK_TRY(topk_check_pointer(context, "targets", options->targets, 8));
     if (options->target_values)
@@ -147,15 +154,15 @@ topk_status topk_count_columns(topk_context *context, const topk_task *task, int
 }
 
 topk_status topk_check_k(topk_context *context, const topk_query *query, int64_t supplied) {
-  if (query->k <= supplied)
+  if (query->k <= supplied || (query->ragged && (supplied || !(query->wanted & TOPK_WANT_TARGETS))))
     return TOPK_OK;
-  if (!(query->wanted & TOPK_WANT_LISTS))
+  if (query->ragged || !(query->wanted & TOPK_WANT_WITH_K))
     return TOPK_REFUSE(context, "0 columns were supplied, but a row needs at least 1");
   return TOPK_REFUSE(context, "k is %" PRId64 ", more than the %" PRId64 " columns supplied",
                      query->k, supplied);
 }
 
-enum { MAX_INPUT_REGIONS = 4 };
+enum { MAX_INPUT_REGIONS = 5 };
 
 /* Lists what the task reads, and returns how many regions that is. */
 static int list_inputs(const topk_task *task, topk_region *regions) {
@@ -168,6 +175,7 @@ static int list_inputs(const topk_task *task, topk_region *regions) {
       {"data", task->data, task->columns * task->inner * size, task->rows, task->row_stride * size},
       topk_dense_region("column_ids", task->column_ids, task->columns * 8),
       topk_dense_region("targets", task->targets, selections * 8),
+      topk_dense_region("lengths", task->lengths, selections * 8),
       topk_dense_region("target_values", task->target_values, selections * real_size)};
   int count = 0;
   for (int i = 0; i < MAX_INPUT_REGIONS; i++)
@@ -228,6 +236,8 @@ bool topk_describe_mismatch(const topk_task *a, const topk_task *b, char *text, 
                {"k", p->k, q->k},
                {"smallest", p->smallest, q->smallest},
                {"renormalize", p->renormalize, q->renormalize},
+               {"ragged", p->ragged, q->ragged},
+               {"unsorted", p->unsorted, q->unsorted},
                {"index_base", p->index_base, q->index_base}};
   for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++) {
     if (pairs[i].first != pairs[i].second) {

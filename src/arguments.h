@@ -7,6 +7,10 @@
 /* No size, stride or index may pass this, so that byte counts made from them cannot overflow. */
 #define TOPK_MAX_ELEMENTS ((int64_t)1 << 56)
 
+/* The Fortran modules' index_base. Their indices count from 1 because first_column does, so only
+ * lengths need to know. src/fortran/types.f90.in has the same number. */
+enum { TOPK_FORTRAN_BASE = 0x464f5254 };
+
 const char *topk_type_name(topk_type type);
 
 /* Checks a type, a size or a pointer, under the name that the message gives it. */

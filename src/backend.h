@@ -62,8 +62,8 @@ typedef struct topk_backend {
   topk_status (*record)(topk_context *context, void *event);
   topk_status (*wait)(topk_context *context, void *event);
 
-  /* A task has at least one selection and one column. It may have fewer columns than k only if its
-   * sink is records. Selecting sets the context's kernel_name. */
+  /* A task has at least one selection and one column. It may have fewer columns than k only if it
+   * is ragged or its sink is records. Selecting sets the context's kernel_name. */
   topk_status (*select)(topk_context *context, const topk_task *task);
   topk_status (*look_up_targets)(topk_context *context, const topk_task *task, void *values);
   topk_status (*merge)(topk_context *context, const topk_merge_task *task);

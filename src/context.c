@@ -154,9 +154,11 @@ topk_status topk_report_faults(topk_context *context, topk_faults *faults) {
   if (found.too_few_columns_plus_1)
     return TOPK_REFUSE(context, "k is more than the %" PRIu64 " columns supplied",
                        found.too_few_columns_plus_1 - 1);
-  if (found.targets_differ)
-    return TOPK_REFUSE(context, "the partials, pieces or ranks differ in targets: each must pass "
-                                "the same global indices");
+  if (found.targets_differ || found.lengths_differ)
+    return TOPK_REFUSE(context,
+                       "the partials, pieces or ranks differ in %s: each must pass the same "
+                       "global ones",
+                       found.targets_differ ? "targets" : "lengths");
   if (found.repeated_index_plus_1)
     return TOPK_REFUSE(context, "column %" PRIu64 " is supplied twice: column_ids must not repeat",
                        found.repeated_index_plus_1 - 1);

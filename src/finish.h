@@ -11,6 +11,7 @@ typedef struct topk_faults {
   uint64_t uncounted_rank;
   uint64_t too_few_columns_plus_1;
   uint64_t targets_differ;
+  uint64_t lengths_differ;
   uint64_t repeated_index_plus_1;
 } topk_faults;
 
@@ -42,14 +43,25 @@ TOPK_SHARED topk_place topk_place_of(const topk_query *query, int64_t row, int64
   return place;
 }
 
-/* What stands for the first entry of a selection whose columns are all skipped. */
-TOPK_SHARED topk_entry topk_no_entry(void) {
-  const topk_entry none = {(double)NAN, -1};
+/* What stands for an entry that a selection lacks. */
+TOPK_SHARED topk_entry topk_no_entry(const topk_query *query) {
+  const topk_entry none = {(double)(query->smallest ? INFINITY : -INFINITY), -1};
   return none;
 }
 
 TOPK_SHARED bool topk_is_masked(const topk_query *query, double value) {
-  return value == (double)(query->smallest ? INFINITY : -INFINITY);
+  return value == topk_no_entry(query).value;
+}
+
+/* Whether an entry is left out of its list. Such entries come last. */
+TOPK_SHARED bool topk_is_padding(const topk_query *query, double value) {
+  return query->ragged && topk_is_masked(query, value);
+}
+
+/* How many entries of a list are written. Those past the count are topk_no_entry. */
+TOPK_SHARED int64_t topk_written_entries(const topk_query *query, const topk_sink *sink,
+                                         int64_t count) {
+  return query->ragged && !sink->records ? query->k : count;
 }
 
 /* A peak that is not finite is replaced by one that gives such a row's results with no more tests.
@@ -125,10 +137,18 @@ TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, 
     topk_entries(topk_record(query, sink->records, place.selection))[rank] = entry;
     return;
   }
-  if (sink->listed)
-    topk_check_unlisted(query, sink, place.selection, entry.index);
   const topk_output *output = &sink->output;
   const int64_t at = place.list + rank * place.stride;
+  if (topk_is_padding(query, entry.value)) {
+    if (output->indices)
+      output->indices[at] = -1;
+    topk_put_real(query, output->values, at, (double)NAN);
+    topk_put_real(query, output->probabilities, at, 0);
+    topk_put_real(query, output->log_probabilities, at, -(double)INFINITY);
+    return;
+  }
+  if (sink->listed)
+    topk_check_unlisted(query, sink, place.selection, entry.index);
   if (output->indices)
     output->indices[at] = entry.index + query->index_base;
   topk_put_real(query, output->values, at, entry.value);
@@ -148,7 +168,6 @@ TOPK_SHARED void topk_put_target(const topk_query *query, const topk_sink *sink,
                                  const topk_summary *summary, double log_probability) {
   int64_t rank = summary->ahead;
   if (summary->target_state & TOPK_TARGET_DIFFERS) {
-    topk_raise(&sink->faults->targets_differ, 1);
     log_probability = (double)NAN;
     rank = -1;
   } else if (!(summary->target_state & TOPK_TARGET_GIVEN)) {
@@ -157,6 +176,9 @@ TOPK_SHARED void topk_put_target(const topk_query *query, const topk_sink *sink,
   } else if (!(summary->target_state & TOPK_TARGET_FOUND)) {
     topk_raise(&sink->faults->bad_target_plus_1, (uint64_t)summary->target + 1);
     log_probability = (double)NAN;
+    rank = -1;
+  } else if (summary->target_state & TOPK_TARGET_CUT) {
+    log_probability = -(double)INFINITY;
     rank = -1;
   } else if ((summary->target_state & TOPK_TARGET_UNCOUNTED) && sink->output.target_rank) {
     topk_raise(&sink->faults->uncounted_rank, 1);
@@ -167,25 +189,37 @@ TOPK_SHARED void topk_put_target(const topk_query *query, const topk_sink *sink,
     sink->output.target_rank[selection] = rank;
 }
 
-/* Whether topk_put_summary has anything to do for a selection with so many entries. */
-TOPK_SHARED bool topk_needs_summary(const topk_query *query, const topk_sink *sink, int64_t count) {
-  return sink->records || (query->wanted & ~(unsigned)TOPK_WANT_LISTS) || count < query->k;
+TOPK_SHARED void topk_check_agreement(const topk_summary *summary, topk_faults *faults) {
+  if (summary->target_state & TOPK_TARGET_DIFFERS)
+    topk_raise(&faults->targets_differ, 1);
+  if (summary->length_plus_1 < 0)
+    topk_raise(&faults->lengths_differ, 1);
 }
 
-/* Writes what a selection has one of. First is its first entry. */
+/* Whether topk_put_summary has anything to do for a selection with so many entries. */
+TOPK_SHARED bool topk_needs_summary(const topk_query *query, const topk_sink *sink, int64_t count) {
+  return sink->records || (query->wanted & ~(unsigned)TOPK_WANT_LISTS) || count < query->k ||
+         query->ragged;
+}
+
+/* Writes what a selection has one of. First is its first entry, and `listed` how many are not
+ * padding. */
 TOPK_SHARED void topk_put_summary(const topk_query *query, const topk_sink *sink, topk_place place,
-                                  const topk_summary *summary, topk_entry first) {
+                                  const topk_summary *summary, topk_entry first, int64_t listed) {
   const int64_t at = place.selection;
   if (sink->records) {
     *topk_record(query, sink->records, at) = *summary;
     return;
   }
-  if (summary->count < query->k)
+  if (summary->count < query->k && !query->ragged)
     topk_raise(&sink->faults->too_few_columns_plus_1, (uint64_t)summary->count + 1);
+  topk_check_agreement(summary, sink->faults);
   const topk_output *output = &sink->output;
+  if (output->count)
+    output->count[at] = listed;
   if (output->argmax)
-    output->argmax[at] = first.index + query->index_base;
-  topk_put_real(query, output->argmax_value, at, first.value);
+    output->argmax[at] = listed ? first.index + query->index_base : -1;
+  topk_put_real(query, output->argmax_value, at, listed ? first.value : (double)NAN);
   if (!(query->wanted & (TOPK_WANT_LOGSUMEXP | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS)))
     return;
 

@@ -46,7 +46,7 @@ TOPK_SHARED topk_merge_task topk_merge_of_two(const topk_query *query, int64_t s
 
 /* The shortest format that loses nothing, where every index is below the bound. */
 TOPK_SHARED topk_record_format topk_shortest_format(const topk_query *query, int64_t index_bound) {
-  const size_t kept = query->wanted & TOPK_WANT_TARGETS   ? sizeof(topk_summary)
+  const size_t kept = query->ragged || (query->wanted & TOPK_WANT_TARGETS) ? sizeof(topk_summary)
                       : query->wanted & TOPK_WANT_ENTROPY ? offsetof(topk_summary, target_value)
                       : topk_needs_sum(query)             ? offsetof(topk_summary, weighted)
                                                           : offsetof(topk_summary, sum);
@@ -97,7 +97,7 @@ TOPK_SHARED void topk_copy_summary(topk_record_format format, void *to, const vo
 /* Merges a selection's summaries in the order of the inputs, and returns the count. */
 TOPK_SHARED int64_t topk_merge_summaries(const topk_merge_task *task, int64_t selection) {
   const topk_query *query = &task->query;
-  const topk_head empty = {{0, 0, 0, 0, 0, 0, 0}, {0, 0}};
+  const topk_head empty = {{0, 0, 0, 0, 0, 0, 0, 0}, {0, 0}};
   topk_head merged = empty;
   for (int i = 0; i < task->input_count; i++) {
     const char *record =
@@ -108,8 +108,8 @@ TOPK_SHARED int64_t topk_merge_summaries(const topk_merge_task *task, int64_t se
       head.first = topk_read_entry(task->input_format, record, 0);
     merged = topk_merge_heads(query, merged, head);
   }
-  if ((merged.summary.target_state & TOPK_TARGET_DIFFERS) && task->faults)
-    topk_raise(&task->faults->targets_differ, 1);
+  if (task->faults)
+    topk_check_agreement(&merged.summary, task->faults);
   topk_copy_summary(task->merged_format,
                     topk_formatted_record(query, task->merged_format, task->merged, selection),
                     &merged.summary);

@@ -86,6 +86,8 @@ topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
   task.query.type = type;
   task.targets = partial->shape.targets;
   task.target_values = partial->shape.target_values;
+  task.lengths = partial->shape.lengths;
+  task.first_position = partial->shape.first_position;
   TOPK_TRY(check_alike(partial, &task, "the piece"));
 
   int64_t supplied;

@@ -8,6 +8,7 @@
 enum {
   TOPK_WANT_LISTS =
       TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_PROBABILITIES | TOPK_WANT_LOG_PROBABILITIES,
+  TOPK_WANT_WITH_K = TOPK_WANT_LISTS | TOPK_WANT_COUNT,
   TOPK_WANT_SOFTMAX = TOPK_WANT_PROBABILITIES | TOPK_WANT_LOG_PROBABILITIES,
   TOPK_WANT_TARGETS = TOPK_WANT_TARGET_LOG_PROBABILITY | TOPK_WANT_TARGET_RANK
 };
@@ -16,11 +17,13 @@ enum {
 typedef struct topk_query {
   topk_type type;
   unsigned wanted;
-  int64_t k; /* 1 when no output has k entries */
+  int64_t k; /* 1 when no output needs k */
   double temperature;
   int64_t index_base;
   bool smallest;
   bool renormalize;
+  bool ragged;
+  bool unsorted;
 } topk_query;
 
 typedef struct topk_entry {
@@ -32,7 +35,8 @@ enum {
   TOPK_TARGET_GIVEN = 1,     /* the selection has a target that is not ignored */
   TOPK_TARGET_FOUND = 2,     /* it lies among these columns */
   TOPK_TARGET_UNCOUNTED = 4, /* some columns were passed before its value was known */
-  TOPK_TARGET_DIFFERS = 8    /* records of different targets were merged */
+  TOPK_TARGET_CUT = 8,       /* it lies past the selection's length */
+  TOPK_TARGET_DIFFERS = 16   /* records of different targets were merged */
 };
 
 /* A record is a summary followed by room for k entries. All-zero bytes are the empty record.
@@ -45,6 +49,8 @@ typedef struct topk_summary {
   int64_t target; /* as the caller gave it; -1 if ignored, and 0 until one is recorded */
   int64_t ahead;  /* columns that precede the target */
   int64_t target_state;
+  int64_t
+      length_plus_1; /* 0 until a ragged query records it, and -1 if different ones were merged */
 } topk_summary;
 
 TOPK_SHARED bool topk_needs_sum(const topk_query *query) {
@@ -125,6 +131,8 @@ TOPK_SHARED topk_head topk_merge_heads(const topk_query *query, topk_head a, top
     merged->target = other.summary.target;
   }
   merged->target_state |= other.summary.target_state;
+  if (other.summary.length_plus_1 && other.summary.length_plus_1 != merged->length_plus_1)
+    merged->length_plus_1 = merged->length_plus_1 ? -1 : other.summary.length_plus_1;
   if (other.summary.target_state & TOPK_TARGET_FOUND)
     merged->target_value = other.summary.target_value;
   return head;

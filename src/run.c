@@ -112,6 +112,7 @@ static topk_status look_up_on_host(topk_context *context, const topk_tiling *til
   const topk_status status =
       topk_run_end(context, true, topk_copy_bytes(context, targets, task.targets, selections * 8));
   task.targets = targets;
+  task.lengths = NULL;
   for (int64_t selection = 0; selection < selections && status == TOPK_OK; selection++)
     topk_look_up_target(&task, selection, values);
   free(targets);
@@ -152,7 +153,7 @@ static topk_status find_target_values(topk_context *context, const topk_tiling *
 }
 
 static topk_status select_tiles(topk_context *context, topk_tiling tiling) {
-  if (tiling.piece_columns == tiling.task->columns)
+  if (tiling.piece_columns == tiling.task->columns && tiling.task->columns > 0)
     return select_whole_rows(context, &tiling);
   topk_task task = *tiling.task;
   if ((task.query.wanted & TOPK_WANT_TARGET_RANK) && !task.target_values) {

@@ -20,6 +20,8 @@ typedef struct topk_task {
   const int64_t *column_ids;
   const int64_t *targets; /* NULL unless a target output is wanted */
   const void *target_values;
+  const int64_t *lengths;
+  int64_t first_position; /* the global index from which lengths count: 1 in Fortran, else 0 */
   topk_sink sink;
 } topk_task;
 
@@ -61,6 +63,19 @@ TOPK_SHARED int64_t topk_column_of(const topk_task *task, int64_t index) {
   return found;
 }
 
+/* A selection's length, from 0 to more than any index. */
+TOPK_SHARED int64_t topk_length_of(const topk_task *task, int64_t selection) {
+  const int64_t unlimited = INT64_MAX / 2;
+  return task->lengths ? topk_min(topk_max(task->lengths[selection], 0), unlimited) : unlimited;
+}
+
+/* How many of the task's columns lie within the selection's length. */
+TOPK_SHARED int64_t topk_columns_within(const topk_task *task, int64_t selection) {
+  return task->lengths
+             ? topk_column_of(task, task->first_position + topk_length_of(task, selection))
+             : task->columns;
+}
+
 TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int64_t along) {
   const int64_t selection = row * task->inner + along;
   topk_target target = {0, 0, 0, 0};
@@ -71,6 +86,8 @@ TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int
     return target;
   target.state = TOPK_TARGET_GIVEN;
   const int64_t index = target.given - task->query.index_base;
+  if (task->lengths && index >= task->first_position + topk_length_of(task, selection))
+    target.state |= TOPK_TARGET_CUT;
   target.column = topk_column_of(task, index);
   if (target.column < task->columns && topk_index_of(task, target.column) == index) {
     target.state |= TOPK_TARGET_FOUND;
@@ -92,10 +109,14 @@ TOPK_SHARED void topk_look_up_target(const topk_task *task, int64_t selection, v
     topk_put_real(&task->query, values, selection, target.value);
 }
 
-TOPK_SHARED void topk_note_target(topk_summary *summary, const topk_target *target) {
+/* Records what the options say of a selection, which must be the same in all that it merges with.
+ */
+TOPK_SHARED void topk_note_options(topk_summary *summary, const topk_task *task, int64_t selection,
+                                   const topk_target *target) {
   summary->target_value = target->value;
   summary->target = target->given;
   summary->target_state = target->state;
+  summary->length_plus_1 = task->query.ragged ? topk_length_of(task, selection) + 1 : 0;
 }
 
 #endif

@@ -27,11 +27,13 @@ static topk_status find_far_pointers(topk_context *context, topk_tiling *tiling)
     TOPK_TRY(topk_is_far(context, task->column_ids, &tiling->far_column_ids));
     TOPK_TRY(topk_is_far(context, task->targets, &tiling->far_targets));
     TOPK_TRY(topk_is_far(context, task->target_values, &tiling->far_target_values));
+    TOPK_TRY(topk_is_far(context, task->lengths, &tiling->far_lengths));
   }
   for (int field = 0; field < TOPK_OUTPUT_COUNT && !tiling->far_output; field++)
     TOPK_TRY(topk_is_far(context, topk_output_get(&task->sink.output, field), &tiling->far_output));
   tiling->waits = !context->backend->is_remote || tiling->far_data || tiling->far_column_ids ||
-                  tiling->far_targets || tiling->far_target_values || tiling->far_output;
+                  tiling->far_targets || tiling->far_target_values || tiling->far_lengths ||
+                  tiling->far_output;
   return TOPK_OK;
 }
 
@@ -47,11 +49,11 @@ topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool u
   /* Pieces shorter than k would spend longer merging than selecting. */
   const int64_t fitting = column_bytes ? topk_max(budget / column_bytes, task->query.k) : INT64_MAX;
   tiling->piece_columns = topk_min(topk_min(task->columns, fitting), TOPK_MAX_TASK_COLUMNS);
-  uses_records |= tiling->piece_columns < task->columns;
+  uses_records |= tiling->piece_columns < task->columns || (task->query.ragged && !task->columns);
 
   const int64_t selection_bytes =
       tiling->piece_columns * staged_size +
-      (tiling->far_targets || tiling->far_target_values ? 16 : 0) +
+      (tiling->far_targets || tiling->far_target_values ? 16 : 0) + (tiling->far_lengths ? 8 : 0) +
       (uses_records ? 3 * topk_record_size(&task->query) : 0) +
       (tiling->far_output ? topk_output_lay_out(&task->query, 1, NULL, NULL) : 0);
   const int64_t selections = selection_bytes ? topk_max(budget / selection_bytes, 1) : INT64_MAX;
@@ -128,6 +130,9 @@ topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
   TOPK_TRY(stage_array(context, TOPK_SLOT_TARGETS, tiling->far_targets, task->targets, 8, first,
                        selections, &staged));
   piece->targets = staged;
+  TOPK_TRY(stage_array(context, TOPK_SLOT_LENGTHS, tiling->far_lengths, task->lengths, 8, first,
+                       selections, &staged));
+  piece->lengths = staged;
   return stage_array(context, TOPK_SLOT_TARGET_VALUES, tiling->far_target_values,
                      task->target_values, topk_type_size(topk_real_type(type)), first, selections,
                      &piece->target_values);

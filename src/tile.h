@@ -12,6 +12,7 @@ typedef struct topk_tiling {
   bool far_column_ids;
   bool far_targets;
   bool far_target_values;
+  bool far_lengths;
   bool far_output;
   bool waits;          /* the call returns only when its work is done */
   bool checks_repeats; /* finishing looks for an index that a list has twice */

@@ -64,6 +64,12 @@ typedef struct topk_options {
    * pieces that do not hold the target. */
   const void *target_values;
   int64_t index_base; /* 0 or 1: what indices, argmax and targets count from */
+  /* Masked entries (z = -inf) are not listed, and k may exceed the columns. Past a list's count,
+   * the index is -1, the value NaN, the probability 0 and its logarithm -inf. */
+  bool ragged;
+  bool unsorted; /* a list may be in any order that depends only on the call, with padding last */
+  /* [rows][inner]: only a selection's first so many global positions count. It implies ragged. */
+  const int64_t *lengths;
 } topk_options;
 
 /* A field left NULL is not computed. Reals are float, or double when the input is TOPK_F64. */
@@ -80,6 +86,7 @@ typedef struct topk_output {
   void *argmax_value;
   void *target_log_probability;
   int64_t *target_rank;
+  int64_t *count; /* of the list's entries: k, unless it is ragged */
 } topk_output;
 
 /* One bit for each field of topk_output. */
@@ -93,7 +100,8 @@ enum {
   TOPK_WANT_ARGMAX = 64,
   TOPK_WANT_ARGMAX_VALUE = 128,
   TOPK_WANT_TARGET_LOG_PROBABILITY = 256,
-  TOPK_WANT_TARGET_RANK = 512
+  TOPK_WANT_TARGET_RANK = 512,
+  TOPK_WANT_COUNT = 1024
 };
 
 /* The operands of D = alpha * (P[0] + P[1] + ...) + beta * C, each rows x columns. The sum is taken
@@ -167,8 +175,8 @@ topk_status topk_reduce_splitk(topk_context *context, const topk_splitk *operand
                                double beta);
 
 /* Starts an empty partial for shape's type, rows and inner. Wanted is the TOPK_WANT_ bits of the
- * outputs to finish with. The partial keeps options->targets and options->target_values, and reads
- * them in each topk_partial_add. */
+ * outputs to finish with. The partial keeps the options' targets, target_values and lengths, and
+ * reads them in each topk_partial_add. */
 topk_status topk_partial_create(topk_context *context, topk_partial **partial,
                                 const topk_input *shape, const topk_options *options,
                                 unsigned wanted);

@@ -13,6 +13,22 @@ struct Share {
   unsigned count = 1;
 };
 
+// For one thread. Padding comes last in a list, so its start is found by bisection.
+template <class EntryAt>
+__device__ __forceinline__ void put_summary(const topk_task &task, topk_place place,
+                                            const topk_summary &summary, EntryAt entry_at) {
+  int64_t listed = summary.count;
+  for (int64_t low = task.query.ragged ? 0 : listed; low < listed;) {
+    const int64_t middle = low + (listed - low) / 2;
+    if (topk_is_padding(&task.query, entry_at(middle).value))
+      listed = middle;
+    else
+      low = middle + 1;
+  }
+  topk_put_summary(&task.query, &task.sink, place, &summary,
+                   summary.count ? entry_at(0) : topk_no_entry(&task.query), listed);
+}
+
 // The sum is over the whole row, about the peak's value. One thread calls summary().
 template <class Rank, class EntryAt, class Summary>
 __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Rank count,
@@ -30,10 +46,12 @@ __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Ra
   for (Rank rank = first; rank < count; rank += share.count * blockDim.x)
     topk_put_entry(query, &task.sink, place, rank, entry_at(rank),
                    topk_normalizer_of(query, peak, sum));
-  if (first == 0 && topk_needs_summary(query, &task.sink, count)) {
-    const topk_summary whole = summary();
-    topk_put_summary(query, &task.sink, place, &whole, count ? entry_at(0) : topk_no_entry());
-  }
+#pragma unroll 1
+  for (int64_t rank = count + first; rank < topk_written_entries(query, &task.sink, count);
+       rank += share.count * blockDim.x)
+    topk_put_entry(query, &task.sink, place, rank, topk_no_entry(query), {});
+  if (first == 0 && topk_needs_summary(query, &task.sink, count))
+    put_summary(task, place, summary(), entry_at);
 }
 
 // Blocks for each of so many lists: enough to fill a GPU, but each with some work.

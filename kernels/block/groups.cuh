@@ -1,165 +1,152 @@
-// Group peaks. The best k elements lie in the k groups with the best (peak, position), ties
-// included, so a row is streamed once and only those groups are read again.
+// Groups, whose maxima let the second pass skip most of a row.
+//
+// A tile has 32 pieces of 64 bytes, which is the least that memory delivers. A group is the pieces
+// at one place in a run of 2^run_shift tiles, so each run has 32 groups.
 #ifndef TOPK_BLOCK_GROUPS_CUH
 #define TOPK_BLOCK_GROUPS_CUH
 
-#include "block/survey.cuh"
+#include "block/candidates.cuh"
 
 namespace topk::block {
 
-// A group is 2^shift vectors, and lies within a tile.
-constexpr int USUAL_GROUP_SHIFT = 2;
-constexpr int MAX_GROUP_SHIFT = 7;
+constexpr int PIECE_VECTORS = 4;
+// The groups that a warp has found and not yet read.
+constexpr int QUEUE_LENGTH = 64;
 
-// Stores the peaks of a tile's groups, given those of each lane's vectors.
-template <class Key>
-__device__ __forceinline__ void store_group_peaks(const Key (&peaks)[TILE_DEPTH], unsigned tile,
-                                                  int group_shift, Key *groups) {
+// Of so many vectors, in whole runs unless there is less than one.
+__host__ __device__ inline unsigned group_count(unsigned vectors, int run_shift) {
+  const unsigned runs = (vectors + (TILE_VECTORS << run_shift) - 1) / TILE_VECTORS >> run_shift;
+  const unsigned pieces = (vectors + PIECE_VECTORS - 1) / PIECE_VECTORS;
+  return 32 * runs < pieces ? 32 * runs : pieces;
+}
+
+// Takes a tile into its run's maxima, given the maximum of each lane's vectors. Maxima of more than
+// one tile must start as zeros.
+template <class Real, class Key>
+__device__ __forceinline__ void add_to_groups(const Real (&maxima)[TILE_DEPTH], unsigned tile,
+                                              int run_shift, Key *groups) {
   const int lane = warp::lane();
-  if (group_shift < USUAL_GROUP_SHIFT) {
-#pragma unroll
-    for (int i = 0; i < TILE_DEPTH; i++) {
-      const Key peak = max(peaks[i], warp::from_partner(peaks[i], group_shift));
-      if ((lane & group_shift) == 0)
-        groups[(tile * TILE_VECTORS + 32 * i + lane) >> group_shift] = peak;
-    }
-    return;
-  }
-  // Four neighbours hold four groups of four vectors. Three exchanges leave each with one group.
-  const auto trade = [&](Key low, Key high, int bit) {
-    return max(lane & bit ? high : low, warp::from_partner(lane & bit ? low : high, bit));
+  // Four neighbours hold four pieces. Three exchanges leave each with one.
+  const auto trade = [&](Real low, Real high, int bit) {
+    return max_or_nan(lane & bit ? high : low, warp::from_partner(lane & bit ? low : high, bit));
   };
-  Key peak = trade(trade(peaks[0], peaks[1], 1), trade(peaks[2], peaks[3], 1), 2);
-  const unsigned vector = lane % 4 * 32 + lane / 4 * 4;
-#pragma unroll
-  for (int bit = USUAL_GROUP_SHIFT; bit < MAX_GROUP_SHIFT; bit++) {
-    if (bit >= group_shift)
-      break;
-    peak = max(peak, warp::from_partner(peak, 1 << bit % 5));
-  }
-  if ((vector & ((1U << group_shift) - 1)) == 0)
-    groups[(tile * TILE_VECTORS + vector) >> group_shift] = peak;
+  const Key key = key_of(trade(trade(maxima[0], maxima[1], 1), trade(maxima[2], maxima[3], 1), 2));
+  Key *const group = groups + (tile >> run_shift) * 32 + lane % 4 * 8 + lane / 4;
+  if (run_shift == 0)
+    *group = key;
+  else
+    atomicMax(group, key);
 }
 
-// The block's pass over tiles `first` to `end`, which leaves the peaks of their groups.
-template <topk_type Type, bool Extras>
-__device__ __forceinline__ Tally<Type> stream(const Row<Type> &row, unsigned first, unsigned end,
-                                              const Scale<RealOf<Type>> &scale, int group_shift,
-                                              KeyOf<Type> *groups) {
-  const Rival<Type> rival = Extras ? Rival<Type>::of(row, row.head) : Rival<Type>{};
-  Tally<Type> tally;
-  row.for_each_tile(first + warp_index(), end, warp_count(), warp::lane(),
-                    [&](const Tile<Type> &tile, unsigned index) {
-                      KeyOf<Type> peaks[TILE_DEPTH];
-                      tally.template add<Extras>(tile, index, row.task.query, scale, rival, peaks);
-                      store_group_peaks(peaks, index - first, group_shift, groups);
-                    });
-  return tally;
-}
+// Every 2^shift-th of some things, from the first on.
+struct Stride {
+  unsigned first;
+  int shift;
 
-// A long list wants small groups: with few to choose from, most elements would be read again.
-inline int least_group_shift(int64_t vectors, int64_t k) {
-  int shift = USUAL_GROUP_SHIFT;
-  while (shift > 0 && vectors >> shift < 3 * shift * k)
-    shift--;
-  return shift;
-}
+  __device__ __forceinline__ unsigned operator()(unsigned i) const { return first + (i << shift); }
+};
 
-// The peaks of consecutive runs of 2^shift vectors. A run's item has its last position, so that
-// the floor which k runs reach is also reached by k elements.
 template <topk_type Type>
-struct Peaks {
-  const KeyOf<Type> *keys;
+struct Groups {
+  const KeyOf<Type> *maxima;
   unsigned count;
-  int shift;
+  int run_shift;
+  Stride runs;  // that are this block's
+  Stride tiles; // of the row, that the runs are made of
+
+  __device__ __forceinline__ unsigned first_vector(unsigned group) const {
+    return tiles(group / 32 << run_shift) * TILE_VECTORS + group % 32 * PIECE_VECTORS;
+  }
+
+  // Calls the function on the maxima of this thread's groups.
+  template <class Function>
+  __device__ __forceinline__ void for_each_maximum(Function function) const {
+#pragma unroll 4
+    for (unsigned group = runs(warp_index()) * 32 + warp::lane(); group < count;
+         group += blockDim.x << runs.shift)
+      function(maxima[group]);
+  }
 };
 
-// Each thread starts this many loads before it uses the first.
-constexpr int LOADS_IN_FLIGHT = 4;
+// A warp's pieces that are to be read, in the order of their groups.
+template <topk_type Type>
+class PieceQueue {
+public:
+  __device__ __forceinline__ PieceQueue(const Groups<Type> &groups, unsigned *queues)
+      : groups_(groups), slots_(queues + warp_index() * QUEUE_LENGTH),
+        next_group_(groups.runs(warp_index()) * 32) {}
 
-// Loads from places place(0) to place(count - 1), and calls use(loaded, place) on each.
-template <class Place, class Load, class Use>
-__device__ __forceinline__ void for_each_loaded(unsigned count, Place place, Load load, Use use) {
+  // Looks for groups whose maxima pass, until it holds 32 pieces. Returns how many it holds.
+  __device__ __forceinline__ unsigned fill(const Threshold<Type> &threshold) {
+    const unsigned lane = warp::lane();
 #pragma unroll 1
-  for (unsigned first = threadIdx.x; first < count; first += LOADS_IN_FLIGHT * blockDim.x) {
-    unsigned places[LOADS_IN_FLIGHT];
-    decltype(load(0U)) loaded[LOADS_IN_FLIGHT];
-#pragma unroll
-    for (int i = 0; i < LOADS_IN_FLIGHT; i++) {
-      places[i] = place(min(first + i * blockDim.x, count - 1));
-      loaded[i] = load(places[i]);
+    for (; added_ - taken_ < 32 && next_group_ < groups_.count;
+         next_group_ += blockDim.x << groups_.runs.shift) {
+      const unsigned group = next_group_ + lane;
+      const unsigned vector = groups_.first_vector(group);
+      const KeyOf<Type> maximum = group < groups_.count ? groups_.maxima[group] : 0;
+      const bool passes = threshold.admits(maximum, vector * Vector<Type>::length);
+      const unsigned passing = __ballot_sync(~0U, passes);
+      if (passes)
+        slots_[((added_ >> groups_.run_shift) + __popc(passing << (31 - lane)) - 1) %
+               QUEUE_LENGTH] = vector;
+      added_ += __popc(passing) << groups_.run_shift;
     }
-#pragma unroll
-    for (int i = 0; i < LOADS_IN_FLIGHT; i++)
-      if (first + i * blockDim.x < count)
-        use(loaded[i], places[i]);
+    __syncwarp();
+    return added_ - taken_;
   }
-}
 
-// Numbers the runs of 2^shift vectors that lie in a list's runs of 2^parent_shift.
-template <topk_type Type>
-struct Children {
-  const ItemOf<Type> *parents;
-  Items<Type> items;
-  int parent_shift;
-  int shift;
-
-  __device__ __forceinline__ unsigned operator()(unsigned i) const {
-    const int fan_out = parent_shift - shift;
-    const unsigned last_vector = items.position(parents[i >> fan_out]) / Vector<Type>::length;
-    return (last_vector >> shift) - (i & ((1U << fan_out) - 1));
+  // The first vector of the i-th piece held, or of the last if there are fewer.
+  __device__ __forceinline__ unsigned operator[](unsigned i) const {
+    const unsigned piece = min(taken_ + i, added_ - 1);
+    const unsigned tile = piece & ((1U << groups_.run_shift) - 1);
+    return slots_[(piece >> groups_.run_shift) % QUEUE_LENGTH] +
+           tile * (TILE_VECTORS << groups_.tiles.shift);
   }
+
+  __device__ __forceinline__ void remove_32() { taken_ = min(taken_ + 32, added_); }
+
+private:
+  const Groups<Type> &groups_;
+  unsigned *slots_;
+  unsigned next_group_;
+  unsigned added_ = 0;
+  unsigned taken_ = 0;
 };
 
-// Shortlists runs from among `count` of them, numbered by place().
-template <topk_type Type, class Place>
-__device__ __forceinline__ void shortlist_runs(Shortlist<Type> &list, Items<Type> items,
-                                               Peaks<Type> peaks, unsigned count, Place place,
-                                               KeyOf<Type> top, bool few_are_likely) {
-  using Key = KeyOf<Type>;
-  list.narrow(
-      [&](Key least, auto take) {
-        for_each_loaded(
-            count, place, [&](unsigned run) { return run < peaks.count ? peaks.keys[run] : 0; },
-            [&](Key key, unsigned run) {
-              if (key >= max(least, Key{1}))
-                take(items.make(key, ((run + 1) << peaks.shift) * Vector<Type>::length - 1));
-            });
-      },
-      top, few_are_likely || list.is_few(count));
-}
-
-// Replaces a list of groups with a list of their elements.
+// The second pass. Each warp reads 32 pieces at a time.
 template <topk_type Type>
-__device__ __forceinline__ void shortlist_elements(Shortlist<Type> &list, Items<Type> items,
-                                                   const Row<Type> &row, int group_shift,
-                                                   KeyOf<Type> top) {
-  const Children<Type> vectors = {list.items, items, group_shift, 0};
-  const unsigned count = list.count << group_shift;
-  list.narrow(
-      [&](KeyOf<Type> least, auto take) {
-        const auto use = [&](const Vector<Type> &vector, unsigned index) {
-          offer(vector.negated_if(row.task.query.smallest), index, items, least, take);
-        };
-        // Gathering waits for a loop of its own, since its call would spill the loads in flight.
-        bool skipped_some = false;
-        for_each_loaded(
-            count, vectors,
-            [&](unsigned index) {
-              return row.is_whole(index, 1) ? __ldg(row.address(index)) : uint4{};
-            },
-            [&](uint4 words, unsigned index) {
-              if (row.is_whole(index, 1))
-                use({words, Vector<Type>::all}, index);
-              else
-                skipped_some = true;
-            });
+__device__ __forceinline__ void collect_from_groups(Candidates<Type> &candidates,
+                                                    const Row<Type> &row,
+                                                    const Groups<Type> &groups, unsigned *queues) {
+  constexpr unsigned pieces_a_load = 32 / PIECE_VECTORS;
+  const unsigned own_piece = warp::lane() / PIECE_VECTORS;
+  PieceQueue<Type> queue(groups, queues);
+  unsigned waiting = ~0U; // the elements of the first 32 pieces that have not been added
+  candidates.collect([&] {
+    const Threshold<Type> threshold = candidates.threshold();
 #pragma unroll 1
-        for (unsigned i = threadIdx.x; skipped_some && i < count; i += blockDim.x)
-          if (!row.is_whole(vectors(i), 1))
-            use(row.load(vectors(i)), vectors(i));
-      },
-      top, list.floor != 0 || list.is_few(static_cast<unsigned>(row.task.columns)));
+    for (unsigned held; (held = queue.fill(threshold)) != 0; queue.remove_32(), waiting = ~0U) {
+      unsigned vectors[TILE_DEPTH];
+#pragma unroll
+      for (int i = 0; i < TILE_DEPTH; i++)
+        vectors[i] = queue[i * pieces_a_load + own_piece] + warp::lane() % PIECE_VECTORS;
+      const auto vector_at = [&](unsigned i) {
+        return pick(i, vectors[0], vectors[1], vectors[2], vectors[3]);
+      };
+      const Tile<Type> tile = row.load_vectors(vector_at).negated_if(row.task.query.smallest);
+      waiting &= tile.mask_of_first(
+          min((held + pieces_a_load - 1 - own_piece) / pieces_a_load, TILE_DEPTH));
+      waiting = candidates.add(waiting & threshold.admitted(tile, vector_at), [&](unsigned bit) {
+        return candidates.format.make(
+            key_of(tile[bit]), vector_at(tile.vector_of(bit)) * row.length + tile.element_of(bit));
+      });
+      __syncwarp();
+      if (__any_sync(~0U, waiting))
+        return true;
+    }
+    return false;
+  });
 }
 
 } // namespace topk::block

@@ -1,4 +1,5 @@
-// Counts items in equal bins, four for each thread, with the largest items in the first bin.
+// Histograms with four bins for each thread, the largest numbers in the first, and the radix select
+// that they make.
 #ifndef TOPK_BLOCK_HISTOGRAM_CUH
 #define TOPK_BLOCK_HISTOGRAM_CUH
 
@@ -8,42 +9,46 @@ namespace topk::block {
 
 constexpr int BINS_PER_THREAD = 4;
 
-template <class Item>
-class Histogram {
-public:
-  int shift; // a bin is 2^shift wide
+template <class Unsigned>
+__device__ __forceinline__ int bit_length(Unsigned number) {
+  if constexpr (sizeof number == 4)
+    return 32 - __clz(static_cast<int>(number));
+  if constexpr (sizeof number == 16)
+    if (number >> 64)
+      return 128 - __clzll(static_cast<long long>(number >> 64));
+  return 64 - __clzll(static_cast<long long>(number));
+}
 
-  __device__ __forceinline__ Histogram(uint4 *bins, Item low, Item high)
-      : bins_(bins), high_(high) {
-    shift = max(bit_length(high - low) - bit_length(blockDim.x * BINS_PER_THREAD / 2), 0);
-  }
+__device__ __forceinline__ unsigned bin_count() { return blockDim.x * BINS_PER_THREAD; }
+
+// The counters, in shared memory.
+struct Histogram {
+  uint4 *bins;
 
   __device__ __forceinline__ void clear() const {
     own() = {};
     __syncthreads();
   }
 
-  __device__ __forceinline__ unsigned bin_of(Item item) const {
-    return static_cast<unsigned>((high_ - item) >> shift);
-  }
-
   // Returns the bin's count before.
-  __device__ __forceinline__ unsigned add(Item item) const {
-    return atomicAdd(&bins_->x + bin_of(item), 1);
+  __device__ __forceinline__ unsigned add(unsigned bin) const {
+    return atomicAdd(&bins->x + bin, 1);
   }
+  __device__ __forceinline__ unsigned operator[](unsigned bin) const { return (&bins->x)[bin]; }
+  __device__ __forceinline__ uint4 &own() const { return bins[threadIdx.x]; }
+};
 
-  __device__ __forceinline__ unsigned operator[](unsigned bin) const { return (&bins_->x)[bin]; }
-  __device__ __forceinline__ uint4 &own() const { return bins_[threadIdx.x]; }
+// Equal bins for keys or items.
+template <class Unsigned>
+struct Binning {
+  Unsigned high;
+  int shift; // a bin is 2^shift wide
 
-private:
-  uint4 *bins_;
-  Item high_;
+  __device__ __forceinline__ Binning(Unsigned low, Unsigned high)
+      : high(high), shift(max(bit_length(high - low) - bit_length(bin_count() / 2), 0)) {}
 
-  static __device__ __forceinline__ int bit_length(Item item) {
-    if constexpr (sizeof(Item) == 16)
-      if (item >> 64)
-        return 128 - __clzll(static_cast<long long>(item >> 64));
-    return 64 - __clzll(static_cast<long long>(item));
+  __device__ __forceinline__ unsigned operator()(Unsigned number) const {
+    return static_cast<unsigned>((high - number) >> shift);
   }
 };
 
@@ -70,6 +75,41 @@ __device__ __forceinline__ Crossing find_crossing(uint4 bins, unsigned rank) {
   }
   __syncthreads();
   return found;
+}
+
+// Returns a number that `rank` of some numbers reach, and at most `slack` more unless they tie. It
+// is `bottom` if too few reach that. The search starts with the `window` numbers up to `top`.
+// for_each(take) calls take(number) on this thread's part of them, and may be called several times.
+template <class Unsigned, class ForEach>
+__device__ __forceinline__ Unsigned radix_select(ForEach for_each, Histogram histogram,
+                                                 Unsigned bottom, Unsigned top, Unsigned window,
+                                                 unsigned rank, unsigned slack) {
+  Unsigned high = top;
+  Unsigned low = top - bottom >= window ? top - (window - 1) : bottom;
+#pragma unroll 1
+  for (;;) {
+    const Binning<Unsigned> bin_of(low, high);
+    histogram.clear();
+    for_each([&](Unsigned number) {
+      if (high - number <= high - low)
+        histogram.add(bin_of(number));
+    });
+    __syncthreads();
+    const Crossing crossing = find_crossing(histogram.own(), rank);
+    rank -= crossing.before;
+    if (crossing.count == 0) {
+      if (low == bottom)
+        return bottom;
+      high = low - 1;
+      low = bottom;
+      continue;
+    }
+    high -= Unsigned{crossing.bin} << bin_of.shift;
+    if ((high - low) >> bin_of.shift)
+      low = high - ((Unsigned{1} << bin_of.shift) - 1);
+    if (crossing.count <= rank + slack || bin_of.shift == 0)
+      return low;
+  }
 }
 
 } // namespace topk::block

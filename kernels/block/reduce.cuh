@@ -28,10 +28,10 @@ struct Prefix {
   unsigned total;
 };
 
+// A barrier must lie between one call and the next.
 __device__ __forceinline__ Prefix prefix_sum(unsigned value) {
   __shared__ unsigned of_warp[MAX_WARPS];
   const unsigned running = warp::running_sum(value);
-  __syncthreads(); // An earlier call may still be reading.
   if (warp::lane() == 31)
     of_warp[warp_index()] = running;
   __syncthreads();

@@ -1,9 +1,10 @@
-// Sorts distinct items in shared memory. Each function returns whichever of the two arrays ends up
+// Sorts distinct items within a block. Each function returns whichever of the two arrays ends up
 // with the best k in front, largest first.
 #ifndef TOPK_BLOCK_SORT_CUH
 #define TOPK_BLOCK_SORT_CUH
 
 #include "block/histogram.cuh"
+#include "tuning.cuh"
 
 namespace topk::block {
 
@@ -71,28 +72,37 @@ __device__ __forceinline__ Item *sort_by_merging(Item *items, Item *spare, unsig
   return spare;
 }
 
-// Deals the items into the histogram's bins and sorts each bin, unless one is crowded.
-template <class Item>
-__device__ __forceinline__ Item *sort_by_bins(Item *items, Item *spare, unsigned count, unsigned k,
-                                              const Histogram<Item> &histogram) {
-  constexpr unsigned crowd = 96;
+// Counts the items, and leaves in each bin the number of those in earlier ones. Returns whether any
+// bin that holds one of the best k has more than `most`.
+template <class Item, class BinOf>
+__device__ __forceinline__ bool place_bins(const Item *items, unsigned count, unsigned k,
+                                           Histogram histogram, BinOf bin_of, unsigned most) {
   histogram.clear();
+#pragma unroll 2
   for (unsigned i = threadIdx.x; i < count; i += blockDim.x)
-    histogram.add(items[i]);
+    histogram.add(bin_of(items[i]));
   __syncthreads();
   const uint4 own = histogram.own();
   const unsigned start = prefix_sum(own.x + own.y + own.z + own.w).before;
   histogram.own() = {start, start + own.x, start + own.x + own.y, start + own.x + own.y + own.z};
-  if (__syncthreads_or(max(max(own.x, own.y), max(own.z, own.w)) > crowd))
-    return sort_by_merging(items, spare, count, k);
+  return __syncthreads_or(start < k && max(max(own.x, own.y), max(own.z, own.w)) > most);
+}
 
+// Deals the items into bins that have been placed, and sorts each bin.
+template <class Item, class BinOf>
+__device__ __forceinline__ Item *sort_by_bins(Item *items, Item *spare, unsigned count, unsigned k,
+                                              Histogram histogram, BinOf bin_of) {
   // This moves each bin's counter from its start to its end.
-  for (unsigned i = threadIdx.x; i < count; i += blockDim.x)
-    spare[histogram.add(items[i])] = items[i];
+#pragma unroll 2
+  for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
+    const Item item = items[i];
+    spare[histogram.add(bin_of(item))] = item;
+  }
   __syncthreads();
+#pragma unroll 1
   for (unsigned i = threadIdx.x; i < count; i += blockDim.x) {
     const Item item = spare[i];
-    const unsigned bin = histogram.bin_of(item);
+    const unsigned bin = bin_of(item);
     const unsigned first = bin ? histogram[bin - 1] : 0;
     if (first < k)
       items[first + count_larger(spare, first, histogram[bin], item)] = item;
@@ -101,13 +111,44 @@ __device__ __forceinline__ Item *sort_by_bins(Item *items, Item *spare, unsigned
   return items;
 }
 
-// The items lie from `low` to `high`.
+// Histogram equalisation: an item's bin follows from its likely rank, as if each of the equal bins
+// were filled evenly.
+template <class Item>
+struct EqualisedBinning {
+  Binning<Item> equal;
+  Histogram starts;
+  unsigned count;
+  float bins_an_item;
+
+  __device__ __forceinline__ unsigned operator()(Item item) const {
+    const unsigned bin = equal(item);
+    const unsigned start = starts[bin];
+    const unsigned end = bin + 1 < bin_count() ? starts[bin + 1] : count;
+    constexpr int bits = 8 * sizeof(Item);
+    const auto fraction =
+        static_cast<unsigned>((equal.high - item) << (bits - 1 - equal.shift) >> (bits - 33));
+    return static_cast<unsigned>(static_cast<float>(start + __umulhi(fraction, end - start)) *
+                                 bins_an_item);
+  }
+};
+
+// The items lie from `low` to `high`. There is room for two histograms.
 template <class Item>
 __device__ __forceinline__ Item *sort(Item *items, Item *spare, unsigned count, unsigned k,
                                       uint4 *bins, Item low, Item high) {
-  if (count <= blockDim.x && count * count <= 56 * blockDim.x)
+  if (count <= blockDim.x && count * count <= tuning::COMPARISONS_A_THREAD * blockDim.x)
     return sort_by_counting(items, spare, count);
-  return sort_by_bins(items, spare, count, k, Histogram<Item>(bins, low, high));
+  const Histogram first = {bins};
+  const Histogram second = {bins + blockDim.x};
+  const Binning<Item> equal(low, high);
+  if (!place_bins(items, count, k, first, equal, tuning::CROWDED_BIN))
+    return sort_by_bins(items, spare, count, k, first, equal);
+  const EqualisedBinning<Item> equalised = {
+      equal, first, count,
+      __fdividef(static_cast<float>(bin_count() - 1), static_cast<float>(count))};
+  if (!place_bins(items, count, k, second, equalised, tuning::CROWDED_EQUALISED_BIN))
+    return sort_by_bins(items, spare, count, k, second, equalised);
+  return sort_by_merging(items, spare, count, k);
 }
 
 } // namespace topk::block

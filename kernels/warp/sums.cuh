@@ -42,37 +42,12 @@ Scale<RealOf<Type>> scale_of(const topk_query &query) {
   return {static_cast<Real>(shrink), static_cast<Real>(root), static_cast<Real>(root)};
 }
 
-// Whether the streaming loop needs its slower form.
-__host__ __device__ inline bool needs_extras(const topk_query &query) {
-  return (query.wanted & (TOPK_WANT_ENTROPY | TOPK_WANT_TARGET_RANK)) ||
-         !is_ordinary(query.temperature);
-}
-
 __device__ __forceinline__ float power_of_2(float exponent) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(exponent));
   return exponent;
 }
 
 __device__ __forceinline__ double power_of_2(double exponent) { return exp2(exponent); }
-
-// What a column must beat to come before the target.
-template <topk_type Type>
-struct Rival {
-  KeyOf<Type> key = 0; // 0 if no rank is wanted
-  unsigned position = 0;
-
-  static __device__ __forceinline__ Rival of(const Selection<Type> &selection, unsigned head) {
-    if (!(selection.task.query.wanted & TOPK_WANT_TARGET_RANK))
-      return {};
-    const topk_target target = selection.target();
-    return {key_of(selection.sign() * static_cast<RealOf<Type>>(target.value)),
-            static_cast<unsigned>(target.column) + head};
-  }
-
-  __device__ __forceinline__ bool is_behind(KeyOf<Type> other, unsigned other_position) const {
-    return other > (other_position < position ? key - 1 : key);
-  }
-};
 
 // Sums are in Real, so a thread may add only some hundred batches before they lose digits.
 template <topk_type Type>
@@ -92,33 +67,47 @@ struct Sums {
     return {static_cast<Real>(Type == TOPK_F64 ? -DBL_MAX : -FLT_MAX), 0, 0, 0};
   }
 
-  template <bool Extras = true>
+  template <bool Weighs = true, bool General = true>
   __device__ __forceinline__ void move_to(Real score, const Scale<Real> &scale) {
-    const Real shift = fmax(scale.template exponent<Extras>(reference, score), vanishing);
+    const Real shift = fmax(scale.template exponent<General>(reference, score), vanishing);
     const Real factor = power_of_2(shift);
-    if constexpr (Extras)
+    if constexpr (Weighs)
       weighted = factor * fma(sum, shift, weighted);
     sum *= factor;
     reference = score;
   }
 
-  // Adds scores[0] to scores[N - 1], of which `peak` is the largest.
-  template <bool Extras, int N, class Scores>
-  __device__ __forceinline__ void add(const Scores &scores, Real peak, const Scale<Real> &scale) {
-    if (scale.template exponent<Extras>(peak, reference) > headroom)
-      move_to<Extras>(peak, scale);
+  // Adds scores(0) to scores(N - 1), of which `peak` is the largest, as far as the query needs.
+  template <int N, class Scores>
+  __device__ __forceinline__ void add(const Scores &scores, Real peak, const topk_query &query,
+                                      const Scale<Real> &scale) {
+    if (!topk_needs_sum(&query))
+      return;
+    if (!is_ordinary(query.temperature))
+      add_terms<true, true, N>(scores, peak, scale);
+    else if (query.wanted & TOPK_WANT_ENTROPY)
+      add_terms<true, false, N>(scores, peak, scale);
+    else
+      add_terms<false, false, N>(scores, peak, scale);
+  }
+
+  template <bool Weighs, bool General, int N, class Scores>
+  __device__ __forceinline__ void add_terms(const Scores &scores, Real peak,
+                                            const Scale<Real> &scale) {
+    if (scale.template exponent<General>(peak, reference) > headroom)
+      move_to<Weighs, General>(peak, scale);
     Real terms[2] = {};
     Real weights = 0;
 #pragma unroll
     for (int i = 0; i < N; i++) {
-      const Real exponent = scale.template exponent<Extras>(scores(i), reference);
+      const Real exponent = scale.template exponent<General>(scores(i), reference);
       const Real term = power_of_2(exponent);
       terms[i % 2] = i < 2 ? term : terms[i % 2] + term;
-      if constexpr (Extras)
+      if constexpr (Weighs)
         weights = fma(term, fmax(exponent, vanishing), weights);
     }
     sum += terms[0] + terms[1];
-    if constexpr (Extras)
+    if constexpr (Weighs)
       weighted += weights;
   }
 
@@ -137,19 +126,29 @@ struct Sums {
     Sums total = *this;
     total.move_to(score, scale);
     total.sum = warp::reduce(total.sum, warp::Sum{}, lanes);
-    if (needs_extras(query)) {
+    if (query.wanted & TOPK_WANT_ENTROPY)
       total.weighted = warp::reduce(total.weighted, warp::Sum{}, lanes);
+    if (query.wanted & TOPK_WANT_TARGET_RANK)
       total.ahead = warp::reduce(total.ahead, warp::Sum{}, lanes);
-    }
     return total;
+  }
+
+  // The same for a warp, about the highest of its references.
+  __device__ __forceinline__ Sums over_warp(const topk_query &query,
+                                            const Scale<Real> &scale) const {
+    const Real highest = score_of(warp::reduce(key_of(reference), warp::Max{}));
+    return topk_needs_sum(&query) || (query.wanted & TOPK_WANT_TARGET_RANK)
+               ? over_lanes(highest, query, scale)
+               : *this;
   }
 
   // The reference must be the selection's peak.
   __device__ __forceinline__ topk_summary summary(const Selection<Type> &selection,
                                                   int64_t count) const {
-    topk_summary result = {count, sum, weighted * M_LN2, 0, 0, ahead, 0};
+    topk_summary result = {count, sum, weighted * M_LN2, 0, 0, ahead, 0, 0};
     const topk_target target = selection.target();
-    topk_note_target(&result, &target);
+    topk_note_options(&result, &selection.task, selection.at.place(selection.task).selection,
+                      &target);
     return result;
   }
 };

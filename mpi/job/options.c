@@ -86,7 +86,7 @@ static bool take_outputs(const option_value *value, unsigned *outputs) {
   const char *names[TOPK_OUTPUT_COUNT] = {0};
   unsigned bits[TOPK_OUTPUT_COUNT] = {0};
   for (int field = 0, count = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    if (1 << field != TOPK_WANT_ARGMAX_VALUE) {
+    if (!((TOPK_WANT_ARGMAX_VALUE | TOPK_WANT_COUNT) >> field & 1)) {
       names[count] = topk_output_name(field);
       bits[count++] = 1U << field;
     }

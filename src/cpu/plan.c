@@ -16,7 +16,7 @@ enum {
  * lanes need no gathering and rows do. */
 static bool prefers_lanes(const topk_task *task, int lanes) {
   const int64_t k = task->query.k;
-  if (task->columns > TOPK_LANES_COLUMNS || k > TOPK_LANES_K ||
+  if (task->lengths || task->columns > TOPK_LANES_COLUMNS || k > TOPK_LANES_K ||
       2 * task->rows * task->inner < lanes)
     return false;
   if (task->inner >= lanes)

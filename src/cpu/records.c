@@ -73,7 +73,7 @@ static inline void put_record(const topk_query *query, const topk_sink *sink, to
                               const topk_summary *record) {
   const topk_entry *entries = topk_entries(record);
   const int64_t count = record->count;
-  const topk_entry first = count ? entries[0] : topk_no_entry();
+  const topk_entry first = count ? entries[0] : topk_no_entry(query);
   double sum = record->sum;
   if (topk_renormalizes(query, sink)) {
     sum = 0;
@@ -83,8 +83,13 @@ static inline void put_record(const topk_query *query, const topk_sink *sink, to
   const topk_normalizer normalizer = topk_normalizer_of(query, first.value, sum);
   for (int64_t rank = 0; rank < count; rank++)
     topk_put_entry(query, sink, place, rank, entries[rank], normalizer);
+  for (int64_t rank = count; rank < topk_written_entries(query, sink, count); rank++)
+    topk_put_entry(query, sink, place, rank, topk_no_entry(query), normalizer);
+  int64_t listed = count;
+  while (listed > 0 && topk_is_padding(query, entries[listed - 1].value))
+    listed--;
   if (topk_needs_summary(query, sink, count))
-    topk_put_summary(query, sink, place, record, first);
+    topk_put_summary(query, sink, place, record, first, listed);
 }
 
 void topk_put_records(const topk_task *task, int64_t first, int64_t count, const void *records) {

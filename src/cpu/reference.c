@@ -27,15 +27,16 @@ static topk_entry entry_at(const topk_task *task, int64_t origin, int64_t column
       topk_index_of(task, column)};
 }
 
-static int64_t select_entries(const topk_task *task, int64_t origin, topk_entry *heap) {
+static int64_t select_entries(const topk_task *task, int64_t origin, int64_t columns,
+                              topk_entry *heap) {
   const bool smallest = task->query.smallest;
   int64_t count = 0;
   int64_t column = 0;
-  for (; column < task->columns && count < task->query.k; column++)
+  for (; column < columns && count < task->query.k; column++)
     if (topk_index_of(task, column) >= 0)
       heap[count++] = entry_at(task, origin, column);
   make_heap(heap, count, smallest);
-  for (; column < task->columns; column++) {
+  for (; column < columns; column++) {
     const topk_entry entry = entry_at(task, origin, column);
     if (entry.index >= 0 && topk_precedes(entry, heap[0], smallest)) {
       heap[0] = entry;
@@ -53,18 +54,19 @@ static int64_t select_entries(const topk_task *task, int64_t origin, topk_entry 
 
 void topk_reference_record(const topk_task *task, int64_t selection, topk_summary *record) {
   const topk_query *query = &task->query;
+  const int64_t columns = topk_columns_within(task, selection);
   const int64_t row = selection / task->inner;
   const int64_t along = selection % task->inner;
   const int64_t origin = topk_origin(task, row, along);
   const topk_target target = topk_find_target(task, row, along);
-  *record = (topk_summary){.count = select_entries(task, origin, topk_entries(record))};
-  topk_note_target(record, &target);
+  *record = (topk_summary){.count = select_entries(task, origin, columns, topk_entries(record))};
+  topk_note_options(record, task, selection, &target);
 
   const bool sums = topk_needs_sum(query);
   const topk_entry wanted = {target.value, target.given - query->index_base};
-  for (int64_t begin = 0; begin < task->columns && (sums || target.state); begin += RUN) {
+  for (int64_t begin = 0; begin < columns && (sums || target.state); begin += RUN) {
     topk_summary run = {0};
-    for (int64_t column = begin; column < topk_min(begin + RUN, task->columns); column++) {
+    for (int64_t column = begin; column < topk_min(begin + RUN, columns); column++) {
       const topk_entry entry = entry_at(task, origin, column);
       if (entry.index < 0)
         continue;

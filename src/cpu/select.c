@@ -12,13 +12,19 @@ typedef struct selecting {
   void *segment_records; /* [segments][selections], if there are several segments */
 } selecting;
 
-/* Places the target among the span's columns. */
-static topk_target target_in(const topk_task *task, const topk_span *span, topk_target target) {
-  const topk_task columns = {
-      .columns = span->columns, .first_column = span->first_index, .column_ids = span->indices};
+/* Cuts a span at the selection's length, and places the target among its columns. */
+static topk_span span_for(const topk_task *task, int64_t selection, topk_span span,
+                          topk_target target) {
+  topk_task columns = {.columns = span.columns,
+                       .first_column = span.first_index,
+                       .column_ids = span.indices,
+                       .lengths = task->lengths,
+                       .first_position = task->first_position};
+  columns.columns = span.columns = topk_columns_within(&columns, selection);
+  span.target = target;
   if (target.state)
-    target.column = topk_column_of(&columns, target.given - task->query.index_base);
-  return target;
+    span.target.column = topk_column_of(&columns, target.given - task->query.index_base);
+  return span;
 }
 
 static void select_segment(const topk_plan *plan, const topk_desk *desk, int64_t first,
@@ -26,26 +32,28 @@ static void select_segment(const topk_plan *plan, const topk_desk *desk, int64_t
   const topk_task *task = plan->task;
   const topk_query *query = &task->query;
   const bool gathers = plan->method == TOPK_METHOD_GATHERED_ROWS;
+  int64_t longest = 0;
   for (int64_t i = 0; i < count; i++) {
-    topk_summary *record = topk_record(query, records, i);
     desk->targets[i] = topk_find_target(task, (first + i) / task->inner, (first + i) % task->inner);
-    *record = (topk_summary){0};
-    topk_note_target(record, &desk->targets[i]);
+    *topk_record(query, records, i) = (topk_summary){0};
+    longest = topk_max(longest, topk_columns_within(task, first + i));
   }
-  const int64_t last = topk_min((segment + 1) * plan->segment_columns, task->columns);
+  const int64_t last = topk_min((segment + 1) * plan->segment_columns, longest);
   for (int64_t begin = segment * plan->segment_columns; begin < last;
        begin += plan->piece_columns) {
     const int64_t end = topk_min(begin + plan->piece_columns, last);
-    topk_span span = {.columns =
-                          gathers ? topk_gather(task, first, count, begin, end, desk) : end - begin,
-                      .first_index = task->first_column + begin,
-                      .indices = desk->indices};
-    for (int64_t i = 0; i < count && span.columns > 0; i++) {
+    topk_span piece = {.columns = gathers ? topk_gather(task, first, count, begin, end, desk)
+                                          : end - begin,
+                       .first_index = task->first_column + begin,
+                       .indices = desk->indices};
+    for (int64_t i = 0; i < count; i++) {
       topk_summary *record = topk_record(query, records, i);
-      span.data = gathers ? desk->gathered + i * desk->gathered_pitch
-                          : (const char *)task->data +
-                                (topk_origin(task, first, 0) + begin) * topk_type_size(query->type);
-      span.target = target_in(task, &span, desk->targets[i]);
+      piece.data = gathers ? desk->gathered + i * desk->gathered_pitch
+                           : (const char *)task->data + (topk_origin(task, first, 0) + begin) *
+                                                            topk_type_size(query->type);
+      const topk_span span = span_for(task, first + i, piece, desk->targets[i]);
+      if (span.columns == 0)
+        continue;
       const bool merges = record->count > 0;
       plan->kernels->select_span(query, &span, desk->kernel_scratch,
                                  merges ? desk->piece_record : record);
@@ -53,6 +61,8 @@ static void select_segment(const topk_plan *plan, const topk_desk *desk, int64_t
         topk_merge_records_into(query, 1, record, desk->piece_record, desk->merged_record);
     }
   }
+  for (int64_t i = 0; i < count; i++)
+    topk_note_options(topk_record(query, records, i), task, first + i, &desk->targets[i]);
 }
 
 static topk_summary *segment_record(const selecting *call, int64_t segment, int64_t selection) {

@@ -57,6 +57,7 @@ static topk_status unpack_input(topk_context *context, const topk_arrays *arrays
   TOPK_TRY(check_shape(context, "column_ids", &arrays->column_ids, &x->shape[dim - 1]));
   TOPK_TRY(check_like_x(context, "targets", &arrays->targets, arrays, 0));
   TOPK_TRY(check_like_x(context, "target_values", &arrays->target_values, arrays, 0));
+  TOPK_TRY(check_like_x(context, "lengths", &arrays->lengths, arrays, 0));
   /* In C an inner of 0 means 1, so an array with no selections is given no rows. */
   const int64_t inner = product(x, 0, dim - 1);
   *arguments = (topk_arguments){.input = {.data = data_of(x),
@@ -71,6 +72,7 @@ static topk_status unpack_input(topk_context *context, const topk_arrays *arrays
     arguments->options.temperature = topk_load(arrays->temperature, arguments->input.type, 0);
   arguments->options.targets = data_of(&arrays->targets);
   arguments->options.target_values = data_of(&arrays->target_values);
+  arguments->options.lengths = data_of(&arrays->lengths);
   return TOPK_OK;
 }
 
@@ -152,6 +154,10 @@ topk_status topk_fortran_partial_add(topk_partial *partial, const topk_arrays *a
   topk_arguments given;
   TOPK_TRY(unpack_input(context, arrays, &given));
   const topk_task kept = partial->shape;
+  if (given.options.lengths && !kept.query.ragged)
+    return TOPK_REFUSE(context, "lengths needs a partial that was created with ragged=.true.");
+  if (given.options.lengths)
+    partial->shape.lengths = given.options.lengths;
   if (lacks_targets(partial)) {
     partial->shape.targets = given.options.targets;
     partial->shape.target_values = given.options.target_values;

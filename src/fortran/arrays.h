@@ -14,12 +14,12 @@ typedef struct topk_array {
   bool is_present;
 } topk_array;
 
-/* Indices count from 1 because first_column does, with no index_base. */
 typedef struct topk_arrays {
   topk_array x;
   topk_array column_ids;
   topk_array targets;
   topk_array target_values;
+  topk_array lengths;
   topk_array outputs[TOPK_OUTPUT_COUNT];
   topk_options options;
   const void *temperature; /* of x's type: widening it under the caller's state could trap */

@@ -43,13 +43,15 @@ int topk_dimensions_of(const topk_result_layout *layout, int field, int *dimensi
   return rank;
 }
 
-/* A scale is a dataset at the root, so its name must be free there. */
+/* A scale is a dataset at the root, so its name must be free there. The names of the first
+ * release's outputs never are. */
 static bool is_usable(const topk_result_layout *layout, int dimension) {
   const char *label = layout->labels[dimension];
   bool usable = *label && !ispunct((unsigned char)*label) && !strchr(label, '/') &&
                 strcmp(label, "k") != 0 && strncmp(label, "dim_", 4) != 0;
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    usable &= strcmp(label, topk_output_name(field)) != 0;
+    usable &= strcmp(label, topk_output_name(field)) != 0 ||
+              (1 << field >= TOPK_WANT_COUNT && !layout->element_sizes[field]);
   for (int d = 0; d < dimension; d++)
     usable &= d == layout->axis || strcmp(label, layout->labels[d]) != 0;
   return usable;

@@ -15,6 +15,7 @@ program serial
   call test_sections(reshape(sample(360), [20, 18]))
   call test_pieces(reshape(sample(360), [120, 3]))
   call test_splitk(reshape(sample(360), [8, 9, 5]))
+  call test_lengths(reshape(sample(30), [10, 3]))
   call test_structs()
   call test_refusals(reshape(sample(360), [20, 18]))
   call ok(topk_synchronize(context))
@@ -100,6 +101,29 @@ contains
     call check(all(indices(:, 3) == order(:5)) .and. all(places == [29, 59, 89]), 'pieces')
     call topk_partial_destroy(early)
     call topk_partial_destroy(late)
+  end subroutine
+
+  subroutine test_lengths(x)
+    real(real64), intent(in), target, contiguous :: x(:,:)
+    integer(int64), target :: lengths(3), counts(3)
+    integer(int64) :: indices(4, 3), again(4, 3), argmax(3), places(3)
+    type(topk_partial) :: partial
+    lengths = [0, 2, 7]
+    call ok(topk_select(context, x, indices, argmax=argmax, target_rank=places, targets=[1_int64, 3_int64, 7_int64], &
+      lengths=lengths, count=counts))
+    call check(all(counts == [0, 2, 4]) .and. all(indices(:, 1) == -1) .and. argmax(1) == -1, 'counts')
+    call check(all(indices(:, 2) == [best(x(:2, 2), 2), -1_int64, -1_int64]), 'a short list')
+    call check(all(indices(:, 3) == best(x(:7, 3), 4)), 'a whole list')
+    call check(all(places(:2) == -1) .and. places(3) >= 0, 'targets past the length')
+    call ok(topk_partial_create(context, partial, x, TOPK_WANT_INDICES + TOPK_WANT_COUNT, k=4, ragged=.true.))
+    call ok(topk_partial_add(partial, x(3:, :), 3_int64, lengths=lengths))
+    call ok(topk_partial_add(partial, x(:2, :), lengths=lengths))
+    call ok(topk_partial_finish(partial, x, again, count=counts))
+    call check(all(again == indices), 'lengths in pieces')
+    call topk_partial_destroy(partial)
+    call ok(topk_select(context, topk_input(c_loc(x), TOPK_F64, 3, 10), &
+      topk_options(k=20, lengths=c_loc(lengths), unsorted=.true.), topk_output(count=c_loc(counts))))
+    call check(all(counts == lengths), 'lengths in structs')
   end subroutine
 
   subroutine test_splitk(partials)

@@ -6,7 +6,7 @@
 #include "gpu/gpu.h"
 #include "unit/oracle.h"
 
-enum { ROWS = 8, COLUMNS = 1 << 20, K = 5000, ROUNDS = 10 };
+enum { ROWS = 8, COLUMNS = 1 << 20, K = 40000, ROUNDS = 10 };
 
 typedef struct managed {
   float data[ROWS * COLUMNS];

@@ -119,7 +119,7 @@ static topk_status place_and_call(share *my, const topk_output *output) {
   const int64_t size = topk_type_size(data->input.type);
   const int64_t real_size = topk_type_size(topk_real_type(data->input.type));
   const bool on_device = one_in(&my->seed, 2);
-  array inputs[4];
+  array inputs[5];
   inputs[0] = input_array(my->context, on_device, data->input.data, data->elements * size,
                           my->call->offset * size);
   inputs[1] = place_ids(my, on_device && one_in(&my->seed, 2));
@@ -127,12 +127,15 @@ static topk_status place_and_call(share *my, const topk_output *output) {
                           data->selections * 8, 0);
   inputs[3] = input_array(my->context, one_in(&my->seed, 2), data->options.target_values,
                           data->selections * real_size, 0);
+  inputs[4] = input_array(my->context, one_in(&my->seed, 2), data->options.lengths,
+                          data->selections * 8, 0);
   topk_input input = data->input;
   topk_options options = data->options;
   input.data = inputs[0].pointer;
   input.column_ids = inputs[1].pointer;
   options.targets = inputs[2].pointer;
   options.target_values = inputs[3].pointer;
+  options.lengths = inputs[4].pointer;
   const topk_status status = call_library(my, input, &options, output);
   for (int i = 0; i < COUNT_OF(inputs); i++)
     free_array(&inputs[i]);
@@ -198,6 +201,7 @@ static void run_case(MPI_Comm comm, const rig *rigs) {
   my.root = one_in(&seed, 3) ? TOPK_MPI_ALL : (int)random_below(&seed, ranks);
   my.owners = draw_owners(my.way, call.input.columns, ranks, &seed);
   call.pieces = my.way == PARTIALS;
+  call.options.k = call.wanted & TOPK_WANT_WITH_K ? call.options.k : 1;
   trial_data data = make_trial_data(&call);
   my.data = &data;
   const rig *on = &rigs[one_in(&my.seed, 3)];

@@ -21,6 +21,7 @@ typedef struct call {
   int64_t targets[2 * ROWS]; /* twice as many, for a call with a wrong `inner` */
   int64_t indices[2 * ROWS][K];
   int64_t target_rank[2 * ROWS];
+  int64_t lengths[ROWS];
   float likelihoods[2 * ROWS];
 } call;
 
@@ -103,6 +104,10 @@ static void test_one_bad_rank(topk_context *context, int culprit) {
   REFUSED(here, (c.input.inner = 2, c.input.columns = 2), "differ in inner");
   REFUSED(here, c.options.temperature = 2, "differ in temperature");
   REFUSED(here, c.options.smallest = true, "differ in smallest");
+  REFUSED(here, c.options.ragged = true, "differ in ragged");
+  REFUSED(true, (c.options.lengths = c.lengths, c.lengths[rows - 1] = here), "differ in lengths");
+  REFUSED(true, (c.options.ragged = true, c.options.lengths = here ? c.lengths : NULL),
+          "differ in lengths");
   REFUSED(here, c.options.index_base = 1, "differ in index_base");
   REFUSED(here, c.targets[rows - 1] = 1, "differ in targets");
   REFUSED(here, c.targets[1] = -1, "differ in targets");

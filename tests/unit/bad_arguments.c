@@ -79,6 +79,14 @@ static void check_options(void) {
   SELECT("target 0 is not", out.target_log_probability = reals, options.index_base = 1,
          options.targets = (int64_t[]){0, 4});
   SELECT(NULL, out.indices = NULL);
+  SELECT("k is 0", options.k = 0, out = (topk_output){.count = indices});
+  SELECT("lengths is at", options.lengths = (const void *)((const char *)data + 1));
+  SELECT("overlaps lengths", options.lengths = indices + 2);
+  SELECT("0 columns", in.columns = 0, options.ragged = true, options.targets = (int64_t[]){0, 0},
+         out.target_log_probability = reals);
+  SELECT(NULL, in.columns = 0, options.ragged = true, out.count = indices + 4,
+         out.logsumexp = reals);
+  CHECK(indices[3] == -1 && indices[5] == 0 && reals[1] == -INFINITY, "rows with no columns");
   REFUSED(topk_select(context, NULL, NULL, &(topk_output){0}), "input is NULL");
   REFUSED(topk_select(context, &(topk_input){0}, NULL, NULL), "output is NULL");
 }

@@ -1,8 +1,9 @@
 /* Holds outputs to the documented error bounds. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
+#include <string.h>
 
+#include "check.h"
 #include "expected.h"
 
 typedef enum bound { EXACT, PROBABILITY, LOGARITHM, ENTROPY } bound;
@@ -67,29 +68,68 @@ static bool same_real(const comparison *c, const char *name, const void *output,
   return differ(c, name, detail);
 }
 
+static int compare_indices(const void *left, const void *right) {
+  const int64_t a = ((const expected_entry *)left)->index,
+                b = ((const expected_entry *)right)->index;
+  return (a > b) - (a < b);
+}
+
+static int64_t place_in_list(const comparison *c, int64_t rank) {
+  return (c->selection->row * c->expected->k + rank) * c->expected->inner + c->selection->along;
+}
+
+/* Puts the entries in the order of an unsorted list's indices. Each is used once, so a list that
+ * has a wrong or repeated index is left to differ. */
+static void follow_order(const comparison *c, const int64_t *indices, expected_entry *entries) {
+  const size_t count = (size_t)c->selection->count;
+  expected_entry *by_index = malloc((count + 1) * sizeof *by_index);
+  bool *is_used = calloc(count + 1, 1);
+  CHECK(by_index && is_used && indices, "an unsorted list needs its indices to be checked");
+  qsort(memcpy(by_index, entries, count * sizeof *entries), count, sizeof *entries,
+        compare_indices);
+  for (size_t rank = 0; rank < count; rank++) {
+    const expected_entry wanted = {.index = indices[place_in_list(c, (int64_t)rank)]};
+    const expected_entry *found = bsearch(&wanted, by_index, count, sizeof wanted, compare_indices);
+    entries[rank].index = INT64_MIN;
+    if (found && !is_used[found - by_index]) {
+      is_used[found - by_index] = true;
+      entries[rank] = *found;
+    }
+  }
+  free(by_index);
+  free(is_used);
+}
+
 static bool lists_agree(comparison c, const topk_output *output) {
   const int64_t k = c.expected->k;
-  for (c.rank = 0; c.rank < k; c.rank++) {
-    const expected_entry *entry = &c.selection->entries[c.rank];
-    const int64_t at = (c.selection->row * k + c.rank) * c.expected->inner + c.selection->along;
+  expected_entry *entries = malloc((size_t)k * sizeof *entries);
+  CHECK(entries, "out of memory");
+  memcpy(entries, c.selection->entries, (size_t)k * sizeof *entries);
+  if (c.expected->is_unsorted)
+    follow_order(&c, output->indices, entries);
+  bool agree = true;
+  for (c.rank = 0; c.rank < k && agree; c.rank++) {
+    const expected_entry *entry = &entries[c.rank];
+    const int64_t at = place_in_list(&c, c.rank);
     const double log_p = entry->log_probability;
-    if (!same_integer(&c, "indices", output->indices, at, entry->index) ||
-        !same_real(&c, "values", output->values, at, EXACT, entry->value) ||
-        !same_real(&c, "probabilities", output->probabilities, at,
-                   isinf(log_p) ? EXACT : PROBABILITY, exp(log_p)) ||
-        !same_real(&c, "log_probabilities", output->log_probabilities, at, LOGARITHM, log_p))
-      return false;
+    agree = same_integer(&c, "indices", output->indices, at, entry->index) &&
+            same_real(&c, "values", output->values, at, EXACT, entry->value) &&
+            same_real(&c, "probabilities", output->probabilities, at,
+                      isinf(log_p) ? EXACT : PROBABILITY, exp(log_p)) &&
+            same_real(&c, "log_probabilities", output->log_probabilities, at, LOGARITHM, log_p);
   }
-  return true;
+  free(entries);
+  return agree;
 }
 
 static bool summary_agrees(comparison c, const topk_output *output) {
   const expected_selection *s = c.selection;
   const int64_t at = s->row * c.expected->inner + s->along;
-  return same_integer(&c, "argmax", output->argmax, at, s->entries->index) &&
+  return same_integer(&c, "count", output->count, at, s->count) &&
+         same_integer(&c, "argmax", output->argmax, at, s->entries->index) &&
          same_real(&c, "argmax_value", output->argmax_value, at, EXACT, s->entries->value) &&
          same_real(&c, "logsumexp", output->logsumexp, at, LOGARITHM, s->logsumexp) &&
-         same_real(&c, "entropy", output->entropy, at, isinf(s->entries->value) ? EXACT : ENTROPY,
+         same_real(&c, "entropy", output->entropy, at, isinf(s->top) ? EXACT : ENTROPY,
                    s->entropy) &&
          same_integer(&c, "target_rank", output->target_rank, at, s->target_rank) &&
          same_real(&c, "target_log_probability", output->target_log_probability, at,

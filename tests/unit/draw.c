@@ -46,6 +46,11 @@ static void draw_options(trial *call, uint64_t *seed) {
     call->ids = (ghosts)(1 + random_below(seed, HALO));
   call->has_bad_targets = one_in(seed, 8);
   call->gives_target_values = one_in(seed, 4);
+  call->has_lengths = one_in(seed, 4);
+  call->options.ragged = one_in(seed, 6);
+  if ((call->has_lengths || call->options.ragged) && call->options.k == call->input.columns)
+    call->options.k += random_below(seed, 40);
+  call->options.unsorted = one_in(seed, 4);
 }
 
 trial random_trial(topk_type type, shape size) {
@@ -86,7 +91,8 @@ static bool is_ghost(const trial *call, int64_t column, uint64_t *seed) {
 
 static int64_t *make_ids(const trial *call, uint64_t *seed) {
   int64_t *ids = must_allocate(call->input.columns * 8);
-  int64_t spare = call->input.columns - topk_max(call->options.k, 1);
+  const bool is_ragged = call->has_lengths || call->options.ragged;
+  int64_t spare = call->input.columns - (is_ragged ? 1 : topk_max(call->options.k, 1));
   int64_t next = call->input.first_column;
   for (int64_t column = 0; column < call->input.columns; column++) {
     if (is_ghost(call, column, seed) && spare-- > 0) {
@@ -163,6 +169,22 @@ static void make_targets(const trial *call, trial_data *data, uint64_t *seed) {
     free(values);
 }
 
+/* Often empty, about k long or whole, since those are where cutting goes wrong. */
+static int64_t *make_lengths(const trial_data *data, uint64_t *seed) {
+  const topk_input *input = &data->input;
+  int64_t *lengths = must_allocate(data->selections * 8);
+  for (int64_t selection = 0; selection < data->selections; selection++) {
+    const int64_t most =
+        one_in(seed, 3) ? topk_min(2 * data->options.k + 1, input->columns) : input->columns;
+    const int64_t column = random_below(seed, most);
+    const int64_t index =
+        input->column_ids ? input->column_ids[column] : input->first_column + column;
+    const int64_t choices[] = {index, index + 1, index + 1, index + 1, INT64_MAX, -column};
+    lengths[selection] = PICK(seed, choices);
+  }
+  return lengths;
+}
+
 trial_data make_trial_data(const trial *call) {
   const topk_input *input = &call->input;
   uint64_t seed = ~call->seed;
@@ -176,6 +198,10 @@ trial_data make_trial_data(const trial *call) {
   data.input.data = make_values(call, &data, &seed);
   if (call->wanted & TOPK_WANT_TARGETS)
     make_targets(call, &data, &seed);
+  if (call->has_lengths)
+    data.options.lengths = make_lengths(&data, &seed);
+  /* Only its indices tell what order a list is in. */
+  data.options.unsorted &= (call->wanted & TOPK_WANT_INDICES) != 0;
   return data;
 }
 
@@ -183,5 +209,6 @@ void free_trial_data(trial_data *data) {
   free((void *)data->input.data);
   free((void *)data->input.column_ids);
   free((void *)data->options.targets);
+  free((void *)data->options.lengths);
   free((void *)data->options.target_values);
 }

@@ -14,6 +14,8 @@ typedef struct expected_selection {
   int64_t row;
   int64_t along;
   expected_entry *entries;
+  int64_t count;
+  double top;
   double logsumexp;
   double entropy;
   double target_log_probability;
@@ -24,6 +26,7 @@ struct oracle {
   topk_type real_type;
   int64_t inner;
   int64_t k;
+  bool is_unsorted;
   int64_t count;
   expected_selection *selections;
   expected_entry *entries;

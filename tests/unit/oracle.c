@@ -12,7 +12,8 @@ typedef struct keyed {
 
 /* One selection without its skipped columns. */
 typedef struct line {
-  int64_t count;
+  int64_t supplied;
+  int64_t count; /* of those, within the selection's length */
   int64_t *columns;
   double *values;
   uint64_t *keys; /* larger comes first, and equal keys tie */
@@ -148,9 +149,13 @@ static void expect_target(const topk_input *input, const topk_options *options, 
                           const softmax *whole, int64_t target, expected_selection *result) {
   result->target_log_probability = target < 0 ? 0 : NAN;
   result->target_rank = -1;
-  for (int64_t at = 0; at < row->count && target >= 0; at++) {
+  for (int64_t at = 0; at < row->supplied && target >= 0; at++) {
     if (index_at(input, options, row->columns[at]) != target)
       continue;
+    if (at >= row->count) {
+      result->target_log_probability = -INFINITY;
+      return;
+    }
     result->target_log_probability = log_probability(whole, row->values[at]);
     result->target_rank = 0;
     for (int64_t i = 0; i < row->count; i++)
@@ -160,37 +165,49 @@ static void expect_target(const topk_input *input, const topk_options *options, 
 }
 
 static void expect_selection(const oracle *expected, const topk_input *input,
-                             const topk_options *options, const line *row,
-                             expected_selection *result) {
-  const int64_t k = expected->k;
+                             const topk_options *options, line *row, expected_selection *result) {
+  const int64_t selection = result->row * expected->inner + result->along;
   const int64_t stride = input->row_stride ? input->row_stride : input->columns * expected->inner;
+  row->count = row->supplied;
+  while (options->lengths && row->count > 0 &&
+         index_at(input, options, row->columns[row->count - 1]) - options->index_base >=
+             options->lengths[selection])
+    row->count--;
   for (int64_t i = 0; i < row->count; i++) {
     const int64_t at = result->row * stride + row->columns[i] * expected->inner + result->along;
     row->values[i] = element_value(input->data, input->type, at);
     row->keys[i] = key_of(row->values[i], options->smallest);
   }
-  find_best(row, k);
+  const int64_t k = expected->k < row->count ? expected->k : row->count;
+  if (k > 0)
+    find_best(row, k);
   const long double scale =
       (options->smallest ? -1.0L : 1.0L) / (options->temperature > 0 ? options->temperature : 1);
-  const double top = row->values[row->best[0].position];
+  const double top =
+      k > 0 ? row->values[row->best[0].position] : copysign(INFINITY, -(double)scale);
   softmax over = softmax_of(row->values, row->count, top, scale);
   result->logsumexp = (double)(top * scale + over.log_sum);
   result->entropy = over.entropy;
-  const int64_t selection = result->row * expected->inner + result->along;
+  result->top = top;
   expect_target(input, options, row, &over, options->targets ? options->targets[selection] : -1,
                 result);
 
-  for (int64_t i = 0; i < k; i++) {
-    const int64_t at = row->best[i].position;
-    result->entries[i].index = index_at(input, options, row->columns[at]);
-    result->entries[i].value = row->values[at];
+  const bool is_ragged = options->ragged || options->lengths;
+  for (result->count = 0; result->count < k; result->count++) {
+    const int64_t at = row->best[result->count].position;
+    if (is_ragged && is_masked(&over, row->values[at]))
+      break;
+    result->entries[result->count].index = index_at(input, options, row->columns[at]);
+    result->entries[result->count].value = row->values[at];
   }
-  for (int64_t i = 0; i < k; i++)
+  for (int64_t i = 0; i < result->count; i++)
     row->values[i] = result->entries[i].value;
   if (options->renormalize)
-    over = softmax_of(row->values, k, top, scale);
-  for (int64_t i = 0; i < k; i++)
+    over = softmax_of(row->values, result->count, top, scale);
+  for (int64_t i = 0; i < result->count; i++)
     result->entries[i].log_probability = log_probability(&over, row->values[i]);
+  for (int64_t i = result->count; i < expected->k; i++)
+    result->entries[i] = (expected_entry){-1, NAN, -INFINITY};
 }
 
 int64_t sampled_row(int64_t rows, int64_t samples, int64_t i) {
@@ -205,6 +222,7 @@ oracle *oracle_create(const topk_input *input, const topk_options *options, int6
   expected->real_type = input->type == TOPK_F64 ? TOPK_F64 : TOPK_F32;
   expected->inner = input->inner ? input->inner : 1;
   expected->k = options->k ? options->k : 1;
+  expected->is_unsorted = options->unsorted;
   expected->count = samples * expected->inner;
   expected->selections = allocate(expected->count, sizeof *expected->selections);
   expected->entries = allocate(expected->count * expected->k, sizeof *expected->entries);
@@ -216,8 +234,9 @@ oracle *oracle_create(const topk_input *input, const topk_options *options, int6
               .best = allocate(expected->k, sizeof *row.best)};
   for (int64_t column = 0; column < input->columns; column++)
     if (!input->column_ids || input->column_ids[column] >= 0)
-      row.columns[row.count++] = column;
-  CHECK(row.count > 0 && expected->k <= row.count, "k is more than the columns");
+      row.columns[row.supplied++] = column;
+  CHECK(expected->k <= row.supplied || options->ragged || options->lengths,
+        "k is more than the columns");
   for (int64_t i = 0; i < expected->count; i++) {
     expected->selections[i] =
         (expected_selection){.row = sampled_row(input->rows, samples, i / expected->inner),

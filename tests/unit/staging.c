@@ -19,6 +19,7 @@ static void require_task(const topk_task *task) {
   require_ours("column_ids", task->column_ids);
   require_ours("targets", task->targets);
   require_ours("target_values", task->target_values);
+  require_ours("lengths", task->lengths);
   require_ours("records", task->sink.records);
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     require_ours(topk_output_name(field), topk_output_get(&task->sink.output, field));

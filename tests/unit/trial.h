@@ -28,6 +28,7 @@ typedef struct trial {
   ghosts ids;
   bool has_bad_targets;
   bool gives_target_values;
+  bool has_lengths;
   bool repeats;
   int64_t memory;
   int pieces; /* 0 for topk_select, else through partials */

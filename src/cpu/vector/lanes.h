@@ -63,7 +63,7 @@ INLINE void insert_columns(const lane_columns *read, int64_t k, keys *best, keys
   }
 }
 
-/* Notes each lane's target in its record, with the count ahead of it. */
+/* Notes each lane's options in its record, with the count ahead of its target. */
 static void rank_targets(const topk_task *task, int64_t first, int64_t count,
                          const lane_columns *read, void *records) {
   reals values = {0};
@@ -72,7 +72,7 @@ static void rank_targets(const topk_task *task, int64_t first, int64_t count,
   for (int lane = 0; lane < count; lane++) {
     const topk_target target =
         topk_find_target(task, (first + lane) / task->inner, (first + lane) % task->inner);
-    topk_note_target(topk_record(&task->query, records, lane), &target);
+    topk_note_options(topk_record(&task->query, records, lane), task, first + lane, &target);
     values[lane] = (real)target.value;
     columns[lane] = (key)target.column;
   }
@@ -122,7 +122,7 @@ INLINE void select_typed_lanes(topk_type type, const topk_task *task, int64_t fi
           topk_index_of(task, column)};
     }
   }
-  if (task->targets)
+  if (task->targets || query->ragged)
     rank_targets(task, first, count, &read, records);
 }
 

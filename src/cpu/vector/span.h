@@ -30,7 +30,6 @@ INLINE void select_typed_span(topk_type type, const topk_query *query, const top
     summary.weighted += found.sums.weighted[lane];
   }
   summary.weighted /= query->temperature;
-  topk_note_target(&summary, &span->target);
   *record = summary;
   if (t.k == 1) {
     *topk_entries(record) = entry_at(type, span, find_peak(type, &from, &found));

@@ -7,7 +7,7 @@
 #include "run.h"
 #include "terms.h"
 
-enum { BURST = 8, AGREEMENTS = 3, MERGED = 4, SHORT_BYTES = 128 };
+enum { BURST = 8, AGREEMENTS = 4, MERGED = 4, SHORT_BYTES = 128 };
 
 typedef struct parts {
   MPI_Comm comm;
@@ -128,7 +128,7 @@ double model_microseconds(const model_costs *costs, int ranks, int rows, int k) 
     share = (double)topk_range_length(round->selections[round->own_part]);
     /* Records go out, and each of the two outputs comes back. */
     total +=
-        3 * costs->hop +
+        2 * costs->hop +
         others * (4 * costs->message + share * (double)(sent_size(&query) + 12L * k) * costs->byte);
     total += round->parts * share * costs->merge;
   }

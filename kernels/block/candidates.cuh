@@ -1,0 +1,109 @@
+// The items that pass a threshold, among which are the best k. Whenever they fill their room, the
+// threshold is raised to about the k-th of them, so any values take a bounded room and one pass.
+#ifndef TOPK_BLOCK_CANDIDATES_CUH
+#define TOPK_BLOCK_CANDIDATES_CUH
+
+#include "block/sort.cuh"
+#include "threshold.cuh"
+
+namespace topk::block {
+
+// Most rows have their best k within this many short keys of the maximum.
+template <topk_type Type>
+constexpr KeyOf<Type> LIKELY_RANGE =
+    KeyOf<Type>{tuning::LIKELY_OCTAVES}
+    << ((Type == TOPK_F64 ? 52 : 23) - Element<Type>::idle_key_bits);
+
+template <topk_type Type>
+class Candidates {
+public:
+  using Item = ItemOf<Type>;
+  using Key = KeyOf<Type>;
+
+  Items<Type> format;
+  Item *items; // room for twice the capacity
+  uint4 *bins; // room for two histograms
+  unsigned k;
+  unsigned capacity;
+  Key top = 0;     // the maximum
+  Item floor = 0;  // none of the best k is below it
+  Item lowest = 0; // nor any that is held
+  unsigned count = 0;
+
+  // A barrier must follow, before the first item is added.
+  static __device__ __forceinline__ void clear() {
+    if (threadIdx.x == 0)
+      counter() = 0;
+  }
+
+  __device__ __forceinline__ Threshold<Type> threshold() const {
+    // A NaN's key is the one whose idle bits do not come back by themselves.
+    const Key key = floor >= format.lowest_with(~Key{0}) ? ~Key{0} : format.key(floor);
+    return {key,
+            static_cast<unsigned>(floor) ? format.position(floor) + 1 : Threshold<Type>::NO_END};
+  }
+
+  // A whole warp adds item_at(bit) for the bits of its masks. Returns the bits that found no room.
+  template <class ItemAt>
+  __device__ __forceinline__ unsigned add(unsigned mask, ItemAt item_at) const {
+    unsigned at = atomicAdd(&counter(), __popc(mask));
+#pragma unroll 1
+    for (; mask && at < capacity; at++) {
+      const unsigned bit = 31 - __clz(static_cast<int>(mask));
+      items[at] = item_at(bit);
+      mask ^= 1U << bit;
+    }
+    return mask;
+  }
+
+  // Calls the function until it has added all its items. It returns true to be called again, when
+  // its warp has found no room. It may have to, for any thread, after it has returned false.
+  template <class Function>
+  __device__ __forceinline__ void collect(Function add_items) {
+#pragma unroll 1
+    for (;;) {
+      const bool is_full = __syncthreads_or(add_items());
+      count = is_full ? capacity : counter();
+      if (!is_full)
+        return;
+      narrow();
+    }
+  }
+
+  // Leaves the best k, in order.
+  __device__ __forceinline__ void sort() {
+    items = block::sort(items, items + capacity, count, k, bins, lowest, format.highest_with(top));
+    count = min(count, k);
+  }
+
+private:
+  static __device__ __forceinline__ unsigned &counter() {
+    __shared__ unsigned storage;
+    return storage;
+  }
+
+  __device__ __forceinline__ void narrow() {
+    const Item found = radix_select<Item>(
+        [&](auto take) {
+#pragma unroll 1
+          for (unsigned i = threadIdx.x; i < count; i += blockDim.x)
+            take(items[i]);
+        },
+        {bins}, floor, format.highest_with(top), Item{LIKELY_RANGE<Type>} << 32, k,
+        (capacity - k) / 8);
+    lowest = floor = format.make(format.key(found), format.position(found));
+    clear();
+#pragma unroll 1
+    for (unsigned first = 0; first < count; first += blockDim.x) {
+      const Item item = first + threadIdx.x < count ? items[first + threadIdx.x] : 0;
+      __syncthreads();
+      if (item >= floor)
+        items[atomicAdd(&counter(), 1)] = item;
+    }
+    __syncthreads();
+  }
+};
+
+} // namespace topk::block
+
+#endif

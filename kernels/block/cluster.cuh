@@ -1,0 +1,40 @@
+// The blocks that share one row: a cluster on Hopper, and before that a block by itself.
+#ifndef TOPK_BLOCK_CLUSTER_CUH
+#define TOPK_BLOCK_CLUSTER_CUH
+
+namespace topk::block {
+
+struct Cluster {
+  int shift; // it has 2^shift blocks
+
+  __device__ __forceinline__ unsigned size() const { return 1U << shift; }
+  __device__ __forceinline__ unsigned index() const { return blockIdx.x >> shift; }
+  __device__ __forceinline__ unsigned member() const { return blockIdx.x & (size() - 1); }
+
+  // The two halves of a barrier for all of its threads.
+  __device__ __forceinline__ void arrive() const {
+#if __CUDA_ARCH__ >= 900
+    __cluster_barrier_arrive();
+#endif
+  }
+
+  __device__ __forceinline__ void wait() const {
+#if __CUDA_ARCH__ >= 900
+    __cluster_barrier_wait();
+#endif
+  }
+
+  // The same place in a member's shared memory.
+  template <class T>
+  __device__ __forceinline__ T *in_member(T *own, [[maybe_unused]] unsigned other) const {
+#if __CUDA_ARCH__ >= 900
+    return static_cast<T *>(__cluster_map_shared_rank(own, other));
+#else
+    return own;
+#endif
+  }
+};
+
+} // namespace topk::block
+
+#endif

@@ -1,0 +1,110 @@
+// A place in the order, and the test of which elements come before it. Selecting keeps those, and
+// a target's rank counts them.
+#ifndef TOPK_THRESHOLD_CUH
+#define TOPK_THRESHOLD_CUH
+
+#include "row.cuh"
+
+namespace topk {
+
+template <topk_type Type>
+struct Threshold {
+  using Key = KeyOf<Type>;
+  static constexpr int length = Vector<Type>::length;
+  static constexpr unsigned NO_END = ~0U;
+  Key key = 0;      // at least that of -inf, or 0 for no threshold at all
+  unsigned end = 0; // elements with this very key pass before this position
+
+  // That of a target whose rank is wanted.
+  static __device__ __forceinline__ Threshold of_target(const Selection<Type> &selection,
+                                                        unsigned head) {
+    if (!(selection.task.query.wanted & TOPK_WANT_TARGET_RANK))
+      return {};
+    const topk_target target = selection.target();
+    if (!target.state)
+      return {};
+    return {key_of(selection.sign() * static_cast<RealOf<Type>>(target.value)),
+            static_cast<unsigned>(target.column) + head};
+  }
+
+  __device__ __forceinline__ bool admits(Key other, unsigned position) const {
+    return other > (position < end ? key - 1 : key);
+  }
+
+  // The mask of a lane's elements that pass. vector_at(i) is the place of its vector i in the row.
+  template <class VectorAt>
+  __device__ __forceinline__ unsigned admitted(const Tile<Type> &tile, VectorAt vector_at) const {
+    unsigned mask = 0;
+    if (end == NO_END && key > MASKED_KEY<Type> && key <= INFINITY_KEY<Type>) {
+#pragma unroll
+      for (int v = 0; v < TILE_DEPTH; v++)
+        mask |= reaching(tile.vectors[v], v, bound_of(key));
+      return mask;
+    }
+    // One comparison of scores serves for a vector, unless ties stop passing within it, or the
+    // threshold is one that absent elements reach, or that only NaNs pass.
+    const unsigned edge = end / length;
+    bool needs_keys = key >= INFINITY_KEY<Type>;
+#pragma unroll
+    for (int v = 0; v < TILE_DEPTH; v++)
+      needs_keys |= vector_at(v) == edge || (vector_at(v) < edge && key == MASKED_KEY<Type>);
+    if (needs_keys) {
+#pragma unroll
+      for (int i = 0; i < TILE_DEPTH * length; i++) {
+        const bool passes = admits(tile.vectors[i / length].key(i % length),
+                                   vector_at(i / length) * length + i % length);
+        mask |= passes ? 1U << Tile<Type>::bit_of(i / length, i % length) : 0;
+      }
+      return mask;
+    }
+    const auto reached = bound_of(key);
+    const auto exceeded = bound_of(key + 1);
+#pragma unroll
+    for (int v = 0; v < TILE_DEPTH; v++)
+      mask |= reaching(tile.vectors[v], v, vector_at(v) < edge ? reached : exceeded);
+    return mask;
+  }
+
+private:
+#if __CUDA_ARCH__ >= 900
+  static constexpr bool compares_pairs = length == 8;
+#else
+  static constexpr bool compares_pairs = false;
+#endif
+
+  // The least score with at least this key; for pairs, in the stored type and twice.
+  static __device__ __forceinline__ auto bound_of(Key least) {
+    if constexpr (!compares_pairs)
+      return score_of(least);
+    else if constexpr (Type == TOPK_F16)
+      return __half_as_ushort(__float2half_ru(score_of(least))) * 0x10001U;
+    else
+      return (__float_as_uint(score_of(least >> 31 ? least + 0xffff : least)) >> 16) * 0x10001U;
+  }
+
+  // NaNs reach every bound.
+  template <class Bound>
+  static __device__ __forceinline__ unsigned reaching(const Vector<Type> &vector, int v,
+                                                      Bound bound) {
+    unsigned mask = 0;
+#pragma unroll
+    for (int i = 0; i < length; i += compares_pairs ? 2 : 1) {
+      const unsigned bit = 1U << Tile<Type>::bit_of(v, i);
+      if constexpr (compares_pairs) {
+        unsigned halves = vector.word(i / 2);
+        if constexpr (Type == TOPK_F16)
+          asm("set.geu.u32.f16x2 %0, %0, %1;" : "+r"(halves) : "r"(bound));
+        else
+          asm("set.geu.u32.bf16x2 %0, %0, %1;" : "+r"(halves) : "r"(bound));
+        mask |= halves & bit * 0x10001U;
+      } else {
+        mask |= vector[i] < bound ? 0 : bit;
+      }
+    }
+    return mask;
+  }
+};
+
+} // namespace topk
+
+#endif

@@ -1,0 +1,160 @@
+// Chooses the blocks, clusters and memory of the two-pass kernel.
+#include "block/groups.cuh"
+#include "select.cuh"
+#include "two_pass.cuh"
+#include "warp/sums.cuh"
+
+namespace topk {
+namespace {
+
+int64_t ceil_power_of_2(int64_t n) { return int64_t{1} << ceil_log2(n); }
+int floor_log2(int64_t n) { return ceil_log2(n + 1) - 1; }
+
+struct Shape {
+  const Device &device;
+  topk_type type;
+  int64_t rows;
+  int64_t columns;
+  int64_t k;
+  int64_t tiles;
+
+  int64_t key_bytes() const { return type == TOPK_F64 ? 8 : 4; }
+};
+
+// As many blocks a row as find a multiprocessor to themselves, and have enough to do.
+int cluster_shift_for(const Shape &shape, int64_t tiles) {
+  if (!shape.device.has_clusters || tiles <= tuning::MAX_TILES_WITHOUT_CLUSTER)
+    return 0;
+  const int64_t fitting = shape.device.multiprocessors / shape.rows;
+  return floor_log2(
+      clamp(topk_min(fitting, tiles / tuning::MIN_TILES_IN_CLUSTER), 1, MAX_CLUSTER_BLOCKS));
+}
+
+int threads_for(const Shape &shape, int64_t blocks, int64_t tiles) {
+  const int64_t most = max_threads(shape.type);
+  const int64_t usual =
+      clamp(topk_max(32 * tiles / tuning::TILES_A_WARP, shape.k / 2), 32, tuning::USUAL_THREADS);
+  // Few blocks take more, as far as they all still run at once.
+  const int64_t room =
+      int64_t{1} << floor_log2(topk_max(shape.device.multiprocessors * most / blocks, 1));
+  const int64_t useful = topk_max(topk_min(32 * tiles, tiles > 128 ? 1024 : 512), shape.k / 2);
+  return static_cast<int>(topk_min(ceil_power_of_2(topk_max(usual, topk_min(room, useful))), most));
+}
+
+// Lays out the memory for blocks of so many threads, and returns the shared bytes. Two histograms
+// come first. The strided maxima share their room with the candidates, and the groups' maxima
+// theirs with the second half of it, which only sorting needs.
+int64_t lay_out(const Shape &shape, int64_t tiles, int threads, bool in_shared, TwoPassPlan *plan) {
+  const int64_t k = shape.k;
+  const int64_t rank = topk_ceil_div(k, 1 << plan->cluster.shift);
+  const int64_t spare = topk_max(k / tuning::RANKS_A_SPARE_CANDIDATE, topk_min(2 * threads, 512));
+  plan->capacity = static_cast<unsigned>(topk_min(k + spare + 32, shape.columns + 1) + 1) & ~1U;
+  const int64_t candidates = plan->capacity * 2 * shape.key_bytes() / 16;
+
+  int64_t strided = 0;
+  int64_t groups = 0;
+  plan->strided_shift = -1;
+  if (!plan->chunks.count) {
+    if (rank > tuning::MAX_RANK_AMONG_LANES && rank * tuning::THREADS_A_RANK > threads) {
+      const int64_t vectors_a_thread = TILE_DEPTH * topk_ceil_div(tiles, threads / 32);
+      const int64_t wanted =
+          topk_ceil_div(rank * shape.key_bytes() * tuning::STRIDED_MAXIMA_A_RANK_TIMES_2, 32);
+      plan->strided_shift = floor_log2(clamp(tiles * TILE_VECTORS / wanted, 1, vectors_a_thread));
+      strided = topk_ceil_div(vectors_a_thread, 1 << plan->strided_shift) * threads;
+    }
+    const auto count = [&] { return 32 * topk_ceil_div(tiles, 1 << plan->run_shift); };
+    plan->run_shift = 0;
+    while (count() * shape.key_bytes() > tuning::MAX_GROUPS_BYTES ||
+           count() > topk_max(tuning::FEW_GROUPS, tuning::GROUPS_A_RANK * rank))
+      plan->run_shift++;
+    groups = count() * shape.key_bytes() / 16;
+  }
+  plan->buffer_size = static_cast<unsigned>(topk_max(2 * candidates, strided));
+  plan->groups_at =
+      static_cast<unsigned>(2 * threads + (in_shared ? topk_max(candidates, strided) : 0));
+  return 16 * topk_max(plan->groups_at + groups, in_shared ? 2 * threads + plan->buffer_size : 0);
+}
+
+bool needs_chunks(const Shape &shape, const topk_task &task) {
+  // A threshold needs several groups for each of the best k.
+  if (shape.tiles * 32 < 2 * shape.k)
+    return false;
+  if (task.column_stride > 1)
+    return true;
+  const int cluster_shift = cluster_shift_for(shape, shape.tiles);
+  const bool fills_gpu = 3 * shape.rows << cluster_shift >= 2 * shape.device.multiprocessors;
+  return shape.tiles >> cluster_shift >
+         (fills_gpu ? tuning::MAX_TILES_ON_FULL_GPU : tuning::MAX_TILES_ON_IDLE_GPU);
+}
+
+template <topk_type Type>
+topk_status run(topk_context *context, const topk_task &task, Span span, Grid grid,
+                TwoPassPlan plan, bool uses_chunks, bool in_shared) {
+  plan.first_selection = span.first;
+  grid.blocks = span.count << plan.cluster.shift;
+  if (uses_chunks || !in_shared)
+    TOPK_TRY(carve_scratch(context, TOPK_SLOT_BACKEND, [&](Carver &carver) {
+      if (uses_chunks) {
+        plan.chunks.maxima = carver.take<KeyOf<Type>>(span.count * plan.chunks.groups);
+        plan.chunks.sums = carver.take<Sums<Type>>(span.count * plan.chunks.count);
+      }
+      if (!in_shared)
+        plan.buffers = carver.take<uint4>(grid.blocks * plan.buffer_size);
+    }));
+  if (uses_chunks)
+    TOPK_TRY(stream_chunks(context, task, span, plan.chunks));
+  return launch_two_pass(context, task, grid, plan);
+}
+
+} // namespace
+
+topk_status select_in_two_passes(topk_context *context, const topk_task &task, Span span) {
+  const Device &device = device_of(context);
+  TwoPassPlan plan = {};
+  const bool is_short =
+      task.columns * topk_type_size(task.query.type) <= tuning::MAX_SHORT_ROW_BYTES;
+  plan.alignment = is_short ? VECTOR_ALIGNMENT : LINE_ALIGNMENT;
+  const Shape shape = {device,
+                       task.query.type,
+                       span.count,
+                       task.columns,
+                       topk_min(task.query.k, task.columns),
+                       topk_ceil_div(vectors_spanned(task, plan.alignment), TILE_VECTORS)};
+  plan.k = static_cast<unsigned>(shape.k);
+  bool uses_chunks = needs_chunks(shape, task);
+  int64_t tiles = shape.tiles;
+  if (uses_chunks) {
+    plan.chunks = Chunks::plan(device, task, span.count, shape.k);
+    plan.run_shift = plan.chunks.run_shift;
+    // As much work as streaming so many tiles.
+    tiles = topk_ceil_div(plan.chunks.groups, 128) + (shape.k << plan.run_shift) / 32;
+  }
+  plan.cluster.shift = cluster_shift_for(shape, tiles);
+  tiles = topk_ceil_div(tiles, 1 << plan.cluster.shift);
+  const int64_t blocks = span.count << plan.cluster.shift;
+  const int most = max_threads(shape.type);
+  int threads = threads_for(shape, blocks, tiles);
+  while (threads < most &&
+         lay_out(shape, tiles, threads, true, &plan) * (most / threads) > device.shared_bytes)
+    threads *= 2;
+  bool in_shared = lay_out(shape, tiles, threads, true, &plan) <= device.shared_bytes;
+  Grid grid = {0, threads, lay_out(shape, tiles, threads, in_shared, &plan), true,
+               1 << plan.cluster.shift};
+
+  const int64_t wave = device.multiprocessors * most / threads;
+  plan.multiprocessors = device.multiprocessors;
+  plan.staggered_blocks = static_cast<unsigned>(blocks > 2 * wave ? wave : 0);
+  plan.stagger_ns =
+      static_cast<unsigned>(topk_min(tiles * tuning::STAGGER_NS_A_TILE, tuning::MAX_STAGGER_NS));
+  const int64_t selection_bytes =
+      plan.chunks.groups * shape.key_bytes() + plan.chunks.count * 8 * shape.key_bytes() +
+      (in_shared ? 0 : int64_t{16} * plan.buffer_size << plan.cluster.shift);
+  const auto run_batch = with_type(shape.type, [](auto type) { return &run<type>; });
+  const int64_t scratch_bytes = topk_min(context->memory_limit / 2, INT32_MAX);
+  return in_batches(span, selection_bytes ? scratch_bytes / selection_bytes : span.count,
+                    [&](Span batch) {
+                      return run_batch(context, task, batch, grid, plan, uses_chunks, in_shared);
+                    });
+}
+
+} // namespace topk
