@@ -1,8 +1,8 @@
 // The first element in the order, of rows of any length. Blocks that share a row post their best
 // items to whichever of them starts last, which can wait for them because they are all running.
 #include "block/emit.cuh"
-#include "row.cuh"
 #include "select.cuh"
+#include "tiles.cuh"
 #include "warp/sums.cuh"
 
 namespace topk {
@@ -12,7 +12,6 @@ constexpr int MAX_THREADS = 256;
 
 struct Plan {
   int64_t first_selection;
-  unsigned tiles;
   unsigned shares; // blocks a selection
   Mailbox *mailboxes;
 };
@@ -53,18 +52,18 @@ __device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, con
   Vector<Type> holder = {};
   unsigned holder_index = 0;
   const unsigned first = blockIdx.x % plan.shares * block::warp_count() + block::warp_index();
-  row.for_each_tile(first, plan.tiles, plan.shares * block::warp_count(), warp::lane(),
-                    [&](const Tile<Type> &tile, unsigned index) {
+  Tiles<Type>(row, first, ~0U, plan.shares * block::warp_count())
+      .for_each([&](const Tile<Type> &tile, unsigned index) {
 #pragma unroll
-                      for (int i = 0; i < TILE_DEPTH; i++) {
-                        const KeyOf<Type> peak = tile.vectors[i].peak_key();
-                        if (peak > best) {
-                          best = peak;
-                          holder = tile.vectors[i];
-                          holder_index = index * TILE_VECTORS + 32 * i;
-                        }
-                      }
-                    });
+        for (int i = 0; i < TILE_DEPTH; i++) {
+          const KeyOf<Type> peak = tile.vectors[i].peak_key();
+          if (peak > best) {
+            best = peak;
+            holder = tile.vectors[i];
+            holder_index = index * TILE_VECTORS + 32 * i;
+          }
+        }
+      });
   int within = 0;
 #pragma unroll
   for (int i = Vector<Type>::length - 1; i >= 0; i--)
@@ -125,8 +124,7 @@ topk_status select_argmax(topk_context *context, const topk_task &task, Span spa
   const int64_t shares =
       is_shared ? topk_max(topk_min(warps / block_warps, blocks_at_once / span.count), 1) : 1;
   return with_type(task.query.type, [&](auto type) {
-    const Plan plan = {span.first, static_cast<unsigned>(tiles), static_cast<unsigned>(shares),
-                       device.mailboxes};
+    const Plan plan = {span.first, static_cast<unsigned>(shares), device.mailboxes};
     return launch(context, is_plain(task) ? argmax_kernel<type, true> : argmax_kernel<type, false>,
                   {span.count * shares, static_cast<int>(32 * block_warps), 0, true}, task, plan);
   });

@@ -31,15 +31,16 @@ __global__ void __launch_bounds__(THREADS, Type == TOPK_F64 ? 2 : 4)
                                  block::group_count(row.vectors(), chunks.run_shift));
   // Maxima leave together at the end: scattered small writes would slow the reads.
   auto *const maxima = reinterpret_cast<KeyOf<Type> *>(dynamic_shared());
-  block::StridedMaxima<Type> none = {nullptr, 0};
-  const block::BlockTotals<Type> totals(block::stream(row, {first_tile, 0}, first_tile + tiles,
-                                                      scale, chunks.run_shift, maxima,
-                                                      (tiles >> chunks.run_shift) * 32, none),
-                                        task.query, scale);
+  Tiles<Type> own(row, first_tile + block::warp_index(), first_tile + tiles, block::warp_count());
+  const block::Totals<Type> totals =
+      block::stream(row, own, {first_tile, 0}, scale, chunks.run_shift, maxima,
+                    (tiles >> chunks.run_shift) * 32, [](const auto &...) {});
+  block::BlockSums<Type>::add(totals.sums, task.query, scale);
+  __syncthreads();
   for (unsigned group = first_group + threadIdx.x; group < end_group; group += blockDim.x)
     maxima_of<Type>(chunks, selection)[group] = maxima[group - first_group];
   if (block::warp_index() == 0) {
-    const Sums<Type> sums = totals.sums(task.query, scale);
+    const Sums<Type> sums = block::BlockSums<Type>::total(task.query, scale);
     if (threadIdx.x == 0)
       static_cast<Sums<Type> *>(chunks.sums)[blockIdx.x] = sums;
   }

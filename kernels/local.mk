@@ -3,8 +3,8 @@ include_HEADERS += kernels/topk_warp.cuh
 libtopk_a_SOURCES += \
   kernels/sort.cu kernels/sort.cuh \
   kernels/lanes.cu \
-  kernels/two_pass.cu kernels/two_pass.cuh \
-  kernels/two_pass_plan.cu \
+  kernels/filter.cu kernels/filter.cuh \
+  kernels/filter_plan.cu \
   kernels/chunks.cu kernels/chunks.cuh \
   kernels/winners.cu kernels/winners.cuh \
   kernels/argmax.cu \
@@ -16,6 +16,7 @@ libtopk_a_SOURCES += \
   kernels/block/groups.cuh \
   kernels/block/histogram.cuh \
   kernels/block/reduce.cuh \
+  kernels/block/sample.cuh \
   kernels/block/sort.cuh \
   kernels/block/stream.cuh \
   kernels/decode.cu \
@@ -30,6 +31,7 @@ libtopk_a_SOURCES += \
   kernels/sorting.cu \
   kernels/splitk.cu \
   kernels/threshold.cuh \
+  kernels/tiles.cuh \
   kernels/tuning.cuh \
   kernels/warp/reduce.cuh \
   kernels/warp/sums.cuh

@@ -4,6 +4,7 @@
 #define TOPK_ROW_CUH
 
 #include "selection.cuh"
+#include "warp/reduce.cuh"
 
 namespace topk {
 
@@ -141,6 +142,11 @@ struct Tile {
     return holder[element_of(bit)];
   }
 
+  // Element by element.
+  __device__ __forceinline__ Vector<Type> maxima() const {
+    return vectors[0].max_with(vectors[1]).max_with(vectors[2].max_with(vectors[3]));
+  }
+
   __device__ __forceinline__ Tile negated_if(bool negates) const {
     Tile result;
 #pragma unroll
@@ -228,20 +234,18 @@ struct Row : Selection<Type> {
     return vector >= first_whole && vector + count <= end_whole;
   }
 
-  __device__ __forceinline__ bool is_whole_tile(unsigned tile) const {
-    return is_whole(tile * TILE_VECTORS, TILE_VECTORS);
-  }
-
   // What is read once goes past the L1 cache.
-  __device__ __forceinline__ Tile<Type> load_whole_tile(unsigned tile, int lane) const {
+  __device__ __forceinline__ Tile<Type> load_tile(unsigned tile) const {
+    const unsigned first = tile * TILE_VECTORS + warp::lane();
+    if (!is_whole(tile * TILE_VECTORS, TILE_VECTORS))
+      return load_vectors([&](int i) { return first + 32 * i; });
     Tile<Type> loaded;
-    const uint4 *first = address(tile * TILE_VECTORS + lane);
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++) {
       uint4 &words = loaded.vectors[i].words;
       asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                    : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-                   : "l"(first + 32 * i));
+                   : "l"(address(first) + 32 * i));
       loaded.vectors[i].present = Vector<Type>::all;
     }
     return loaded;
@@ -290,35 +294,6 @@ struct Row : Selection<Type> {
                                                  : 0xff80ff80U;
     [[maybe_unused]] constexpr unsigned low = Type == TOPK_F64 ? 0 : high; // for nvcc 12.0
     return Vector<Type>{{low, high, low, high}, 0}.negated_if(task.query.smallest);
-  }
-
-  // Calls the function on the scores of tiles from `tile` below `end`, in order. Whole tiles have a
-  // loop of their own, which keeps the next one's loads in flight.
-  template <class Function>
-  __device__ __forceinline__ void for_each_tile(unsigned tile, unsigned end, unsigned step,
-                                                int lane, Function function) const {
-    const bool negates = task.query.smallest;
-    end = min(end, tiles());
-    const unsigned whole_end = min(end, end_whole / TILE_VECTORS);
-#pragma unroll 1
-    while (tile < end) {
-      if (!is_whole_tile(tile)) {
-        function(load_vectors([&](int i) {
-                   return tile * TILE_VECTORS + 32 * i + lane;
-                 }).negated_if(negates),
-                 tile);
-        tile += step;
-        continue;
-      }
-      Tile<Type> next = load_whole_tile(tile, lane);
-#pragma unroll 1
-      for (; tile < whole_end; tile += step) {
-        const Tile<Type> scores = next.negated_if(negates);
-        if (tile + step < whole_end)
-          next = load_whole_tile(tile + step, lane);
-        function(scores, tile);
-      }
-    }
   }
 };
 

@@ -13,7 +13,7 @@ struct Kernel {
 };
 
 constexpr Kernel LANES = {"lanes", select_in_lanes};
-constexpr Kernel TWO_PASS = {"two-pass", select_in_two_passes};
+constexpr Kernel FILTER = {"filter", select_by_filtering};
 constexpr Kernel ARGMAX = {"argmax", select_argmax};
 constexpr Kernel SORTING = {"sorting", select_by_sorting};
 
@@ -23,15 +23,15 @@ Kernel choose(const topk_task &task) {
   const int64_t bytes = task.columns * topk_type_size(query.type);
   const bool fits_lanes =
       k <= max_lanes_k(query.type) && (k <= 16 ? task.columns <= MAX_LANES_COLUMNS : bytes <= 640);
-  if (k > tuning::MAX_TWO_PASS_K)
+  if (k > tuning::MAX_FILTER_K)
     return SORTING;
   if (task.column_stride > 1)
-    return fits_lanes ? LANES : TWO_PASS;
+    return fits_lanes ? LANES : FILTER;
   if (fits_lanes && bytes <= (k == 1 ? 2048 : 1024))
     return LANES;
   const bool is_argmax =
       query.k == 1 && !topk_needs_sum(&query) && !(query.wanted & TOPK_WANT_TARGET_RANK);
-  return is_argmax ? ARGMAX : TWO_PASS;
+  return is_argmax ? ARGMAX : FILTER;
 }
 
 } // namespace

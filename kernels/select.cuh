@@ -16,8 +16,8 @@ constexpr int64_t max_lanes_k(topk_type type) { return type == TOPK_F64 ? 16 : 3
 constexpr int64_t MAX_LANES_COLUMNS = 4096;
 topk_status select_in_lanes(topk_context *context, const topk_task &task, Span span);
 
-// See two_pass.cuh.
-topk_status select_in_two_passes(topk_context *context, const topk_task &task, Span span);
+// See filter.cuh.
+topk_status select_by_filtering(topk_context *context, const topk_task &task, Span span);
 
 // For k = 1 with no sums and no ranks.
 topk_status select_argmax(topk_context *context, const topk_task &task, Span span);

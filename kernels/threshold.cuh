@@ -31,16 +31,26 @@ struct Threshold {
     return other > (position < end ? key - 1 : key);
   }
 
+  // Whether no absent element reaches a key, and not only NaNs.
+  static __device__ __forceinline__ bool is_ordinary(Key key) {
+    return key > MASKED_KEY<Type> && key <= INFINITY_KEY<Type>;
+  }
+
+  // The mask of a lane's elements that reach an ordinary key.
+  static __device__ __forceinline__ unsigned reaching(const Tile<Type> &tile, Key key) {
+    unsigned mask = 0;
+#pragma unroll
+    for (int v = 0; v < TILE_DEPTH; v++)
+      mask |= reaching(tile.vectors[v], v, bound_of(key));
+    return mask;
+  }
+
   // The mask of a lane's elements that pass. vector_at(i) is the place of its vector i in the row.
   template <class VectorAt>
   __device__ __forceinline__ unsigned admitted(const Tile<Type> &tile, VectorAt vector_at) const {
+    if (end == NO_END && is_ordinary(key))
+      return reaching(tile, key);
     unsigned mask = 0;
-    if (end == NO_END && key > MASKED_KEY<Type> && key <= INFINITY_KEY<Type>) {
-#pragma unroll
-      for (int v = 0; v < TILE_DEPTH; v++)
-        mask |= reaching(tile.vectors[v], v, bound_of(key));
-      return mask;
-    }
     // One comparison of scores serves for a vector, unless ties stop passing within it, or the
     // threshold is one that absent elements reach, or that only NaNs pass.
     const unsigned edge = end / length;

@@ -1,7 +1,7 @@
 #include "winners.cuh"
 
 #include "block/histogram.cuh"
-#include "row.cuh"
+#include "tiles.cuh"
 
 namespace topk {
 namespace {
@@ -48,12 +48,12 @@ template <topk_type Type, class Function>
 __device__ __forceinline__ void for_each_key(const topk_task &task, const Plan<Type> &plan,
                                              Function function) {
   const Row<Type> row(task, plan.first_selection + plan.selection(), LINE_ALIGNMENT);
-  row.for_each_tile(plan.first_tile() + block::warp_index(), plan.end_tile(), block::warp_count(),
-                    warp::lane(), [&](const Tile<Type> &tile, unsigned /*index*/) {
+  Tiles<Type>(row, plan.first_tile() + block::warp_index(), plan.end_tile(), block::warp_count())
+      .for_each([&](const Tile<Type> &tile, unsigned /*index*/) {
 #pragma unroll
-                      for (int i = 0; i < TILE_DEPTH * row.length; i++)
-                        function(short_key(tile.vectors[i / row.length], i % row.length));
-                    });
+        for (int i = 0; i < TILE_DEPTH * row.length; i++)
+          function(short_key(tile.vectors[i / row.length], i % row.length));
+      });
 }
 
 // Counts the keys that agree with the cut from bit `known` up, by their bits from `shift` up to it.

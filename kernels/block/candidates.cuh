@@ -43,7 +43,7 @@ public:
             static_cast<unsigned>(floor) ? format.position(floor) + 1 : Threshold<Type>::NO_END};
   }
 
-  // A whole warp adds item_at(bit) for the bits of its masks. Returns the bits that found no room.
+  // Adds item_at(bit) for the bits of a mask. Returns the bits that found no room.
   template <class ItemAt>
   __device__ __forceinline__ unsigned add(unsigned mask, ItemAt item_at) const {
     unsigned at = atomicAdd(&counter(), __popc(mask));
@@ -55,6 +55,19 @@ public:
     }
     return mask;
   }
+
+  // Adds some elements of a tile. vector_at(i) is the place of the lane's vector i in the row.
+  template <class VectorAt>
+  __device__ __forceinline__ unsigned add(unsigned mask, const Tile<Type> &tile,
+                                          VectorAt vector_at) const {
+    return add(mask, [&](unsigned bit) {
+      return format.make(key_of(tile[bit]),
+                         vector_at(tile.vector_of(bit)) * tile.length + tile.element_of(bit));
+    });
+  }
+
+  // How many have been offered, after a barrier. Those past the capacity are lost.
+  static __device__ __forceinline__ unsigned offered() { return counter(); }
 
   // Calls the function until it has added all its items. It returns true to be called again, when
   // its warp has found no room. It may have to, for any thread, after it has returned false.

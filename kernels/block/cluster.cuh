@@ -2,6 +2,8 @@
 #ifndef TOPK_BLOCK_CLUSTER_CUH
 #define TOPK_BLOCK_CLUSTER_CUH
 
+#include <cuda_runtime.h>
+
 namespace topk::block {
 
 struct Cluster {
@@ -11,8 +13,16 @@ struct Cluster {
   __device__ __forceinline__ unsigned index() const { return blockIdx.x >> shift; }
   __device__ __forceinline__ unsigned member() const { return blockIdx.x & (size() - 1); }
 
-  // The two halves of a barrier for all of its threads.
-  __device__ __forceinline__ void arrive() const {
+  // The two halves of a barrier for all of its threads. Releasing global memory too takes about a
+  // microsecond.
+  __device__ __forceinline__ void arrive([[maybe_unused]] bool releases_global = false) const {
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12080
+    if (!releases_global) {
+      asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+      __cluster_barrier_arrive_relaxed();
+      return;
+    }
+#endif
 #if __CUDA_ARCH__ >= 900
     __cluster_barrier_arrive();
 #endif

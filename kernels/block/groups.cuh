@@ -137,10 +137,7 @@ __device__ __forceinline__ void collect_from_groups(Candidates<Type> &candidates
       const Tile<Type> tile = row.load_vectors(vector_at).negated_if(row.task.query.smallest);
       waiting &= tile.mask_of_first(
           min((held + pieces_a_load - 1 - own_piece) / pieces_a_load, TILE_DEPTH));
-      waiting = candidates.add(waiting & threshold.admitted(tile, vector_at), [&](unsigned bit) {
-        return candidates.format.make(
-            key_of(tile[bit]), vector_at(tile.vector_of(bit)) * row.length + tile.element_of(bit));
-      });
+      waiting = candidates.add(waiting & threshold.admitted(tile, vector_at), tile, vector_at);
       __syncwarp();
       if (__any_sync(~0U, waiting))
         return true;

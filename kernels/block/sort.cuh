@@ -112,10 +112,11 @@ __device__ __forceinline__ Item *sort_by_bins(Item *items, Item *spare, unsigned
 }
 
 // Histogram equalisation: an item's bin follows from its likely rank, as if each of the equal bins
-// were filled evenly.
+// were filled evenly. Ties with the lowest item, such as masked columns, fill the last by position.
 template <class Item>
 struct EqualisedBinning {
   Binning<Item> equal;
+  Item low;
   Histogram starts;
   unsigned count;
   float bins_an_item;
@@ -125,8 +126,12 @@ struct EqualisedBinning {
     const unsigned start = starts[bin];
     const unsigned end = bin + 1 < bin_count() ? starts[bin + 1] : count;
     constexpr int bits = 8 * sizeof(Item);
-    const auto fraction =
+    auto fraction =
         static_cast<unsigned>((equal.high - item) << (bits - 1 - equal.shift) >> (bits - 33));
+    if (equal.shift >= 32 && static_cast<unsigned>(low) && bin == equal(low))
+      fraction = item >> 32 == low >> 32
+                     ? ~static_cast<unsigned>(item) << __clz(~static_cast<int>(low) | 1)
+                     : 0;
     return static_cast<unsigned>(static_cast<float>(start + __umulhi(fraction, end - start)) *
                                  bins_an_item);
   }
@@ -144,7 +149,7 @@ __device__ __forceinline__ Item *sort(Item *items, Item *spare, unsigned count, 
   if (!place_bins(items, count, k, first, equal, tuning::CROWDED_BIN))
     return sort_by_bins(items, spare, count, k, first, equal);
   const EqualisedBinning<Item> equalised = {
-      equal, first, count,
+      equal, low, first, count,
       __fdividef(static_cast<float>(bin_count() - 1), static_cast<float>(count))};
   if (!place_bins(items, count, k, second, equalised, tuning::CROWDED_EQUALISED_BIN))
     return sort_by_bins(items, spare, count, k, second, equalised);

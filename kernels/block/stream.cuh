@@ -1,8 +1,9 @@
-// The first pass over a row, which has no barrier and whose cost does not depend on the values.
+// The pass over a whole row, which has no barrier.
 #ifndef TOPK_BLOCK_STREAM_CUH
 #define TOPK_BLOCK_STREAM_CUH
 
 #include "block/groups.cuh"
+#include "tiles.cuh"
 #include "warp/sums.cuh"
 
 namespace topk::block {
@@ -30,7 +31,7 @@ struct StridedMaxima {
       slot(first) = of[0].max_with(of[2]).words;
       slot(first + 1) = of[1].max_with(of[3]).words;
     } else {
-      Vector<Type> maxima = of[0].max_with(of[1]).max_with(of[2].max_with(of[3]));
+      Vector<Type> maxima = tile.maxima();
       if (first << shift != vectors)
         maxima = maxima.max_with({slot(first), 0});
       slot(first) = maxima.words;
@@ -57,11 +58,12 @@ struct Totals {
   RealOf<Type> maximum = -INFINITY;
 };
 
-// Reads the block's tiles below `end`, and leaves the maxima of their groups.
-template <topk_type Type>
+// Reads a warp's tiles, which are among those of the block, and leaves the maxima of their groups.
+// It also calls visit(tile, index, the lane's maximum) on each.
+template <topk_type Type, class Visit>
 __device__ __forceinline__ Totals<Type>
-stream(const Row<Type> &row, Stride tiles, unsigned end, const Scale<RealOf<Type>> &scale,
-       int run_shift, KeyOf<Type> *groups, unsigned group_count, StridedMaxima<Type> &strided) {
+stream(const Row<Type> &row, Tiles<Type> &tiles, Stride of_block, const Scale<RealOf<Type>> &scale,
+       int run_shift, KeyOf<Type> *groups, unsigned group_count, Visit visit) {
   constexpr int length = Vector<Type>::length;
   if (run_shift > 0) {
     for (unsigned group = threadIdx.x; group < group_count; group += blockDim.x)
@@ -70,7 +72,7 @@ stream(const Row<Type> &row, Stride tiles, unsigned end, const Scale<RealOf<Type
   }
   const auto target = Threshold<Type>::of_target(row, row.head);
   Totals<Type> totals;
-  const auto take = [&](const Tile<Type> &tile, unsigned index) {
+  tiles.for_each([&](const Tile<Type> &tile, unsigned index) {
     RealOf<Type> maxima[TILE_DEPTH];
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++)
@@ -78,42 +80,32 @@ stream(const Row<Type> &row, Stride tiles, unsigned end, const Scale<RealOf<Type
     const auto maximum =
         max_or_nan(max_or_nan(maxima[0], maxima[1]), max_or_nan(maxima[2], maxima[3]));
     totals.maximum = max_or_nan(totals.maximum, maximum);
-    add_to_groups(maxima, (index - tiles.first) >> tiles.shift, run_shift, groups);
-    if (strided.stored)
-      strided.add(tile);
+    add_to_groups(maxima, (index - of_block.first) >> of_block.shift, run_shift, groups);
+    visit(tile, index, maximum);
     totals.sums.template add<TILE_DEPTH * length>(
         [&](int i) { return tile.vectors[i / length][i % length]; }, maximum, row.task.query,
         scale);
     if (target.key)
       totals.sums.ahead += __popc(target.admitted(
           tile, [&](int i) { return index * TILE_VECTORS + 32 * i + warp::lane(); }));
-  };
-  row.for_each_tile(tiles(warp_index()), end, warp_count() << tiles.shift, warp::lane(), take);
+  });
   return totals;
 }
 
-// Combines the threads' totals. Its storage is the block's, so there can be only one.
+// Combines the threads' sums. Its storage is the block's, so there can be only one.
 template <topk_type Type>
-struct BlockTotals {
-  // Includes a barrier.
-  __device__ __forceinline__ BlockTotals(const Totals<Type> &own, const topk_query &query,
-                                         const Scale<RealOf<Type>> &scale) {
-    __shared__ KeyOf<Type> maxima[32];
-    const Sums<Type> sums = own.sums.over_warp(query, scale);
+struct BlockSums {
+  // A barrier must follow.
+  static __device__ __forceinline__ void add(const Sums<Type> &own, const topk_query &query,
+                                             const Scale<RealOf<Type>> &scale) {
+    const Sums<Type> sums = own.over_warp(query, scale);
     if (warp::lane() == 0)
       warp_sums()[warp_index()] = sums;
-    const KeyOf<Type> key = warp::reduce(key_of(own.maximum), warp::Max{}, warp_count());
-    if ((threadIdx.x & (warp_count() - 1)) == 0)
-      maxima[threadIdx.x >> (bit_length(blockDim.x) - 6)] = key;
-    __syncthreads();
-    lane_maximum = maxima[warp::lane()];
   }
 
-  KeyOf<Type> lane_maximum; // each lane has that of a 32nd of the block's threads
-
   // Whole warps call this.
-  static __device__ __forceinline__ Sums<Type> sums(const topk_query &query,
-                                                    const Scale<RealOf<Type>> &scale) {
+  static __device__ __forceinline__ Sums<Type> total(const topk_query &query,
+                                                     const Scale<RealOf<Type>> &scale) {
     if (warp_count() == 1)
       return warp_sums()[0];
     return (warp::lane() < warp_count() ? warp_sums()[warp::lane()] : Sums<Type>::empty())

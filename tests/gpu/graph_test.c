@@ -16,11 +16,11 @@ typedef struct call {
 
 static const call CALLS[] = {
     {"lanes", 3, 19, 500, 3, SCORES, false},
-    {"two-pass", 9, 1500, 1, 40, SCORES, false},
-    {"two-pass", 600, 20000, 1, 50, SCORES, false},
-    {"two-pass", 20, 50000, 1, 50, SCORES, false},
-    {"two-pass", 2, 300000, 1, 50, SCORES, false},
-    {"two-pass", 2, 300000, 1, 50, SCORES, true},
+    {"filter", 9, 1500, 1, 40, SCORES, false},
+    {"filter", 600, 20000, 1, 50, SCORES, false},
+    {"filter", 20, 50000, 1, 50, SCORES, false},
+    {"filter", 2, 300000, 1, 50, SCORES, false},
+    {"filter", 2, 300000, 1, 50, SCORES, true},
     {"argmax", 1, 3000000, 1, 1, TOPK_WANT_ARGMAX, false},
     {"sorting", 5, 40000, 1, 5000, SCORES, false},
     {"sorting", 1, 100000, 1, 100000, SCORES, false},

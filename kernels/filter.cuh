@@ -1,10 +1,11 @@
 // The kernel for most shapes: a block or a cluster a row.
 //
-// The first pass takes the sums and some maxima, which give a threshold that at least k elements
-// reach. The second reads only the groups that reach it, and collects the candidates. The first
-// block sorts them, and writes the results.
-#ifndef TOPK_TWO_PASS_CUH
-#define TOPK_TWO_PASS_CUH
+// A sample suggests a threshold. One pass over the row then takes the sums, and collects the
+// candidates that reach it. If they are too few or too many, maxima that the pass has kept give a
+// sure threshold, and a second pass reads only the groups that reach that. The first block sorts
+// the candidates, and writes the results.
+#ifndef TOPK_FILTER_CUH
+#define TOPK_FILTER_CUH
 
 #include "block/cluster.cuh"
 #include "chunks.cuh"
@@ -12,14 +13,15 @@
 namespace topk {
 
 // Offsets and sizes of memory count vectors.
-struct TwoPassPlan {
+struct FilterPlan {
   int64_t first_selection;
   block::Cluster cluster;
   int alignment;
   unsigned k;
-  unsigned capacity; // for candidates
+  unsigned capacity;    // for candidates
+  unsigned sample_rank; // for a whole row
   int run_shift;
-  int strided_shift;  // -1 where the threads' own maxima are enough for a threshold
+  int strided_shift;  // -1 where no strided maxima are needed
   unsigned groups_at; // in shared memory
   unsigned buffer_size;
   uint4 *buffers; // for each block's candidates, if they do not fit in shared memory
@@ -32,8 +34,8 @@ struct TwoPassPlan {
 // As many as have the registers that they need, on one multiprocessor.
 constexpr int max_threads(topk_type type) { return type == TOPK_F64 ? 512 : 1024; }
 
-topk_status launch_two_pass(topk_context *context, const topk_task &task, Grid grid,
-                            const TwoPassPlan &plan);
+topk_status launch_filter(topk_context *context, const topk_task &task, Grid grid,
+                          const FilterPlan &plan);
 
 } // namespace topk
 

@@ -1,7 +1,8 @@
-// Chooses the blocks, clusters and memory of the two-pass kernel.
+// Chooses the blocks, clusters and memory of the filter kernel.
 #include "block/groups.cuh"
+#include "block/sample.cuh"
+#include "filter.cuh"
 #include "select.cuh"
-#include "two_pass.cuh"
 #include "warp/sums.cuh"
 
 namespace topk {
@@ -41,24 +42,45 @@ int threads_for(const Shape &shape, int64_t blocks, int64_t tiles) {
   return static_cast<int>(topk_min(ceil_power_of_2(topk_max(usual, topk_min(room, useful))), most));
 }
 
+enum class Room { AMPLE, TIGHT, GLOBAL };
+
+// Candidates that a sample's threshold lets pass, on all but a few rows. Ties and the coarseness of
+// maxima add to them.
+int64_t likely_candidates(const FilterPlan &plan, int64_t tiles, int threads) {
+  const double rank = plan.sample_rank;
+  const double samples = std::fmax(32.0 * tiles / (block::SAMPLE_TILES * threads), 1);
+  return std::lround((rank + tuning::SAMPLE_DEVIATIONS * std::sqrt(rank)) * samples *
+                     tuning::CANDIDATES_A_RANK)
+         << plan.cluster.shift;
+}
+
 // Lays out the memory for blocks of so many threads, and returns the shared bytes. Two histograms
-// come first. The strided maxima share their room with the candidates, and the groups' maxima
-// theirs with the second half of it, which only sorting needs.
-int64_t lay_out(const Shape &shape, int64_t tiles, int threads, bool in_shared, TwoPassPlan *plan) {
+// come first, then the candidates. Sorting needs as much again, which until then holds the strided
+// maxima and those of the groups.
+int64_t lay_out(const Shape &shape, int64_t tiles, int threads, Room room, FilterPlan *plan) {
   const int64_t k = shape.k;
   const int64_t rank = topk_ceil_div(k, 1 << plan->cluster.shift);
-  const int64_t spare = topk_max(k / tuning::RANKS_A_SPARE_CANDIDATE, topk_min(2 * threads, 512));
-  plan->capacity = static_cast<unsigned>(topk_min(k + spare + 32, shape.columns + 1) + 1) & ~1U;
+  const bool streams = !plan->chunks.count;
+  plan->sample_rank = block::rank_in_sample(rank, threads / 32, tiles);
+  int64_t capacity =
+      k + 32 + topk_max(k / (room == Room::TIGHT ? 8 : 4), topk_min(2 * threads, 512));
+  if (streams && room != Room::TIGHT)
+    capacity = topk_max(capacity, likely_candidates(*plan, tiles, threads));
+  plan->capacity = static_cast<unsigned>(topk_min(capacity, shape.columns + 1) + 1) & ~1U;
   const int64_t candidates = plan->capacity * 2 * shape.key_bytes() / 16;
 
   int64_t strided = 0;
   int64_t groups = 0;
   plan->strided_shift = -1;
-  if (!plan->chunks.count) {
-    if (rank > tuning::MAX_RANK_AMONG_LANES && rank * tuning::THREADS_A_RANK > threads) {
-      const int64_t vectors_a_thread = TILE_DEPTH * topk_ceil_div(tiles, threads / 32);
+  if (streams) {
+    const int64_t tiles_a_warp = topk_ceil_div(tiles, threads / 32);
+    if (tiles_a_warp > block::SAMPLE_TILES && rank > tuning::MAX_RANK_AMONG_LANES &&
+        rank * tuning::THREADS_A_RANK > threads) {
+      const int64_t vectors_a_thread = TILE_DEPTH * tiles_a_warp;
       const int64_t wanted =
-          topk_ceil_div(rank * shape.key_bytes() * tuning::STRIDED_MAXIMA_A_RANK_TIMES_2, 32);
+          topk_ceil_div(rank * topk_type_size(shape.type) *
+                            (room == Room::TIGHT ? 3 : tuning::STRIDED_MAXIMA_A_RANK_TIMES_2),
+                        32);
       plan->strided_shift = floor_log2(clamp(tiles * TILE_VECTORS / wanted, 1, vectors_a_thread));
       strided = topk_ceil_div(vectors_a_thread, 1 << plan->strided_shift) * threads;
     }
@@ -69,9 +91,9 @@ int64_t lay_out(const Shape &shape, int64_t tiles, int threads, bool in_shared, 
       plan->run_shift++;
     groups = count() * shape.key_bytes() / 16;
   }
-  plan->buffer_size = static_cast<unsigned>(topk_max(2 * candidates, strided));
-  plan->groups_at =
-      static_cast<unsigned>(2 * threads + (in_shared ? topk_max(candidates, strided) : 0));
+  plan->buffer_size = static_cast<unsigned>(candidates + topk_max(candidates, strided));
+  const bool in_shared = room != Room::GLOBAL;
+  plan->groups_at = static_cast<unsigned>(2 * threads + (in_shared ? candidates + strided : 0));
   return 16 * topk_max(plan->groups_at + groups, in_shared ? 2 * threads + plan->buffer_size : 0);
 }
 
@@ -88,8 +110,8 @@ bool needs_chunks(const Shape &shape, const topk_task &task) {
 }
 
 template <topk_type Type>
-topk_status run(topk_context *context, const topk_task &task, Span span, Grid grid,
-                TwoPassPlan plan, bool uses_chunks, bool in_shared) {
+topk_status run(topk_context *context, const topk_task &task, Span span, Grid grid, FilterPlan plan,
+                bool uses_chunks, bool in_shared) {
   plan.first_selection = span.first;
   grid.blocks = span.count << plan.cluster.shift;
   if (uses_chunks || !in_shared)
@@ -103,14 +125,14 @@ topk_status run(topk_context *context, const topk_task &task, Span span, Grid gr
     }));
   if (uses_chunks)
     TOPK_TRY(stream_chunks(context, task, span, plan.chunks));
-  return launch_two_pass(context, task, grid, plan);
+  return launch_filter(context, task, grid, plan);
 }
 
 } // namespace
 
-topk_status select_in_two_passes(topk_context *context, const topk_task &task, Span span) {
+topk_status select_by_filtering(topk_context *context, const topk_task &task, Span span) {
   const Device &device = device_of(context);
-  TwoPassPlan plan = {};
+  FilterPlan plan = {};
   const bool is_short =
       task.columns * topk_type_size(task.query.type) <= tuning::MAX_SHORT_ROW_BYTES;
   plan.alignment = is_short ? VECTOR_ALIGNMENT : LINE_ALIGNMENT;
@@ -134,11 +156,17 @@ topk_status select_in_two_passes(topk_context *context, const topk_task &task, S
   const int64_t blocks = span.count << plan.cluster.shift;
   const int most = max_threads(shape.type);
   int threads = threads_for(shape, blocks, tiles);
-  while (threads < most &&
-         lay_out(shape, tiles, threads, true, &plan) * (most / threads) > device.shared_bytes)
+  const auto fits = [&](Room room) {
+    return (lay_out(shape, tiles, threads, room, &plan) + STATIC_SHARED_BYTES) * (most / threads) <=
+           device.shared_bytes + STATIC_SHARED_BYTES;
+  };
+  while (threads < most && !fits(Room::AMPLE))
     threads *= 2;
-  bool in_shared = lay_out(shape, tiles, threads, true, &plan) <= device.shared_bytes;
-  Grid grid = {0, threads, lay_out(shape, tiles, threads, in_shared, &plan), true,
+  const Room room = fits(Room::AMPLE) || threads < most ? Room::AMPLE
+                    : fits(Room::TIGHT)                 ? Room::TIGHT
+                                                        : Room::GLOBAL;
+  const bool in_shared = room != Room::GLOBAL;
+  Grid grid = {0, threads, lay_out(shape, tiles, threads, room, &plan), true,
                1 << plan.cluster.shift};
 
   const int64_t wave = device.multiprocessors * most / threads;

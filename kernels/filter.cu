@@ -1,0 +1,272 @@
+#include "filter.cuh"
+
+#include "block/emit.cuh"
+#include "block/sample.cuh"
+#include "block/stream.cuh"
+
+namespace topk {
+namespace {
+
+// What a block tells the others of its cluster.
+template <topk_type Type>
+struct Report {
+  ItemOf<Type> floor;
+  Sums<Type> sums;
+  KeyOf<Type> top;
+  KeyOf<Type> thresholds[2]; // from the sample, and from the row
+  unsigned count;
+};
+
+// What the first pass left, if it was another kernel's.
+template <topk_type Type>
+__device__ __forceinline__ block::Totals<Type> read_chunks(const FilterPlan &plan,
+                                                           const block::Groups<Type> &groups,
+                                                           const Scale<RealOf<Type>> &scale) {
+  const block::Cluster cluster = plan.cluster;
+  const auto *sums = static_cast<const Sums<Type> *>(plan.chunks.sums) +
+                     int64_t{cluster.index()} * plan.chunks.count;
+  block::Totals<Type> totals;
+  KeyOf<Type> maximum = MASKED_KEY<Type>;
+#pragma unroll 1
+  for (unsigned chunk = cluster.member() * blockDim.x + threadIdx.x; chunk < plan.chunks.count;
+       chunk += blockDim.x << cluster.shift)
+    totals.sums.absorb(sums[chunk], scale);
+  groups.for_each_maximum([&](KeyOf<Type> key) { maximum = max(maximum, key); });
+  totals.maximum = score_of(maximum);
+  return totals;
+}
+
+// Each block has found a threshold for its share of k, so the lowest holds for the row.
+template <class Key>
+__device__ __forceinline__ Key lowest_in(block::Cluster cluster, Key threshold, Key &shared) {
+  if (!cluster.shift)
+    return threshold;
+  if (threadIdx.x == 0)
+    shared = threshold;
+  cluster.arrive();
+  cluster.wait();
+  return warp::reduce(*cluster.in_member(&shared, warp::lane() & (cluster.size() - 1)),
+                      warp::Min{});
+}
+
+// The least that the k-th item can be. If the first k columns all reach the threshold, as equal or
+// masked ones do, no later tie counts.
+template <topk_type Type>
+__device__ __forceinline__ ItemOf<Type> floor_of(KeyOf<Type> threshold, const Row<Type> &row,
+                                                 const block::Groups<Type> &groups,
+                                                 const block::Candidates<Type> &candidates) {
+  if (groups.count == 0 || groups.maxima[0] < threshold)
+    return candidates.format.lowest_with(threshold);
+  bool reach = true;
+#pragma unroll 4
+  for (unsigned column = threadIdx.x; column < candidates.k; column += blockDim.x)
+    reach &= row.has(column) && key_of(row.sign() * row.value(column)) >= threshold;
+  return __syncthreads_and(reach) ? candidates.format.make(threshold, row.head + candidates.k - 1)
+                                  : candidates.format.lowest_with(threshold);
+}
+
+// The first block takes in the others' candidates. Each warp reads from one of them at a time.
+template <topk_type Type>
+__device__ __forceinline__ void collect_from_cluster(block::Candidates<Type> &candidates,
+                                                     const FilterPlan &plan, Report<Type> &own) {
+  using Item = ItemOf<Type>;
+  constexpr unsigned depth = 4;
+  const block::Cluster cluster = plan.cluster;
+  const Report<Type> *other = cluster.in_member(&own, warp::lane() & (cluster.size() - 1));
+  const unsigned counts = other->count;
+  const KeyOf<Type> tops = other->top;
+  candidates.floor = warp::reduce(other->floor, warp::Max{});
+  candidates.top = warp::reduce(tops, warp::Max{});
+  const unsigned warps_a_member = max(block::warp_count() >> cluster.shift, 1);
+  const unsigned start = (block::warp_index() >> cluster.shift) * 32 * depth;
+  unsigned member = block::warp_index() & (cluster.size() - 1);
+  unsigned next = start;
+  unsigned waiting = ~0U;
+  candidates.collect([&] {
+#pragma unroll 1
+    for (; member < cluster.size(); member += block::warp_count(), next = start) {
+      const unsigned count = member == 0 ? 0 : warp::from_lane(counts, static_cast<int>(member));
+      const Item *from =
+          plan.buffers
+              ? candidates.items + member * (plan.buffer_size * sizeof(uint4) / sizeof(Item))
+              : cluster.in_member(candidates.items, member);
+#pragma unroll 1
+      for (; next < count; next += warps_a_member * 32 * depth, waiting = ~0U) {
+        Item items[depth];
+        unsigned passing = 0;
+#pragma unroll
+        for (unsigned i = 0; i < depth; i++) {
+          const unsigned at = next + 32 * i + warp::lane();
+          items[i] = at < count ? from[at] : 0;
+          passing |= items[i] >= candidates.floor ? 1U << i : 0;
+        }
+        waiting = candidates.add(waiting & passing, [&](unsigned i) {
+          return pick(i, items[0], items[1], items[2], items[3]);
+        });
+        if (__any_sync(~0U, waiting))
+          return true;
+      }
+    }
+    return false;
+  });
+}
+
+template <topk_type Type>
+__device__ __forceinline__ void
+write_results(const Row<Type> &row, block::Candidates<Type> &candidates, const Sums<Type> &sums,
+              const Scale<RealOf<Type>> &scale) {
+  Sums<Type> total = sums;
+  total.move_to(reference_of<Type>(candidates.top), scale);
+  block::emit(
+      row.task, row.at.place(row.task), candidates.count, row.sign() * score_of(candidates.top),
+      total.sum,
+      [&](unsigned rank) {
+        const ItemOf<Type> item = candidates.items[rank];
+        return row.entry(candidates.format.key(item), candidates.format.position(item) - row.head);
+      },
+      [&] { return total.summary(row, candidates.count); });
+}
+
+template <topk_type Type, bool Plain>
+__global__ void __launch_bounds__(max_threads(Type), 1)
+    filter_kernel(const __grid_constant__ topk_task given, const __grid_constant__ FilterPlan plan,
+                  const Scale<RealOf<Type>> scale) {
+  using Key = KeyOf<Type>;
+  __shared__ Report<Type> report;
+  uint4 *const shared = dynamic_shared();
+  take_turn();
+  // Blocks that start together would all select together, and leave the memory idle meanwhile.
+  if (blockIdx.x < plan.staggered_blocks)
+    __nanosleep(blockIdx.x / plan.multiprocessors * plan.stagger_ns);
+  const topk_task task = folded<Type, Plain>(given);
+  const block::Cluster cluster = plan.cluster;
+  Row<Type> row(task, plan.first_selection + cluster.index(), plan.alignment);
+  uint4 *const buffer = !Plain && plan.buffers
+                            ? plan.buffers + int64_t{blockIdx.x} * plan.buffer_size
+                            : shared + 2 * blockDim.x;
+
+  block::Candidates<Type> candidates = {Items<Type>::below(row.positions()),
+                                        reinterpret_cast<ItemOf<Type> *>(buffer), shared, plan.k,
+                                        plan.capacity};
+  candidates.clear();
+  const unsigned rank = (plan.k + cluster.size() - 1) >> cluster.shift;
+
+  // The blocks of a cluster take tiles or runs in turn, so that they see much the same values.
+  const block::Stride in_turn = {cluster.member(), cluster.shift};
+  block::StridedMaxima<Type> strided = {
+      plan.strided_shift < 0 ? nullptr
+                             : reinterpret_cast<uint4 *>(candidates.items + plan.capacity),
+      plan.strided_shift};
+  block::Groups<Type> groups;
+  block::Totals<Type> own;
+  Key sampled = 0;
+  bool is_all_sampled = false;
+  if (plan.chunks.count) {
+    groups = {static_cast<const Key *>(plan.chunks.maxima) +
+                  int64_t{cluster.index()} * plan.chunks.groups,
+              block::group_count(row.vectors(), plan.run_shift),
+              plan.run_shift,
+              in_turn,
+              {0, 0}};
+    own = read_chunks(plan, groups, scale);
+  } else {
+    const unsigned warps = block::warp_count();
+    const unsigned most_tiles = (row.tiles() + cluster.size() - 1) >> cluster.shift;
+    const unsigned sample_rank =
+        task.lengths ? block::rank_in_sample(rank, warps, most_tiles) : plan.sample_rank;
+    is_all_sampled = most_tiles <= block::SAMPLE_TILES * warps;
+    // A guess needs a sample from all over the row. A sure threshold is highest from its start,
+    // where a vocabulary has its likely tokens.
+    const unsigned skipped = sample_rank == rank ? 0
+                                                 : (block::warp_index() ^ warps / 2) * most_tiles >>
+                                                       2 * (block::bit_length(warps) - 1);
+    Tiles<Type> tiles(row, in_turn(block::warp_index()), ~0U, warps << cluster.shift, skipped);
+    sampled = lowest_in(cluster, block::threshold_of_sample(tiles, sample_rank, {shared}),
+                        report.thresholds[0]);
+
+    Key *const maxima = reinterpret_cast<Key *>(shared + plan.groups_at);
+    const unsigned own_tiles =
+        (row.tiles() + cluster.size() - 1 - cluster.member()) >> cluster.shift;
+    groups = {maxima,
+              block::group_count(own_tiles * TILE_VECTORS, plan.run_shift),
+              plan.run_shift,
+              {0, 0},
+              in_turn};
+    bool collects = Threshold<Type>::is_ordinary(sampled);
+    own = block::stream(row, tiles, in_turn, scale, plan.run_shift, maxima, groups.count,
+                        [&](const Tile<Type> &tile, unsigned index, RealOf<Type> maximum) {
+                          if (strided.stored)
+                            strided.add(tile);
+                          if (collects && !(maximum < score_of(sampled)))
+                            collects = !candidates.add(
+                                Threshold<Type>::reaching(tile, sampled), tile, [&](unsigned i) {
+                                  return index * TILE_VECTORS + 32 * i + warp::lane();
+                                });
+                          __syncwarp();
+                        });
+  }
+
+  block::BlockSums<Type>::add(own.sums, task.query, scale);
+  const auto maxima = block::ThreadMaxima<Type>::template of<1>(own.maximum);
+  candidates.top = maxima.top;
+  candidates.count = candidates.offered();
+  const bool holds_all = Threshold<Type>::is_ordinary(sampled) && candidates.count <= plan.capacity;
+  Key threshold = sampled;
+  if (!is_all_sampled) {
+    if (!holds_all || candidates.count < rank)
+      threshold = maxima.threshold(rank, {shared}, [&](auto take) {
+        if (strided.stored)
+          strided.for_each_maximum(take);
+        else
+          groups.for_each_maximum(take);
+      });
+    threshold = lowest_in(cluster, threshold, report.thresholds[1]);
+  }
+  if (holds_all && threshold >= sampled) {
+    candidates.lowest = candidates.floor = candidates.format.lowest_with(sampled);
+  } else {
+    __syncthreads();
+    candidates.clear();
+    __syncthreads();
+    candidates.lowest = candidates.floor = floor_of(threshold, row, groups, candidates);
+    block::collect_from_groups(candidates, row, groups, &shared[blockDim.x].x);
+  }
+
+  Sums<Type> sums = block::BlockSums<Type>::total(task.query, scale);
+  if (cluster.shift) {
+    if (threadIdx.x == 0) {
+      report.floor = candidates.floor;
+      report.sums = sums;
+      report.top = candidates.top;
+      report.count = candidates.count;
+    }
+    cluster.arrive(!Plain && plan.buffers);
+    cluster.wait();
+    // No block may end while the first still reads its shared memory.
+    if (cluster.member() != 0) {
+      cluster.arrive();
+      cluster.wait();
+      return;
+    }
+    const unsigned lane = warp::lane();
+    sums = lane < cluster.size() ? cluster.in_member(&report, lane)->sums : Sums<Type>::empty();
+    collect_from_cluster(candidates, plan, report);
+    sums = sums.over_warp(task.query, scale);
+    cluster.arrive();
+  }
+  candidates.sort();
+  write_results(row, candidates, sums, scale);
+}
+
+} // namespace
+
+topk_status launch_filter(topk_context *context, const topk_task &task, Grid grid,
+                          const FilterPlan &plan) {
+  return with_type(task.query.type, [&](auto type) {
+    const bool plain = is_plain(task) && !plan.buffers;
+    return launch(context, plain ? filter_kernel<type, true> : filter_kernel<type, false>, grid,
+                  task, plan, scale_of<type>(task.query));
+  });
+}
+
+} // namespace topk
