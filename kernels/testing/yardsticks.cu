@@ -30,6 +30,11 @@ __global__ void read_kernel(const uint4 *vectors, int64_t count) {
     never_read = mixed;
 }
 
+__global__ void rewrite_kernel(volatile unsigned *words) {
+  const unsigned word = words[threadIdx.x];
+  words[threadIdx.x] = word;
+}
+
 struct RowStart {
   int columns;
   __host__ __device__ int operator()(int row) const { return row * columns; }
@@ -65,6 +70,11 @@ cudaError_t sort_rows(const topk_input &input, void *scratch, size_t *bytes, cud
 cudaError_t bare_read(const void *data, int64_t bytes, cudaStream_t stream) {
   const auto blocks = static_cast<unsigned>(topk_ceil_div(bytes / 16, int64_t{THREADS} * DEPTH));
   read_kernel<<<blocks, THREADS, 0, stream>>>(static_cast<const uint4 *>(data), bytes / 16);
+  return cudaGetLastError();
+}
+
+cudaError_t rewrite_start(void *data, cudaStream_t stream) {
+  rewrite_kernel<<<1, 32, 0, stream>>>(static_cast<unsigned *>(data));
   return cudaGetLastError();
 }
 

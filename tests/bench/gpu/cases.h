@@ -6,13 +6,15 @@
 #include "unit/oracle.h"
 
 typedef enum bench_operation {
-  SELECT, /* indices and probabilities */
-  SCORE,  /* those, with entropy and both target outputs */
+  SELECT,   /* indices and probabilities */
+  UNSORTED, /* indices alone, in any order */
+  SCORE,    /* indices and probabilities, with entropy and both target outputs */
   ARGMAX,
   SPLITK /* k partitions and a C */
 } bench_operation;
 
-typedef enum unit { NO_TARGET, TIMES_READ, TIMES_CUB, MICROSECONDS } unit;
+/* TIMES_NORMAL is of the nearest case above that has normal values. */
+typedef enum unit { NO_TARGET, TIMES_READ, TIMES_CUB, TIMES_NORMAL, MICROSECONDS } unit;
 
 typedef struct bench_case {
   bench_operation operation;
@@ -32,6 +34,7 @@ typedef struct bench_rig {
   void *peer_scratch;
   const char *logits_path;
   bool times_peers;
+  int64_t drawn_elements; /* the rest of the rows repeat these */
 } bench_rig;
 
 typedef struct timings {
@@ -47,5 +50,8 @@ extern const int TABLE_LENGTH;
 
 /* Checks the case's results against the oracle, and then times it. */
 timings measure(const bench_rig *bench, const bench_case *which);
+
+/* Times both sides of the thresholds between kernels. Returns the largest ratio among them. */
+double sweep(const bench_rig *bench);
 
 #endif

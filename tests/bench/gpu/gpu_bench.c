@@ -2,7 +2,7 @@
  * case.
  *
  *   gpu_bench [--logits FILE] [FILTER]    the table, or its cases whose name holds FILTER
- *   gpu_bench --sweep                     shapes between the table's, to show any cliff
+ *   gpu_bench --sweep                     what one more column or k costs, where kernels change
  *   gpu_bench --shape TYPE ROWS COLUMNS INNER K
  */
 #include <inttypes.h>
@@ -10,7 +10,10 @@
 #include "arguments.h"
 #include "cases.h"
 
-static const char *const OPERATIONS[] = {"select", "score", "argmax", "split-K"};
+static const char *const OPERATIONS[] = {"select", "unsorted", "score", "argmax", "split-K"};
+
+static const char HEADER[] = "case\tkernel\tus\tread_us\tcub_us\ttarget\tunit\t"
+                             "operation\ttype\trows\tcolumns\tinner\tk\tdata\tbytes";
 
 static const char *data_name(const bench_case *which) {
   return which->uses_logits ? "real-logits" : pattern_name(which->pattern);
@@ -33,7 +36,7 @@ static void name_case(const bench_case *which, char *name, size_t size) {
 }
 
 static void run_case(const bench_rig *bench, const bench_case *which, const char *filter) {
-  static const char *const units[] = {"none", "read", "cub", "us"};
+  static const char *const units[] = {"none", "read", "cub", "normal", "us"};
   char name[160];
   name_case(which, name, sizeof name);
   if (!strstr(name, filter) || (which->uses_logits && !bench->logits_path))
@@ -46,26 +49,6 @@ static void run_case(const bench_rig *bench, const bench_case *which, const char
          OPERATIONS[which->operation], topk_type_name(which->type), which->rows, which->columns,
          which->inner, which->k, data_name(which), times.bytes);
   fflush(stdout);
-}
-
-static void sweep(const bench_rig *bench, topk_type type) {
-  static const int64_t ks[] = {1, 4, 8, 16, 17, 64, 256, 1024, 4096, 4097};
-  static const int64_t widths[] = {16,   64,   256,   512,   1024,    2048,
-                                   4096, 8192, 16384, 65536, 1 << 18, 1 << 20};
-  const int64_t elements = ((int64_t)256 << 20) / topk_type_size(type);
-  bench_case which = {.operation = SELECT, .type = type, .inner = 1};
-  for (int w = 0; w < COUNT_OF(widths); w++) {
-    for (int i = 0; i < COUNT_OF(ks) && ks[i] <= widths[w]; i++) {
-      which.columns = widths[w];
-      which.rows = topk_min(elements / which.columns, ((int64_t)32 << 20) / ks[i]);
-      which.k = ks[i];
-      run_case(bench, &which, "");
-    }
-  }
-  which.k = 50;
-  for (which.columns = 8192; which.columns <= 131072; which.columns *= 4)
-    for (which.rows = 1; which.rows <= 2048; which.rows *= 2)
-      run_case(bench, &which, "");
 }
 
 static bench_case parse_shape(char **words) {
@@ -86,23 +69,24 @@ int main(int argc, char **argv) {
   bench_rig bench = {.context = gpu_context(),
                      .input = device_memory(BUFFER_BYTES),
                      .output = device_memory(BUFFER_BYTES),
-                     .peer_scratch = device_memory(PEER_SCRATCH_BYTES)};
+                     .peer_scratch = device_memory(PEER_SCRATCH_BYTES),
+                     .drawn_elements = 1 << 24};
   CHECK_CUDA(cudaStreamCreate(&bench.stream));
   CHECK_OK(bench.context, topk_set_stream(bench.context, bench.stream));
   puts(bench.context->device_name);
-  puts("case\tkernel\tus\tread_us\tcub_us\ttarget\tunit\t"
-       "operation\ttype\trows\tcolumns\tinner\tk\tdata\tbytes");
   if (argc == 2 && strcmp(argv[1], "--sweep") == 0) {
-    sweep(&bench, TOPK_BF16);
-    sweep(&bench, TOPK_F32);
+    bench.drawn_elements = 1 << 19;
+    printf("largest ratio\t%.2f\n", sweep(&bench));
   } else if (argc == 7 && strcmp(argv[1], "--shape") == 0) {
     const bench_case which = parse_shape(argv + 2);
+    puts(HEADER);
     run_case(&bench, &which, "");
   } else {
     const bool has_logits = argc > 2 && strcmp(argv[1], "--logits") == 0;
     const int filter_at = has_logits ? 3 : 1;
     bench.logits_path = has_logits ? argv[2] : NULL;
     bench.times_peers = true;
+    puts(HEADER);
     for (int i = 0; i < TABLE_LENGTH; i++)
       run_case(&bench, &TABLE[i], filter_at < argc ? argv[filter_at] : "");
   }

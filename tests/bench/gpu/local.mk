@@ -5,7 +5,8 @@ tests_bench_gpu_gpu_bench_LDADD = kernels/testing/libyardsticks.a $(gpu_test_lib
 tests_bench_gpu_gpu_bench_SOURCES = \
   tests/bench/gpu/cases.c tests/bench/gpu/cases.h \
   tests/bench/gpu/gpu_bench.c \
-  tests/bench/gpu/measure.c
+  tests/bench/gpu/measure.c \
+  tests/bench/gpu/sweep.c
 
 EXTRA_LIBRARIES = kernels/testing/libyardsticks.a
 kernels_testing_libyardsticks_a_SOURCES = kernels/testing/yardsticks.cu kernels/testing/yardsticks.h

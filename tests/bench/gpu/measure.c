@@ -5,11 +5,11 @@
 
 enum {
   REPLAYS = 9,
-  /* Inputs up to this size stay in L2, and get several calls a graph to hide its launch. */
-  SMALL_BYTES = 32 << 20,
+  /* Inputs up to this size get several calls a graph, to hide its launch. Each follows a small
+   * kernel that writes to the input, as in a real program, and whose time is taken off. */
+  SMALL_BYTES = 100000000,
   SMALL_CALLS = 20,
-  /* Only so many elements are drawn and checked; the rest of the rows repeat them. */
-  DRAWN_ELEMENTS = 1 << 20
+  CHECKED_SELECTIONS = 4
 };
 
 typedef struct workload {
@@ -27,14 +27,18 @@ static int compare_floats(const void *a, const void *b) {
   return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
-static double median_microseconds(workload *job, void (*call)(workload *)) {
+static double median_replay(workload *job, void (*call)(workload *)) {
   cudaStream_t stream = job->bench->stream;
   const int calls = job->bytes <= SMALL_BYTES ? SMALL_CALLS : 1;
   cudaGraph_t graph;
   cudaGraphExec_t replay;
   CHECK_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  for (int i = 0; i < calls; i++)
-    call(job);
+  for (int i = 0; i < calls; i++) {
+    if (calls > 1)
+      CHECK_CUDA(rewrite_start(job->bench->input, stream));
+    if (call)
+      call(job);
+  }
   CHECK_CUDA(cudaStreamEndCapture(stream, &graph));
   CHECK_CUDA(cudaGraphInstantiate(&replay, graph, 0));
   cudaEvent_t marks[REPLAYS + 1];
@@ -54,6 +58,10 @@ static double median_microseconds(workload *job, void (*call)(workload *)) {
   CHECK_CUDA(cudaGraphDestroy(graph));
   qsort(milliseconds, REPLAYS, sizeof *milliseconds, compare_floats);
   return milliseconds[REPLAYS / 2] * 1e3 / calls;
+}
+
+static double median_microseconds(workload *job, void (*call)(workload *)) {
+  return median_replay(job, call) - (job->bytes <= SMALL_BYTES ? median_replay(job, NULL) : 0);
 }
 
 static void call_library(workload *job) {
@@ -77,7 +85,7 @@ static void call_cub(workload *job) { CHECK_CUDA(run_cub(job, job->bench->peer_s
 static bool has_cub_peer(const bench_case *which) {
   if (which->operation == ARGMAX)
     return which->type == TOPK_BF16 && which->rows == 1;
-  return which->operation == SELECT && which->inner == 1 &&
+  return which->operation == SELECT && which->inner == 1 && which->pattern == PATTERN_NORMAL &&
          (which->type == TOPK_F32 || which->type == TOPK_BF16);
 }
 
@@ -94,7 +102,7 @@ static int64_t draw_rows(const workload *job, char **drawn) {
     CHECK(fclose(file) == 0 && rows > 0, "%s holds no whole row", job->bench->logits_path);
     return (int64_t)rows;
   }
-  const int64_t rows = topk_min(which->rows, topk_ceil_div(DRAWN_ELEMENTS, length));
+  const int64_t rows = topk_min(which->rows, topk_ceil_div(job->bench->drawn_elements, length));
   *drawn = host_memory(rows * length * size);
   for (int64_t row = 0; row < rows; row++)
     fill_pattern(*drawn + row * length * size, which->type, length, 1, which->pattern, false,
@@ -121,9 +129,11 @@ static void check_selection(const workload *job, const topk_query *query, const 
   input.rows = rows;
   int64_t *targets = calloc((size_t)selections, sizeof *targets);
   CHECK(targets, "out of host memory");
-  const topk_options options = {.k = query->k, .targets = targets};
+  const topk_options options = {
+      .k = query->k, .targets = targets, .unsorted = job->options.unsorted};
   mismatch wrong;
-  CHECK(oracle_check(&input, &options, &found, topk_min(rows, 8), &wrong), "%s", wrong.text);
+  CHECK(oracle_check(&input, &options, &found, topk_min(selections, CHECKED_SELECTIONS), &wrong),
+        "%s", wrong.text);
   free(targets);
   free(memory);
 }
@@ -146,6 +156,7 @@ static topk_query prepare(workload *job) {
   const bench_case *which = job->which;
   const unsigned lists = TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES;
   const unsigned wanted[] = {[SELECT] = lists,
+                             [UNSORTED] = TOPK_WANT_INDICES,
                              [SCORE] = lists | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS,
                              [ARGMAX] = TOPK_WANT_ARGMAX,
                              [SPLITK] = 0};
@@ -158,7 +169,8 @@ static topk_query prepare(workload *job) {
                             .rows = which->rows,
                             .columns = which->columns,
                             .inner = which->inner};
-  job->options = (topk_options){.k = which->k, .targets = job->bench->peer_scratch};
+  job->options = (topk_options){
+      .k = which->k, .targets = job->bench->peer_scratch, .unsorted = which->operation == UNSORTED};
   job->splitk = (topk_splitk){.partials = job->bench->input,
                               .type = which->type,
                               .partitions = which->k,
