@@ -51,15 +51,17 @@ __device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, con
   KeyOf<Type> best = 0;
   Vector<Type> holder = {};
   unsigned holder_index = 0;
+  unsigned holder_present = 0;
   const unsigned first = blockIdx.x % plan.shares * block::warp_count() + block::warp_index();
   Tiles<Type>(row, first, ~0U, plan.shares * block::warp_count())
       .for_each([&](const Tile<Type> &tile, unsigned index) {
 #pragma unroll
         for (int i = 0; i < TILE_DEPTH; i++) {
-          const KeyOf<Type> peak = tile.vectors[i].peak_key();
-          if (peak > best) {
+          const KeyOf<Type> peak = key_of(tile.vectors[i].peak());
+          if (peak > best && (tile.present & tile.mask_of_vector(i))) {
             best = peak;
             holder = tile.vectors[i];
+            holder_present = tile.present >> tile.bit_of(i, 0);
             holder_index = index * TILE_VECTORS + 32 * i;
           }
         }
@@ -67,7 +69,7 @@ __device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, con
   int within = 0;
 #pragma unroll
   for (int i = Vector<Type>::length - 1; i >= 0; i--)
-    within = holder.key(i) == best ? i : within;
+    within = holder.key(i) == best && holder_present >> Tile<Type>::bit_of(0, i) & 1 ? i : within;
   return Items<Type>{0}.make(best, (holder_index + warp::lane()) * Vector<Type>::length + within);
 }
 

@@ -25,8 +25,6 @@ struct Scores {
     return best;
   }
 
-  __device__ __forceinline__ KeyOf<Type> peak_key() const { return present ? key_of(peak()) : 0; }
-
   __device__ __forceinline__ void add_to(Sums<Type> &sums, unsigned first_column,
                                          const topk_query &query, const Scale<Real> &scale,
                                          const Threshold<Type> &target) const {

@@ -121,9 +121,9 @@ topk_status in_batches(Span span, int64_t most, Function function) {
 }
 
 // Cuts arrays out of one buffer. A first round over a null buffer gives the size.
-class Carver {
+class Arena {
 public:
-  explicit Carver(void *buffer = nullptr) : base_(static_cast<char *>(buffer)) {}
+  explicit Arena(void *buffer = nullptr) : base_(static_cast<char *>(buffer)) {}
 
   template <class T>
   T *take(int64_t count) {
@@ -140,13 +140,13 @@ private:
 };
 
 template <class LayOut>
-topk_status carve_scratch(topk_context *context, topk_slot slot, LayOut lay_out) {
-  Carver sizer;
+topk_status lay_out_scratch(topk_context *context, topk_slot slot, LayOut lay_out) {
+  Arena sizer;
   lay_out(sizer);
   void *buffer = nullptr;
   TOPK_TRY(topk_scratch(context, slot, sizer.used(), &buffer));
-  Carver carver(buffer);
-  lay_out(carver);
+  Arena arena(buffer);
+  lay_out(arena);
   return TOPK_OK;
 }
 

@@ -127,18 +127,35 @@ write_results(const Row<Type> &row, block::Candidates<Type> &candidates, const S
       [&] { return total.summary(row, candidates.count); });
 }
 
-template <topk_type Type, bool Plain>
+// Who selects a row. Most of the work on a short row is what several would need to agree, and a
+// long row has no registers to spare for a cluster.
+enum class Scope { WARP, BLOCK, ANY };
+
+// The same plan, with what the scope implies as constants that the compiler can fold.
+template <Scope Within>
+__device__ __forceinline__ FilterPlan folded(FilterPlan plan) {
+  if constexpr (Within == Scope::WARP) {
+    __builtin_assume(blockDim.x == 32);
+    __builtin_assume(threadIdx.x < 32);
+  }
+  if constexpr (Within != Scope::ANY) {
+    plan.cluster.shift = 0;
+    plan.chunks.count = 0;
+    plan.buffers = nullptr;
+  }
+  return plan;
+}
+
+template <topk_type Type, bool Plain, Scope Within>
 __global__ void __launch_bounds__(max_threads(Type), 1)
-    filter_kernel(const __grid_constant__ topk_task given, const __grid_constant__ FilterPlan plan,
-                  const Scale<RealOf<Type>> scale) {
+    filter_kernel(const __grid_constant__ topk_task given,
+                  const __grid_constant__ FilterPlan planned, const Scale<RealOf<Type>> scale) {
   using Key = KeyOf<Type>;
   __shared__ Report<Type> report;
   uint4 *const shared = dynamic_shared();
   take_turn();
-  // Blocks that start together would all select together, and leave the memory idle meanwhile.
-  if (blockIdx.x < plan.staggered_blocks)
-    __nanosleep(blockIdx.x / plan.multiprocessors * plan.stagger_ns);
-  const topk_task task = folded<Type, Plain>(given);
+  const topk_task task = topk::folded<Type, Plain>(given);
+  const FilterPlan plan = folded<Within>(planned);
   const block::Cluster cluster = plan.cluster;
   Row<Type> row(task, plan.first_selection + cluster.index(), plan.alignment);
   uint4 *const buffer = !Plain && plan.buffers
@@ -192,18 +209,20 @@ __global__ void __launch_bounds__(max_threads(Type), 1)
               plan.run_shift,
               {0, 0},
               in_turn};
-    bool collects = Threshold<Type>::is_ordinary(sampled);
-    own = block::stream(row, tiles, in_turn, scale, plan.run_shift, maxima, groups.count,
-                        [&](const Tile<Type> &tile, unsigned index, RealOf<Type> maximum) {
-                          if (strided.stored)
-                            strided.add(tile);
-                          if (collects && !(maximum < score_of(sampled)))
-                            collects = !candidates.add(
-                                Threshold<Type>::reaching(tile, sampled), tile, [&](unsigned i) {
-                                  return index * TILE_VECTORS + 32 * i + warp::lane();
-                                });
-                          __syncwarp();
-                        });
+    // A lane stops looking when it finds no room.
+    RealOf<Type> least = Threshold<Type>::is_ordinary(sampled) ? score_of(sampled) : INFINITY;
+    own = block::stream(
+        row, tiles, in_turn, scale, plan.run_shift, maxima, groups.count,
+        [&](const Tile<Type> &tile, unsigned index, RealOf<Type> maximum) {
+          if (strided.stored)
+            strided.add(tile);
+          if (!(maximum < least) &&
+              candidates.add(Threshold<Type>::reaching(tile, least), tile, [&](unsigned i) {
+                return index * TILE_VECTORS + 32 * i + warp::lane();
+              }))
+            least = INFINITY;
+          __syncwarp();
+        });
   }
 
   block::BlockSums<Type>::add(own.sums, task.query, scale);
@@ -258,14 +277,29 @@ __global__ void __launch_bounds__(max_threads(Type), 1)
   write_results(row, candidates, sums, scale);
 }
 
+template <topk_type Type>
+auto kernel_for(bool plain, Scope scope) {
+  // Doubles have twice the registers.
+  if constexpr (Type != TOPK_F64) {
+    if (plain && scope == Scope::WARP)
+      return filter_kernel<Type, true, Scope::WARP>;
+    if (scope != Scope::ANY)
+      return plain ? filter_kernel<Type, true, Scope::BLOCK>
+                   : filter_kernel<Type, false, Scope::BLOCK>;
+  }
+  return plain ? filter_kernel<Type, true, Scope::ANY> : filter_kernel<Type, false, Scope::ANY>;
+}
+
 } // namespace
 
 topk_status launch_filter(topk_context *context, const topk_task &task, Grid grid,
                           const FilterPlan &plan) {
+  const Scope scope = plan.cluster.shift || plan.chunks.count || plan.buffers ? Scope::ANY
+                      : grid.threads > 32                                     ? Scope::BLOCK
+                                                                              : Scope::WARP;
   return with_type(task.query.type, [&](auto type) {
-    const bool plain = is_plain(task) && !plan.buffers;
-    return launch(context, plain ? filter_kernel<type, true> : filter_kernel<type, false>, grid,
-                  task, plan, scale_of<type>(task.query));
+    return launch(context, kernel_for<type>(is_plain(task) && !plan.buffers, scope), grid, task,
+                  plan, scale_of<type>(task.query));
   });
 }
 

@@ -26,9 +26,6 @@ struct FilterPlan {
   unsigned buffer_size;
   uint4 *buffers; // for each block's candidates, if they do not fit in shared memory
   Chunks chunks;
-  unsigned multiprocessors;
-  unsigned staggered_blocks;
-  unsigned stagger_ns; // between the blocks of a multiprocessor
 };
 
 // As many as have the registers that they need, on one multiprocessor.

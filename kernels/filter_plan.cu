@@ -115,13 +115,13 @@ topk_status run(topk_context *context, const topk_task &task, Span span, Grid gr
   plan.first_selection = span.first;
   grid.blocks = span.count << plan.cluster.shift;
   if (uses_chunks || !in_shared)
-    TOPK_TRY(carve_scratch(context, TOPK_SLOT_BACKEND, [&](Carver &carver) {
+    TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BACKEND, [&](Arena &arena) {
       if (uses_chunks) {
-        plan.chunks.maxima = carver.take<KeyOf<Type>>(span.count * plan.chunks.groups);
-        plan.chunks.sums = carver.take<Sums<Type>>(span.count * plan.chunks.count);
+        plan.chunks.maxima = arena.take<KeyOf<Type>>(span.count * plan.chunks.groups);
+        plan.chunks.sums = arena.take<Sums<Type>>(span.count * plan.chunks.count);
       }
       if (!in_shared)
-        plan.buffers = carver.take<uint4>(grid.blocks * plan.buffer_size);
+        plan.buffers = arena.take<uint4>(grid.blocks * plan.buffer_size);
     }));
   if (uses_chunks)
     TOPK_TRY(stream_chunks(context, task, span, plan.chunks));
@@ -169,11 +169,6 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
   Grid grid = {0, threads, lay_out(shape, tiles, threads, room, &plan), true,
                1 << plan.cluster.shift};
 
-  const int64_t wave = device.multiprocessors * most / threads;
-  plan.multiprocessors = device.multiprocessors;
-  plan.staggered_blocks = static_cast<unsigned>(blocks > 2 * wave ? wave : 0);
-  plan.stagger_ns =
-      static_cast<unsigned>(topk_min(tiles * tuning::STAGGER_NS_A_TILE, tuning::MAX_STAGGER_NS));
   const int64_t selection_bytes =
       plan.chunks.groups * shape.key_bytes() + plan.chunks.count * 8 * shape.key_bytes() +
       (in_shared ? 0 : int64_t{16} * plan.buffer_size << plan.cluster.shift);

@@ -1,5 +1,5 @@
 // Small k on very short rows or an inner axis. Each lane sorts batches of its columns into a list
-// in registers, and the lanes of a selection merge their lists. No branch depends on the data.
+// in registers, and the lanes of a selection merge their lists.
 #include "batch.cuh"
 #include "block/emit.cuh"
 #include "select.cuh"
@@ -62,15 +62,47 @@ struct LaneList {
   using Item = typename LaneItems<Type>::Item;
   Item items[K] = {};
 
+  // Merging wide items is slow, so those that beat the k-th wait in a stack until they fill a
+  // batch.
+  static constexpr bool stacks = K >= BATCH && !LaneItems<Type>::packs;
+  int stacked = 0;
+  KeyOf<Type> kth = 0;
+
+  // A column for each thread: first its stack, and then its finished list.
+  static __device__ __forceinline__ auto *shared() {
+    __shared__ Item storage[stacks && K < 2 * BATCH ? 2 * BATCH : K][THREADS + 1];
+    return storage;
+  }
+
+  template <class ItemAt>
+  __device__ __forceinline__ void merge_batch(ItemAt item_at) {
+    Item others[K] = {};
+#pragma unroll
+    for (int i = 0; i < BATCH; i++)
+      others[i] = item_at(i);
+    sort_first<BATCH>(others);
+    warp::detail::merge_lists(items, others, warp::Largest{});
+  }
+
   __device__ __forceinline__ void take(const Scores<Type, BATCH> &scores, unsigned first_column,
-                                       unsigned columns) {
-    if constexpr (K >= BATCH) {
-      Item others[K] = {};
+                                       unsigned columns, unsigned lanes, int k) {
+    if constexpr (stacks) {
 #pragma unroll
       for (int i = 0; i < BATCH; i++)
-        others[i] = LaneItems<Type>::make(scores.key(i), first_column + i);
-      sort_first<BATCH>(others);
-      warp::detail::merge_lists(items, others, warp::Largest{});
+        if (scores.key(i) > kth)
+          shared()[stacked++][threadIdx.x] = LaneItems<Type>::make(scores.key(i), first_column + i);
+      const int most = first_column + lanes * BATCH < columns ? BATCH - 1 : 0;
+#pragma unroll 1
+      while (__any_sync(__activemask(), stacked > most)) {
+        merge_batch(
+            [&](int i) { return i < stacked ? shared()[stacked - 1 - i][threadIdx.x] : 0; });
+        stacked = max(stacked - BATCH, 0);
+#pragma unroll
+        for (int rank = K / 2; rank < K; rank++)
+          kth = rank == K / 2 || rank < k ? Items<Type>::key(items[rank]) : kth;
+      }
+    } else if constexpr (K >= BATCH) {
+      merge_batch([&](int i) { return LaneItems<Type>::make(scores.key(i), first_column + i); });
     } else {
 #pragma unroll
       for (int i = 0; i < BATCH; i++) {
@@ -111,11 +143,10 @@ struct SharedLists {
   typename Items::Item (*ranks)[THREADS + 1];
 
   static __device__ __forceinline__ SharedLists of(const LaneList<Type, K> &own) {
-    __shared__ typename Items::Item storage[K][THREADS + 1];
 #pragma unroll
     for (int rank = 0; rank < K; rank++)
-      storage[rank][threadIdx.x] = own.items[rank];
-    return {storage};
+      own.shared()[rank][threadIdx.x] = own.items[rank];
+    return {own.shared()};
   }
 
   __device__ __forceinline__ topk_entry entry(const Selection<Type> &row, int rank,
@@ -174,7 +205,7 @@ __global__ void __launch_bounds__(THREADS)
     // Without column_ids only the last columns can be absent, and as -inf they lose to all others.
     if constexpr (Plain)
       scores.present = ~0U;
-    list.take(scores, column, columns);
+    list.take(scores, column, columns, lanes, static_cast<int>(topk_min(query.k, K)));
   }
 #pragma unroll 1
   for (int distance = 1; distance < lanes; distance *= 2)

@@ -32,9 +32,7 @@ template <topk_type Type>
 struct Vector {
   using Real = RealOf<Type>;
   static constexpr int length = Element<Type>::per_vector;
-  static constexpr unsigned all = (1U << length) - 1;
   uint4 words;
-  unsigned present; // a bit an element; the others have the score -inf
 
   __device__ __forceinline__ unsigned word(int i) const {
     return pick(i, words.x, words.y, words.z, words.w);
@@ -56,9 +54,7 @@ struct Vector {
       return half_of(word(i >> 1), i & 1);
   }
 
-  __device__ __forceinline__ KeyOf<Type> key(int i) const {
-    return present >> i & 1 ? key_of((*this)[i]) : 0;
-  }
+  __device__ __forceinline__ KeyOf<Type> key(int i) const { return key_of((*this)[i]); }
 
   __device__ __forceinline__ Real peak() const {
 #if __CUDA_ARCH__ >= 800
@@ -74,11 +70,9 @@ struct Vector {
     return best;
   }
 
-  __device__ __forceinline__ KeyOf<Type> peak_key() const { return present ? key_of(peak()) : 0; }
-
   // Element by element.
   __device__ __forceinline__ Vector max_with(const Vector &other) const {
-    Vector result = {{}, all};
+    Vector result;
     if constexpr (length == 8) {
       result.words = {max_pairs(words.x, other.words.x), max_pairs(words.y, other.words.y),
                       max_pairs(words.z, other.words.z), max_pairs(words.w, other.words.w)};
@@ -95,7 +89,7 @@ struct Vector {
   __device__ __forceinline__ Vector negated_if(bool negates) const {
     const unsigned high = negates ? (length == 8 ? 0x80008000U : 0x80000000U) : 0;
     const unsigned low = Type == TOPK_F64 ? 0 : high;
-    return {{words.x ^ low, words.y ^ high, words.z ^ low, words.w ^ high}, present};
+    return {{words.x ^ low, words.y ^ high, words.z ^ low, words.w ^ high}};
   }
 
 private:
@@ -119,6 +113,7 @@ template <topk_type Type>
 struct Tile {
   static constexpr int length = Vector<Type>::length;
   Vector<Type> vectors[TILE_DEPTH];
+  unsigned present; // a mask; the other elements have the score -inf
 
   // A mask has a bit for each element. The two halves of a word have theirs 16 apart, as a packed
   // comparison gives them.
@@ -127,6 +122,13 @@ struct Tile {
   }
   static __device__ __forceinline__ unsigned mask_of_first(unsigned vectors) {
     return length == 8 ? ((1U << 4 * vectors) - 1) * 0x10001U : (1U << length * vectors) - 1;
+  }
+  static __device__ __forceinline__ unsigned mask_of_first_elements(unsigned count) {
+    return length == 8 ? ((1U << (count + 1) / 2) - 1) | ((1U << count / 2) - 1) << 16
+                       : (1U << count) - 1;
+  }
+  static __device__ __forceinline__ unsigned mask_of_vector(unsigned vector) {
+    return mask_of_first(1) << bit_of(vector, 0);
   }
   static __device__ __forceinline__ unsigned vector_of(unsigned bit) {
     return length == 8 ? bit / 4 % 4 : bit / length;
@@ -137,8 +139,7 @@ struct Tile {
 
   __device__ __forceinline__ RealOf<Type> operator[](unsigned bit) const {
     const Vector<Type> holder = {pick(vector_of(bit), vectors[0].words, vectors[1].words,
-                                      vectors[2].words, vectors[3].words),
-                                 0};
+                                      vectors[2].words, vectors[3].words)};
     return holder[element_of(bit)];
   }
 
@@ -148,39 +149,13 @@ struct Tile {
   }
 
   __device__ __forceinline__ Tile negated_if(bool negates) const {
-    Tile result;
+    Tile result = *this;
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++)
       result.vectors[i] = vectors[i].negated_if(negates);
     return result;
   }
 };
-
-// Builds a vector element by element. Columns before the first have wrapped round past the last.
-template <topk_type Type>
-__device__ __forceinline__ Vector<Type> gather(const StoredOf<Type> *data, unsigned first_column,
-                                               unsigned columns, int64_t stride,
-                                               const int64_t *column_ids, bool smallest) {
-  using Stored = StoredOf<Type>;
-  Stored masked;
-  if constexpr (sizeof(Stored) == 2)
-    masked = (Type == TOPK_BF16 ? 0x7f80 : 0x7c00) | (smallest ? 0 : 0x8000);
-  else
-    masked = smallest ? INFINITY : -INFINITY;
-  Stored elements[Vector<Type>::length];
-  Vector<Type> vector = {};
-#pragma unroll
-  for (int i = 0; i < Vector<Type>::length; i++) {
-    const unsigned column = first_column + i;
-    const bool inside = column < columns;
-    const Stored stored = inside ? __ldg(data + column * stride) : masked;
-    const bool present = inside && (!column_ids || column_ids[column] >= 0);
-    elements[i] = present ? stored : masked;
-    vector.present |= present ? 1U << i : 0;
-  }
-  memcpy(&vector.words, elements, sizeof elements);
-  return vector;
-}
 
 __host__ __device__ inline bool is_contiguous(const topk_task &task) {
   return task.column_stride == 1 && !task.column_ids;
@@ -203,7 +178,6 @@ struct Row : Selection<Type> {
   using Selection<Type>::data;
   using Selection<Type>::columns;
   static constexpr int length = Vector<Type>::length;
-  static constexpr unsigned past_the_end = (1U << 31) / length; // a vector that no row has
   unsigned head;
   unsigned first_whole; // of the vectors that may be read in one load
   unsigned end_whole;
@@ -246,8 +220,8 @@ struct Row : Selection<Type> {
       asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                    : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
                    : "l"(address(first) + 32 * i));
-      loaded.vectors[i].present = Vector<Type>::all;
     }
+    loaded.present = loaded.mask_of_first(TILE_DEPTH);
     return loaded;
   }
 
@@ -262,23 +236,25 @@ struct Row : Selection<Type> {
     if (__all_sync(~0U, are_whole)) {
 #pragma unroll
       for (int i = 0; i < TILE_DEPTH; i++)
-        loaded.vectors[i] = {__ldg(address(vector_at(i))), Vector<Type>::all};
+        loaded.vectors[i] = {__ldg(address(vector_at(i)))};
+      loaded.present = loaded.mask_of_first(TILE_DEPTH);
       return loaded;
     }
     unsigned gathered = 0;
+    loaded.present = 0;
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++) {
       const bool whole = is_whole(vector_at(i), 1);
-      loaded.vectors[i] =
-          whole ? Vector<Type>{__ldg(address(vector_at(i))), Vector<Type>::all} : absent();
+      loaded.vectors[i] = whole ? Vector<Type>{__ldg(address(vector_at(i)))} : absent();
+      loaded.present |= whole ? loaded.mask_of_vector(i) : 0;
       gathered |= !whole && vector_at(i) * length < positions() ? 1U << i : 0;
     }
 #pragma unroll 1
     for (; gathered; gathered &= gathered - 1) {
       const int next = __ffs(static_cast<int>(gathered)) - 1;
-      const Vector<Type> vector =
-          gather<Type>(data, vector_at(next) * length - head, columns, task.column_stride,
-                       task.column_ids, task.query.smallest);
+      unsigned present = 0;
+      const Vector<Type> vector = gather(vector_at(next) * length - head, present);
+      loaded.present |= present << loaded.bit_of(next, 0);
 #pragma unroll
       for (int i = 0; i < TILE_DEPTH; i++)
         if (i == next)
@@ -293,7 +269,26 @@ struct Row : Selection<Type> {
                               : Type == TOPK_F16 ? 0xfc00fc00U
                                                  : 0xff80ff80U;
     [[maybe_unused]] constexpr unsigned low = Type == TOPK_F64 ? 0 : high; // for nvcc 12.0
-    return Vector<Type>{{low, high, low, high}, 0}.negated_if(task.query.smallest);
+    return Vector<Type>{{low, high, low, high}}.negated_if(task.query.smallest);
+  }
+
+private:
+  // Builds a vector element by element, and its mask as a tile's first. Columns before the first
+  // have wrapped round past the last.
+  __device__ __forceinline__ Vector<Type> gather(unsigned first_column, unsigned &present) const {
+    StoredOf<Type> elements[length];
+    Vector<Type> vector = absent();
+    memcpy(elements, &vector, sizeof elements);
+#pragma unroll
+    for (int i = 0; i < length; i++) {
+      const unsigned column = first_column + i;
+      const StoredOf<Type> stored =
+          column < columns ? __ldg(data + column * task.column_stride) : elements[i];
+      elements[i] = this->has(column) ? stored : elements[i];
+      present |= this->has(column) ? 1U << Tile<Type>::bit_of(0, i) : 0;
+    }
+    memcpy(&vector, elements, sizeof elements);
+    return vector;
   }
 };
 

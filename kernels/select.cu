@@ -22,7 +22,7 @@ Kernel choose(const topk_task &task) {
   const int64_t k = topk_min(query.k, task.columns);
   const int64_t bytes = task.columns * topk_type_size(query.type);
   const bool fits_lanes =
-      k <= max_lanes_k(query.type) && (k <= 16 ? task.columns <= MAX_LANES_COLUMNS : bytes <= 640);
+      k <= max_lanes_k(query.type) && (k <= 16 ? task.columns <= MAX_LANES_COLUMNS : bytes <= 1024);
   if (k > tuning::MAX_FILTER_K)
     return SORTING;
   if (task.column_stride > 1)

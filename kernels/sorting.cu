@@ -46,7 +46,7 @@ __global__ void __launch_bounds__(THREADS)
     else
       count = middle;
   }
-  const topk_head &overview = overviews[plan.list()];
+  const topk_head overview = overviews ? overviews[plan.list()] : topk_head{};
   block::emit(
       task, row.at.place(task), count, overview.first.value, overview.summary.sum,
       [&](unsigned rank) { return row.entry(key_at(rank), plan.lists.column(plan.list(), rank)); },
@@ -60,26 +60,34 @@ __global__ void __launch_bounds__(THREADS)
 
 template <topk_type Type>
 topk_status run(topk_context *context, const topk_task &task, Span span, unsigned length) {
+  const topk_query &query = task.query;
   Plan<Type> plan = {span.first, block::shares_for(span.count, length), {}};
   Lists<KeyOf<Type>> spare = {};
   topk_head *overviews = nullptr;
-  TOPK_TRY(carve_scratch(context, TOPK_SLOT_SORT, [&](Carver &carver) {
-    overviews = carver.take<topk_head>(span.count);
+  TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_SORT, [&](Arena &arena) {
+    overviews = arena.take<topk_head>(span.count);
     for (auto *lists : {&plan.lists, &spare})
-      *lists = {carver.take<KeyOf<Type>>(span.count * length),
-                carver.take<unsigned>(span.count * length), length, ceil_log2(task.columns)};
+      *lists = {arena.take<KeyOf<Type>>(span.count * length),
+                arena.take<unsigned>(span.count * length), length, ceil_log2(task.columns)};
   }));
 
-  topk_task overview = task;
-  overview.query.k = 1;
-  overview.sink.records = overviews - span.first;
-  TOPK_TRY(select_span(context, overview, span));
+  if (task.sink.records || (query.wanted & ~(TOPK_WANT_INDICES | TOPK_WANT_VALUES))) {
+    topk_task overview = task;
+    overview.query.k = 1;
+    overview.sink.records = overviews - span.first;
+    TOPK_TRY(select_span(context, overview, span));
+  } else {
+    overviews = nullptr;
+  }
 
   const Grid grid = {span.count * plan.shares, THREADS};
   TOPK_TRY(length == task.columns ? launch(context, list_all_kernel<Type>, grid, task, plan)
                                   : find_winners<Type>(context, task, span, plan.lists));
-  TOPK_TRY(sort_lists(context, &plan.lists, spare, static_cast<int>(span.count),
-                      Element<Type>::idle_key_bits));
+  // Only sorting shows a list's first entry, and where it ends early.
+  if (!query.unsorted || length > query.k || query.ragged || task.column_ids || task.sink.records ||
+      (query.wanted & ~TOPK_WANT_LISTS))
+    TOPK_TRY(sort_lists(context, &plan.lists, spare, static_cast<int>(span.count),
+                        Element<Type>::idle_key_bits));
   return launch(context, emit_kernel<Type>, grid, task, plan, overviews);
 }
 
@@ -89,7 +97,7 @@ topk_status select_by_sorting(topk_context *context, const topk_task &task, Span
   const int64_t length = 4 * task.query.k > 3 * task.columns ? task.columns : task.query.k;
   return with_type(task.query.type, [&](auto type) {
     const int64_t selection_bytes =
-        2 * length * (sizeof(KeyOf<type>) + sizeof(unsigned)) + WINNERS_SCRATCH_BYTES;
+        2 * length * (sizeof(KeyOf<type>) + sizeof(unsigned)) + winners_scratch_bytes(task);
     // A list's number shares 32 bits with a column. Up to 256 lists sort in one pass fewer.
     const int64_t numbered = int64_t{1} << (32 - ceil_log2(task.columns));
     const int64_t most =

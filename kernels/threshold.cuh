@@ -36,12 +36,12 @@ struct Threshold {
     return key > MASKED_KEY<Type> && key <= INFINITY_KEY<Type>;
   }
 
-  // The mask of a lane's elements that reach an ordinary key.
-  static __device__ __forceinline__ unsigned reaching(const Tile<Type> &tile, Key key) {
+  // The mask of a lane's elements, absent or not, that reach a score.
+  static __device__ __forceinline__ unsigned reaching(const Tile<Type> &tile, RealOf<Type> least) {
     unsigned mask = 0;
 #pragma unroll
     for (int v = 0; v < TILE_DEPTH; v++)
-      mask |= reaching(tile.vectors[v], v, bound_of(key));
+      mask |= reaching(tile.vectors[v], v, bound_of(least));
     return mask;
   }
 
@@ -49,30 +49,30 @@ struct Threshold {
   template <class VectorAt>
   __device__ __forceinline__ unsigned admitted(const Tile<Type> &tile, VectorAt vector_at) const {
     if (end == NO_END && is_ordinary(key))
-      return reaching(tile, key);
+      return reaching(tile, score_of(key));
     unsigned mask = 0;
-    // One comparison of scores serves for a vector, unless ties stop passing within it, or the
-    // threshold is one that absent elements reach, or that only NaNs pass.
-    const unsigned edge = end / length;
-    bool needs_keys = key >= INFINITY_KEY<Type>;
-#pragma unroll
-    for (int v = 0; v < TILE_DEPTH; v++)
-      needs_keys |= vector_at(v) == edge || (vector_at(v) < edge && key == MASKED_KEY<Type>);
-    if (needs_keys) {
-#pragma unroll
-      for (int i = 0; i < TILE_DEPTH * length; i++) {
-        const bool passes = admits(tile.vectors[i / length].key(i % length),
-                                   vector_at(i / length) * length + i % length);
-        mask |= passes ? 1U << Tile<Type>::bit_of(i / length, i % length) : 0;
+    if (key >= INFINITY_KEY<Type>) {
+      // No comparison of scores tells NaNs from infinities.
+#pragma unroll 1
+      for (unsigned i = 0; i < TILE_DEPTH * length; i++) {
+        const unsigned bit = tile.bit_of(i / length, i % length);
+        mask |= admits(key_of(tile[bit]), vector_at(i / length) * length + i % length) << bit;
       }
-      return mask;
+      return mask & tile.present;
     }
-    const auto reached = bound_of(key);
-    const auto exceeded = bound_of(key + 1);
+    // One comparison serves for a vector, unless ties stop passing within it.
+    const unsigned edge = end / length;
+    const auto reached = bound_of(score_of(key));
+    const auto exceeded = bound_of(score_of(key + 1));
+    unsigned on_edge = 0;
 #pragma unroll
-    for (int v = 0; v < TILE_DEPTH; v++)
+    for (int v = 0; v < TILE_DEPTH; v++) {
       mask |= reaching(tile.vectors[v], v, vector_at(v) < edge ? reached : exceeded);
-    return mask;
+      on_edge |= vector_at(v) == edge ? 1U << tile.bit_of(v, 0) : 0;
+    }
+    if (on_edge)
+      mask |= reaching(tile, score_of(key)) & on_edge * tile.mask_of_first_elements(end % length);
+    return mask & tile.present;
   }
 
 private:
@@ -82,14 +82,14 @@ private:
   static constexpr bool compares_pairs = false;
 #endif
 
-  // The least score with at least this key; for pairs, in the stored type and twice.
-  static __device__ __forceinline__ auto bound_of(Key least) {
+  // For pairs, the least stored value that reaches a score, twice.
+  static __device__ __forceinline__ auto bound_of(RealOf<Type> least) {
     if constexpr (!compares_pairs)
-      return score_of(least);
+      return least;
     else if constexpr (Type == TOPK_F16)
-      return __half_as_ushort(__float2half_ru(score_of(least))) * 0x10001U;
+      return __half_as_ushort(__float2half_ru(least)) * 0x10001U;
     else
-      return (__float_as_uint(score_of(least >> 31 ? least + 0xffff : least)) >> 16) * 0x10001U;
+      return ((__float_as_uint(least) + (least > 0 ? 0xffff : 0)) >> 16) * 0x10001U;
   }
 
   // NaNs reach every bound.

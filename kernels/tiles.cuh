@@ -51,7 +51,7 @@ private:
   }
 
   __device__ __forceinline__ Tile<Type> absent() const {
-    return {{row_.absent(), row_.absent(), row_.absent(), row_.absent()}};
+    return {{row_.absent(), row_.absent(), row_.absent(), row_.absent()}, 0};
   }
 };
 

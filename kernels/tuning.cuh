@@ -15,8 +15,6 @@ constexpr int64_t MAX_TILES_ON_IDLE_GPU = 65;
 constexpr int64_t MAX_TILES_ON_FULL_GPU = 2049;
 constexpr int64_t TILES_A_WARP = 8;
 constexpr int64_t USUAL_THREADS = 256;
-constexpr int64_t STAGGER_NS_A_TILE = 48;
-constexpr int64_t MAX_STAGGER_NS = 4096;
 constexpr int MAX_CHUNK_TILES_SHIFT = 7;
 constexpr int64_t FEW_GROUPS = 1024;
 constexpr int64_t GROUPS_A_RANK = 128;
@@ -33,6 +31,8 @@ constexpr int LIKELY_OCTAVES = 4;
 constexpr unsigned COMPARISONS_A_THREAD = 56;
 constexpr unsigned CROWDED_BIN = 40;
 constexpr unsigned CROWDED_EQUALISED_BIN = 160;
+constexpr float WINNERS_DEVIATIONS = 4;
+constexpr int64_t CANDIDATES_A_WINNER = 3;
 
 } // namespace topk::tuning
 

@@ -1,59 +1,176 @@
 #include "winners.cuh"
 
-#include "block/histogram.cuh"
-#include "tiles.cuh"
+#include "block/candidates.cuh"
 
 namespace topk {
 namespace {
 
 constexpr int THREADS = 256;
+constexpr int WARPS = THREADS / 32;
+constexpr int DEPTH = 16; // loads that a thread has in flight
+constexpr int SAMPLE_THREADS = 1024;
+constexpr int SAMPLE_SIZE = SAMPLE_THREADS * DEPTH;
 constexpr int DIGIT_BITS = 11;
 constexpr int BINS = 1 << DIGIT_BITS;
+constexpr unsigned NO_COLUMN = ~0U;
 
-// The k-th key, as far as its digits are known, and how many keys with those digits are winners.
+// One selection's progress, in short keys.
 template <class Key>
-struct Cut {
-  Key key;
-  unsigned ties;
+struct Search {
+  Key threshold;       // from the sample
+  unsigned candidates; // that reach it
+  Key cut;             // the k-th key, as far as its digits are known
+  unsigned ties;       // how many keys with those digits are winners
 };
 
-struct Counts {
+// The consecutive columns that one warp takes.
+struct Slice {
+  unsigned candidates;
   unsigned above;
   unsigned ties;
 };
 
-// Each block takes a share of a selection's tiles.
+template <class Key>
+struct Candidate {
+  Key key;
+  unsigned column;
+};
+
 template <topk_type Type>
 struct Plan {
   int64_t first_selection;
   unsigned k;
-  unsigned tiles;
-  unsigned shares;
-  unsigned share_tiles;
-  unsigned *bins; // [selection][BINS], largest digit first
-  Cut<KeyOf<Type>> *cuts;
-  Counts *counts; // [selection][share]
+  unsigned blocks;   // for each selection
+  unsigned capacity; // for each slice's candidates
+  unsigned *bins;    // [selection][BINS], largest digit first
+  Search<KeyOf<Type>> *searches;
+  Slice *slices;
+  Candidate<KeyOf<Type>> *candidates;
 
-  __device__ unsigned selection() const { return blockIdx.x / shares; }
-  __device__ unsigned first_tile() const { return blockIdx.x % shares * share_tiles; }
-  __device__ unsigned end_tile() const { return min(first_tile() + share_tiles, tiles); }
+  __device__ unsigned selection() const { return blockIdx.x / blocks; }
+  __device__ Search<KeyOf<Type>> &search() const { return searches[selection()]; }
+  __device__ Slice &slice() const { return slices[thread_in_grid() / 32]; }
+  __device__ auto *slice_candidates() const {
+    return candidates + thread_in_grid() / 32 * capacity;
+  }
 };
 
 template <topk_type Type>
-__device__ __forceinline__ KeyOf<Type> short_key(const Vector<Type> &vector, int i) {
-  return shorten<Type>(vector.key(i));
+__device__ __forceinline__ KeyOf<Type> short_key(const Selection<Type> &row, unsigned column) {
+  const RealOf<Type> value = column < row.columns ? row.value(column) : 0;
+  return row.has(column) ? shorten<Type>(key_of(row.sign() * value)) : 0;
+}
+
+// The warp calls function(candidate_at(i)) on 32 at a time, in order. Lanes past the end have no
+// column.
+template <class CandidateAt, class Function>
+__device__ __forceinline__ void for_each(unsigned first, unsigned end, CandidateAt candidate_at,
+                                         Function function) {
+#pragma unroll 1
+  for (; first < end; first += 32 * DEPTH) {
+    decltype(candidate_at(0)) loaded[DEPTH];
+#pragma unroll
+    for (int i = 0; i < DEPTH; i++)
+      loaded[i] = candidate_at(min(first + 32 * i + warp::lane(), end - 1));
+#pragma unroll
+    for (int i = 0; i < DEPTH; i++) {
+      loaded[i].column = first + 32 * i + warp::lane() < end ? loaded[i].column : NO_COLUMN;
+      function(loaded[i]);
+    }
+  }
 }
 
 template <topk_type Type, class Function>
-__device__ __forceinline__ void for_each_key(const topk_task &task, const Plan<Type> &plan,
-                                             Function function) {
-  const Row<Type> row(task, plan.first_selection + plan.selection(), LINE_ALIGNMENT);
-  Tiles<Type>(row, plan.first_tile() + block::warp_index(), plan.end_tile(), block::warp_count())
-      .for_each([&](const Tile<Type> &tile, unsigned /*index*/) {
+__device__ __forceinline__ void for_each_column(const topk_task &task, const Plan<Type> &plan,
+                                                Function function) {
+  const Selection<Type> row(task, plan.first_selection + plan.selection());
+  const unsigned columns = max(row.columns, plan.k);
+  const unsigned length = ((columns - 1) / (plan.blocks * WARPS) / 64 + 1) * 64;
+  const unsigned first = (blockIdx.x % plan.blocks * WARPS + block::warp_index()) * length;
+  const unsigned end = min(first + length, columns);
+  // Without tests between them, the loads leave together.
+  if (end <= row.columns && is_contiguous(task))
+    for_each(
+        first, end,
+        [&](unsigned column) {
+          const auto value = Element<Type>::widen(__ldg(row.data + column));
+          return Candidate<KeyOf<Type>>{shorten<Type>(key_of(row.sign() * value)), column};
+        },
+        function);
+  else
+    for_each(
+        first, end,
+        [&](unsigned column) {
+          return Candidate<KeyOf<Type>>{short_key(row, column), column};
+        },
+        function);
+}
+
+// All of a slice's columns count if the threshold was too high, or too low for that slice.
+template <topk_type Type, class Function>
+__device__ __forceinline__ void for_each_candidate(const topk_task &task, const Plan<Type> &plan,
+                                                   Function function) {
+  if (plan.search().candidates < plan.k || plan.slice().candidates > plan.capacity)
+    for_each_column(task, plan, function);
+  else
+    for_each(
+        0, plan.slice().candidates, [&](unsigned i) { return plan.slice_candidates()[i]; },
+        function);
+}
+
+// A block a selection. The sample has one column, at random, from each equal part of the row.
+template <topk_type Type>
+__global__ void __launch_bounds__(SAMPLE_THREADS)
+    sample_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
+  using Key = KeyOf<Type>;
+  __shared__ uint4 bins[SAMPLE_THREADS];
+  const Selection<Type> row(task, plan.first_selection + blockIdx.x);
+  Key keys[DEPTH];
+  Key top = 0;
 #pragma unroll
-        for (int i = 0; i < TILE_DEPTH * row.length; i++)
-          function(short_key(tile.vectors[i / row.length], i % row.length));
-      });
+  for (int i = 0; i < DEPTH; i++) {
+    const unsigned part = i * SAMPLE_THREADS + threadIdx.x;
+    const unsigned within = part * part * 0x9e3779b9U / SAMPLE_SIZE;
+    keys[i] = short_key(row, __umulhi(part * (~0U / SAMPLE_SIZE + 1) + within, row.columns));
+    top = max(top, keys[i]);
+  }
+  top = block::reduce(top, warp::Max{});
+  const float mean = fminf(1, static_cast<float>(plan.k) / static_cast<float>(row.columns)) *
+                     static_cast<float>(SAMPLE_SIZE);
+  const auto rank = static_cast<unsigned>(mean + tuning::WINNERS_DEVIATIONS * sqrtf(mean) + 3);
+  const Key threshold = block::radix_select<Key>(
+      [&](auto take) {
+#pragma unroll
+        for (const Key key : keys)
+          take(key);
+      },
+      {bins}, 0, top, block::LIKELY_RANGE<Type>, rank, rank / 32);
+  if (threadIdx.x == 0)
+    plan.searches[blockIdx.x].threshold = threshold;
+}
+
+// How many earlier lanes are among these.
+__device__ __forceinline__ unsigned lanes_before(unsigned lanes) {
+  return __popc(lanes & ((1U << warp::lane()) - 1));
+}
+
+template <topk_type Type>
+__global__ void __launch_bounds__(THREADS) collect_kernel(const __grid_constant__ topk_task task,
+                                                          const __grid_constant__ Plan<Type> plan) {
+  const KeyOf<Type> threshold = plan.search().threshold;
+  auto *const candidates = plan.slice_candidates();
+  unsigned count = 0;
+  for_each_column(task, plan, [&](Candidate<KeyOf<Type>> element) {
+    const bool passes = element.key >= threshold && element.column != NO_COLUMN;
+    const unsigned passing = __ballot_sync(~0U, passes);
+    if (passes && count + lanes_before(passing) < plan.capacity)
+      candidates[count + lanes_before(passing)] = element;
+    count += __popc(passing);
+  });
+  if (warp::lane() == 0) {
+    plan.slice().candidates = count;
+    atomicAdd(&plan.search().candidates, count);
+  }
 }
 
 // Counts the keys that agree with the cut from bit `known` up, by their bits from `shift` up to it.
@@ -65,10 +182,10 @@ __global__ void __launch_bounds__(THREADS)
   for (unsigned bin = threadIdx.x; bin < BINS; bin += THREADS)
     bins[bin] = 0;
   __syncthreads();
-  const KeyOf<Type> first_digit = plan.cuts[plan.selection()].key >> shift;
-  for_each_key(task, plan, [&](KeyOf<Type> key) {
-    const KeyOf<Type> digit = (key >> shift) - first_digit;
-    if (digit < 1U << (known - shift))
+  const KeyOf<Type> first_digit = plan.search().cut >> shift;
+  for_each_candidate(task, plan, [&](Candidate<KeyOf<Type>> candidate) {
+    const KeyOf<Type> digit = (candidate.key >> shift) - first_digit;
+    if (digit < 1U << (known - shift) && candidate.column != NO_COLUMN)
       atomicAdd(bins + (BINS - 1 - digit), 1);
   });
   __syncthreads();
@@ -81,37 +198,41 @@ __global__ void __launch_bounds__(THREADS)
 template <topk_type Type>
 __global__ void digit_kernel(const __grid_constant__ Plan<Type> plan, const int shift) {
   uint4 &bins = reinterpret_cast<uint4 *>(plan.bins)[thread_in_grid()];
-  Cut<KeyOf<Type>> &cut = plan.cuts[blockIdx.x];
-  const unsigned rank = cut.ties ? cut.ties : plan.k;
+  Search<KeyOf<Type>> &search = plan.searches[blockIdx.x];
+  const unsigned rank = search.ties ? search.ties : plan.k;
   const block::Crossing crossing = block::find_crossing(bins, rank);
   bins = {};
-  if (threadIdx.x == 0)
-    cut = {cut.key | KeyOf<Type>{BINS - 1 - crossing.bin} << shift, rank - crossing.before};
+  if (threadIdx.x == 0) {
+    search.cut |= KeyOf<Type>{BINS - 1 - crossing.bin} << shift;
+    search.ties = rank - crossing.before;
+  }
 }
 
 template <topk_type Type>
 __global__ void __launch_bounds__(THREADS)
     count_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
-  const KeyOf<Type> cut = plan.cuts[plan.selection()].key;
-  Counts own = {};
-  for_each_key(task, plan, [&](KeyOf<Type> key) {
-    own.above += key > cut;
-    own.ties += key == cut;
+  const KeyOf<Type> cut = plan.search().cut;
+  unsigned above = 0;
+  unsigned ties = 0;
+  for_each_candidate(task, plan, [&](Candidate<KeyOf<Type>> candidate) {
+    above += candidate.key > cut && candidate.column != NO_COLUMN;
+    ties += candidate.key == cut && candidate.column != NO_COLUMN;
   });
-  own = {block::reduce(own.above, warp::Sum{}), block::reduce(own.ties, warp::Sum{})};
-  if (threadIdx.x == 0)
-    plan.counts[blockIdx.x] = own;
+  plan.slice().above = warp::reduce(above, warp::Sum{});
+  plan.slice().ties = warp::reduce(ties, warp::Sum{});
 }
 
 template <topk_type Type>
-__device__ __forceinline__ Counts counts_of_earlier_shares(const Plan<Type> &plan) {
-  Counts sum = {};
-  for (unsigned other = plan.selection() * plan.shares + threadIdx.x; other < blockIdx.x;
-       other += THREADS) {
-    sum.above += plan.counts[other].above;
-    sum.ties += plan.counts[other].ties;
-  }
-  return {block::reduce(sum.above, warp::Sum{}), block::reduce(sum.ties, warp::Sum{})};
+__device__ __forceinline__ unsigned sum_of_earlier_slices(const Plan<Type> &plan,
+                                                          unsigned Slice::*count) {
+  unsigned sum = 0;
+  for (unsigned slice = plan.selection() * plan.blocks * WARPS + threadIdx.x;
+       slice < blockIdx.x * WARPS; slice += THREADS)
+    sum += plan.slices[slice].*count;
+  const unsigned in_block = warp::lane() < block::warp_index()
+                                ? plan.slices[blockIdx.x * WARPS + warp::lane()].*count
+                                : 0;
+  return block::reduce(sum, warp::Sum{}) + warp::reduce(in_block, warp::Sum{});
 }
 
 // Writes the keys above the cut in column order, and behind them the first of those on it.
@@ -119,61 +240,58 @@ template <topk_type Type>
 __global__ void __launch_bounds__(THREADS)
     compact_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan,
                    const Lists<KeyOf<Type>> lists) {
-  constexpr int length = Vector<Type>::length;
-  const Row<Type> row(task, plan.first_selection + plan.selection(), LINE_ALIGNMENT);
-  const Cut<KeyOf<Type>> cut = plan.cuts[plan.selection()];
-  const unsigned end = plan.end_tile() * TILE_VECTORS;
-  Counts done = counts_of_earlier_shares(plan);
-  for (unsigned start = plan.first_tile() * TILE_VECTORS; start < end;
-       start += THREADS * TILE_DEPTH) {
-    // A thread's vectors are consecutive here, so that thread order is column order.
-    const unsigned first = start + threadIdx.x * TILE_DEPTH;
-    const Tile<Type> tile =
-        row.load_vectors([&](int i) { return first < end ? first + i : row.past_the_end; })
-            .negated_if(task.query.smallest);
-    unsigned above = 0;
-    unsigned ties = 0;
-#pragma unroll
-    for (int i = 0; i < TILE_DEPTH * length; i++) {
-      const KeyOf<Type> key = short_key(tile.vectors[i / length], i % length);
-      above |= key > cut.key ? 1U << i : 0;
-      ties |= key == cut.key && first < end ? 1U << i : 0;
-    }
-    __syncthreads();
-    const block::Prefix prefix = block::prefix_sum(__popc(above) | __popc(ties) << 16);
-    Counts next = {done.above + (prefix.before & 0xffff), done.ties + (prefix.before >> 16)};
-    done = {done.above + (prefix.total & 0xffff), done.ties + (prefix.total >> 16)};
-    for (unsigned bits = above | (next.ties < cut.ties ? ties : 0); bits; bits &= bits - 1) {
-      const int i = __ffs(static_cast<int>(bits)) - 1;
-      const unsigned at = above >> i & 1 ? next.above++ : plan.k - cut.ties + next.ties++;
-      if (at < plan.k)
-        lists.put(plan.selection(), at,
-                  above >> i & 1 || cut.key ? key_of(tile[tile.bit_of(i / length, i % length)]) : 0,
-                  first * length + i - row.head);
-    }
-  }
+  const KeyOf<Type> cut = plan.search().cut;
+  unsigned next_above = sum_of_earlier_slices(plan, &Slice::above);
+  unsigned next_tie = sum_of_earlier_slices(plan, &Slice::ties) + plan.k - plan.search().ties;
+  if (plan.slice().above == 0 && (plan.slice().ties == 0 || next_tie >= plan.k))
+    return;
+  for_each_candidate(task, plan, [&](Candidate<KeyOf<Type>> candidate) {
+    const bool wins = candidate.key >= cut && candidate.column != NO_COLUMN;
+    const unsigned above = __ballot_sync(~0U, wins && candidate.key > cut);
+    const unsigned ties = __ballot_sync(~0U, wins) ^ above;
+    const unsigned at =
+        candidate.key > cut ? next_above + lanes_before(above) : next_tie + lanes_before(ties);
+    if (wins && at < plan.k)
+      lists.put(plan.selection(), at, candidate.key ? restore<Type>(candidate.key) : 0,
+                candidate.column);
+    next_above += __popc(above);
+    next_tie += __popc(ties);
+  });
+}
+
+// Room for a selection's candidates, or none where they would be much of the row.
+int64_t candidate_room(const topk_task &task) {
+  const int64_t room = topk_max(tuning::CANDIDATES_A_WINNER * task.query.k, task.columns / 512);
+  return 2 * room <= task.columns ? room : 0;
 }
 
 } // namespace
 
+int64_t winners_scratch_bytes(const topk_task &task) {
+  return 4 * BINS + 1024 + candidate_room(task) * (task.query.type == TOPK_F64 ? 16 : 8);
+}
+
 template <topk_type Type>
 topk_status find_winners(topk_context *context, const topk_task &task, Span span,
                          Lists<KeyOf<Type>> lists) {
-  const int64_t tiles = topk_ceil_div(vectors_spanned(task, LINE_ALIGNMENT), TILE_VECTORS);
-  const int64_t wanted_shares = topk_ceil_div(4 * device_of(context).multiprocessors, span.count);
-  const int64_t share_tiles = topk_max(topk_ceil_div(tiles, wanted_shares), THREADS / 32);
-  Plan<Type> plan = {span.first, lists.length, static_cast<unsigned>(tiles),
-                     static_cast<unsigned>(topk_ceil_div(tiles, share_tiles)),
-                     static_cast<unsigned>(share_tiles)};
-  const Grid grid = {span.count * plan.shares, THREADS};
+  const int64_t blocks = clamp(4 * device_of(context).multiprocessors / span.count, 1,
+                               topk_ceil_div(task.columns, int64_t{THREADS} * DEPTH));
+  Plan<Type> plan = {span.first, lists.length, static_cast<unsigned>(blocks),
+                     static_cast<unsigned>(candidate_room(task) / (blocks * WARPS))};
+  const Grid grid = {span.count * blocks, THREADS};
   int64_t zeroed_bytes = 0;
-  TOPK_TRY(carve_scratch(context, TOPK_SLOT_BACKEND, [&](Carver &carver) {
-    plan.bins = carver.take<unsigned>(span.count * BINS);
-    plan.cuts = carver.take<Cut<KeyOf<Type>>>(span.count);
-    zeroed_bytes = carver.used();
-    plan.counts = carver.take<Counts>(grid.blocks);
+  TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BACKEND, [&](Arena &arena) {
+    plan.bins = arena.take<unsigned>(span.count * BINS);
+    plan.searches = arena.take<Search<KeyOf<Type>>>(span.count);
+    zeroed_bytes = arena.used();
+    plan.slices = arena.take<Slice>(grid.blocks * WARPS);
+    plan.candidates = arena.take<Candidate<KeyOf<Type>>>(grid.blocks * WARPS * plan.capacity);
   }));
   TOPK_TRY(context->backend->clear(context, plan.bins, zeroed_bytes));
+  if (plan.capacity) {
+    TOPK_TRY(launch(context, sample_kernel<Type>, {span.count, SAMPLE_THREADS}, task, plan));
+    TOPK_TRY(launch(context, collect_kernel<Type>, grid, task, plan));
+  }
   for (int known = 8 * sizeof(KeyOf<Type>) - Element<Type>::idle_key_bits; known > 0;) {
     const int shift = known > DIGIT_BITS ? known - DIGIT_BITS : 0;
     TOPK_TRY(launch(context, histogram_kernel<Type>, grid, task, plan, shift, known));
@@ -181,8 +299,7 @@ topk_status find_winners(topk_context *context, const topk_task &task, Span span
                     shift));
     known = shift;
   }
-  if (plan.shares > 1)
-    TOPK_TRY(launch(context, count_kernel<Type>, grid, task, plan));
+  TOPK_TRY(launch(context, count_kernel<Type>, grid, task, plan));
   return launch(context, compact_kernel<Type>, grid, task, plan, lists);
 }
 

@@ -1,4 +1,5 @@
 // Finds the best k of each selection by a radix select over the whole GPU, without sorting them.
+// One pass collects the candidates that reach a sample's threshold, and the others read only those.
 #ifndef TOPK_WINNERS_CUH
 #define TOPK_WINNERS_CUH
 
@@ -8,7 +9,7 @@
 namespace topk {
 
 // The scratch memory that one selection needs.
-constexpr int64_t WINNERS_SCRATCH_BYTES = 9 << 10;
+int64_t winners_scratch_bytes(const topk_task &task);
 
 // Fills a list for each selection, with equal keys in column order. If too few columns are
 // present, keys of 0 make up the rest.

@@ -33,7 +33,7 @@ struct StridedMaxima {
     } else {
       Vector<Type> maxima = tile.maxima();
       if (first << shift != vectors)
-        maxima = maxima.max_with({slot(first), 0});
+        maxima = maxima.max_with({slot(first)});
       slot(first) = maxima.words;
     }
     vectors += TILE_DEPTH;
@@ -43,7 +43,7 @@ struct StridedMaxima {
   __device__ __forceinline__ void for_each_maximum(Function function) const {
 #pragma unroll 1
     for (unsigned i = 0; i << shift < vectors; i++) {
-      const Vector<Type> maxima = {slot(i), Vector<Type>::all};
+      const Vector<Type> maxima = {slot(i)};
 #pragma unroll
       for (int element = 0; element < maxima.length; element++)
         function(maxima.key(element));
@@ -82,12 +82,12 @@ stream(const Row<Type> &row, Tiles<Type> &tiles, Stride of_block, const Scale<Re
     totals.maximum = max_or_nan(totals.maximum, maximum);
     add_to_groups(maxima, (index - of_block.first) >> of_block.shift, run_shift, groups);
     visit(tile, index, maximum);
-    totals.sums.template add<TILE_DEPTH * length>(
-        [&](int i) { return tile.vectors[i / length][i % length]; }, maximum, row.task.query,
-        scale);
     if (target.key)
       totals.sums.ahead += __popc(target.admitted(
           tile, [&](int i) { return index * TILE_VECTORS + 32 * i + warp::lane(); }));
+    totals.sums.template add<TILE_DEPTH * length>(
+        [&](int i) { return tile.vectors[i / length][i % length]; }, maximum, row.task.query,
+        scale);
   });
   return totals;
 }

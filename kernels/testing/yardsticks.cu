@@ -44,13 +44,13 @@ struct RowStart {
 template <class Value>
 cudaError_t sort_rows(const topk_input &input, void *scratch, size_t *bytes, cudaStream_t stream) {
   const auto count = static_cast<int>(input.rows * input.columns);
-  topk::Carver carver(scratch);
+  topk::Arena arena(scratch);
   const auto *values = static_cast<const Value *>(input.data);
-  auto *sorted = carver.take<Value>(count);
-  const int *indices = carver.take<int>(count);
-  int *sorted_indices = carver.take<int>(count);
-  size_t rest = scratch ? *bytes - carver.used() : 0;
-  void *temporary = carver.take<char>(0);
+  auto *sorted = arena.take<Value>(count);
+  const int *indices = arena.take<int>(count);
+  int *sorted_indices = arena.take<int>(count);
+  size_t rest = scratch ? *bytes - arena.used() : 0;
+  void *temporary = arena.take<char>(0);
   const auto starts = thrust::make_transform_iterator(thrust::make_counting_iterator(0),
                                                       RowStart{static_cast<int>(input.columns)});
   constexpr int bits = 8 * sizeof(Value);
@@ -61,7 +61,7 @@ cudaError_t sort_rows(const topk_input &input, void *scratch, size_t *bytes, cud
           : cub::DeviceSegmentedRadixSort::SortPairsDescending(
                 temporary, rest, values, sorted, indices, sorted_indices, count,
                 static_cast<int>(input.rows), starts, starts + 1, 0, bits, stream);
-  *bytes = carver.used() + rest;
+  *bytes = arena.used() + rest;
   return error;
 }
 
@@ -85,13 +85,13 @@ cudaError_t cub_sort_rows(const topk_input *input, void *scratch, size_t *bytes,
 }
 
 cudaError_t cub_argmax(const topk_input *input, void *scratch, size_t *bytes, cudaStream_t stream) {
-  topk::Carver carver(scratch);
-  auto *peak = carver.take<__nv_bfloat16>(1);
-  auto *index = carver.take<int64_t>(1);
-  size_t rest = scratch ? *bytes - carver.used() : 0;
+  topk::Arena arena(scratch);
+  auto *peak = arena.take<__nv_bfloat16>(1);
+  auto *index = arena.take<int64_t>(1);
+  size_t rest = scratch ? *bytes - arena.used() : 0;
   const cudaError_t error = cub::DeviceReduce::ArgMax(
-      carver.take<char>(0), rest, static_cast<const __nv_bfloat16 *>(input->data), peak, index,
+      arena.take<char>(0), rest, static_cast<const __nv_bfloat16 *>(input->data), peak, index,
       input->columns, stream);
-  *bytes = carver.used() + rest;
+  *bytes = arena.used() + rest;
   return error;
 }

@@ -47,7 +47,26 @@ __device__ __forceinline__ float power_of_2(float exponent) {
   return exponent;
 }
 
-__device__ __forceinline__ double power_of_2(double exponent) { return exp2(exponent); }
+template <int Degree = 1>
+__device__ __forceinline__ double taylor_series_of_exp2(double x, double coefficient = 1) {
+  if constexpr (Degree > 11)
+    return coefficient;
+  else
+    return fma(taylor_series_of_exp2<Degree + 1>(x, coefficient * M_LN2 / Degree), x, coefficient);
+}
+
+// Within 1e-14, in half the time of exp2. What would underflow gives about 2^-1020, which no sum
+// notices; a row whose exponents are not finite has no use for its sums.
+__device__ __forceinline__ double power_of_2(double exponent) {
+  constexpr unsigned lowest = 0xc08fe000; // the high word of -1020
+  constexpr double rounder = 0x1.8p52;    // leaves the nearest integer in a sum's low word
+  exponent = __hiloint2double(static_cast<int>(min(lowest, __double2hiint(exponent))),
+                              __double2loint(exponent));
+  const double rounded = exponent + rounder;
+  const double power = taylor_series_of_exp2(exponent - (rounded - rounder));
+  return __hiloint2double(__double2hiint(power) + __double2loint(rounded) * (1 << 20),
+                          __double2loint(power));
+}
 
 // Sums are in Real, so a thread may add only some hundred batches before they lose digits.
 template <topk_type Type>

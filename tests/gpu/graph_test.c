@@ -22,7 +22,7 @@ static const call CALLS[] = {
     {"filter", 2, 300000, 1, 50, SCORES, false},
     {"filter", 2, 300000, 1, 50, SCORES, true},
     {"argmax", 1, 3000000, 1, 1, TOPK_WANT_ARGMAX, false},
-    {"sorting", 5, 40000, 1, 5000, SCORES, false},
+    {"sorting", 3, 250000, 1, 33000, SCORES, false},
     {"sorting", 1, 100000, 1, 100000, SCORES, false},
 };
 

@@ -187,10 +187,25 @@ void test_long_rows(void) {
   }
 }
 
+/* Past this k the GPU collects winners with the whole device, from a sample's threshold where k is
+ * a small part of the row. */
+void test_long_lists(void) {
+  static const shape shapes[] = {
+      {2, 200000, 32769, 1}, {1, 70001, 40000, 1}, {1, 210000, 33000, 2}};
+  for (int i = 0; i < (suite.is_large ? 3 * PATTERN_COUNT : 2); i++) {
+    trial call = random_trial((topk_type)(1 + i % 4), shapes[i % 6 == 5 ? 2 : i % 3 / 2]);
+    call.kind = (pattern)(i / 3);
+    call.wanted = i % 2 ? call.wanted | TOPK_WANT_INDICES : TOPK_WANT_INDICES;
+    call.options.unsorted |= i % 4 == 2;
+    run_trial(call);
+  }
+}
+
 void test_every_kernel(void) {
-  static const shape wider[] = {{1, 600000, 100, 1}, {1510, 600, 10, 1},   {300, 2100, 40, 1},
-                                {1, 70000, ALL, 1},  {20, 40001, 30, 1},   {10, 70001, 700, 1},
-                                {9, 20000, 4000, 1}, {3, 300000, 1500, 1}, {2, 9000, 20, 40}};
+  static const shape wider[] = {{1, 600000, 100, 1},  {1510, 600, 10, 1},   {300, 2100, 40, 1},
+                                {1, 70000, ALL, 1},   {20, 40001, 30, 1},   {10, 70001, 700, 1},
+                                {9, 20000, 4000, 1},  {3, 300000, 1500, 1}, {2, 9000, 20, 40},
+                                {1, 200000, 33000, 1}};
   for (int i = 0; i < COUNT_OF(typical) + COUNT_OF(wider); i++) {
     const shape size = i < COUNT_OF(typical) ? typical[i] : wider[i - COUNT_OF(typical)];
     for (int way = 0; way < 5; way++) {

@@ -62,6 +62,7 @@ void test_outputs(void);
 void test_inner(void);
 void test_many_rows(void);
 void test_long_rows(void);
+void test_long_lists(void);
 void test_partials(void);
 void test_every_kernel(void);
 void test_splitk(void);

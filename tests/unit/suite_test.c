@@ -24,6 +24,7 @@ static const struct {
               {"partials", test_partials, FULL},
               {"many-rows", test_many_rows, FULL},
               {"long-rows", test_long_rows, FULL},
+              {"long-lists", test_long_lists, FULL},
               {"fenv", test_float_state, FULL},
               {"ranges", test_ranges, FULL}};
 
