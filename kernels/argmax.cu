@@ -12,7 +12,7 @@ constexpr int MAX_THREADS = 256;
 
 struct Plan {
   int64_t first_selection;
-  unsigned shares; // blocks a selection
+  unsigned blocks; // for each selection
   Mailbox *mailboxes;
 };
 
@@ -52,8 +52,8 @@ __device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, con
   Vector<Type> holder = {};
   unsigned holder_index = 0;
   unsigned holder_present = 0;
-  const unsigned first = blockIdx.x % plan.shares * block::warp_count() + block::warp_index();
-  Tiles<Type>(row, first, ~0U, plan.shares * block::warp_count())
+  const unsigned first = blockIdx.x % plan.blocks * block::warp_count() + block::warp_index();
+  Tiles<Type>(row, first, ~0U, plan.blocks * block::warp_count())
       .for_each([&](const Tile<Type> &tile, unsigned index) {
 #pragma unroll
         for (int i = 0; i < TILE_DEPTH; i++) {
@@ -79,24 +79,24 @@ __global__ void __launch_bounds__(MAX_THREADS, 4)
   using Item = ItemOf<Type>;
   take_turn();
   const topk_task task = folded<Type, Plain>(given);
-  const unsigned selection = blockIdx.x / plan.shares;
+  const unsigned selection = blockIdx.x / plan.blocks;
   const Row<Type> row(task, plan.first_selection + selection, LINE_ALIGNMENT);
-  Mailbox *const mailboxes = plan.mailboxes + selection * plan.shares;
+  Mailbox *const mailboxes = plan.mailboxes + selection * plan.blocks;
   // The count wraps to 0 for the next launch, and its latency hides behind the row's loads.
   const unsigned earlier =
-      plan.shares > 1 && threadIdx.x == 0 ? atomicInc(&mailboxes->started, plan.shares - 1) : 0;
+      plan.blocks > 1 && threadIdx.x == 0 ? atomicInc(&mailboxes->started, plan.blocks - 1) : 0;
   Item best = block::reduce(best_of_thread(row, plan), warp::Max{});
   if (block::warp_index() != 0)
     return;
-  if (plan.shares > 1) {
+  if (plan.blocks > 1) {
     const unsigned own = warp::from_lane(earlier, 0);
-    if (own < plan.shares - 1) {
+    if (own < plan.blocks - 1) {
       if (threadIdx.x == 0)
         post(mailboxes[own], best);
       return;
     }
-    for (unsigned share = threadIdx.x; share < own; share += 32)
-      best = warp::Max{}(best, receive<Item>(mailboxes[share]));
+    for (unsigned part = threadIdx.x; part < own; part += 32)
+      best = warp::Max{}(best, receive<Item>(mailboxes[part]));
     best = warp::reduce(best, warp::Max{});
   }
   if (threadIdx.x != 0)
@@ -123,12 +123,12 @@ topk_status select_argmax(topk_context *context, const topk_task &task, Span spa
   const bool is_shared = span.count <= warps_in_gpu / 8 && tiles > 16;
   const int64_t block_warps = clamp(warps, 1, is_shared && tiles <= 256 ? 4 : MAX_THREADS / 32);
   const int64_t blocks_at_once = topk_min(warps_in_gpu / block_warps, MAILBOX_COUNT);
-  const int64_t shares =
+  const int64_t blocks =
       is_shared ? topk_max(topk_min(warps / block_warps, blocks_at_once / span.count), 1) : 1;
   return with_type(task.query.type, [&](auto type) {
-    const Plan plan = {span.first, static_cast<unsigned>(shares), device.mailboxes};
+    const Plan plan = {span.first, static_cast<unsigned>(blocks), device.mailboxes};
     return launch(context, is_plain(task) ? argmax_kernel<type, true> : argmax_kernel<type, false>,
-                  {span.count * shares, static_cast<int>(32 * block_warps), 0, true}, task, plan);
+                  {span.count * blocks, static_cast<int>(32 * block_warps), 0, true}, task, plan);
   });
 }
 

@@ -36,7 +36,7 @@ __device__ __forceinline__ block::Totals<Type> read_chunks(const FilterPlan &pla
   return totals;
 }
 
-// Each block has found a threshold for its share of k, so the lowest holds for the row.
+// Each block has found a threshold for its part of k, so the lowest holds for the row.
 template <class Key>
 __device__ __forceinline__ Key lowest_in(block::Cluster cluster, Key threshold, Key &shared) {
   if (!cluster.shift)
@@ -147,13 +147,15 @@ __device__ __forceinline__ FilterPlan folded(FilterPlan plan) {
 }
 
 template <topk_type Type, bool Plain, Scope Within>
-__global__ void __launch_bounds__(max_threads(Type), 1)
+__global__ void __launch_bounds__(!Plain && Within == Scope::BLOCK ? 768 : max_threads(Type), 1)
     filter_kernel(const __grid_constant__ topk_task given,
                   const __grid_constant__ FilterPlan planned, const Scale<RealOf<Type>> scale) {
   using Key = KeyOf<Type>;
   __shared__ Report<Type> report;
   uint4 *const shared = dynamic_shared();
   take_turn();
+  if (blockIdx.x < planned.staggered_blocks)
+    __nanosleep(blockIdx.x / 132 * planned.stagger_ns); // TEMP
   const topk_task task = topk::folded<Type, Plain>(given);
   const FilterPlan plan = folded<Within>(planned);
   const block::Cluster cluster = plan.cluster;
@@ -278,14 +280,15 @@ __global__ void __launch_bounds__(max_threads(Type), 1)
 }
 
 template <topk_type Type>
-auto kernel_for(bool plain, Scope scope) {
+auto kernel_for(bool plain, Scope scope, int threads) {
   // Doubles have twice the registers.
   if constexpr (Type != TOPK_F64) {
     if (plain && scope == Scope::WARP)
       return filter_kernel<Type, true, Scope::WARP>;
-    if (scope != Scope::ANY)
-      return plain ? filter_kernel<Type, true, Scope::BLOCK>
-                   : filter_kernel<Type, false, Scope::BLOCK>;
+    if (plain && scope == Scope::BLOCK)
+      return filter_kernel<Type, true, Scope::BLOCK>;
+    if (scope != Scope::ANY && threads <= tuning::USUAL_THREADS)
+      return filter_kernel<Type, false, Scope::BLOCK>;
   }
   return plain ? filter_kernel<Type, true, Scope::ANY> : filter_kernel<Type, false, Scope::ANY>;
 }
@@ -298,8 +301,8 @@ topk_status launch_filter(topk_context *context, const topk_task &task, Grid gri
                       : grid.threads > 32                                     ? Scope::BLOCK
                                                                               : Scope::WARP;
   return with_type(task.query.type, [&](auto type) {
-    return launch(context, kernel_for<type>(is_plain(task) && !plan.buffers, scope), grid, task,
-                  plan, scale_of<type>(task.query));
+    return launch(context, kernel_for<type>(is_plain(task) && !plan.buffers, scope, grid.threads),
+                  grid, task, plan, scale_of<type>(task.query));
   });
 }
 

@@ -26,6 +26,7 @@ struct FilterPlan {
   unsigned buffer_size;
   uint4 *buffers; // for each block's candidates, if they do not fit in shared memory
   Chunks chunks;
+  unsigned staggered_blocks, stagger_ns; // TEMP
 };
 
 // As many as have the registers that they need, on one multiprocessor.

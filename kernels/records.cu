@@ -50,14 +50,14 @@ __global__ void merge_kernel(const __grid_constant__ topk_merge_task task) {
 }
 
 __global__ void finish_kernel(const __grid_constant__ topk_task task, int64_t first_selection,
-                              unsigned shares, const void *records) {
-  const int64_t selection = first_selection + blockIdx.x / shares;
+                              unsigned blocks, const void *records) {
+  const int64_t selection = first_selection + blockIdx.x / blocks;
   const topk_summary *record = topk_record(&task.query, records, selection);
   const topk_entry *entries = topk_entries(record);
   block::emit(
       task, Coordinates::of(task, selection).place(task), record->count,
       record->count ? entries->value : 0, record->sum, [&](int64_t rank) { return entries[rank]; },
-      [&] { return *record; }, {blockIdx.x % shares, shares});
+      [&] { return *record; }, {blockIdx.x % blocks, blocks});
 }
 
 __global__ void look_up_kernel(const __grid_constant__ topk_task task, void *values) {
@@ -75,8 +75,8 @@ topk_status merge_records(topk_context *context, const topk_merge_task *task) {
 topk_status finish_records(topk_context *context, const topk_task *task, const void *records) {
   const int threads = static_cast<int>(32 * topk_min(topk_ceil_div(task->query.k, 32), 8));
   return in_batches({0, task->rows * task->inner}, MAX_SPAN, [&](Span span) {
-    const unsigned shares = block::shares_for(span.count, task->query.k);
-    return launch(context, finish_kernel, {span.count * shares, threads}, *task, span.first, shares,
+    const unsigned blocks = block::blocks_for(span.count, task->query.k);
+    return launch(context, finish_kernel, {span.count * blocks, threads}, *task, span.first, blocks,
                   records);
   });
 }

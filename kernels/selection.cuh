@@ -39,7 +39,7 @@ __device__ __forceinline__ topk_task folded(topk_task task) {
 
 struct Coordinates {
   int64_t row;
-  int64_t along;
+  int64_t inner_index;
 
   static __device__ __forceinline__ Coordinates of(const topk_task &task, int64_t selection) {
     if (task.inner == 1)
@@ -49,7 +49,7 @@ struct Coordinates {
   }
 
   __device__ __forceinline__ topk_place place(const topk_task &task) const {
-    return topk_place_of(&task.query, row, along, task.inner);
+    return topk_place_of(&task.query, row, inner_index, task.inner);
   }
 };
 
@@ -63,7 +63,8 @@ struct Selection {
 
   __device__ __forceinline__ Selection(const topk_task &task, int64_t selection)
       : task(task), at(Coordinates::of(task, selection)),
-        data(static_cast<const StoredOf<Type> *>(task.data) + topk_origin(&task, at.row, at.along)),
+        data(static_cast<const StoredOf<Type> *>(task.data) +
+             topk_origin(&task, at.row, at.inner_index)),
         columns(static_cast<unsigned>(topk_columns_within(&task, selection))) {}
 
   __device__ __forceinline__ Real sign() const { return task.query.smallest ? -1 : 1; }
@@ -77,7 +78,7 @@ struct Selection {
   }
 
   __device__ __forceinline__ topk_target target() const {
-    return topk_find_target(&task, at.row, at.along);
+    return topk_find_target(&task, at.row, at.inner_index);
   }
 
   __device__ __forceinline__ topk_entry entry(KeyOf<Type> key, unsigned column) const {

@@ -13,10 +13,10 @@ constexpr int THREADS = 256;
 template <topk_type Type>
 struct Plan {
   int64_t first_selection;
-  unsigned shares; // blocks a list
+  unsigned blocks; // for each list
   Lists<KeyOf<Type>> lists;
 
-  __device__ unsigned list() const { return blockIdx.x / shares; }
+  __device__ unsigned list() const { return blockIdx.x / blocks; }
 };
 
 template <topk_type Type>
@@ -24,8 +24,8 @@ __global__ void __launch_bounds__(THREADS)
     list_all_kernel(const __grid_constant__ topk_task task, const Plan<Type> plan) {
   const Selection<Type> row(task, plan.first_selection + plan.list());
 #pragma unroll 4
-  for (unsigned column = blockIdx.x % plan.shares * THREADS + threadIdx.x;
-       column < plan.lists.length; column += plan.shares * THREADS) {
+  for (unsigned column = blockIdx.x % plan.blocks * THREADS + threadIdx.x;
+       column < plan.lists.length; column += plan.blocks * THREADS) {
     const KeyOf<Type> key = key_of(row.sign() * row.value(column));
     plan.lists.put(plan.list(), column, row.has(column) ? key : 0, column);
   }
@@ -55,13 +55,13 @@ __global__ void __launch_bounds__(THREADS)
         summary.count = count;
         return summary;
       },
-      {blockIdx.x % plan.shares, plan.shares});
+      {blockIdx.x % plan.blocks, plan.blocks});
 }
 
 template <topk_type Type>
 topk_status run(topk_context *context, const topk_task &task, Span span, unsigned length) {
   const topk_query &query = task.query;
-  Plan<Type> plan = {span.first, block::shares_for(span.count, length), {}};
+  Plan<Type> plan = {span.first, block::blocks_for(span.count, length), {}};
   Lists<KeyOf<Type>> spare = {};
   topk_head *overviews = nullptr;
   TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_SORT, [&](Arena &arena) {
@@ -80,7 +80,7 @@ topk_status run(topk_context *context, const topk_task &task, Span span, unsigne
     overviews = nullptr;
   }
 
-  const Grid grid = {span.count * plan.shares, THREADS};
+  const Grid grid = {span.count * plan.blocks, THREADS};
   TOPK_TRY(length == task.columns ? launch(context, list_all_kernel<Type>, grid, task, plan)
                                   : find_winners<Type>(context, task, span, plan.lists));
   // Only sorting shows a list's first entry, and where it ends early.

@@ -8,7 +8,7 @@
 namespace topk::block {
 
 // Several blocks may share a long list.
-struct Share {
+struct Part {
   unsigned index = 0;
   unsigned count = 1;
 };
@@ -33,7 +33,7 @@ __device__ __forceinline__ void put_summary(const topk_task &task, topk_place pl
 template <class Rank, class EntryAt, class Summary>
 __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Rank count,
                                      double peak, double sum, EntryAt entry_at, Summary summary,
-                                     Share share = {}) {
+                                     Part part = {}) {
   const topk_query *query = &task.query;
   if (topk_renormalizes(query, &task.sink)) {
     sum = 0;
@@ -41,21 +41,21 @@ __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Ra
       sum += topk_term(query, entry_at(rank).value, peak);
     sum = block::reduce(sum, warp::Sum{});
   }
-  const Rank first = share.index * blockDim.x + threadIdx.x;
+  const Rank first = part.index * blockDim.x + threadIdx.x;
 #pragma unroll 1
-  for (Rank rank = first; rank < count; rank += share.count * blockDim.x)
+  for (Rank rank = first; rank < count; rank += part.count * blockDim.x)
     topk_put_entry(query, &task.sink, place, rank, entry_at(rank),
                    topk_normalizer_of(query, peak, sum));
 #pragma unroll 1
   for (int64_t rank = count + first; rank < topk_written_entries(query, &task.sink, count);
-       rank += share.count * blockDim.x)
+       rank += part.count * blockDim.x)
     topk_put_entry(query, &task.sink, place, rank, topk_no_entry(query), {});
   if (first == 0 && topk_needs_summary(query, &task.sink, count))
     put_summary(task, place, summary(), entry_at);
 }
 
 // Blocks for each of so many lists: enough to fill a GPU, but each with some work.
-inline unsigned shares_for(int64_t lists, int64_t length) {
+inline unsigned blocks_for(int64_t lists, int64_t length) {
   return static_cast<unsigned>(topk_max(topk_min(length / 2048, topk_max(1024 / lists, 16)), 1));
 }
 

@@ -22,5 +22,5 @@ libtopk_a_SOURCES += \
   src/cpu/vector/softmax.h \
   src/cpu/vector/sort.h \
   src/cpu/vector/span.h \
-  src/cpu/vector/survey.h \
+  src/cpu/vector/scan.h \
   src/cpu/vector/tournament.h

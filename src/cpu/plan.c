@@ -7,7 +7,7 @@ enum {
   PIECE_COLUMNS = 1 << 18,
   GATHERED_BYTES = 1 << 19,
   MIN_PIECE_COLUMNS = 1024,
-  /* Sorting and merging one entry costs about as much as surveying so many columns. */
+  /* Sorting and merging one entry costs about as much as scanning so many columns. */
   COLUMNS_AN_ENTRY = 64,
   ITEMS_A_WORKER = 4
 };

@@ -97,11 +97,11 @@ void topk_put_records(const topk_task *task, int64_t first, int64_t count, const
   const topk_query query = task->query;
   const topk_sink sink = task->sink;
   int64_t row = first / task->inner;
-  int64_t along = first % task->inner;
+  int64_t inner_index = first % task->inner;
   for (int64_t i = 0; i < count; i++) {
-    put_record(&query, &sink, topk_place_of(&query, row, along, task->inner),
+    put_record(&query, &sink, topk_place_of(&query, row, inner_index, task->inner),
                topk_record(&query, records, i));
-    if (++along == task->inner)
-      row++, along = 0;
+    if (++inner_index == task->inner)
+      row++, inner_index = 0;
   }
 }

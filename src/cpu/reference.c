@@ -56,9 +56,9 @@ void topk_reference_record(const topk_task *task, int64_t selection, topk_summar
   const topk_query *query = &task->query;
   const int64_t columns = topk_columns_within(task, selection);
   const int64_t row = selection / task->inner;
-  const int64_t along = selection % task->inner;
-  const int64_t origin = topk_origin(task, row, along);
-  const topk_target target = topk_find_target(task, row, along);
+  const int64_t inner_index = selection % task->inner;
+  const int64_t origin = topk_origin(task, row, inner_index);
+  const topk_target target = topk_find_target(task, row, inner_index);
   *record = (topk_summary){.count = select_entries(task, origin, columns, topk_entries(record))};
   topk_note_options(record, task, selection, &target);
 

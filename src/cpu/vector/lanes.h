@@ -90,11 +90,11 @@ INLINE void select_typed_lanes(topk_type type, const topk_task *task, int64_t fi
   const topk_query *query = &task->query;
   lane_columns read;
   /* Spare lanes repeat the last selection. */
-  for (int64_t lane = 0, row = first / task->inner, along = first % task->inner; lane < LANES;
+  for (int64_t lane = 0, row = first / task->inner, inner_index = first % task->inner; lane < LANES;
        lane++) {
-    read.origins[lane] = topk_origin(task, row, along);
-    if (lane + 1 < count && ++along == task->inner)
-      row++, along = 0;
+    read.origins[lane] = topk_origin(task, row, inner_index);
+    if (lane + 1 < count && ++inner_index == task->inner)
+      row++, inner_index = 0;
   }
   read_lanes(type, task, &read);
 

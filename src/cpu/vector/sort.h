@@ -46,14 +46,14 @@ INLINE void sort_by_digit(shortlist from, shortlist to, int64_t count, key peak,
   }
 }
 
-/* Keys lie from bar to peak. Returns the one of the two lists whose columns are sorted. */
-static shortlist sort_shortlist(shortlist list, shortlist spare, int64_t count, key bar, key peak,
-                                int unused_bits) {
+/* Keys lie from threshold to peak. Returns the one of the two lists whose columns are sorted. */
+static shortlist sort_shortlist(shortlist list, shortlist spare, int64_t count, key threshold,
+                                key peak, int unused_bits) {
   if (count <= MAX_RANKED) {
     sort_by_rank(list, spare.columns, count);
     return spare;
   }
-  const word range = (word)peak - (word)bar;
+  const word range = (word)peak - (word)threshold;
   for (int shift = unused_bits; shift < REAL_BITS && range >> shift; shift += DIGIT_BITS) {
     const shortlist sorted = spare;
     sort_by_digit(list, sorted, count, peak, shift);

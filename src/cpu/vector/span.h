@@ -1,4 +1,4 @@
-/* The kernel for columns that lie side by side: a survey, then a tournament unless k is 1. */
+/* The kernel for columns that lie side by side: a scan, then a tournament unless k is 1. */
 #ifndef TOPK_VECTOR_SPAN_H
 #define TOPK_VECTOR_SPAN_H
 
@@ -17,12 +17,12 @@ INLINE topk_entry entry_at(topk_type type, const topk_span *span, int64_t column
 INLINE void select_typed_span(topk_type type, const topk_query *query, const topk_span *span,
                               void *scratch, topk_summary *record) {
   blocks from;
-  survey found;
+  scan found;
   tournament t = {.k = 1};
   cut_blocks(query, span, &from);
   if (query->k > 1)
     lay_out_tournament(&t, scratch, span->columns, query->k);
-  survey_span(type, query, span, &from, t.maxima, &found);
+  scan_span(type, query, span, &from, t.maxima, &found);
 
   topk_summary summary = {.count = t.k, .ahead = found.ahead};
   for (int lane = 0; lane < LANES; lane++) {

@@ -1,20 +1,20 @@
 /* Finds a span's k best columns from its blocks' maxima.
  *
  * Level 0 is the span's keys. Each vector of the next level holds the lane-wise maxima of BLOCK
- * vectors. A bar that k keys of one level reach is reached by k columns, so the search goes down
- * from the top, raises the bar at each level, and opens only the vectors that reach it. It handles
- * O(k) vectors a level, whatever the data. */
+ * vectors. A threshold that k keys of one level reach is reached by k columns, so the search goes
+ * down from the top, raises the threshold at each level, and opens only the vectors that reach it.
+ * It handles O(k) vectors a level, whatever the data. */
 #ifndef TOPK_VECTOR_TOURNAMENT_H
 #define TOPK_VECTOR_TOURNAMENT_H
 
+#include "scan.h"
 #include "sort.h"
-#include "survey.h"
 
 enum { MAX_LEVELS = 12 };
 
 typedef struct tournament {
   keys *maxima;     /* the levels from 1 up, one after another */
-  keys *pool;       /* the vectors of one level that reach the bar, in order */
+  keys *pool;       /* the vectors of one level that reach the threshold, in order */
   uint32_t *places; /* of those vectors in their level */
   uint32_t *open;   /* the blocks of the next level down that may hold a winner */
   shortlist winners;
@@ -22,12 +22,13 @@ typedef struct tournament {
   int64_t pooled;
   int64_t opened;
   int64_t k;
-  key bar;
+  key threshold;
   key peak;
   int unused_bits;
 } tournament;
 
-/* How many keys may pass the bar. Sorting a few more is cheaper than placing the bar exactly. */
+/* How many keys may pass the threshold. Sorting a few more is cheaper than placing the threshold
+ * exactly. */
 INLINE int64_t allowance(int64_t k) { return k + k / 4 + 2; }
 
 /* Returns the bytes taken from the scratch memory, which may be NULL. */
@@ -77,7 +78,7 @@ INLINE int build_levels(tournament *t, int64_t count, keys **levels) {
 
 /* Pools the open blocks of a level, or of the span itself if the level is NULL. */
 INLINE void fill_pool(topk_type type, tournament *t, const blocks *from, const keys *level) {
-  const keys below = all_keys(t->bar - 1);
+  const keys below = all_keys(t->threshold - 1);
   const keys flip = from->flip;
   const uint32_t *open = t->open;
   const int64_t opened = t->opened;
@@ -97,39 +98,39 @@ INLINE void fill_pool(topk_type type, tournament *t, const blocks *from, const k
   t->pooled = pooled;
 }
 
-INLINE int64_t count_reaching(const tournament *t, key bar) {
+INLINE int64_t count_reaching(const tournament *t, key threshold) {
   keys counts = {0};
   for (int64_t at = 0; at < t->pooled; at++)
-    counts -= t->pool[at] > bar - 1;
+    counts -= t->pool[at] > threshold - 1;
   return sum_of_lanes(counts);
 }
 
-/* Bisects until k keys reach the bar, and either few more do or fewer than k pass it. */
-static void raise_bar(tournament *t) {
+/* Bisects until k keys reach the threshold, and either few more do or fewer than k pass it. */
+static void raise_threshold(tournament *t) {
   const int shift = t->unused_bits;
-  const word base = (word)t->bar;
+  const word base = (word)t->threshold;
   word low = 0;
   word high = ((word)t->peak - base) >> shift;
-  /* The first probe settles rows that are mostly masked or tied. The next ones stay near the peak,
-   * since most keys lie between values that hardly differ from 0. */
+  /* The first threshold settles rows that are mostly masked or tied. The next ones stay near the
+   * peak, since most keys lie between values that hardly differ from 0. */
   word reach = (word)1 << (FRACTION_BITS - shift);
-  for (word probe = 1; low < high;) {
-    const int64_t count = count_reaching(t, (key)(base + (probe << shift)));
-    low = count >= t->k ? probe : low;
-    high = count >= t->k ? high : probe - 1;
+  for (word tried = 1; low < high;) {
+    const int64_t count = count_reaching(t, (key)(base + (tried << shift)));
+    low = count >= t->k ? tried : low;
+    high = count >= t->k ? high : tried - 1;
     if ((uint64_t)(count - t->k) <= (uint64_t)(allowance(t->k) - t->k))
       break;
     const word half = (high - low) / 2;
-    probe = high - (reach < half ? reach : half);
+    tried = high - (reach < half ? reach : half);
     reach = reach < half ? 2 * reach : reach;
   }
-  t->bar = (key)(base + (low << shift));
+  t->threshold = (key)(base + (low << shift));
 }
 
-/* The lanes that pass the bar, and those that tie with it unless k ties have come before. */
+/* The lanes that pass the threshold, and those that tie with it unless k ties have come before. */
 INLINE unsigned contenders(const tournament *t, keys of, int64_t *ties) {
-  const unsigned passing = above(of, all_keys(t->bar));
-  const unsigned reaching = *ties < t->k ? above(of, all_keys(t->bar - 1)) : passing;
+  const unsigned passing = above(of, all_keys(t->threshold));
+  const unsigned reaching = *ties < t->k ? above(of, all_keys(t->threshold - 1)) : passing;
   *ties += __builtin_popcount(reaching ^ passing);
   return reaching;
 }
@@ -137,12 +138,12 @@ INLINE unsigned contenders(const tournament *t, keys of, int64_t *ties) {
 /* Returns at least k columns, of which the first k are the best, in order. */
 INLINE shortlist play_tournament(topk_type type, tournament t, const blocks *from, key peak) {
   keys *levels[MAX_LEVELS];
-  t.bar = KEY_MASKED;
+  t.threshold = KEY_MASKED;
   t.peak = peak;
   t.unused_bits = unused_key_bits(type);
   for (int level = build_levels(&t, from->count, levels); level > 0; level--) {
     fill_pool(type, &t, from, levels[level]);
-    raise_bar(&t);
+    raise_threshold(&t);
     t.opened = 0;
     for (int64_t at = 0, ties = 0; at < t.pooled; at++) {
       t.open[t.opened] = t.places[at];
@@ -150,7 +151,7 @@ INLINE shortlist play_tournament(topk_type type, tournament t, const blocks *fro
     }
   }
   fill_pool(type, &t, from, NULL);
-  raise_bar(&t);
+  raise_threshold(&t);
   int64_t count = 0;
   for (int64_t at = 0, ties = 0; at < t.pooled; at++) {
     for (unsigned lanes = contenders(&t, t.pool[at], &ties); lanes; lanes &= lanes - 1) {
@@ -159,7 +160,7 @@ INLINE shortlist play_tournament(topk_type type, tournament t, const blocks *fro
       t.winners.columns[count++] = t.places[at] * LANES + (uint32_t)lane;
     }
   }
-  return sort_shortlist(t.winners, t.spare, count, t.bar, peak, t.unused_bits);
+  return sort_shortlist(t.winners, t.spare, count, t.threshold, peak, t.unused_bits);
 }
 
 #endif

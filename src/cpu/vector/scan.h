@@ -1,7 +1,7 @@
 /* The one pass over a span. It finds the peak, the sums and the count ahead of the target, and
  * keeps each block's highest keys, lane by lane. Its cost hardly depends on the data. */
-#ifndef TOPK_VECTOR_SURVEY_H
-#define TOPK_VECTOR_SURVEY_H
+#ifndef TOPK_VECTOR_SCAN_H
+#define TOPK_VECTOR_SCAN_H
 
 #include "softmax.h"
 
@@ -16,12 +16,12 @@ typedef struct blocks {
   int64_t count;
 } blocks;
 
-typedef struct survey {
+typedef struct scan {
   lane_sums sums;
   key peak;
   int64_t peak_block; /* the peak first occurs in the chunk that starts here */
   int64_t ahead;
-} survey;
+} scan;
 
 /* A short memcpy of unknown size compiles to a string instruction that is slow to start. */
 INLINE void copy_bytes(void *to, const char *from, int64_t bytes) {
@@ -119,24 +119,24 @@ INLINE int64_t count_ahead(const reals *chunk, int64_t count, keys target, int64
     return sum_of_lanes(ahead);
   }
   /* Either all ties win or none does, so one comparison serves, which NaNs fail. */
-  const reals bar = values_of(target - (key)(target_column > 0));
+  const reals threshold = values_of(target - (key)(target_column > 0));
   for (int64_t at = 0; at < count; at += BLOCK) {
-    UNROLLED for (int i = 0; i < BLOCK; i++) ahead += chunk[at + i] <= bar;
+    UNROLLED for (int i = 0; i < BLOCK; i++) ahead += chunk[at + i] <= threshold;
   }
   return count * LANES + sum_of_lanes(ahead);
 }
 
 /* Each chunk is read from memory once, and summed from the first-level cache. Maxima may be NULL.
  */
-INLINE void survey_span(topk_type type, const topk_query *query, const topk_span *span,
-                        const blocks *from, keys *maxima, survey *found) {
+INLINE void scan_span(topk_type type, const topk_query *query, const topk_span *span,
+                      const blocks *from, keys *maxima, scan *found) {
   const bool sums = topk_needs_sum(query);
   const bool counts = span->target.state && (query->wanted & TOPK_WANT_TARGET_RANK);
   const keys target = keys_of(flipped(all_reals((real)span->target.value), from->flip));
   const exponential by = exponential_of(query);
   reals chunk[CHUNK];
   reals peak = all_reals(-INFINITY);
-  *found = (survey){.peak = KEY_MASKED};
+  *found = (scan){.peak = KEY_MASKED};
   for (int64_t first = 0; first < from->count; first += CHUNK / BLOCK) {
     const int64_t count = topk_min(CHUNK / BLOCK, from->count - first);
     const bool prefetches = !sums || !isfinite(peak[0]);
@@ -162,7 +162,7 @@ INLINE void survey_span(topk_type type, const topk_query *query, const topk_span
   }
 }
 
-INLINE int64_t find_peak(topk_type type, const blocks *from, const survey *found) {
+INLINE int64_t find_peak(topk_type type, const blocks *from, const scan *found) {
   for (int64_t at = found->peak_block * BLOCK;; at++) {
     const reals x = vector_at(type, block_at(type, from, at / BLOCK), at % BLOCK, from->flip);
     const unsigned lanes = above(keys_of(x), all_keys(found->peak - 1));
