@@ -2,7 +2,7 @@
 #ifndef TOPK_JOB_CONTENTS_H
 #define TOPK_JOB_CONTENTS_H
 
-#include "hdf5/result.h"
+#include "hdf5/write/result.h"
 #include "journal.h"
 
 typedef struct job_contents {

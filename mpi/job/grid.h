@@ -2,7 +2,7 @@
 #ifndef TOPK_JOB_GRID_H
 #define TOPK_JOB_GRID_H
 
-#include "hdf5/runs.h"
+#include "hdf5/box.h"
 
 /* The product of sizes[first] to sizes[end - 1]. */
 static inline int64_t product(const int64_t *sizes, int first, int end) {

@@ -2,7 +2,7 @@
 #ifndef TOPK_JOB_IDENTITY_H
 #define TOPK_JOB_IDENTITY_H
 
-#include "hdf5/result.h"
+#include "hdf5/write/result.h"
 #include "problem.h"
 
 typedef struct job_identity {

@@ -3,7 +3,7 @@
 #define TOPK_JOB_OPTIONS_H
 
 #include "fault.h"
-#include "hdf5/input.h"
+#include "hdf5/read/input.h"
 
 typedef enum job_split { SPLIT_AUTO, SPLIT_COLUMNS, SPLIT_ROWS } job_split;
 typedef enum job_index_type { INDEX_INT64, INDEX_INT32, INDEX_UINT16 } job_index_type;

@@ -1,5 +1,6 @@
 #include "attributes.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -60,18 +61,17 @@ static void name_scale(hid_t dataset, const hobj_ref_t *scale, char label[TOPK_L
     snprintf(label, TOPK_LABEL_SIZE, "%s", slash + 1);
 }
 
-void topk_read_labels(hid_t dataset, topk_description *description) {
-  topk_read_texts(dataset, "DIMENSION_LABELS", description->rank, description->labels);
+void topk_read_labels(hid_t dataset, int rank, char labels[][TOPK_LABEL_SIZE]) {
+  topk_read_texts(dataset, "DIMENSION_LABELS", rank, labels);
   const hid_t attribute = topk_open_attribute(dataset, "DIMENSION_LIST");
   if (attribute < 0)
     return;
   const hid_t type = H5Tvlen_create(H5T_STD_REF_OBJ);
   hvl_t scales[TOPK_MAX_RANK] = {0};
-  if (topk_attribute_length(attribute) == description->rank &&
-      H5Aread(attribute, type, scales) >= 0)
-    for (int d = 0; d < description->rank; d++) {
-      if (scales[d].len > 0 && !description->labels[d][0])
-        name_scale(dataset, scales[d].p, description->labels[d]);
+  if (topk_attribute_length(attribute) == rank && H5Aread(attribute, type, scales) >= 0)
+    for (int d = 0; d < rank; d++) {
+      if (scales[d].len > 0 && !labels[d][0])
+        name_scale(dataset, scales[d].p, labels[d]);
       H5free_memory(scales[d].p);
     }
   topk_close_id(type);

@@ -2,7 +2,8 @@
 #ifndef TOPK_HDF5_ATTRIBUTES_H
 #define TOPK_HDF5_ATTRIBUTES_H
 
-#include "file.h"
+#include "box.h"
+#include "ids.h"
 
 /* Negative if there is no such attribute. */
 hid_t topk_open_attribute(hid_t object, const char *name);
@@ -16,6 +17,6 @@ bool topk_read_texts(hid_t object, const char *name, int count, char texts[][TOP
 bool topk_attribute_begins(hid_t object, const char *name, const char *beginning);
 
 /* Takes each dimension's label or, failing that, the name of its scale, as netCDF-4 has it. */
-void topk_read_labels(hid_t dataset, topk_description *description);
+void topk_read_labels(hid_t dataset, int rank, char labels[][TOPK_LABEL_SIZE]);
 
 #endif

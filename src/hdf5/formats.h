@@ -2,7 +2,17 @@
 #ifndef TOPK_HDF5_FORMATS_H
 #define TOPK_HDF5_FORMATS_H
 
-#include "input.h"
+#include "encoding.h"
+
+/* --type: what untyped elements mean. It is an error for logits whose own type contradicts it. */
+typedef enum topk_meaning {
+  TOPK_MEANING_UNKNOWN,
+  TOPK_MEANING_BF16,
+  TOPK_MEANING_F16,
+  TOPK_MEANING_E4M3,
+  TOPK_MEANING_E5M2,
+  TOPK_MEANING_INT
+} topk_meaning;
 
 typedef struct topk_format {
   const char *name;

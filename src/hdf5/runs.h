@@ -2,7 +2,7 @@
 #ifndef TOPK_HDF5_RUNS_H
 #define TOPK_HDF5_RUNS_H
 
-#include "input.h"
+#include "box.h"
 
 /* Level 0 repeats the run, level 1 repeats level 0, and so on. Steps are in bytes. */
 typedef struct topk_runs {
@@ -21,27 +21,5 @@ topk_runs topk_plan_runs(int rank, int64_t size, const int64_t *count, const int
 
 /* Copies the run as the lowest `levels` levels repeat it. With `from` NULL it writes zeros. */
 void topk_copy_runs(const topk_runs *runs, int levels, const char *from, char *to);
-
-static inline int64_t topk_product(int rank, const int64_t *sizes) {
-  int64_t product = 1;
-  for (int d = 0; d < rank; d++)
-    product *= sizes[d];
-  return product;
-}
-
-static inline int64_t topk_chunk_count(int rank, const int64_t *shape, const int64_t *chunk) {
-  int64_t count = 1;
-  for (int d = 0; d < rank; d++)
-    count *= topk_ceil_div(shape[d], chunk[d]);
-  return count;
-}
-
-/* The place of an element in C order. */
-static inline int64_t topk_flat_index(int rank, const int64_t *shape, const int64_t *position) {
-  int64_t index = 0;
-  for (int d = 0; d < rank; d++)
-    index = index * shape[d] + position[d];
-  return index;
-}
 
 #endif

@@ -5,7 +5,7 @@
 #include <hdf5.h>
 
 #include "check.h"
-#include "hdf5/input.h"
+#include "hdf5/read/input.h"
 
 void test_bad_data(void);
 void test_bad_files(void);

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "check.h"
-#include "hdf5/input.h"
+#include "hdf5/read/input.h"
 
 enum { HALF_OF_THE_ROWS = 128 };
 

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "hdf5/result.h"
+#include "hdf5/write/result.h"
 #include "job/checksum.h"
 #include "job/journal.h"
 #include "ramp.h"

@@ -1,8 +1,8 @@
 /* Reading runs straight from the file, with no lock. */
 #include <errno.h>
 
+#include "hdf5/transfer.h"
 #include "methods.h"
-#include "transfer.h"
 
 /* Reading this many bytes that are not wanted costs about as much as one more system call. */
 enum { BYTES_WORTH_A_CALL = 8 << 10 };

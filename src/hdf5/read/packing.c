@@ -1,8 +1,8 @@
 /* The CF conventions' attributes for scaling and masking. */
 #include <stdlib.h>
 
-#include "attributes.h"
 #include "elements.h"
+#include "hdf5/attributes.h"
 
 typedef struct numbers {
   int count;

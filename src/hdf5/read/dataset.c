@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "arguments.h"
-#include "attributes.h"
 #include "elements.h"
+#include "hdf5/attributes.h"
 #include "storage.h"
 #include "virtual.h"
 
@@ -113,7 +113,7 @@ static bool describe(topk_dataset *dataset, const topk_request *request, topk_me
     return false;
   if (request->role == TOPK_ROLE_LOGITS && dataset->description.rank == 0)
     return TOPK_BLAME(error, dataset, " is a single number: choose an array with --dataset");
-  topk_read_labels(dataset->id, &dataset->description);
+  topk_read_labels(dataset->id, dataset->description.rank, dataset->description.labels);
   return topk_inspect_storage(dataset, 0, error);
 }
 

@@ -2,26 +2,15 @@
 #ifndef TOPK_HDF5_FILE_H
 #define TOPK_HDF5_FILE_H
 
-#include <hdf5.h>
 #include <limits.h>
 
+#include "hdf5/ids.h"
 #include "input.h"
 
 struct topk_file {
   hid_t id;
   char path[PATH_MAX];
 };
-
-/* Closes an identifier of any kind, unless it is one that failed to open. */
-static inline void topk_close_id(hid_t id) {
-  if (id > 0)
-    H5Idec_ref(id);
-}
-
-static inline void topk_to_sizes(int rank, const int64_t *from, hsize_t *to) {
-  for (int d = 0; d < rank; d++)
-    to[d] = (hsize_t)from[d];
-}
 
 /* Ends a message with HDF5's cause for refusing some metadata, and what that suggests. */
 void topk_add_metadata_cause(topk_message *error, const topk_message *cause);

@@ -4,8 +4,8 @@
 
 #include "cache.h"
 #include "file.h"
-#include "filters.h"
-#include "runs.h"
+#include "hdf5/filters.h"
+#include "hdf5/runs.h"
 
 typedef enum topk_read_method {
   TOPK_READ_BY_PREAD,  /* one extent of one file */

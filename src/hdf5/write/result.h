@@ -4,7 +4,9 @@
 #ifndef TOPK_HDF5_RESULT_H
 #define TOPK_HDF5_RESULT_H
 
-#include "input.h"
+#include "hdf5/box.h"
+#include "hdf5/inodes.h"
+#include "hdf5/library.h"
 #include "outputs.h"
 
 enum { TOPK_FORMAT_VERSION = 1, TOPK_FINGERPRINT_SIZE = 17, TOPK_SETTINGS_SIZE = 4096 };

@@ -3,7 +3,7 @@
 #ifndef TOPK_HDF5_RESULT_DIMENSIONS_H
 #define TOPK_HDF5_RESULT_DIMENSIONS_H
 
-#include "file.h"
+#include "hdf5/ids.h"
 #include "result.h"
 
 /* Datasets has the identifier of each output that is stored. */

@@ -2,7 +2,9 @@
 #ifndef TOPK_HDF5_SAMPLE_FILE_H
 #define TOPK_HDF5_SAMPLE_FILE_H
 
-#include "formats.h"
+#include "hdf5/box.h"
+#include "hdf5/formats.h"
+#include "hdf5/library.h"
 
 typedef struct topk_sample_layout {
   const topk_format *format;

@@ -1,7 +1,7 @@
 #include "elements.h"
 
-#include "attributes.h"
-#include "formats.h"
+#include "hdf5/attributes.h"
+#include "hdf5/formats.h"
 
 static const char *name_of(const topk_encoding *encoding) {
   static const char *const integers[2][4] = {{"int8", "int16", "int32", "int64"},

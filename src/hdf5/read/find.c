@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "attributes.h"
 #include "elements.h"
 #include "file.h"
+#include "hdf5/attributes.h"
 
 enum { MOST_LISTED = 12 };
 

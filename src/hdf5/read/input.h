@@ -5,11 +5,10 @@
 #ifndef TOPK_HDF5_INPUT_H
 #define TOPK_HDF5_INPUT_H
 
-#include "encoding.h"
-#include "inodes.h"
-#include "library.h"
-
-enum { TOPK_MAX_RANK = 32, TOPK_LABEL_SIZE = 257 };
+#include "hdf5/box.h"
+#include "hdf5/formats.h"
+#include "hdf5/inodes.h"
+#include "hdf5/library.h"
 
 typedef struct topk_file topk_file;
 typedef struct topk_dataset topk_dataset;
@@ -20,16 +19,6 @@ typedef enum topk_role {
   TOPK_ROLE_BIAS,
   TOPK_ROLE_TARGETS /* integers of any size */
 } topk_role;
-
-/* --type: what untyped elements mean. It is an error for logits whose own type contradicts it. */
-typedef enum topk_meaning {
-  TOPK_MEANING_UNKNOWN,
-  TOPK_MEANING_BF16,
-  TOPK_MEANING_F16,
-  TOPK_MEANING_E4M3,
-  TOPK_MEANING_E5M2,
-  TOPK_MEANING_INT
-} topk_meaning;
 
 typedef struct topk_request {
   const char *path; /* NULL means /logits, or else the file's only numeric dataset */
@@ -60,12 +49,6 @@ typedef struct topk_description {
   int64_t shared_bytes;   /* memory taken once, whatever the number of readers */
   topk_message warning;   /* empty if there is none */
 } topk_description;
-
-/* The elements with start[d] <= i < start[d] + count[d] in each dimension d. It may be empty. */
-typedef struct topk_box {
-  int64_t start[TOPK_MAX_RANK];
-  int64_t count[TOPK_MAX_RANK];
-} topk_box;
 
 /* Close a file's datasets before it, and a dataset's readers before it. */
 bool topk_file_open(topk_file **file, const char *path, topk_message *error);

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "attributes.h"
+#include "hdf5/attributes.h"
 #include "result_dimensions.h"
 
 /* Flags are H5F_ACC_TRUNC to create, or those of H5Fopen. */

@@ -5,8 +5,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "dataset.h"
-#include "transfer.h"
+#include "hdf5/filters.h"
+#include "hdf5/ids.h"
+#include "hdf5/transfer.h"
 
 struct topk_sample_file {
   topk_sample_layout layout;

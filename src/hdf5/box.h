@@ -1,0 +1,37 @@
+/* Arrays of any number of dimensions, in C order, and boxes within them. */
+#ifndef TOPK_HDF5_BOX_H
+#define TOPK_HDF5_BOX_H
+
+#include "element.h"
+
+enum { TOPK_MAX_RANK = 32, TOPK_LABEL_SIZE = 257 };
+
+/* The elements with start[d] <= i < start[d] + count[d] in each dimension d. It may be empty. */
+typedef struct topk_box {
+  int64_t start[TOPK_MAX_RANK];
+  int64_t count[TOPK_MAX_RANK];
+} topk_box;
+
+static inline int64_t topk_product(int rank, const int64_t *sizes) {
+  int64_t product = 1;
+  for (int d = 0; d < rank; d++)
+    product *= sizes[d];
+  return product;
+}
+
+static inline int64_t topk_chunk_count(int rank, const int64_t *shape, const int64_t *chunk) {
+  int64_t count = 1;
+  for (int d = 0; d < rank; d++)
+    count *= topk_ceil_div(shape[d], chunk[d]);
+  return count;
+}
+
+/* The place of an element in C order. */
+static inline int64_t topk_flat_index(int rank, const int64_t *shape, const int64_t *position) {
+  int64_t index = 0;
+  for (int d = 0; d < rank; d++)
+    index = index * shape[d] + position[d];
+  return index;
+}
+
+#endif
