@@ -24,7 +24,7 @@ typedef struct progress {
   topk_status selected; /* and of making its records */
 } progress;
 
-static bool gets_output(const topk_group *group, const topk_request *request) {
+static bool gets_output(const topk_group *group, const topk_collective *request) {
   return request->output && topk_is_root(group, request->root);
 }
 
@@ -38,7 +38,7 @@ static uint64_t hash_words(const int64_t *words, size_t count) {
 }
 
 /* Where the context keeps what was last wanted of a call like this one. NULL if it cannot tell. */
-static unsigned *recently_wanted(topk_context *context, const topk_request *request) {
+static unsigned *recently_wanted(topk_context *context, const topk_collective *request) {
   if (!context || request->finishes || !request->input)
     return NULL;
   const topk_options options = request->options ? *request->options : (topk_options){0};
@@ -57,7 +57,7 @@ static topk_status take_partial(const topk_partial *partial, progress *own) {
   return TOPK_OK;
 }
 
-static topk_status take_slab(const topk_request *request, unsigned wanted, progress *own) {
+static topk_status take_slab(const topk_collective *request, unsigned wanted, progress *own) {
   topk_context *context = own->call.group.context;
   topk_task *task = &own->call.task;
   TOPK_REQUIRE_CONTEXT(context);
@@ -70,7 +70,7 @@ static topk_status take_slab(const topk_request *request, unsigned wanted, progr
   return topk_count_columns(context, task, &own->terms.supplied);
 }
 
-static topk_status take_output(const topk_request *request, progress *own) {
+static topk_status take_output(const topk_collective *request, progress *own) {
   const topk_group *group = &own->call.group;
   topk_context *context = group->context;
   if (request->root == group->rank && !request->output)
@@ -96,7 +96,7 @@ static bool is_valid_root(const topk_group *group, int root) {
   return root >= TOPK_MPI_ALL && root < group->ranks;
 }
 
-static topk_status check_request(const topk_request *request, unsigned wanted, progress *own) {
+static topk_status check_request(const topk_collective *request, unsigned wanted, progress *own) {
   const topk_group *group = &own->call.group;
   TOPK_TRY(request->status);
   if (!is_valid_root(group, request->root))
@@ -131,7 +131,7 @@ static topk_status check_request(const topk_request *request, unsigned wanted, p
 }
 
 /* Checks this rank's arguments for a call that computes these outputs. */
-static void take_request(const topk_group *group, const topk_request *request, unsigned wanted,
+static void take_request(const topk_group *group, const topk_collective *request, unsigned wanted,
                          progress *own) {
   *own = (progress){.call = {*group, request->root}, .terms.hull = {INT64_MAX, 0}};
   own->terms.delivered = gets_output(group, request) ? topk_output_wanted(request->output) : 0;
@@ -165,7 +165,7 @@ static bool is_stopped(const topk_terms *terms) {
 
 /* Works out why the call cannot go on. If rank 0 has failed its task means nothing, but then its
  * failure is the one reported. */
-static topk_status explain(const topk_request *request, const progress *own) {
+static topk_status explain(const topk_collective *request, const progress *own) {
   enum { ROOT, NEGATED_ROOT, FINISHES, SELECTS, FACTS };
   const topk_group *group = &own->call.group;
   topk_context *context = group->context;
@@ -191,7 +191,7 @@ static topk_status explain(const topk_request *request, const progress *own) {
 
 /* Leaves all ranks' terms, and a short call's outputs, in the message. A time step repeats the last
  * one's call, so the first meeting is usually the only one. */
-static topk_status agree_on_terms(const topk_group *group, const topk_request *request,
+static topk_status agree_on_terms(const topk_group *group, const topk_collective *request,
                                   progress *own, topk_terms_message *all) {
   unsigned *recent = recently_wanted(group->context, request);
   const unsigned asked = gets_output(group, request) ? topk_output_wanted(request->output) : 0;
@@ -219,7 +219,7 @@ static topk_status run_alone(const topk_call *call, const topk_terms *terms) {
   return topk_run_end(context, true, status);
 }
 
-topk_status topk_run_request(const topk_group *group, const topk_request *request) {
+topk_status topk_run_collective(const topk_group *group, const topk_collective *request) {
   progress own;
   topk_terms_message all;
   TOPK_TRY(agree_on_terms(group, request, &own, &all));
@@ -239,11 +239,11 @@ topk_status topk_run_request(const topk_group *group, const topk_request *reques
 
 topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
                             const topk_options *options, const topk_output *output) {
-  const topk_request request = {.input = input, .options = options, .output = output, .root = root};
+  const topk_collective request = {.input = input, .options = options, .output = output, .root = root};
   TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_group group;
   TOPK_TRY(topk_group_open(context, comm, &group));
-  return topk_run_request(&group, &request);
+  return topk_run_collective(&group, &request);
 }
 
 topk_status topk_mpi_argmax(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
@@ -254,10 +254,10 @@ topk_status topk_mpi_argmax(topk_context *context, MPI_Comm comm, int root, cons
 
 topk_status topk_mpi_finish(const topk_partial *partial, MPI_Comm comm, int root,
                             const topk_output *output) {
-  const topk_request request = {
+  const topk_collective request = {
       .finishes = true, .partial = partial, .output = output, .root = root};
   TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_group group;
   TOPK_TRY(topk_group_open(partial ? partial->context : NULL, comm, &group));
-  return topk_run_request(&group, &request);
+  return topk_run_collective(&group, &request);
 }

@@ -5,7 +5,7 @@
 #include "call.h"
 
 /* What one rank passed, unchecked. */
-typedef struct topk_request {
+typedef struct topk_collective {
   topk_status status; /* a failure that this rank has met already, for all to share */
   bool finishes;      /* a partial, in place of input and options */
   const topk_partial *partial;
@@ -13,9 +13,9 @@ typedef struct topk_request {
   const topk_options *options;
   const topk_output *output;
   int root;
-} topk_request;
+} topk_collective;
 
 /* Collective, with the same status on every rank. */
-topk_status topk_run_request(const topk_group *group, const topk_request *request);
+topk_status topk_run_collective(const topk_group *group, const topk_collective *request);
 
 #endif

@@ -219,7 +219,7 @@ topk_status topk_run_exchange(const topk_call *call, const topk_terms *terms) {
       .format = topk_shortest_format(&task->query, has_column_ids ? INT64_MAX : terms->hull.end),
       .checks_repeats = has_column_ids,
       .tiling = {.task = task,
-                 .far_output = true,
+                 .host_output = true,
                  .tile_rows = topk_max(fitting / task->inner, 1),
                  .tile_inner = topk_min(fitting, task->inner)}};
   topk_faults faults = {0};

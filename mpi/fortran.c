@@ -4,7 +4,7 @@
 #include "float_state.h"
 #include "partial.h"
 
-static topk_status run(topk_context *context, int comm, topk_request request,
+static topk_status run(topk_context *context, int comm, topk_collective request,
                        const topk_arrays *arrays, const topk_arguments *structs) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_group group;
@@ -21,16 +21,16 @@ static topk_status run(topk_context *context, int comm, topk_request request,
   request.input = &given.input;
   request.options = &given.options;
   request.output = &given.output;
-  return topk_run_request(&group, &request);
+  return topk_run_collective(&group, &request);
 }
 
 topk_status topk_fortran_mpi_select(topk_context *context, int comm, int root,
                                     const topk_arrays *arrays, const topk_arguments *structs) {
-  return run(context, comm, (topk_request){.root = root}, arrays, structs);
+  return run(context, comm, (topk_collective){.root = root}, arrays, structs);
 }
 
 topk_status topk_fortran_mpi_finish(const topk_partial *partial, int comm, int root,
                                     const topk_arrays *arrays, const topk_arguments *structs) {
-  const topk_request request = {.finishes = true, .partial = partial, .root = root};
+  const topk_collective request = {.finishes = true, .partial = partial, .root = root};
   return run(partial ? partial->context : NULL, comm, request, arrays, structs);
 }

@@ -81,7 +81,9 @@ topk_status topk_group_blame(const topk_group *group, topk_status status) {
     return status;
   char cause[TOPK_MESSAGE_SIZE];
   snprintf(cause, sizeof cause, "%s", topk_last_error(group->context));
-  return TOPK_FAIL(group->context, status, "rank %d: %s", group->rank, cause);
+  const char *host = group->context ? group->context->host : NULL;
+  return TOPK_FAIL(group->context, status, "rank %d%s%s: %s", group->rank, host ? " on " : "",
+                   host ? host : "", cause);
 }
 
 topk_status topk_group_agree(const topk_group *group, topk_status status) {

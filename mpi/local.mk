@@ -11,6 +11,7 @@ libtopk_mpi_a_SOURCES = \
   mpi/messages.c mpi/messages.h \
   mpi/overlap.c mpi/overlap.h \
   mpi/rounds.c mpi/rounds.h \
+  mpi/save.c \
   mpi/terms.c mpi/terms.h \
   mpi/tree.c mpi/tree.h
 libtopk_mpi_a_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)

@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include "context.h"
+#include "internal.h"
 
 /* TOPK_OK for MPI_SUCCESS; otherwise keeps MPI's message. The context may be NULL. */
 topk_status topk_mpi_status(topk_context *context, const char *call, int code);
@@ -13,11 +14,6 @@ topk_status topk_mpi_status(topk_context *context, const char *call, int code);
 #define TOPK_MPI_CALL(context, function, ...)                                                      \
   topk_mpi_status(context, #function, function(__VA_ARGS__))
 
-topk_status topk_send(topk_context *context, MPI_Comm comm, int to, int tag, const void *data,
-                      int64_t bytes);
-/* Up to 1 GiB, the message may be shorter than `bytes`. */
-topk_status topk_receive(topk_context *context, MPI_Comm comm, int from, int tag, void *data,
-                         int64_t bytes);
 topk_status topk_broadcast(topk_context *context, MPI_Comm comm, int root, void *data,
                            int64_t bytes);
 

@@ -3,6 +3,7 @@
 #define TOPK_ARGUMENTS_H
 
 #include "context.h"
+#include "internal.h"
 
 /* No size, stride or index may pass this, so that byte counts made from them cannot overflow. */
 #define TOPK_MAX_ELEMENTS ((int64_t)1 << 56)
@@ -10,8 +11,6 @@
 /* The Fortran modules' index_base. Their indices count from 1 because first_column does, so only
  * lengths need to know. src/fortran/types.f90.in has the same number. */
 enum { TOPK_FORTRAN_BASE = 0x464f5254 };
-
-const char *topk_type_name(topk_type type);
 
 /* Checks a type, a size or a pointer, under the name that the message gives it. */
 topk_status topk_check_type(topk_context *context, const char *name, topk_type type);

@@ -50,22 +50,6 @@ topk_status topk_open(topk_context **context, const topk_backend *backend, int d
   return TOPK_OK;
 }
 
-topk_status topk_create(topk_context **context, int device) {
-  TOPK_USE_DEFAULT_FLOAT_STATE;
-  if (!context)
-    return TOPK_REFUSE(NULL, "context is NULL");
-  *context = NULL;
-  if (device < TOPK_DEVICE_CPU)
-    return TOPK_REFUSE(NULL, "device %d is not TOPK_DEVICE_AUTO, TOPK_DEVICE_CPU or a CUDA ordinal",
-                       device);
-  int gpus = 0;
-  if (device == TOPK_DEVICE_AUTO &&
-      (topk_cuda_backend()->count_devices(&gpus) != TOPK_OK || gpus == 0))
-    device = TOPK_DEVICE_CPU;
-  return topk_open(context, device == TOPK_DEVICE_CPU ? topk_cpu_backend() : topk_cuda_backend(),
-                   device);
-}
-
 static topk_space space_of(topk_slot slot) {
   return slot == TOPK_SLOT_MESSAGES ? TOPK_SPACE_PINNED : TOPK_SPACE_DEVICE;
 }

@@ -51,6 +51,7 @@ struct topk_context {
   int device;
   char device_name[256];
   const char *kernel_name; /* what the latest selection ran */
+  const char *host;        /* for the messages of collective calls; may be NULL */
   void *stream;
   int threads; /* at least 1 */
   int64_t memory_limit;

@@ -4,19 +4,22 @@ libtopk_a_SOURCES = \
   src/arguments.c src/arguments.h \
   src/backend.h \
   src/context.c src/context.h \
+  src/device.c \
   src/element.h \
   src/encoding.h \
   src/finish.h \
   src/float_state.h \
+  src/internal.h \
   src/merge.h \
   src/outputs.c src/outputs.h \
   src/partial.c src/partial.h \
   src/ranges.c src/ranges.h \
   src/record.h \
+  src/reduce.c \
   src/region.c src/region.h \
   src/run.c src/run.h \
   src/select.c \
-  src/splitk.c src/splitk.h \
+  src/splitk.h \
   src/task.h \
   src/tile.c src/tile.h
 if !HAVE_CUDA

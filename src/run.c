@@ -138,7 +138,7 @@ static topk_status find_target_values(topk_context *context, const topk_tiling *
                                       void **found) {
   const int64_t bytes = real_bytes(tiling->task, tiling->task->rows * tiling->task->inner);
   TOPK_TRY(topk_scratch(context, TOPK_SLOT_FOUND_VALUES, bytes, found));
-  if (!tiling->far_data) {
+  if (!tiling->host_data) {
     TOPK_TRY(context->backend->clear(context, *found, bytes));
     return look_up_on_device(context, tiling, *found);
   }
@@ -174,7 +174,7 @@ topk_status topk_run_select(topk_context *context, const topk_task *task) {
 topk_status topk_run_add(topk_context *context, const topk_task *task, void *records,
                          bool start_empty) {
   topk_tiling tiling;
-  TOPK_TRY(topk_plan_tiles(context, task, true, &tiling));
+  TOPK_TRY(topk_plan_tiles(context, task, !start_empty, &tiling));
   topk_status status = TOPK_OK;
   for (topk_tile tile = {0}; status == TOPK_OK && topk_next_tile(&tiling, &tile);)
     status = add_tile(context, &tiling, &tile,

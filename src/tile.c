@@ -8,11 +8,11 @@ enum {
   MIN_STAGED_RUN = 256
 };
 
-topk_status topk_is_far(topk_context *context, const void *pointer, bool *far) {
+topk_status topk_needs_staging(topk_context *context, const void *pointer, bool *on_host) {
   bool reached = true;
   if (pointer)
     TOPK_TRY(context->backend->reaches(context, pointer, &reached));
-  *far = !reached;
+  *on_host = !reached;
   return TOPK_OK;
 }
 
@@ -20,32 +20,32 @@ int64_t topk_staging_bytes(const topk_context *context) {
   return topk_min(context->memory_limit / 4, MAX_STAGING_BYTES);
 }
 
-static topk_status find_far_pointers(topk_context *context, topk_tiling *tiling) {
+static topk_status find_host_pointers(topk_context *context, topk_tiling *tiling) {
   const topk_task *task = tiling->task;
   if (task->columns) {
-    TOPK_TRY(topk_is_far(context, task->data, &tiling->far_data));
-    TOPK_TRY(topk_is_far(context, task->column_ids, &tiling->far_column_ids));
-    TOPK_TRY(topk_is_far(context, task->targets, &tiling->far_targets));
-    TOPK_TRY(topk_is_far(context, task->target_values, &tiling->far_target_values));
-    TOPK_TRY(topk_is_far(context, task->lengths, &tiling->far_lengths));
+    TOPK_TRY(topk_needs_staging(context, task->data, &tiling->host_data));
+    TOPK_TRY(topk_needs_staging(context, task->column_ids, &tiling->host_column_ids));
+    TOPK_TRY(topk_needs_staging(context, task->targets, &tiling->host_targets));
+    TOPK_TRY(topk_needs_staging(context, task->target_values, &tiling->host_target_values));
+    TOPK_TRY(topk_needs_staging(context, task->lengths, &tiling->host_lengths));
   }
-  for (int field = 0; field < TOPK_OUTPUT_COUNT && !tiling->far_output; field++)
-    TOPK_TRY(topk_is_far(context, topk_output_get(&task->sink.output, field), &tiling->far_output));
-  tiling->waits = !context->backend->is_remote || tiling->far_data || tiling->far_column_ids ||
-                  tiling->far_targets || tiling->far_target_values || tiling->far_lengths ||
-                  tiling->far_output;
+  for (int field = 0; field < TOPK_OUTPUT_COUNT && !tiling->host_output; field++)
+    TOPK_TRY(topk_needs_staging(context, topk_output_get(&task->sink.output, field), &tiling->host_output));
+  tiling->waits = !context->backend->is_remote || tiling->host_data || tiling->host_column_ids ||
+                  tiling->host_targets || tiling->host_target_values || tiling->host_lengths ||
+                  tiling->host_output;
   return TOPK_OK;
 }
 
 topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool uses_records,
                             topk_tiling *tiling) {
   *tiling = (topk_tiling){.task = task};
-  TOPK_TRY(find_far_pointers(context, tiling));
+  TOPK_TRY(find_host_pointers(context, tiling));
   const int64_t budget = topk_staging_bytes(context);
-  const int64_t staged_size = tiling->far_data ? topk_type_size(task->query.type) : 0;
+  const int64_t staged_size = tiling->host_data ? topk_type_size(task->query.type) : 0;
 
   const int64_t column_bytes =
-      staged_size * topk_min(task->inner, MIN_STAGED_RUN) + (tiling->far_column_ids ? 8 : 0);
+      staged_size * topk_min(task->inner, MIN_STAGED_RUN) + (tiling->host_column_ids ? 8 : 0);
   /* Pieces shorter than k would spend longer merging than selecting. */
   const int64_t fitting = column_bytes ? topk_max(budget / column_bytes, task->query.k) : INT64_MAX;
   tiling->piece_columns = topk_min(topk_min(task->columns, fitting), TOPK_MAX_TASK_COLUMNS);
@@ -53,9 +53,9 @@ topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool u
 
   const int64_t selection_bytes =
       tiling->piece_columns * staged_size +
-      (tiling->far_targets || tiling->far_target_values ? 16 : 0) + (tiling->far_lengths ? 8 : 0) +
+      (tiling->host_targets || tiling->host_target_values ? 16 : 0) + (tiling->host_lengths ? 8 : 0) +
       (uses_records ? 3 * topk_record_size(&task->query) : 0) +
-      (tiling->far_output ? topk_output_lay_out(&task->query, 1, NULL, NULL) : 0);
+      (tiling->host_output ? topk_output_lay_out(&task->query, 1, NULL, NULL) : 0);
   const int64_t selections = selection_bytes ? topk_max(budget / selection_bytes, 1) : INT64_MAX;
   tiling->tile_inner = topk_min(selections, task->inner);
   tiling->tile_rows = topk_max(selections / task->inner, 1);
@@ -78,10 +78,10 @@ int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile) {
 }
 
 /* Points at elements first to first + count of an optional array, or at a copy of them. */
-static topk_status stage_array(topk_context *context, topk_slot slot, bool far, const void *array,
+static topk_status stage_array(topk_context *context, topk_slot slot, bool on_host, const void *array,
                                int64_t size, int64_t first, int64_t count, const void **staged) {
   *staged = array ? (const char *)array + first * size : NULL;
-  if (!far)
+  if (!on_host)
     return TOPK_OK;
   void *copy;
   TOPK_TRY(topk_scratch(context, slot, count * size, &copy));
@@ -118,29 +118,29 @@ topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
   piece->columns = topk_min(tiling->piece_columns, task->columns - column);
   piece->first_column += column;
   piece->sink = (topk_sink){.faults = context->faults};
-  if (tiling->far_data)
+  if (tiling->host_data)
     TOPK_TRY(stage_data(context, piece));
 
   const int64_t first = topk_first_selection(tiling, tile);
   const int64_t selections = tile->rows * tile->inner;
   const void *staged;
-  TOPK_TRY(stage_array(context, TOPK_SLOT_COLUMN_IDS, tiling->far_column_ids, task->column_ids, 8,
+  TOPK_TRY(stage_array(context, TOPK_SLOT_COLUMN_IDS, tiling->host_column_ids, task->column_ids, 8,
                        column, piece->columns, &staged));
   piece->column_ids = staged;
-  TOPK_TRY(stage_array(context, TOPK_SLOT_TARGETS, tiling->far_targets, task->targets, 8, first,
+  TOPK_TRY(stage_array(context, TOPK_SLOT_TARGETS, tiling->host_targets, task->targets, 8, first,
                        selections, &staged));
   piece->targets = staged;
-  TOPK_TRY(stage_array(context, TOPK_SLOT_LENGTHS, tiling->far_lengths, task->lengths, 8, first,
+  TOPK_TRY(stage_array(context, TOPK_SLOT_LENGTHS, tiling->host_lengths, task->lengths, 8, first,
                        selections, &staged));
   piece->lengths = staged;
-  return stage_array(context, TOPK_SLOT_TARGET_VALUES, tiling->far_target_values,
+  return stage_array(context, TOPK_SLOT_TARGET_VALUES, tiling->host_target_values,
                      task->target_values, topk_type_size(topk_real_type(type)), first, selections,
                      &piece->target_values);
 }
 
 /* A tile that cuts `inner` has lists with a stride of their own. */
 static bool stages_output(const topk_tiling *tiling) {
-  return tiling->far_output || tiling->tile_inner < tiling->task->inner;
+  return tiling->host_output || tiling->tile_inner < tiling->task->inner;
 }
 
 /* Where the tile starts in the caller's output, or NULL. */

@@ -8,12 +8,12 @@
 /* Which of a task's pointers the back end cannot reach, and how the task is cut. */
 typedef struct topk_tiling {
   const topk_task *task;
-  bool far_data;
-  bool far_column_ids;
-  bool far_targets;
-  bool far_target_values;
-  bool far_lengths;
-  bool far_output;
+  bool host_data;
+  bool host_column_ids;
+  bool host_targets;
+  bool host_target_values;
+  bool host_lengths;
+  bool host_output;
   bool waits;          /* the call returns only when its work is done */
   bool checks_repeats; /* finishing looks for an index that a list has twice */
   int64_t piece_columns;
@@ -30,7 +30,7 @@ typedef struct topk_tile {
 } topk_tile;
 
 /* Whether the pointer is neither NULL nor within the back end's reach. */
-topk_status topk_is_far(topk_context *context, const void *pointer, bool *far);
+topk_status topk_needs_staging(topk_context *context, const void *pointer, bool *on_host);
 
 /* The most that one staging buffer should hold. */
 int64_t topk_staging_bytes(const topk_context *context);

@@ -10,12 +10,4 @@ static inline double clock_now(void) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/* Where the time went, in seconds. Workers read and compute; the main thread merges and writes. */
-typedef struct job_times {
-  double read;
-  double compute;
-  double merge;
-  double write;
-} job_times;
-
 #endif

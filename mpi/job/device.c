@@ -1,64 +1,87 @@
 #include "device.h"
 
-#include <stdio.h>
+#include <limits.h>
 
-#include "say.h"
+#include "options.h"
 
-job_device device_cpu(void) { return (job_device){topk_cpu_backend(), TOPK_DEVICE_CPU, "cpu", 1}; }
-
-static topk_status open_context(const job_device *device, topk_context **context) {
-  *context = NULL;
-  TOPK_TRY(device->backend->make_current(device->ordinal));
-  TOPK_TRY(topk_open(context, device->backend, device->ordinal));
-  return device->backend->use_own_stream(*context);
-}
-
-bool device_open_context(const job_device *device, topk_context **context, job_fault *fault) {
-  const topk_status status = open_context(device, context);
-  return succeeded(status, *context, fault);
-}
-
-/* Count is how many GPUs there are, and -1 if they cannot be counted. */
-static bool start_gpu(job_device *device, int asked, int host_rank, int *count, job_fault *fault) {
-  *device = (job_device){.backend = topk_cuda_backend()};
-  if (!succeeded(device->backend->count_devices(count), NULL, fault)) {
-    *count = -1;
+static bool start_gpu(job_device *device, topk_message *error) {
+  if (!succeeded(topk_count_gpus(&device->gpus), NULL, error)) {
+    device->gpus = -1;
     return false;
   }
-  if (*count == 0)
-    return FAIL(fault, "no GPU is visible, or topk was built without CUDA");
-  if (asked >= *count)
-    return FAIL(fault, "there is no cuda:%d among the %d visible", asked, *count);
+  if (device->gpus == 0)
+    return FAIL(error, "no GPU is visible, or topk was built without CUDA");
+  if (device->asked >= device->gpus)
+    return FAIL(error, "there is no cuda:%d among the %d visible", device->asked, device->gpus);
   /* A scheduler may show each rank only its own GPU, as number 0. */
-  device->ordinal = asked >= 0 ? asked : host_rank % *count;
-  topk_context *context;
-  const topk_status status = open_context(device, &context);
+  int ordinal = device->asked >= 0 ? device->asked : 0;
+  if (device->asked < 0 && device->gpus > 1) {
+    while (sem_wait(&device->is_placed) != 0)
+      continue;
+    ordinal = device->host_rank % device->gpus;
+  }
+  const topk_status status = topk_create_for_thread(&device->context, ordinal);
+  if (status == TOPK_OK)
+    device->ordinal = ordinal;
   /* The job has no buffers yet, so a lower --memory would not help. */
-  const bool ok = status == TOPK_ERROR_MEMORY
-                      ? FAIL(fault, "%s; run fewer processes on this GPU", topk_last_error(context))
-                      : succeeded(status, context, fault);
-  if (ok)
-    snprintf(device->name, sizeof device->name, "%s", context->device_name);
-  topk_destroy(context);
-  return ok;
+  return status == TOPK_OK ||
+         FAIL(error, "%s%s", topk_last_error(device->context),
+              status == TOPK_ERROR_MEMORY ? "; run fewer processes on this GPU" : "");
 }
 
-bool device_choose(job_device *device, const job_options *options, const job_team *team,
-                   job_fault *fault) {
-  const int asked = options->device;
-  job_fault cause = {0};
-  int count = 0;
-  const bool has_gpu =
-      asked != TOPK_DEVICE_CPU && start_gpu(device, asked, team->host_rank, &count, &cause);
-  if (!has_gpu)
-    *device = device_cpu();
-  device->threads = options->threads ? options->threads : team->core_share;
-  if (team_is_first(team, asked == TOPK_DEVICE_AUTO && !has_gpu && count != 0))
-    say_warning("rank %d on %s runs on the CPU, because its GPU is unusable: %s", team->rank,
-                team->host, cause.message.text);
-  const bool ok =
-      has_gpu || asked == TOPK_DEVICE_AUTO || asked == TOPK_DEVICE_CPU ||
-      (fault->is_local = true,
-       REFUSE(fault, "--device cuda: %s; --device auto falls back on the CPU", cause.message.text));
-  return team_agree(team, ok, fault);
+static void *start(void *argument) {
+  job_device *device = argument;
+  start_gpu(device, &device->why_not);
+  return NULL;
+}
+
+bool device_begin(job_device *device, int asked, topk_message *error) {
+  *device = (job_device){.asked = asked, .ordinal = TOPK_DEVICE_CPU};
+  if (asked == TOPK_DEVICE_CPU)
+    return true;
+  sem_init(&device->is_placed, 0, 0);
+  const int code = pthread_create(&device->thread, NULL, start, device);
+  device->is_starting = code == 0;
+  return code == 0 || FAIL(error, "cannot start a thread: %s; see ulimit -u", strerror(code));
+}
+
+void device_place(job_device *device, int host_rank) {
+  device->host_rank = host_rank;
+  if (device->is_starting)
+    sem_post(&device->is_placed);
+}
+
+static void join(job_device *device) {
+  if (device->is_starting) {
+    sem_post(&device->is_placed);
+    pthread_join(device->thread, NULL);
+    sem_destroy(&device->is_placed);
+  }
+  device->is_starting = false;
+}
+
+void device_close(job_device *device) {
+  join(device);
+  topk_destroy(device->context);
+}
+
+bool device_await(job_device *device, const job_ranks *ranks, topk_message *error) {
+  join(device);
+  const bool lacks_gpu = device->ordinal == TOPK_DEVICE_CPU;
+  const bool warns = device->asked == TOPK_DEVICE_AUTO && lacks_gpu && device->gpus != 0;
+  if (-ranks_maximum(ranks, warns ? -ranks->rank : INT_MIN) == ranks->rank)
+    say_warning("rank %d on %s runs on the CPU, because its GPU is unusable: %s", ranks->rank,
+                ranks->host, device->why_not.text);
+  if (!lacks_gpu)
+    return true;
+  if (device->asked == TOPK_DEVICE_AUTO || device->asked == TOPK_DEVICE_CPU) {
+    topk_destroy(device->context);
+    return succeeded(topk_create(&device->context, TOPK_DEVICE_CPU), NULL, error);
+  }
+  topk_message_set(error, "--device cuda: %s; --device auto falls back on the CPU",
+                   device->why_not.text);
+  /* The vote names any other rank. */
+  if (ranks->rank == 0)
+    ranks_blame(ranks, error);
+  return false;
 }

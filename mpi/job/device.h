@@ -1,26 +1,34 @@
-/* The device that a rank computes on. */
+/* The device that a rank computes on. CUDA starts on a thread of its own, while the main thread
+ * starts MPI and opens the files. */
 #ifndef TOPK_JOB_DEVICE_H
 #define TOPK_JOB_DEVICE_H
 
-#include "options.h"
-#include "team.h"
+#include <pthread.h>
+#include <semaphore.h>
 
-enum { DEVICE_NAME_SIZE = 256 };
+#include "ranks.h"
 
 typedef struct job_device {
-  const topk_backend *backend;
-  int ordinal;
-  char name[DEVICE_NAME_SIZE];
-  int threads; /* that the rank may use */
+  int asked;             /* by --device */
+  int ordinal;           /* or TOPK_DEVICE_CPU */
+  topk_context *context; /* the main thread's */
+
+  bool is_starting;
+  pthread_t thread;
+  sem_t is_placed;
+  int host_rank;
+  int gpus; /* -1 if they cannot be counted */
+  topk_message why_not;
 } job_device;
 
-job_device device_cpu(void);
+/* Begins to start the device. Close it even on failure; a zeroed one can be closed too. */
+bool device_begin(job_device *device, int asked, topk_message *error);
+void device_close(job_device *device);
 
-/* Collective. Gives each rank the device that --device asks for, and starts it. */
-bool device_choose(job_device *device, const job_options *options, const job_team *team,
-                   job_fault *fault);
+/* Says where the rank is on its host, which decides among several GPUs. */
+void device_place(job_device *device, int host_rank);
 
-/* A context for the calling thread alone, with a stream of its own. Destroy it even on failure. */
-bool device_open_context(const job_device *device, topk_context **context, job_fault *fault);
+/* Collective. Waits for the GPU, or takes the CPU if --device allows. It fails on one rank alone. */
+bool device_await(job_device *device, const job_ranks *ranks, topk_message *error);
 
 #endif

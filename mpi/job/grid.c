@@ -1,8 +1,8 @@
 #include "grid.h"
 
-topk_box box_intersection(int rank, const topk_box *a, const topk_box *b) {
+topk_box box_intersection(int dimensions, const topk_box *a, const topk_box *b) {
   topk_box both = {0};
-  for (int d = 0; d < rank; d++) {
+  for (int d = 0; d < dimensions; d++) {
     both.start[d] = topk_max(a->start[d], b->start[d]);
     const int64_t end = topk_min(a->start[d] + a->count[d], b->start[d] + b->count[d]);
     both.count[d] = topk_max(end - both.start[d], 0);
@@ -10,25 +10,25 @@ topk_box box_intersection(int rank, const topk_box *a, const topk_box *b) {
   return both;
 }
 
-int64_t box_offset(int rank, const topk_box *box, const int64_t *point) {
+int64_t box_offset(int dimensions, const topk_box *box, const int64_t *point) {
   int64_t offset = 0;
-  for (int d = 0; d < rank; d++)
+  for (int d = 0; d < dimensions; d++)
     offset = offset * box->count[d] + point[d] - box->start[d];
   return offset;
 }
 
-void box_point(int rank, const topk_box *box, int64_t offset, int64_t *point) {
-  for (int d = rank - 1; d >= 0; d--) {
+void box_point(int dimensions, const topk_box *box, int64_t offset, int64_t *point) {
+  for (int d = dimensions - 1; d >= 0; d--) {
     point[d] = box->start[d] + offset % box->count[d];
     offset /= box->count[d];
   }
 }
 
-box_runs box_runs_of(int rank, const topk_box *whole, const topk_box *part) {
-  int cut = rank > 0 ? rank - 1 : 0;
+box_runs box_runs_of(int dimensions, const topk_box *whole, const topk_box *part) {
+  int cut = dimensions > 0 ? dimensions - 1 : 0;
   while (cut > 0 && part->count[cut] == whole->count[cut])
     cut--;
-  box_runs runs = {rank, whole, part, product(part->count, 0, cut), product(part->count, cut, rank),
+  box_runs runs = {dimensions, whole, part, product(part->count, 0, cut), product(part->count, cut, dimensions),
                    1};
   for (int d = cut - 1; d >= 0 && runs.evenly_spaced == 1; d--)
     runs.evenly_spaced = part->count[d];
@@ -37,20 +37,20 @@ box_runs box_runs_of(int rank, const topk_box *whole, const topk_box *part) {
 
 int64_t box_run_offset(const box_runs *runs, int64_t run) {
   int64_t point[TOPK_MAX_RANK];
-  box_point(runs->rank, runs->part, run * runs->length, point);
-  return box_offset(runs->rank, runs->whole, point);
+  box_point(runs->dimensions, runs->part, run * runs->length, point);
+  return box_offset(runs->dimensions, runs->whole, point);
 }
 
-cell_grid grid_of(int rank, const topk_box *region, const int64_t *cell) {
-  cell_grid grid = {.rank = rank, .region = *region};
-  for (int d = 0; d < rank; d++) {
+cell_grid grid_of(int dimensions, const topk_box *region, const int64_t *cell) {
+  cell_grid grid = {.dimensions = dimensions, .region = *region};
+  for (int d = 0; d < dimensions; d++) {
     const int64_t side = cell ? topk_max(cell[d], 1) : 1;
     const int64_t start = region->start[d];
     grid.cell[d] = side;
     grid.counts[d] =
         region->count[d] ? topk_ceil_div(start + region->count[d], side) - start / side : 0;
   }
-  grid.cells = product(grid.counts, 0, rank);
+  grid.cells = product(grid.counts, 0, dimensions);
   return grid;
 }
 
@@ -63,7 +63,7 @@ int64_t grid_cell_size(const cell_grid *grid, int first, int end) {
 
 int64_t grid_cell_at(const cell_grid *grid, const int64_t *point) {
   int64_t cell = 0;
-  for (int d = 0; d < grid->rank; d++)
+  for (int d = 0; d < grid->dimensions; d++)
     cell =
         cell * grid->counts[d] + point[d] / grid->cell[d] - grid->region.start[d] / grid->cell[d];
   return cell;
@@ -73,7 +73,7 @@ static int64_t take(const cell_grid *grid, int64_t first, int64_t most, bool eve
   topk_box cells = {0};
   int64_t taken = 1;
   bool is_whole = true; /* in every later dimension */
-  for (int d = grid->rank - 1; d >= 0; d--) {
+  for (int d = grid->dimensions - 1; d >= 0; d--) {
     const int64_t at = first % grid->counts[d];
     const int64_t left = grid->counts[d] - at;
     int64_t count = is_whole ? topk_min(left, most / taken) : 1;
@@ -85,7 +85,7 @@ static int64_t take(const cell_grid *grid, int64_t first, int64_t most, bool eve
     cells.start[d] = (grid->region.start[d] / grid->cell[d] + at) * grid->cell[d];
     cells.count[d] = count * grid->cell[d];
   }
-  *box = box_intersection(grid->rank, &cells, &grid->region);
+  *box = box_intersection(grid->dimensions, &cells, &grid->region);
   return taken;
 }
 

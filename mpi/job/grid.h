@@ -1,4 +1,4 @@
-/* Boxes in an array of any rank, and the ways to cut and walk them. */
+/* Boxes in an array of any number of dimensions, and the ways to cut and walk them. */
 #ifndef TOPK_JOB_GRID_H
 #define TOPK_JOB_GRID_H
 
@@ -9,15 +9,15 @@ static inline int64_t product(const int64_t *sizes, int first, int end) {
   return topk_product(end - first, sizes + first);
 }
 
-topk_box box_intersection(int rank, const topk_box *a, const topk_box *b);
+topk_box box_intersection(int dimensions, const topk_box *a, const topk_box *b);
 
 /* The place of a point in a box, in C order, and the reverse. */
-int64_t box_offset(int rank, const topk_box *box, const int64_t *point);
-void box_point(int rank, const topk_box *box, int64_t offset, int64_t *point);
+int64_t box_offset(int dimensions, const topk_box *box, const int64_t *point);
+void box_point(int dimensions, const topk_box *box, int64_t offset, int64_t *point);
 
 /* A part of a box, as the equal runs of elements that lie end to end in both. */
 typedef struct box_runs {
-  int rank;
+  int dimensions;
   const topk_box *whole;
   const topk_box *part;
   int64_t count;
@@ -25,7 +25,7 @@ typedef struct box_runs {
   int64_t evenly_spaced; /* the runs come in groups of so many, at one pitch in the whole */
 } box_runs;
 
-box_runs box_runs_of(int rank, const topk_box *whole, const topk_box *part);
+box_runs box_runs_of(int dimensions, const topk_box *whole, const topk_box *part);
 
 /* Where a run starts in the whole. In the part, it starts at run * length. */
 int64_t box_run_offset(const box_runs *runs, int64_t run);
@@ -33,7 +33,7 @@ int64_t box_run_offset(const box_runs *runs, int64_t run);
 /* A region cut into cells, which are numbered in C order. Cuts fall at multiples of the cell's
  * shape, as a dataset's chunks do, so the cells at the region's edges may be smaller. */
 typedef struct cell_grid {
-  int rank;
+  int dimensions;
   topk_box region;
   int64_t cell[TOPK_MAX_RANK];
   int64_t counts[TOPK_MAX_RANK]; /* of cells */
@@ -41,7 +41,7 @@ typedef struct cell_grid {
 } cell_grid;
 
 /* A NULL cell is one element. */
-cell_grid grid_of(int rank, const topk_box *region, const int64_t *cell);
+cell_grid grid_of(int dimensions, const topk_box *region, const int64_t *cell);
 
 /* The most elements that a cell has in dimensions first to end - 1. */
 int64_t grid_cell_size(const cell_grid *grid, int first, int end);

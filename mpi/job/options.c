@@ -1,284 +1,364 @@
 #include "options.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <getopt.h>
 #include <limits.h>
-#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
 
-#include "outputs.h"
-#include "values.h"
+typedef enum value_kind {
+  SWITCH,
+  PATH,
+  INTEGER,
+  REAL,
+  POSITIVE,
+  SECONDS,
+  SIZE,
+  CHOICE, /* one of the words of `value`, stored as an enum that counts from `least` */
+  OUTPUTS,
+  AXIS,
+  ROWS,
+  DEVICE
+} value_kind;
 
-enum { MAX_THREADS = 4096 };
+typedef struct job_option {
+  const char *name;
+  const char *value; /* as --help shows it */
+  value_kind kind;
+  size_t field;
+  const char *help;
+  int64_t least;
+  int64_t most; /* 0 for no limit */
+  const char *needs;
+  const char *heading; /* of --help, above this option */
+  char letter;
+  bool is_setting; /* it changes results, so the fingerprint has it */
+} job_option;
 
-/* In three groups: what is computed, from what, and how. */
-enum {
-  OPTION_K = 256,
-  OPTION_OUTPUTS,
-  OPTION_SMALLEST,
-  OPTION_TEMPERATURE,
-  OPTION_RENORMALIZE,
-  OPTION_INDEX_TYPE,
-  OPTION_REAL_TYPE,
+#define AT(field) offsetof(job_options, field)
 
-  OPTION_DATASET,
-  OPTION_TYPE,
-  OPTION_AXIS,
-  OPTION_COLUMNS,
-  OPTION_ROWS,
-  OPTION_TARGETS,
-  OPTION_IGNORE_TARGET,
-  OPTION_SUM_PARTIALS,
-  OPTION_ALPHA,
-  OPTION_BIAS,
-  OPTION_BETA,
+/* Files hold the fingerprint, so the released settings keep their order and their form. */
+static const job_option OPTIONS[] = {
+    {"--dataset", "PATH", PATH, AT(dataset), "the logits (/logits, or the only numeric dataset)",
+     .heading = "What to read", .letter = 'd', .is_setting = true},
+    {"--type", "bf16|f16|e4m3|e5m2|int", CHOICE, AT(meaning), "what untyped elements are",
+     .least = TOPK_MEANING_BF16},
+    {"--sum-partials", NULL, SWITCH, AT(sums_partials), "first sum over the first dimension",
+     .is_setting = true},
+    {"--alpha", "A", REAL, AT(alpha), "x = A * sum + B * bias (1)", .needs = "--sum-partials",
+     .is_setting = true},
+    {"--bias", "PATH", PATH, AT(bias), "shaped as the sum, or one row", .needs = "--sum-partials",
+     .is_setting = true},
+    {"--beta", "B", REAL, AT(beta), "the bias's factor (1)", .needs = "--bias", .is_setting = true},
+    {"--axis", "N|all", AXIS, AT(axis), "the selection axis, negative from the end (-1)",
+     .is_setting = true},
+    {"--rows", "A:B", ROWS, AT(first_row), "only A <= i < B of the first dimension",
+     .is_setting = true},
+    {"--columns", "N", INTEGER, AT(columns), "only the first N along the axis", .least = 1,
+     .is_setting = true},
+    {"--targets", "PATH", PATH, AT(targets), "labels: adds their ranks, accuracy and perplexity",
+     .is_setting = true},
+    {"--ignore-target", "N", INTEGER, AT(ignored_target), "ignore this label, as negative ones are",
+     .least = INT64_MIN, .needs = "--targets", .is_setting = true},
 
-  OPTION_SPLIT,
-  OPTION_DEVICE,
-  OPTION_THREADS,
-  OPTION_MEMORY,
-  OPTION_FORCE,
-  OPTION_RESUME,
-  OPTION_CHECKPOINT,
-  OPTION_SHOW,
-  OPTION_QUIET,
-  OPTION_VERBOSE,
-  OPTION_HELP,
-  OPTION_VERSION,
-  OPTION_END
-};
+    {"-k", "N", INTEGER, AT(k), "how many to keep (10, or the row's length if less)", .least = 1,
+     .heading = "What to compute", .letter = 'k', .is_setting = true},
+    {"--outputs", "A,B,...", OUTPUTS, AT(outputs),
+     "indices, values, probabilities, log_probabilities,\n"
+     "logsumexp, entropy, argmax (indices,probabilities)",
+     .is_setting = true},
+    {"--temperature", "T", POSITIVE, AT(temperature), "take the softmax of x / T (1)",
+     .is_setting = true},
+    {"--smallest", NULL, SWITCH, AT(smallest), "keep the smallest, and take the softmax of -x",
+     .is_setting = true},
+    {"--renormalize", NULL, SWITCH, AT(renormalize), "probabilities over the k alone",
+     .is_setting = true},
+    {"--index-type", "int64|int32|uint16", CHOICE, AT(index_type), "how indices are stored (int64)",
+     .is_setting = true},
+    {"--real-type", "f32|f64|f16", CHOICE, AT(real_type), "how the other lists are stored",
+     .least = TOPK_F32, .is_setting = true},
 
-static const struct option LONG_OPTIONS[] = {
-    {"outputs", required_argument, NULL, OPTION_OUTPUTS},
-    {"smallest", no_argument, NULL, OPTION_SMALLEST},
-    {"temperature", required_argument, NULL, OPTION_TEMPERATURE},
-    {"renormalize", no_argument, NULL, OPTION_RENORMALIZE},
-    {"index-type", required_argument, NULL, OPTION_INDEX_TYPE},
-    {"real-type", required_argument, NULL, OPTION_REAL_TYPE},
-    {"dataset", required_argument, NULL, OPTION_DATASET},
-    {"type", required_argument, NULL, OPTION_TYPE},
-    {"axis", required_argument, NULL, OPTION_AXIS},
-    {"columns", required_argument, NULL, OPTION_COLUMNS},
-    {"rows", required_argument, NULL, OPTION_ROWS},
-    {"targets", required_argument, NULL, OPTION_TARGETS},
-    {"ignore-target", required_argument, NULL, OPTION_IGNORE_TARGET},
-    {"sum-partials", no_argument, NULL, OPTION_SUM_PARTIALS},
-    {"alpha", required_argument, NULL, OPTION_ALPHA},
-    {"bias", required_argument, NULL, OPTION_BIAS},
-    {"beta", required_argument, NULL, OPTION_BETA},
-    {"split", required_argument, NULL, OPTION_SPLIT},
-    {"device", required_argument, NULL, OPTION_DEVICE},
-    {"threads", required_argument, NULL, OPTION_THREADS},
-    {"memory", required_argument, NULL, OPTION_MEMORY},
-    {"force", no_argument, NULL, OPTION_FORCE},
-    {"resume", no_argument, NULL, OPTION_RESUME},
-    {"checkpoint", required_argument, NULL, OPTION_CHECKPOINT},
-    {"show", required_argument, NULL, OPTION_SHOW},
-    {"quiet", no_argument, NULL, OPTION_QUIET},
-    {"verbose", no_argument, NULL, OPTION_VERBOSE},
-    {"help", no_argument, NULL, OPTION_HELP},
-    {"version", no_argument, NULL, OPTION_VERSION},
-    {0}};
+    {"--split", "auto|columns|rows", CHOICE, AT(split),
+     "a slab of every row, or whole rows, to a rank", .heading = "How to run"},
+    {"--device", "auto|cpu|cuda|cuda:N", DEVICE, AT(device), .help = "auto takes a GPU if it can"},
+    {"--threads", "N", INTEGER, AT(threads), "for each rank (its share of the cores)", .least = 1,
+     .most = 4096},
+    {"--memory", "SIZE", SIZE, AT(memory), .help = "for each rank's buffers, as 256M or 4G (1G)"},
+    {"--force", NULL, SWITCH, AT(force), .help = "replace an OUTPUT that topk wrote"},
+    {"--resume", NULL, SWITCH, AT(resume), .help = "go on from OUTPUT.part, if it is there"},
+    {"--checkpoint", "SECONDS", SECONDS, AT(checkpoint_seconds),
+     .help = "how often progress is saved (30)"},
+    {"--show", "N", INTEGER, AT(shown_rows), .help = "print the first N rows"},
+    {"--quiet", NULL, SWITCH, AT(quiet), "print warnings and errors only", .letter = 'q'},
+    {"--verbose", NULL, SWITCH, AT(verbose), "list the ranks and the plan", .letter = 'v'},
+    {"--help", NULL, SWITCH, AT(wants_help), "print this", .letter = 'h'},
+    {"--version", NULL, SWITCH, AT(wants_version), .help = "print the version"}};
 
-static const char *const INDEX_TYPES[] = {"int64", "int32", "uint16", NULL};
+enum { COUNT = sizeof OPTIONS / sizeof *OPTIONS, FIRST_CODE = 256, HELP_INDENT = 26 };
 
-const char *options_index_type_name(job_index_type type) { return INDEX_TYPES[type]; }
-
-static bool take_outputs(const option_value *value, unsigned *outputs) {
-  const char *names[TOPK_OUTPUT_COUNT] = {0};
-  unsigned bits[TOPK_OUTPUT_COUNT] = {0};
-  for (int field = 0, count = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    if (!((TOPK_WANT_ARGMAX_VALUE | TOPK_WANT_COUNT) >> field & 1)) {
-      names[count] = topk_output_name(field);
-      bits[count++] = 1U << field;
+void options_print_help(void) {
+  puts("Usage: [mpirun -n RANKS] topk [options] INPUT OUTPUT\n"
+       "Exact softmax and top-k of each row of an HDF5 dataset, on GPUs or CPUs.");
+  for (const job_option *option = OPTIONS; option < OPTIONS + COUNT; option++) {
+    if (option->heading)
+      printf("\n%s\n", option->heading);
+    int used = option->letter && option->name[1] == '-' ? printf("  -%c, ", option->letter)
+                                                        : printf("  ");
+    used += printf("%s %s", option->name, option->value ? option->value : "");
+    if (used >= HELP_INDENT)
+      used = printf("\n") - 1;
+    for (const char *line = option->help; *line; used = 0) {
+      const int length = (int)strcspn(line, "\n");
+      printf("%*s%.*s\n", HELP_INDENT - used, "", length, line);
+      line += length + (line[length] != 0);
     }
   }
-  *outputs = 0;
-  const char *rest = value->text;
-  do {
-    char name[64];
-    rest += strspn(rest, " ");
-    const size_t length = strcspn(rest, ",");
-    snprintf(name, sizeof name, "%.*s", (int)length, rest);
-    const option_value item = {"a name in --outputs", name, value->fault};
-    int choice;
-    if (!value_choice(&item, names, &choice))
-      return false;
-    *outputs |= bits[choice];
-    rest += length;
-  } while (*rest++);
+  puts("\nSIGUSR1, SIGTERM or SIGINT to any rank saves the progress and stops the job.\n"
+       "Exit status: 0 done, 1 failed, 2 bad options or input, 75 stopped and resumable.");
+}
+
+/* The nth of some words between bars. Empty past the last. */
+static topk_message nth_word(const char *words, int nth) {
+  topk_message word;
+  for (; nth > 0; nth--)
+    words = strchr(words, '|') ? strchr(words, '|') + 1 : "";
+  topk_message_set(&word, "%.*s", (int)strcspn(words, "|"), words);
+  return word;
+}
+
+/* Each parser returns whether the text is good, and otherwise leaves what it must be. */
+
+static bool parse_choice(const char *words, const char *text, int *choice, topk_message *must) {
+  *must = nth_word(words, 0);
+  for (*choice = 0; *nth_word(words, *choice).text; ++*choice) {
+    if (strcmp(text, nth_word(words, *choice).text) == 0)
+      return true;
+    if (*choice > 0)
+      topk_message_add(must, "%s%s", *nth_word(words, *choice + 1).text ? ", " : " or ",
+                       nth_word(words, *choice).text);
+  }
+  return false;
+}
+
+static bool is_integer(const char *text, size_t length, int64_t *number) {
+  char *end;
+  errno = 0;
+  *number = strtoll(text, &end, 10);
+  return length > 0 && end == text + length && errno == 0;
+}
+
+static bool parse_integer(const job_option *option, const char *text, int64_t *number,
+                          topk_message *must) {
+  topk_message_set(must, "a whole number");
+  if (option->most)
+    topk_message_add(must, " from %" PRId64 " to %" PRId64, option->least, option->most);
+  else if (option->least > INT64_MIN)
+    topk_message_add(must, ", %" PRId64 " or more", option->least);
+  return is_integer(text, strlen(text), number) && *number >= option->least &&
+         (!option->most || *number <= option->most);
+}
+
+static bool parse_real(value_kind kind, const char *text, double *number, topk_message *must) {
+  char *end;
+  *number = strtod(text, &end);
+  return ((end != text && !*end && isfinite(*number)) || FAIL(must, "a finite number")) &&
+         (kind != POSITIVE || *number > 0 || FAIL(must, "positive")) &&
+         (kind != SECONDS || *number >= 0 || FAIL(must, "0 or more seconds"));
+}
+
+static bool parse_size(const char *text, int64_t *bytes, topk_message *must) {
+  static const char UNITS[] = "KMGT";
+  char *end;
+  double size = strtod(text, &end);
+  const char *unit = *end ? strchr(UNITS, toupper((unsigned char)*end)) : NULL;
+  if (unit) {
+    size = ldexp(size, 10 * (int)(unit - UNITS + 1));
+    end += strcasecmp(end + 1, "iB") == 0 ? 3 : strcasecmp(end + 1, "B") == 0 ? 2 : 1;
+  }
+  if (*end || !(size >= 1 && size <= 0x1p56))
+    return FAIL(must, "a size such as 256M or 4G");
+  *bytes = (int64_t)size;
   return true;
 }
 
-static bool take_device(const option_value *value, int *device) {
-  const char *text = value->text;
+static bool parse_rows(const char *text, job_options *options, topk_message *must) {
+  const char *colon = strchr(text, ':');
+  int64_t *first = &options->first_row, *end = &options->end_row;
+  options->has_rows = true;
+  *first = 0;
+  *end = INT64_MAX;
+  return (colon && (colon == text || is_integer(text, (size_t)(colon - text), first)) &&
+          (!colon[1] || is_integer(colon + 1, strlen(colon + 1), end)) && *first >= 0 &&
+          *first <= *end) ||
+         FAIL(must, "A:B, with 0 <= A <= B");
+}
+
+static bool parse_device(const char *text, int *device, topk_message *must) {
+  static const int NAMED[] = {TOPK_DEVICE_AUTO, TOPK_DEVICE_CPU, DEVICE_ANY_GPU};
   int64_t ordinal;
-  if (strcmp(text, "auto") == 0)
-    *device = TOPK_DEVICE_AUTO;
-  else if (strcmp(text, "cpu") == 0)
-    *device = TOPK_DEVICE_CPU;
-  else if (strcmp(text, "cuda") == 0)
-    *device = DEVICE_ANY_GPU;
-  else if (strncmp(text, "cuda:", 5) == 0 && parse_integer(text + 5, strlen(text + 5), &ordinal) &&
+  if (parse_choice("auto|cpu|cuda", text, device, must))
+    *device = NAMED[*device];
+  else if (strncmp(text, "cuda:", 5) == 0 && is_integer(text + 5, strlen(text + 5), &ordinal) &&
            ordinal >= 0 && ordinal <= INT_MAX)
     *device = (int)ordinal;
   else
-    return value_refuse(value, "auto, cpu, cuda or cuda:N");
+    return FAIL(must, "auto, cpu, cuda or cuda:N");
   return true;
 }
 
-static bool take_result_option(job_options *options, int id, const option_value *value) {
-  static const char *const REAL_TYPES[] = {"f32", "f64", "f16", NULL};
-  int choice = 0;
-  bool ok = true;
-  if (id == OPTION_K)
-    return value_integer(value, 1, INT64_MAX, &options->k);
-  if (id == OPTION_OUTPUTS)
-    return take_outputs(value, &options->outputs);
-  if (id == OPTION_TEMPERATURE)
-    return value_real(value, &options->temperature) &&
-           (options->temperature > 0 || value_refuse(value, "positive"));
-  if (id == OPTION_INDEX_TYPE) {
-    ok = value_choice(value, INDEX_TYPES, &choice);
-    options->index_type = (job_index_type)choice;
-  } else if (id == OPTION_REAL_TYPE) {
-    ok = value_choice(value, REAL_TYPES, &choice);
-    options->real_type = (topk_type)(TOPK_F32 + choice);
-  }
-  options->smallest |= id == OPTION_SMALLEST;
-  options->renormalize |= id == OPTION_RENORMALIZE;
-  return ok;
+static topk_message name_outputs(unsigned outputs, const char *separator) {
+  topk_message names = {""};
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+    if (outputs >> field & 1)
+      topk_message_add(&names, "%s%s", *names.text ? separator : "", topk_output_name(field));
+  return names;
 }
 
-static bool take_input_option(job_options *options, int id, const option_value *value) {
-  static const char *const MEANINGS[] = {"bf16", "f16", "e4m3", "e5m2", "int", NULL};
+static bool take_outputs(const char *text, unsigned *outputs, topk_message *error) {
+  const topk_message names =
+      name_outputs(~(unsigned)(TOPK_WANT_ARGMAX_VALUE | TOPK_WANT_COUNT), "|");
+  *outputs = 0;
+  do {
+    topk_message name, must;
+    int choice;
+    text += strspn(text, " ");
+    topk_message_set(&name, "%.*s", (int)strcspn(text, ","), text);
+    if (!parse_choice(names.text, name.text, &choice, &must))
+      return FAIL(error, "a name in --outputs is '%s', but must be %s", name.text, must.text);
+    for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+      *outputs |= (unsigned)(strcmp(name.text, topk_output_name(field)) == 0) << field;
+    text += strcspn(text, ",");
+  } while (*text++);
+  return true;
+}
+
+static bool parse_value(job_options *options, const job_option *option, const char *text,
+                        topk_message *must) {
+  void *field = (char *)options + option->field;
   int choice;
-  switch (id) {
-  case OPTION_DATASET:
-    options->dataset = value->text;
+  switch (option->kind) {
+  case SWITCH:
+    return *(bool *)field = true;
+  case PATH:
+    *(const char **)field = text;
     return true;
-  case OPTION_TYPE:
-    if (!value_choice(value, MEANINGS, &choice))
+  case INTEGER:
+    return parse_integer(option, text, field, must);
+  case SIZE:
+    return parse_size(text, field, must);
+  case CHOICE:
+    if (!parse_choice(option->value, text, &choice, must))
       return false;
-    options->meaning = (topk_meaning)(TOPK_MEANING_BF16 + choice);
+    *(int *)field = choice + (int)option->least;
     return true;
-  case OPTION_AXIS:
-    options->all_axes = strcmp(value->text, "all") == 0;
-    return options->all_axes || parse_integer(value->text, strlen(value->text), &options->axis) ||
-           value_refuse(value, "a whole number, or all");
-  case OPTION_COLUMNS:
-    return value_integer(value, 1, INT64_MAX, &options->columns);
-  case OPTION_ROWS:
-    options->has_rows = true;
-    options->first_row = 0;
-    options->end_row = INT64_MAX;
-    return value_range(value, &options->first_row, &options->end_row);
-  case OPTION_TARGETS:
-    options->targets = value->text;
-    return true;
-  case OPTION_IGNORE_TARGET:
-    return value_integer(value, INT64_MIN, INT64_MAX, &options->ignored_target);
-  case OPTION_ALPHA:
-    return value_real(value, &options->alpha);
-  case OPTION_BIAS:
-    options->bias = value->text;
-    return true;
-  case OPTION_BETA:
-    return value_real(value, &options->beta);
+  case AXIS:
+    options->all_axes = strcmp(text, "all") == 0;
+    return options->all_axes || is_integer(text, strlen(text), field) ||
+           FAIL(must, "a whole number, or all");
+  case ROWS:
+    return parse_rows(text, options, must);
+  case DEVICE:
+    return parse_device(text, field, must);
   default:
-    options->sums_partials = true;
-    return true;
+    return parse_real(option->kind, text, field, must);
   }
 }
 
-static bool take_run_option(job_options *options, int id, const option_value *value) {
-  static const char *const SPLITS[] = {"auto", "columns", "rows", NULL};
-  int choice = 0;
-  int64_t threads = 0;
-  bool ok = true;
-  if (id == OPTION_DEVICE)
-    return take_device(value, &options->device);
-  if (id == OPTION_MEMORY)
-    return value_size(value, &options->memory);
-  if (id == OPTION_SHOW)
-    return value_integer(value, 0, INT64_MAX, &options->shown_rows);
-  if (id == OPTION_CHECKPOINT)
-    return value_real(value, &options->checkpoint_seconds) &&
-           (options->checkpoint_seconds >= 0 || value_refuse(value, "0 or more seconds"));
-  if (id == OPTION_SPLIT) {
-    ok = value_choice(value, SPLITS, &choice);
-    options->split = (job_split)choice;
-  } else if (id == OPTION_THREADS) {
-    ok = value_integer(value, 1, MAX_THREADS, &threads);
-    options->threads = (int)threads;
+static topk_message format_value(const job_options *options, const job_option *option) {
+  const void *field = (const char *)options + option->field;
+  topk_message text;
+  switch (option->kind) {
+  case SWITCH:
+    return *(const bool *)field ? (topk_message){"on"} : (topk_message){"off"};
+  case PATH:
+    topk_message_set(&text, "%s", *(const char *const *)field ? *(const char *const *)field : "none");
+    return text;
+  case CHOICE:
+    return nth_word(option->value, *(const int *)field - (int)option->least);
+  case OUTPUTS:
+    return name_outputs(options->outputs, ",");
+  case ROWS:
+    topk_message_set(&text, "%" PRId64 ":%" PRId64, options->first_row, options->end_row);
+    return text;
+  case AXIS:
+  case INTEGER:
+    topk_message_set(&text, "%" PRId64, *(const int64_t *)field);
+    return option->kind == AXIS && options->all_axes ? (topk_message){"all"} : text;
+  default:
+    topk_message_set(&text, "%.15g", *(const double *)field);
+    if (strtod(text.text, NULL) != *(const double *)field)
+      topk_message_set(&text, "%.17g", *(const double *)field);
+    return text;
   }
-  options->force |= id == OPTION_FORCE;
-  options->resume |= id == OPTION_RESUME;
-  options->quiet |= id == OPTION_QUIET;
-  options->verbose |= id == OPTION_VERBOSE;
-  options->wants_help |= id == OPTION_HELP;
-  options->wants_version |= id == OPTION_VERSION;
-  return ok;
 }
 
-static int id_of(int code) {
-  return code == 'k'   ? OPTION_K
-         : code == 'd' ? OPTION_DATASET
-         : code == 'q' ? OPTION_QUIET
-         : code == 'v' ? OPTION_VERBOSE
-         : code == 'h' ? OPTION_HELP
-                       : code;
+const char *options_setting(const job_options *options, int nth, topk_message *value) {
+  for (const job_option *option = OPTIONS; option < OPTIONS + COUNT; option++) {
+    if (option->is_setting && nth-- == 0) {
+      *value = format_value(options, option);
+      return option->name;
+    }
+  }
+  return NULL;
 }
 
-static option_value value_of(int id, const char *text, job_fault *fault) {
-  option_value value = {"-k", text, fault};
-  for (const struct option *option = LONG_OPTIONS; option->name; option++)
-    if (option->val == id)
-      snprintf(value.name, sizeof value.name, "--%s", option->name);
-  return value;
+/* By a letter, or by the code that getopt has for its long name. */
+static const job_option *option_of(int code) {
+  for (const job_option *option = OPTIONS; code && option < OPTIONS + COUNT; option++)
+    if (option->letter == code || FIRST_CODE + (option - OPTIONS) == code)
+      return option;
+  return NULL;
 }
 
 /* For getopt's two complaints. */
-static bool refuse_option(int code, const char *argument, job_fault *fault) {
-  if (code == ':' || optopt >= OPTION_K)
-    return REFUSE(fault, "%s %s; see topk --help", value_of(id_of(optopt), NULL, fault).name,
-                  code == ':' ? "needs a value" : "takes no value");
+static bool refuse_option(int code, const char *argument, topk_message *error) {
+  const job_option *option = option_of(optopt);
+  if (option)
+    return FAIL(error, "%s %s; see topk --help", option->name,
+                code == ':' ? "needs a value" : "takes no value");
   if (optopt)
-    return REFUSE(fault, "unknown option -%c; see topk --help", optopt);
-  return REFUSE(fault, "unknown or ambiguous option %s; see topk --help", argument);
+    return FAIL(error, "unknown option -%c; see topk --help", optopt);
+  return FAIL(error, "unknown or ambiguous option %s; see topk --help", argument);
 }
 
-static bool take_file(job_options *options, const char *path, job_fault *fault) {
+static bool take_file(job_options *options, const char *path, topk_message *error) {
   if (options->output)
-    return REFUSE(fault, "expected only INPUT and OUTPUT, but '%s' follows '%s' and '%s'", path,
-                  options->input, options->output);
+    return FAIL(error, "expected only INPUT and OUTPUT, but '%s' follows '%s' and '%s'", path,
+                options->input, options->output);
   *(options->input ? &options->output : &options->input) = path;
-  return *path || REFUSE(fault, "%s is an empty name", options->output ? "OUTPUT" : "INPUT");
+  return *path || FAIL(error, "%s is an empty name", options->output ? "OUTPUT" : "INPUT");
 }
 
-static bool check_together(job_options *options, const bool *given, job_fault *fault) {
-  static const int NEEDS[][2] = {{OPTION_IGNORE_TARGET, OPTION_TARGETS},
-                                 {OPTION_ALPHA, OPTION_SUM_PARTIALS},
-                                 {OPTION_BIAS, OPTION_SUM_PARTIALS},
-                                 {OPTION_BETA, OPTION_BIAS}};
+static bool take_option(job_options *options, const job_option *option, const char *text,
+                        topk_message *error) {
+  topk_message must;
+  if (option->kind == OUTPUTS)
+    return take_outputs(text, &options->outputs, error);
+  return parse_value(options, option, text, &must) ||
+         FAIL(error, "%s is '%s', but must be %s", option->name, text, must.text);
+}
+
+static bool check_together(job_options *options, const bool *given, topk_message *error) {
   if (!options->output)
-    return REFUSE(fault, "%s missing: the usage is topk [options] INPUT OUTPUT; see topk --help",
-                  options->input ? "OUTPUT is" : "INPUT and OUTPUT are");
-  for (size_t i = 0; i < sizeof NEEDS / sizeof *NEEDS; i++)
-    if (given[NEEDS[i][0]] && !given[NEEDS[i][1]])
-      return REFUSE(fault, "%s needs %s", value_of(NEEDS[i][0], NULL, fault).name,
-                    value_of(NEEDS[i][1], NULL, fault).name);
+    return FAIL(error, "%s missing: the usage is topk [options] INPUT OUTPUT; see topk --help",
+                options->input ? "OUTPUT is" : "INPUT and OUTPUT are");
+  for (int i = 0; i < COUNT; i++)
+    for (int other = 0; given[i] && OPTIONS[i].needs && other < COUNT; other++)
+      if (!given[other] && strcmp(OPTIONS[other].name, OPTIONS[i].needs) == 0)
+        return FAIL(error, "%s needs %s", OPTIONS[i].name, OPTIONS[i].needs);
   if (options->all_axes && (options->has_rows || options->columns))
-    return REFUSE(fault, "--axis all makes the whole dataset one row, so it excludes %s",
-                  options->has_rows ? "--rows" : "--columns");
+    return FAIL(error, "--axis all makes the whole dataset one row, so it excludes %s",
+                options->has_rows ? "--rows" : "--columns");
   if ((options->outputs & TOPK_WANT_TARGETS) && !options->targets)
-    return REFUSE(fault, "the target_ names in --outputs need --targets");
+    return FAIL(error, "the target_ names in --outputs need --targets");
   if (options->targets)
     options->outputs |= TOPK_WANT_TARGETS;
   return true;
 }
 
-bool options_parse(job_options *options, int count, char **arguments, job_fault *fault) {
-  *options = (job_options){.argument_count = count,
-                           .arguments = arguments,
+bool options_parse(job_options *options, int count, char **arguments, topk_message *error) {
+  *options = (job_options){.arguments = arguments,
                            .axis = -1,
                            .end_row = INT64_MAX,
                            .outputs = TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES,
@@ -289,25 +369,31 @@ bool options_parse(job_options *options, int count, char **arguments, job_fault 
                            .device = TOPK_DEVICE_AUTO,
                            .memory = 1 << 30,
                            .checkpoint_seconds = 30};
-  bool given[OPTION_END] = {0};
-  opterr = optind = 0;
+  struct option names[COUNT + 1] = {0};
   /* The leading - keeps the arguments in their order, and hands over file names as code 1. */
-  for (int code; (code = getopt_long(count, arguments, "-:k:d:qvh", LONG_OPTIONS, NULL)) != -1;) {
-    if (code == '?' || code == ':')
-      return refuse_option(code, arguments[optind - 1], fault);
-    const int id = id_of(code);
-    const option_value value = value_of(id, optarg, fault);
-    given[id] = true;
-    if (!(id == 1               ? take_file(options, optarg, fault)
-          : id < OPTION_DATASET ? take_result_option(options, id, &value)
-          : id < OPTION_SPLIT   ? take_input_option(options, id, &value)
-                                : take_run_option(options, id, &value)))
+  topk_message letters = {"-:"};
+  for (int i = 0, named = 0; i < COUNT; i++) {
+    const job_option *option = &OPTIONS[i];
+    if (option->name[1] == '-')
+      names[named++] = (struct option){option->name + 2, !!option->value, NULL, FIRST_CODE + i};
+    if (option->letter)
+      topk_message_add(&letters, "%c%s", option->letter, option->value ? ":" : "");
+  }
+  bool given[COUNT] = {0};
+  opterr = optind = 0;
+  for (int code; (code = getopt_long(count, arguments, letters.text, names, NULL)) != -1;) {
+    const job_option *option = option_of(code);
+    if (!option && code != 1)
+      return refuse_option(code, arguments[optind - 1], error);
+    if (option)
+      given[option - OPTIONS] = true;
+    if (option ? !take_option(options, option, optarg, error) : !take_file(options, optarg, error))
       return false;
     if (options->wants_help || options->wants_version)
       return true;
   }
   for (int i = optind; i < count; i++)
-    if (!take_file(options, arguments[i], fault))
+    if (!take_file(options, arguments[i], error))
       return false;
-  return check_together(options, given, fault);
+  return check_together(options, given, error);
 }

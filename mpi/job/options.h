@@ -2,8 +2,9 @@
 #ifndef TOPK_JOB_OPTIONS_H
 #define TOPK_JOB_OPTIONS_H
 
-#include "fault.h"
 #include "hdf5/read/input.h"
+#include "internal.h"
+#include "say.h"
 
 typedef enum job_split { SPLIT_AUTO, SPLIT_COLUMNS, SPLIT_ROWS } job_split;
 typedef enum job_index_type { INDEX_INT64, INDEX_INT32, INDEX_UINT16 } job_index_type;
@@ -11,22 +12,23 @@ typedef enum job_index_type { INDEX_INT64, INDEX_INT32, INDEX_UINT16 } job_index
 /* Beside TOPK_DEVICE_AUTO, TOPK_DEVICE_CPU and CUDA ordinals. */
 enum { DEVICE_ANY_GPU = -3 };
 
-/* Texts point into the arguments. */
+/* Texts point into the arguments. A field whose default depends on the input is 0 or NULL. */
 typedef struct job_options {
   const char *input;
   const char *output;
-  char **arguments;
-  int argument_count;
+  char **arguments; /* they end with NULL */
 
-  topk_meaning meaning;
-  const char *dataset; /* NULL for the default */
-  int64_t axis;
-  int64_t columns; /* 0 for all */
-  int64_t first_row;
-  int64_t end_row;
+  const char *dataset;
   const char *bias;
+  const char *targets;
   double alpha;
   double beta;
+  int64_t axis;
+  int64_t first_row;
+  int64_t end_row;
+  int64_t columns;
+  int64_t ignored_target; /* negative for none */
+  topk_meaning meaning;
   bool all_axes;
   bool has_rows;
   bool sums_partials;
@@ -34,16 +36,14 @@ typedef struct job_options {
   bool smallest;
   bool renormalize;
   unsigned outputs; /* TOPK_WANT_ bits */
-  int64_t k;        /* 0 for the default */
+  int64_t k;
   double temperature;
-  const char *targets;
-  int64_t ignored_target; /* negative for none */
   job_index_type index_type;
-  topk_type real_type; /* 0 for the results' own */
+  topk_type real_type;
 
   job_split split;
   int device;
-  int threads; /* 0 for the rank's share of the cores */
+  int64_t threads;
   int64_t memory;
   double checkpoint_seconds;
   int64_t shown_rows;
@@ -55,9 +55,10 @@ typedef struct job_options {
   bool wants_version;
 } job_options;
 
-bool options_parse(job_options *options, int count, char **arguments, job_fault *fault);
+bool options_parse(job_options *options, int count, char **arguments, topk_message *error);
+void options_print_help(void);
 
-const char *options_help(void);
-const char *options_index_type_name(job_index_type type);
+/* Gives the name and value of the nth option that changes results, or NULL past the last. */
+const char *options_setting(const job_options *options, int nth, topk_message *value);
 
 #endif

@@ -8,21 +8,21 @@
 #include "grid.h"
 #include "options.h"
 
-typedef enum source_id { SOURCE_LOGITS, SOURCE_BIAS, SOURCE_TARGETS, SOURCE_COUNT } source_id;
+typedef enum dataset_id { DATASET_LOGITS, DATASET_BIAS, DATASET_TARGETS, DATASET_COUNT } dataset_id;
 
-/* Both are NULL for a source that the job does not read. */
-typedef struct job_source {
-  topk_dataset *dataset;
+/* Both are NULL for a dataset that the job does not read. */
+typedef struct job_dataset {
+  topk_dataset *handle;
   const topk_description *about;
-} job_source;
+} job_dataset;
 
 typedef struct job_problem {
-  const job_options *options;
+  job_options options; /* with the defaults that depend on the input filled in */
   topk_file *file;
-  job_source sources[SOURCE_COUNT];
-  topk_inodes files; /* of all the sources */
+  job_dataset datasets[DATASET_COUNT];
+  topk_inodes files; /* of all the datasets */
 
-  int rank;
+  int dimensions;
   const int64_t *shape;
   const int64_t *chunk;
   topk_box region; /* what --rows and --columns leave */
@@ -37,22 +37,30 @@ typedef struct job_problem {
 
   bool may_round; /* the logits are integers that float64 may not hold */
 
-  int64_t k; /* unlike the query's, also when no output has k entries */
-  topk_query query;
+  topk_query query; /* its k is 1 when no output has k entries */
 } job_problem;
 
 /* Close it even on failure. */
-bool problem_open(job_problem *problem, const job_options *options, job_fault *fault);
+bool problem_open(job_problem *problem, const job_options *options, topk_message *error);
 void problem_close(job_problem *problem);
 
-/* The elements of a source that a box of x depends on. */
-topk_box problem_source_box(const job_problem *problem, source_id source, const topk_box *box);
+static inline const topk_description *logits_of(const job_problem *problem) {
+  return problem->datasets[DATASET_LOGITS].about;
+}
+
+static inline bool is_axis(const job_problem *problem, int dimension) {
+  return dimension >= problem->first_axis && dimension < problem->end_axis;
+}
+
+/* The elements of a dataset that a box of x depends on. */
+topk_box problem_dataset_box(const job_problem *problem, dataset_id dataset, const topk_box *box);
 
 /* A box of x seen as the library sees data: [rows][columns][inner]. */
 typedef struct box_sides {
   int64_t rows;
   int64_t columns;
   int64_t inner;
+  int64_t selections; /* rows * inner */
 } box_sides;
 
 box_sides problem_sides(const job_problem *problem, const topk_box *box);
@@ -64,7 +72,7 @@ topk_box problem_with_length(const job_problem *problem, const topk_box *box, in
 double problem_bytes(const job_problem *problem);
 
 /* As "4 x 8 x 1024", and as "3,0". */
-topk_message describe_shape(int rank, const int64_t *shape);
-topk_message describe_point(int rank, const int64_t *point);
+topk_message describe_shape(int dimensions, const int64_t *shape);
+topk_message describe_point(int dimensions, const int64_t *point);
 
 #endif

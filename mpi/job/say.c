@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <stdarg.h>
 
-#include "hdf5/message.h"
-
 void say(FILE *stream, const char *prefix, const char *format, ...) {
   char text[TOPK_TEXT_SIZE];
   va_list arguments;

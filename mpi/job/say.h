@@ -1,9 +1,23 @@
-/* Lines for the user, in which no name can hide a line break or a terminal code. Errors and
- * warnings go to standard error, and start with "topk: ". */
+/* What the user is told. A function that can fail returns false, and leaves a message in `error`.
+ * No name in a line can hide a line break or a terminal code. */
 #ifndef TOPK_JOB_SAY_H
 #define TOPK_JOB_SAY_H
 
+#include <inttypes.h>
 #include <stdio.h>
+
+#include "hdf5/message.h"
+#include "topk.h"
+
+#define FAIL TOPK_COMPLAIN
+#define OUT_OF_MEMORY(error)                                                                       \
+  FAIL(error, "out of host memory; lower --memory, or ask the scheduler for more")
+
+/* Takes over the message of a library call that failed. The context may be NULL. */
+static inline bool succeeded(topk_status status, const topk_context *context, topk_message *error) {
+  return status == TOPK_OK || FAIL(error, "%s%s", topk_last_error(context),
+                                   status == TOPK_ERROR_MEMORY ? "; lower --memory" : "");
+}
 
 #define say_line(...) say(stdout, "", __VA_ARGS__)
 #define say_error(...) say(stderr, "topk: ", __VA_ARGS__)

@@ -7,9 +7,9 @@
 #include "run.h"
 #include "tile.h"
 
-typedef struct far_operands {
+typedef struct host_operands {
   bool partials, c, d;
-} far_operands;
+} host_operands;
 
 static topk_status take_stride(topk_context *context, const char *name, int64_t count,
                                int64_t dense, int64_t least, int64_t *stride) {
@@ -106,10 +106,10 @@ static topk_status copy_matrix(topk_context *context, topk_type type, int64_t ro
   return context->backend->copy(context, &copy);
 }
 
-static topk_status stage_inputs(topk_context *context, far_operands far, topk_splitk *op) {
+static topk_status stage_inputs(topk_context *context, host_operands on_host, topk_splitk *op) {
   const int64_t area = op->rows * op->columns;
   void *staged;
-  if (far.partials) {
+  if (on_host.partials) {
     TOPK_TRY(topk_scratch(context, TOPK_SLOT_DATA, op->partitions * area * topk_type_size(op->type),
                           &staged));
     for (int64_t part = 0; part < op->partitions; part++)
@@ -121,7 +121,7 @@ static topk_status stage_inputs(topk_context *context, far_operands far, topk_sp
     op->row_stride = op->columns;
     op->partition_stride = area;
   }
-  if (far.c) {
+  if (on_host.c) {
     TOPK_TRY(topk_scratch(context, TOPK_SLOT_ADDEND, area * topk_type_size(op->c_type), &staged));
     TOPK_TRY(copy_matrix(context, op->c_type, op->c_is_row ? 1 : op->rows, op->columns, staged,
                          op->columns, op->c, op->c_row_stride));
@@ -131,11 +131,11 @@ static topk_status stage_inputs(topk_context *context, far_operands far, topk_sp
   return TOPK_OK;
 }
 
-static topk_status reduce_tile(topk_context *context, far_operands far, topk_splitk_task tile) {
+static topk_status reduce_tile(topk_context *context, host_operands on_host, topk_splitk_task tile) {
   topk_splitk *op = &tile.operands;
   const topk_splitk callers = *op;
-  TOPK_TRY(stage_inputs(context, far, op));
-  if (!far.d)
+  TOPK_TRY(stage_inputs(context, on_host, op));
+  if (!on_host.d)
     return context->backend->reduce_splitk(context, &tile);
   TOPK_TRY(topk_scratch(context, TOPK_SLOT_OUTPUT,
                         op->rows * op->columns * topk_type_size(op->d_type), &op->d));
@@ -145,7 +145,7 @@ static topk_status reduce_tile(topk_context *context, far_operands far, topk_spl
                      op->d, op->d_row_stride);
 }
 
-static topk_status reduce_tiles(topk_context *context, far_operands far,
+static topk_status reduce_tiles(topk_context *context, host_operands on_host,
                                 const topk_splitk_task *task) {
   const topk_splitk *op = &task->operands;
   const int64_t area =
@@ -160,7 +160,7 @@ static topk_status reduce_tiles(topk_context *context, far_operands far,
       part->partials = element(op->partials, op->type, row * op->row_stride + column);
       part->c = op->c ? element(op->c, op->c_type, row * op->c_row_stride + column) : NULL;
       part->d = element(op->d, op->d_type, row * op->d_row_stride + column);
-      TOPK_TRY(reduce_tile(context, far, tile));
+      TOPK_TRY(reduce_tile(context, on_host, tile));
     }
   }
   return TOPK_OK;
@@ -182,11 +182,11 @@ topk_status topk_reduce_splitk(topk_context *context, const topk_splitk *operand
     return TOPK_OK;
   TOPK_TRY(take_pointers(context, &task));
   TOPK_TRY(check_d_apart(context, &task.operands));
-  far_operands far;
-  TOPK_TRY(topk_is_far(context, task.operands.partials, &far.partials));
-  TOPK_TRY(topk_is_far(context, task.operands.c, &far.c));
-  TOPK_TRY(topk_is_far(context, task.operands.d, &far.d));
-  if (!far.partials && !far.c && !far.d)
+  host_operands on_host;
+  TOPK_TRY(topk_needs_staging(context, task.operands.partials, &on_host.partials));
+  TOPK_TRY(topk_needs_staging(context, task.operands.c, &on_host.c));
+  TOPK_TRY(topk_needs_staging(context, task.operands.d, &on_host.d));
+  if (!on_host.partials && !on_host.c && !on_host.d)
     return context->backend->reduce_splitk(context, &task);
-  return topk_run_end(context, true, reduce_tiles(context, far, &task));
+  return topk_run_end(context, true, reduce_tiles(context, on_host, &task));
 }
