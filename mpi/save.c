@@ -1,10 +1,8 @@
-/* Merging all ranks' partials on the host without finishing them, for the program's checkpoints. */
+/* Merging all ranks' records on the host without finishing them, for the program's checkpoints. */
 #include "tree.h"
 
 #include "cpu/records.h"
-#include "partial.h"
 #include "run.h"
-#include "tile.h"
 
 /* The incoming records are followed by room for one more. */
 static void merge_incoming(const topk_reduction *reduction) {
@@ -13,29 +11,29 @@ static void merge_incoming(const topk_reduction *reduction) {
                           reduction->incoming, (char *)reduction->incoming + reduction->capacity);
 }
 
-static topk_status download(const topk_partial *partial, int64_t offset, int64_t bytes,
-                            void **memory) {
-  topk_context *context = partial->context;
-  TOPK_TRY(topk_check_partial(partial));
+static topk_status merge_own(topk_context *context, const char *records, int64_t count,
+                             int64_t pitch, topk_reduction *reduction) {
+  const int64_t bytes = reduction->capacity;
   TOPK_TRY(topk_scratch(context, TOPK_SLOT_MESSAGES,
-                        2 * bytes + topk_record_size(&partial->shape.query), memory));
-  return topk_run_end(context, true,
-                      topk_copy_bytes(context, *memory, (char *)partial->records + offset, bytes));
+                        2 * bytes + topk_record_size(reduction->argument), &reduction->message));
+  reduction->incoming = (char *)reduction->message + bytes;
+  for (int64_t i = 0; i < count; i++) {
+    void *to = i ? reduction->incoming : reduction->message;
+    TOPK_TRY(topk_run_end(context, true, topk_copy_bytes(context, to, records + i * pitch, bytes)));
+    if (i > 0)
+      merge_incoming(reduction);
+  }
+  return TOPK_OK;
 }
 
-topk_status topk_mpi_save(const topk_partial *partial, MPI_Comm comm, int64_t offset,
-                          const void **records, int64_t *bytes) {
-  const topk_task *shape = &partial->shape;
-  const int64_t size = topk_record_size(&shape->query);
-  const int64_t fitting = topk_max(topk_staging_bytes(partial->context) / 4 / size, 1);
-  *bytes = topk_min(shape->rows * shape->inner - offset / size, fitting) * size;
+topk_status topk_mpi_merge_records(topk_context *context, MPI_Comm comm, const topk_query *query,
+                                   const void *records, int64_t bytes, int64_t count, int64_t pitch,
+                                   const void **merged) {
   topk_group group;
-  void *memory = NULL;
-  TOPK_TRY(topk_group_open(partial->context, comm, &group));
-  TOPK_TRY(
-      topk_group_agree(&group, topk_group_blame(&group, download(partial, offset, *bytes, &memory))));
-  *records = memory;
-  return topk_tree_reduce(&group,
-                          &(topk_reduction){memory, (char *)memory + *bytes, *bytes,
-                                            .combine = merge_incoming, .argument = &shape->query});
+  topk_reduction reduction = {.capacity = bytes, .combine = merge_incoming, .argument = query};
+  TOPK_TRY(topk_group_open(context, comm, &group));
+  const topk_status status = merge_own(context, records, count, pitch, &reduction);
+  TOPK_TRY(topk_group_agree(&group, topk_group_blame(&group, status)));
+  *merged = reduction.message;
+  return topk_tree_reduce(&group, &reduction);
 }

@@ -2,6 +2,7 @@
 #include "context.h"
 #include "float_state.h"
 #include "internal.h"
+#include "run.h"
 
 static const topk_backend *backend_of(int device) {
   return device == TOPK_DEVICE_CPU ? topk_cpu_backend() : topk_cuda_backend();
@@ -74,4 +75,8 @@ topk_status topk_upload_wait(topk_context *context, const topk_upload *upload) {
 topk_status topk_decode(topk_context *context, const topk_encoding *encoding, int64_t count,
                         const void *stored, void *decoded) {
   return context->backend->decode(context, encoding, count, stored, decoded);
+}
+
+topk_status topk_copy_to_device(topk_context *context, void *to, const void *from, int64_t bytes) {
+  return topk_run_end(context, true, topk_copy_bytes(context, to, from, bytes));
 }

@@ -9,13 +9,6 @@
 
 const char *topk_type_name(topk_type type);
 
-/* Does items begin to end. No two calls at a time have the same worker, a number from 0. */
-typedef void topk_work(const void *argument, int worker, int64_t begin, int64_t end);
-
-/* Returns when all items are done. The caller is worker 0. If a thread cannot be started, the
- * others take its share, so no result may depend on which worker does an item. */
-void topk_share_work(int workers, int64_t items, topk_work *work, const void *argument);
-
 /* Gives 0 where there is no GPU, and an error where there is one that cannot be used. */
 topk_status topk_count_gpus(int *count);
 
@@ -53,25 +46,31 @@ topk_status topk_upload_wait(topk_context *context, const topk_upload *upload);
 topk_status topk_decode(topk_context *context, const topk_encoding *encoding, int64_t count,
                         const void *stored, void *decoded);
 
-/* Hands a partial, whose work must be done, to another context on the same device. */
-void topk_partial_move(topk_partial *partial, topk_context *context);
+/* Copies host memory of any kind to the device, and waits. */
+topk_status topk_copy_to_device(topk_context *context, void *to, const void *from, int64_t bytes);
 
-/* Empties a partial and adds its first piece, which may have no columns. The piece also gives it a
- * new shape, of no more selections than it was created for, and the options new targets. */
-topk_status topk_partial_restart(topk_partial *partial, const topk_input *piece,
-                                 const topk_options *options);
+/* Records in the caller's device memory, topk_record_size bytes for each selection. */
+typedef struct topk_records {
+  void *memory;
+  int64_t rows;
+  int64_t inner;
+  int64_t columns; /* they count as holding the first so many */
+  bool is_blank;   /* never written: the next call must be an add, which then need not merge */
+  const int64_t *targets; /* these two are as in topk_options, and only adding needs them */
+  const void *target_values;
+} topk_records;
 
-/* Puts back some of the bytes that topk_mpi_save gave, into a restarted partial of that shape. The
- * first call has the first record's summary at least. */
-topk_status topk_partial_load(topk_partial *partial, int64_t offset, const void *records,
-                              int64_t bytes);
+/* Makes a partial of such records, so that threads can fill different rows of one array. It creates
+ * the partial if that is NULL, and else uses it again. Destroy it even on failure. */
+topk_status topk_partial_attach(topk_context *context, topk_partial **partial,
+                                const topk_query *query, const topk_records *records);
 
 #ifdef MPI_VERSION
-/* Collective over contexts with the same memory. Gives rank 0 the next records of all ranks'
- * partials together, from a byte offset on, until its context's next call. Every rank gets their
- * size, which is 0 at the end. The partials stay as they are. */
-topk_status topk_mpi_save(const topk_partial *partial, MPI_Comm comm, int64_t offset,
-                          const void **records, int64_t *bytes);
+/* Collective. Each rank has `count` arrays of records on its device, of `bytes` each and `pitch`
+ * apart, which stay as they are. Rank 0 gets the merge of all, on the host, until its next call. */
+topk_status topk_mpi_merge_records(topk_context *context, MPI_Comm comm, const topk_query *query,
+                                   const void *records, int64_t bytes, int64_t count, int64_t pitch,
+                                   const void **merged);
 
 /* MPI_Send and MPI_Recv for any number of bytes. Up to 1 GiB, a message may be shorter than its
  * receiver asks. The context may be NULL. */

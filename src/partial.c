@@ -10,18 +10,6 @@ static int64_t record_bytes(const topk_task *shape) {
   return shape->rows * shape->inner * topk_record_size(&shape->query);
 }
 
-static topk_status take_shape(topk_context *context, const topk_input *shape,
-                              const topk_options *options, unsigned wanted, topk_task *task) {
-  const topk_input empty = {.type = shape->type, .rows = shape->rows, .inner = shape->inner};
-  return topk_make_task(context, &empty, options, wanted, task);
-}
-
-static void forget_columns(topk_partial *partial) {
-  partial->ranges.count = 0;
-  partial->supplied = 0;
-  partial->has_column_ids = false;
-}
-
 topk_status topk_partial_create(topk_context *context, topk_partial **partial,
                                 const topk_input *shape, const topk_options *options,
                                 unsigned wanted) {
@@ -30,8 +18,9 @@ topk_status topk_partial_create(topk_context *context, topk_partial **partial,
   if (!partial || !shape)
     return TOPK_REFUSE(context, "%s is NULL", partial ? "shape" : "partial");
   *partial = NULL;
+  const topk_input empty = {.type = shape->type, .rows = shape->rows, .inner = shape->inner};
   topk_task task;
-  TOPK_TRY(take_shape(context, shape, options, wanted, &task));
+  TOPK_TRY(topk_make_task(context, &empty, options, wanted, &task));
   topk_partial *created = calloc(1, sizeof *created);
   if (!created)
     return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a partial");
@@ -48,11 +37,36 @@ topk_status topk_partial_create(topk_context *context, topk_partial **partial,
   return status;
 }
 
+topk_status topk_partial_attach(topk_context *context, topk_partial **partial,
+                                const topk_query *query, const topk_records *records) {
+  if (!*partial && !(*partial = calloc(1, sizeof **partial)))
+    return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a partial");
+  topk_ranges *ranges = &(*partial)->ranges;
+  ranges->count = 0;
+  **partial = (topk_partial){.context = context,
+                             .shape = {.query = *query,
+                                       .rows = records->rows,
+                                       .inner = records->inner,
+                                       .column_stride = records->inner,
+                                       .targets = records->targets,
+                                       .target_values = records->target_values},
+                             .records = records->memory,
+                             .ranges = *ranges,
+                             .supplied = records->columns,
+                             .is_attached = true,
+                             .is_blank = records->is_blank};
+  const topk_range range = {0, records->columns};
+  TOPK_TRY(topk_ranges_admit(context, ranges, &range, range.end > 0));
+  topk_ranges_add(ranges, &range, range.end > 0);
+  return TOPK_OK;
+}
+
 void topk_partial_destroy(topk_partial *partial) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!partial)
     return;
-  partial->context->backend->release(partial->context, TOPK_SPACE_DEVICE, partial->records);
+  if (!partial->is_attached)
+    partial->context->backend->release(partial->context, TOPK_SPACE_DEVICE, partial->records);
   free(partial->ranges.items);
   free(partial);
 }
@@ -61,7 +75,9 @@ topk_status topk_partial_reset(topk_partial *partial) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!partial)
     return TOPK_REFUSE(NULL, "partial is NULL");
-  forget_columns(partial);
+  partial->ranges.count = 0;
+  partial->supplied = 0;
+  partial->has_column_ids = false;
   const topk_status status = partial->context->backend->clear(partial->context, partial->records,
                                                               record_bytes(&partial->shape));
   partial->has_failed = status != TOPK_OK;
@@ -84,7 +100,9 @@ static topk_status check_alike(const topk_partial *partial, const topk_task *oth
   return TOPK_OK;
 }
 
-static topk_status add_piece(topk_partial *partial, const topk_input *piece, bool is_first) {
+topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
+  TOPK_TRY(topk_check_partial(partial));
   topk_context *context = partial->context;
   topk_task task;
   TOPK_TRY(topk_make_task(context, piece, NULL, 0, &task));
@@ -103,40 +121,12 @@ static topk_status add_piece(topk_partial *partial, const topk_input *piece, boo
   TOPK_TRY(topk_count_columns(context, &task, &supplied));
   TOPK_TRY(topk_ranges_admit(context, &partial->ranges, &range, range_count));
   partial->has_failed = true;
-  TOPK_TRY(topk_run_add(context, &task, partial->records, is_first));
-  partial->has_failed = false;
+  TOPK_TRY(topk_run_add(context, &task, partial->records, partial->is_blank));
+  partial->has_failed = partial->is_blank = false;
   partial->has_column_ids |= task.column_ids != NULL;
   topk_ranges_add(&partial->ranges, &range, range_count);
   partial->supplied += supplied;
   return TOPK_OK;
-}
-
-topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
-  TOPK_USE_DEFAULT_FLOAT_STATE;
-  TOPK_TRY(topk_check_partial(partial));
-  return add_piece(partial, piece, false);
-}
-
-void topk_partial_move(topk_partial *partial, topk_context *context) { partial->context = context; }
-
-/* Selecting straight into the records spares the clearing and the merge of a reset and an add. */
-topk_status topk_partial_restart(topk_partial *partial, const topk_input *piece,
-                                 const topk_options *options) {
-  forget_columns(partial);
-  partial->has_failed = true;
-  TOPK_TRY(take_shape(partial->context, piece, options, partial->shape.query.wanted,
-                      &partial->shape));
-  return add_piece(partial, piece, true);
-}
-
-topk_status topk_partial_load(topk_partial *partial, int64_t offset, const void *records,
-                              int64_t bytes) {
-  /* The count of columns only has to show whether there are k. */
-  if (offset == 0)
-    memcpy(&partial->supplied, (const char *)records + offsetof(topk_summary, count), 8);
-  return topk_run_end(
-      partial->context, true,
-      topk_copy_bytes(partial->context, (char *)partial->records + offset, records, bytes));
 }
 
 /* The other's records must be complete before the merge, and stay as they are until it is done. */

@@ -11,6 +11,8 @@ struct topk_partial {
   int64_t supplied;    /* columns so far, as topk_count_columns counts them */
   bool has_column_ids; /* some piece had them, so that `ranges` cannot rule out a repeat */
   bool has_failed;     /* in a call that may have changed some records */
+  bool is_attached;    /* the records are the caller's */
+  bool is_blank;       /* they count as empty, whatever they hold */
 };
 
 /* Refuses a partial that is NULL or has failed. */

@@ -1,8 +1,22 @@
 #include "device.h"
 
 #include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
 
-#include "options.h"
+#include "clock.h"
+
+/* MPI adds to the environment as it starts, and glibc then frees the array that CUDA, on the other
+ * thread, may be searching. So the program has its own getenv, and that thread searches a copy. */
+static _Thread_local char **own_environment;
+
+char *getenv(const char *name) {
+  const size_t length = strlen(name);
+  for (char **entry = own_environment ? own_environment : environ; entry && *entry; entry++)
+    if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+      return *entry + length + 1;
+  return NULL;
+}
 
 static bool start_gpu(job_device *device, topk_message *error) {
   if (!succeeded(topk_count_gpus(&device->gpus), NULL, error)) {
@@ -31,14 +45,22 @@ static bool start_gpu(job_device *device, topk_message *error) {
 
 static void *start(void *argument) {
   job_device *device = argument;
+  own_environment = device->environment;
   start_gpu(device, &device->why_not);
   return NULL;
 }
 
 bool device_begin(job_device *device, int asked, topk_message *error) {
-  *device = (job_device){.asked = asked, .ordinal = TOPK_DEVICE_CPU};
+  *device = (job_device){.asked = asked, .ordinal = TOPK_DEVICE_CPU, .begun_at = clock_now()};
   if (asked == TOPK_DEVICE_CPU)
     return true;
+  size_t count = 0;
+  while (environ[count])
+    count++;
+  device->environment = calloc(count + 1, sizeof *environ);
+  if (!device->environment)
+    return OUT_OF_MEMORY(error);
+  memcpy(device->environment, environ, count * sizeof *environ);
   sem_init(&device->is_placed, 0, 0);
   const int code = pthread_create(&device->thread, NULL, start, device);
   device->is_starting = code == 0;
@@ -63,6 +85,7 @@ static void join(job_device *device) {
 void device_close(job_device *device) {
   join(device);
   topk_destroy(device->context);
+  free(device->environment);
 }
 
 bool device_await(job_device *device, const job_ranks *ranks, topk_message *error) {

@@ -11,10 +11,13 @@
 typedef struct job_device {
   int asked;             /* by --device */
   int ordinal;           /* or TOPK_DEVICE_CPU */
+  int threads;
+  double begun_at;
   topk_context *context; /* the main thread's */
 
   bool is_starting;
   pthread_t thread;
+  char **environment;
   sem_t is_placed;
   int host_rank;
   int gpus; /* -1 if they cannot be counted */

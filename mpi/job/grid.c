@@ -24,6 +24,13 @@ void box_point(int dimensions, const topk_box *box, int64_t offset, int64_t *poi
   }
 }
 
+void shape_limit(int dimensions, int64_t *sides, int64_t most) {
+  for (int d = dimensions - 1; d >= 0; d--) {
+    sides[d] = topk_max(topk_min(sides[d], most), 1);
+    most /= sides[d];
+  }
+}
+
 box_runs box_runs_of(int dimensions, const topk_box *whole, const topk_box *part) {
   int cut = dimensions > 0 ? dimensions - 1 : 0;
   while (cut > 0 && part->count[cut] == whole->count[cut])

@@ -15,6 +15,9 @@ topk_box box_intersection(int dimensions, const topk_box *a, const topk_box *b);
 int64_t box_offset(int dimensions, const topk_box *box, const int64_t *point);
 void box_point(int dimensions, const topk_box *box, int64_t offset, int64_t *point);
 
+/* Shortens the sides, the leading ones first, until their product is at most `most`, or 1. */
+void shape_limit(int dimensions, int64_t *sides, int64_t most);
+
 /* A part of a box, as the equal runs of elements that lie end to end in both. */
 typedef struct box_runs {
   int dimensions;

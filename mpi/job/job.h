@@ -2,12 +2,21 @@
 #ifndef TOPK_JOB_JOB_H
 #define TOPK_JOB_JOB_H
 
+#include "device.h"
 #include "options.h"
-#include "team.h"
 
-/* Collective. Gives TEAM_READY when OUTPUT is complete, or else every rank has the same fault. */
-team_state job_run(const job_options *options, const job_team *team, job_fault *fault);
+enum { EXIT_FAILED = 1, EXIT_REFUSED = 2, EXIT_STOPPED = 75 };
 
-int job_exit_status(team_state state, const job_fault *fault);
+/* Collective, on a device that has been begun. Gives JOB_READY when OUTPUT is complete, or else
+ * leaves a message on rank 0 at least. */
+job_state job_execute(const job_options *options, const job_ranks *ranks, job_device *device,
+                      topk_message *error);
+
+static inline int job_exit_status(job_state state) {
+  return state == JOB_READY     ? 0
+         : state == JOB_STOPPED ? EXIT_STOPPED
+         : state == JOB_REFUSED ? EXIT_REFUSED
+                                : EXIT_FAILED;
+}
 
 #endif

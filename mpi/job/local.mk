@@ -5,38 +5,34 @@ JOB_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/mpi $(MPI_CPPFLAGS)
 noinst_LIBRARIES += libtopk_job.a
 libtopk_job_a_CPPFLAGS = $(JOB_CPPFLAGS)
 libtopk_job_a_SOURCES = \
-  mpi/job/buffers.c mpi/job/buffers.h \
-  mpi/job/checksum.c mpi/job/checksum.h \
   mpi/job/clock.h \
-  mpi/job/contents.c mpi/job/contents.h \
-  mpi/job/crew.c mpi/job/crew.h \
   mpi/job/device.c mpi/job/device.h \
-  mpi/job/fault.h \
   mpi/job/gather.c mpi/job/gather.h \
   mpi/job/grid.c mpi/job/grid.h \
-  mpi/job/hash.h \
-  mpi/job/help.c \
-  mpi/job/identity.c mpi/job/identity.h \
   mpi/job/job.c mpi/job/job.h \
-  mpi/job/journal.c mpi/job/journal.h \
-  mpi/job/layout.c mpi/job/layout.h \
-  mpi/job/loader.c mpi/job/loader.h \
   mpi/job/meter.c mpi/job/meter.h \
   mpi/job/options.c mpi/job/options.h \
-  mpi/job/parcel.c mpi/job/parcel.h \
-  mpi/job/part.c mpi/job/part.h \
-  mpi/job/pipeline.c mpi/job/pipeline.h \
+  mpi/job/output/checkpoint.c mpi/job/output/checkpoint.h \
+  mpi/job/output/checksum.c mpi/job/output/checksum.h \
+  mpi/job/output/contents.c mpi/job/output/contents.h \
+  mpi/job/output/fingerprint.c mpi/job/output/fingerprint.h \
+  mpi/job/output/layout.c mpi/job/output/layout.h \
+  mpi/job/output/output.c mpi/job/output/output.h \
+  mpi/job/output/part.c mpi/job/output/part.h \
+  mpi/job/output/results.c mpi/job/output/results.h \
+  mpi/job/output/writer.c mpi/job/output/writer.h \
   mpi/job/plan.c mpi/job/plan.h \
+  mpi/job/pool.c mpi/job/pool.h \
   mpi/job/problem.c mpi/job/problem.h \
+  mpi/job/ranks.c mpi/job/ranks.h \
   mpi/job/report.c mpi/job/report.h \
+  mpi/job/run.c mpi/job/run.h \
   mpi/job/say.c mpi/job/say.h \
-  mpi/job/schedule.c mpi/job/schedule.h \
+  mpi/job/schedule.c \
   mpi/job/show.c mpi/job/show.h \
   mpi/job/signals.c mpi/job/signals.h \
-  mpi/job/store.c mpi/job/store.h \
-  mpi/job/targets.c mpi/job/targets.h \
-  mpi/job/team.c mpi/job/team.h \
-  mpi/job/values.c mpi/job/values.h \
+  mpi/job/source/file.c \
+  mpi/job/source/source.h \
   mpi/job/worker.c mpi/job/worker.h
 JOB_LDADD = libtopk_job.a libtopk_hdf5.a libtopk_mpi.a libtopk.a $(TOPK_HDF5_LIBS) $(MPI_LIBS) \
   $(TOPK_LIBS)

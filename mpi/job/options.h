@@ -3,7 +3,6 @@
 #define TOPK_JOB_OPTIONS_H
 
 #include "hdf5/read/input.h"
-#include "internal.h"
 #include "say.h"
 
 typedef enum job_split { SPLIT_AUTO, SPLIT_COLUMNS, SPLIT_ROWS } job_split;

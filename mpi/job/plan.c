@@ -1,9 +1,7 @@
 #include "plan.h"
 
-#include <inttypes.h>
-
-#include "buffers.h"
-#include "cpu/plan.h"
+#include "output/results.h"
+#include "source/source.h"
 
 enum {
   KIB = 1 << 10,
@@ -11,22 +9,24 @@ enum {
   /* A GPU's tile makes a launch and a wait cheap beside its reading; a CPU's stays in cache. */
   GPU_TILE_BYTES = 32 * MIB,
   CPU_TILE_BYTES = 4 * MIB,
-  BLOCK_BYTES = 4 * MIB,
   /* Rather than make tiles smaller than this, use fewer workers. */
   SMALL_TILE_BYTES = 512 * KIB,
-  /* Progress is saved between shares, so one must not take long. */
-  MAX_SHARE_BYTES = 128 * MIB,
-  /* Shorter reads waste their time in the system call. */
+  /* Progress is saved between rounds, so a worker's part of one must not take long. */
+  MAX_BAND_BYTES = 128 * MIB,
+  MAX_TILE_CHUNKS = 4096,
+  /* Shorter reads and writes waste their time in the system call. */
   MIN_RUN_BYTES = 16 * KIB,
   RUN_SELECTIONS = 256,
-  PROBE_BYTES = 4 * KIB,
-  MIN_SCRATCH_BYTES = 64 * KIB,
   /* Merging k entries is then cheap beside selecting them. */
-  SHARE_COLUMNS_PER_K = 32,
-  SHARES_PER_WORKER = 8,
+  COLUMNS_PER_K = 16,
+  TILES_PER_WORKER = 8,
+  MIN_SCRATCH_BYTES = 64 * KIB,
+  MAX_EXCHANGED_BYTES = 8 * MIB,
   /* Enough to keep a GPU fed when readers must take turns. */
   MAX_SERIAL_GPU_WORKERS = 3,
-  MIN_CORES_TO_SPARE_ONE = 4
+  MIN_CORES_TO_SPARE_ONE = 4,
+  /* A buffer that only saves time takes this part of the memory. */
+  MINOR_PART = 16
 };
 
 static int64_t clamp(double value, int64_t least, int64_t most) {
@@ -35,33 +35,69 @@ static int64_t clamp(double value, int64_t least, int64_t most) {
                                   : (int64_t)value;
 }
 
+static double record_bytes(const job_plan *plan) {
+  return (double)topk_record_size(&plan->problem->query);
+}
+
+static double result_bytes(const job_plan *plan) {
+  return (double)results_bytes(plan->problem, 16) / 16;
+}
+
+static double element_bytes(const job_plan *plan) {
+  return source_of(plan->problem)->element_bytes(plan->problem);
+}
+
+/* Whether reading any of a chunk decodes all of it. */
+static bool is_filtered(const job_plan *plan) { return logits_of(plan->problem)->chunk_bytes > 0; }
+
+/* The memory that is left once the datasets have what so many readers need. */
+static double room_beside_readers(const job_plan *plan, int readers) {
+  double room = (double)plan->resources.memory;
+  for (int id = 0; id < DATASET_COUNT; id++) {
+    const topk_description *about = plan->problem->datasets[id].about;
+    room -= about ? (double)about->shared_bytes + readers * (double)about->reader_bytes : 0;
+  }
+  return room;
+}
+
+/* A filtered chunk is decoded again for each batch that has some of it, so it is cut only as the
+ * memory demands. Nothing else counts here, so that the cell still fits when a job is resumed with
+ * other ranks or threads. */
+static void choose_cell(job_plan *plan) {
+  const job_problem *problem = plan->problem;
+  const int first = problem->first_axis, axes = problem->end_axis - first;
+  const double room = room_beside_readers(plan, 1);
+  double selections = 0.6 * room / (record_bytes(plan) + 2 * result_bytes(plan));
+  if (!is_filtered(plan))
+    selections = fmin(selections, fmin((double)MIN_RUN_BYTES / logits_of(problem)->encoding.size,
+                                       CPU_TILE_BYTES / record_bytes(plan)));
+  int64_t *cell = plan->origin.cell;
+  for (int d = 0; d < problem->dimensions; d++)
+    cell[d] = is_axis(problem, d) ? 1 : topk_min(problem->chunk[d], problem->shape[d]);
+  shape_limit(problem->dimensions, cell, clamp(selections, 1, INT64_MAX));
+  for (int d = first; d < first + axes; d++)
+    cell[d] = topk_min(problem->chunk[d], problem->shape[d]);
+  const double bytes = fmin(room / MINOR_PART, is_filtered(plan) ? MAX_BAND_BYTES : CPU_TILE_BYTES);
+  shape_limit(is_filtered(plan) ? axes : problem->dimensions, cell + (is_filtered(plan) ? first : 0),
+              clamp(bytes / element_bytes(plan), 1, INT64_MAX));
+}
+
 /* A grid whose cells are whole along the axis, or else in every other dimension. */
 static cell_grid cut_grid(const job_problem *problem, const int64_t *cell, bool cuts_axis) {
   int64_t sides[TOPK_MAX_RANK];
-  for (int d = 0; d < problem->rank; d++) {
-    const bool is_axis = d >= problem->first_axis && d < problem->end_axis;
-    sides[d] = is_axis == cuts_axis ? cell[d] : problem->shape[d];
-  }
-  return grid_of(problem->rank, &problem->region, sides);
+  for (int d = 0; d < problem->dimensions; d++)
+    sides[d] = is_axis(problem, d) == cuts_axis ? cell[d] : problem->shape[d];
+  return grid_of(problem->dimensions, &problem->region, sides);
 }
 
 cell_grid plan_selection_grid(const job_problem *problem, const job_origin *origin) {
   return cut_grid(problem, origin->cell, false);
 }
 
-static void make_grids(job_plan *plan) {
-  const job_problem *problem = plan->problem;
-  int64_t *cell = plan->origin.cell;
-  if (cell[0] == 0)
-    memcpy(cell, problem->chunk, (size_t)problem->rank * sizeof *cell);
-  plan->selection_grid = plan_selection_grid(problem, &plan->origin);
-  plan->column_grid = cut_grid(problem, cell, true);
-}
-
 static int64_t cell_selections(const job_plan *plan) {
   const cell_grid *grid = &plan->selection_grid;
   return grid_cell_size(grid, 0, plan->problem->first_axis) *
-         grid_cell_size(grid, plan->problem->end_axis, grid->rank);
+         grid_cell_size(grid, plan->problem->end_axis, grid->dimensions);
 }
 
 static int64_t cell_columns(const job_plan *plan) {
@@ -70,173 +106,273 @@ static int64_t cell_columns(const job_plan *plan) {
 
 /* What one cell takes in a tile's buffers. */
 static double cell_bytes(const job_plan *plan) {
-  const buffer_sizes sizes = buffers_for_box(plan->problem, 1);
-  return buffers_total(&sizes) * (double)(cell_selections(plan) * cell_columns(plan));
+  return element_bytes(plan) * (double)(cell_selections(plan) * cell_columns(plan));
 }
 
-static double longest_share_bytes(const job_plan *plan) {
-  return (double)topk_min(plan->means.memory, MAX_SHARE_BYTES);
+/* What so many chunks take in a tile's buffers. */
+static double chunks_bytes(const job_plan *plan, double chunks) {
+  const topk_description *logits = logits_of(plan->problem);
+  return logits->is_chunked ? chunks * (double)product(logits->chunk, 0, logits->rank) /
+                                  (double)plan->problem->partitions * element_bytes(plan)
+                            : (double)INFINITY;
+}
+
+static double most_band_bytes(const job_plan *plan) {
+  return fmin((double)topk_min(plan->resources.memory, MAX_BAND_BYTES),
+              chunks_bytes(plan, TILES_PER_WORKER * MAX_TILE_CHUNKS));
+}
+
+/* The column cells of a batch that one rank has. */
+static int64_t slab_cells(const job_plan *plan) {
+  return topk_ceil_div(plan->column_grid.cells,
+                       plan->split == SPLIT_ROWS ? 1 : plan->resources.ranks);
+}
+
+/* A tile has k columns. A filtered chunk's many selections could leave it no more, so there it must
+ * also outweigh its records. */
+static int64_t least_tile_cells(const job_plan *plan) {
+  const double columns = fmax((double)plan->problem->query.k,
+                              is_filtered(plan) * 2 * record_bytes(plan) / element_bytes(plan));
+  return clamp(ceil(columns / (double)cell_columns(plan)), 1, plan->column_grid.cells);
 }
 
 static job_split choose_split(const job_plan *plan, int64_t least_batch) {
-  const int64_t ranks = plan->means.ranks;
+  const int64_t ranks = plan->resources.ranks;
   const int64_t batches = topk_ceil_div(plan->selection_grid.cells, least_batch);
   const int64_t columns = plan->column_grid.cells;
-  const bool is_long =
-      columns > 1 && (double)(least_batch * columns) * cell_bytes(plan) > longest_share_bytes(plan);
+  const double batch_bytes = (double)(least_batch * columns) * cell_bytes(plan);
   /* Only a batch that all ranks share can be saved half done. */
-  if (is_long || plan->origin.position.column > 0)
+  if ((columns > 1 && batch_bytes > most_band_bytes(plan)) || plan->origin.position.column > 0)
     return SPLIT_COLUMNS;
-  if (plan->means.split != SPLIT_AUTO)
-    return plan->means.split;
-  if (batches >= 4 * ranks * plan->workers)
-    return SPLIT_ROWS;
+  if (plan->problem->options.split != SPLIT_AUTO)
+    return plan->problem->options.split;
   /* Whole rows need no merging, unless columns keep more ranks and workers busy. */
   const bool is_spread = batches % ranks == 0 || batches >= 4 * ranks;
-  const bool is_one_tile = (double)(least_batch * columns) * cell_bytes(plan) <= CPU_TILE_BYTES;
-  return columns <= batches || (is_spread && is_one_tile) ? SPLIT_ROWS : SPLIT_COLUMNS;
+  return batches >= 4 * ranks * plan->workers || columns <= batches ||
+                 (is_spread && batch_bytes <= CPU_TILE_BYTES)
+             ? SPLIT_ROWS
+             : SPLIT_COLUMNS;
 }
 
-static void shape_tiles(job_plan *plan, double tile_bytes) {
+/* An exchange costs a few waits for every rank, so a batch gets tiles enough to outweigh them. On a
+ * GPU it overlaps later batches, and small ones keep that pipeline short. */
+static int64_t bands_per_exchange(const job_plan *plan, int64_t band_cells) {
+  const job_problem *problem = plan->problem;
+  const int last = (problem->end_axis < problem->dimensions ? problem->dimensions
+                                                            : topk_max(problem->first_axis, 1)) -
+                   1;
+  /* Otherwise, bands of consecutive selections would cut through cells. */
+  if (cell_selections(plan) > grid_cell_size(&plan->selection_grid, last, last + 1))
+    return 1;
+  const int64_t tiles = (int64_t)plan->workers * (plan->resources.has_gpu ? 2 : TILES_PER_WORKER);
+  const double band_bytes = (double)(band_cells * cell_selections(plan)) * record_bytes(plan);
+  return clamp(fmin((double)(plan->selection_grid.cells / band_cells) / TILES_PER_WORKER,
+                    (double)plan->resources.memory / MINOR_PART / band_bytes),
+               1, topk_ceil_div(tiles, topk_ceil_div(slab_cells(plan), plan->tile_cells)));
+}
+
+/* The usual cut, in which a band is made of whole cells. */
+static void cut_between_cells(job_plan *plan) {
   const job_problem *problem = plan->problem;
   const cell_grid *grid = &plan->selection_grid;
-  const int64_t selections = cell_selections(plan);
-  const int64_t columns = plan->column_grid.cells;
-  const int ranks = plan->means.ranks;
-  const double fitting_cells = tile_bytes / cell_bytes(plan);
-  const double stored_size = problem->sources[SOURCE_LOGITS].about->encoding.size;
-
-  int64_t most_batch =
-      clamp(tile_bytes / 4 / (double)(selections * topk_record_size(&problem->query)), 1,
-            topk_max(grid->cells, 1));
-  int64_t least_batch = clamp(fmin(MIN_RUN_BYTES / stored_size / (double)selections,
-                                   (double)product(grid->counts, problem->end_axis, grid->rank)),
-                              1, most_batch);
-  if (plan->origin.position.column > 0)
-    least_batch = most_batch = plan->origin.batch_cells;
-  plan->split = choose_split(plan, least_batch);
-  const bool by_rows = plan->split == SPLIT_ROWS;
-  if (by_rows)
-    most_batch = clamp((double)topk_ceil_div(grid->cells, ranks), 1, most_batch);
-
-  const int64_t slab = topk_max(topk_ceil_div(columns, by_rows ? 1 : ranks), 1);
-  const double k_cells = ceil((double)problem->query.k / (double)cell_columns(plan));
-  plan->batch_cells = clamp(fitting_cells / (double)slab, least_batch, most_batch);
-  plan->tile_cells = clamp(fmax(fitting_cells / (double)plan->batch_cells, k_cells), 1, slab);
-  const double longest = longest_share_bytes(plan) / cell_bytes(plan) / (double)plan->batch_cells;
-  const double worthwhile =
-      SHARE_COLUMNS_PER_K * (double)problem->query.k / (double)cell_columns(plan);
-  plan->share_cells = by_rows ? slab : clamp(fmin(worthwhile, longest), plan->tile_cells, slab);
-
-  plan->merges_shares =
-      !by_rows && (ranks > 1 || plan->share_cells < columns || plan->origin.position.column > 0);
-  plan->has_pieces = plan->merges_shares || plan->tile_cells < columns;
-  plan->batch_selections =
-      topk_min(plan->batch_cells * selections, topk_max(problem->selections, 1));
-  plan->tile_elements =
-      plan->batch_selections * topk_min(plan->tile_cells * cell_columns(plan), problem->columns);
+  const double selections = (double)cell_selections(plan);
+  const double fitting_cells = (double)plan->tile_bytes / cell_bytes(plan);
+  int64_t most = clamp((double)plan->tile_bytes / 4 / (selections * record_bytes(plan)), 1,
+                       topk_max(grid->cells, 1));
+  const int64_t least =
+      clamp(fmin(MIN_RUN_BYTES / selections / logits_of(problem)->encoding.size,
+                 (double)product(grid->counts, problem->end_axis, grid->dimensions)),
+            1, most);
+  plan->split = choose_split(plan, least);
+  if (plan->split == SPLIT_ROWS)
+    most = clamp((double)topk_ceil_div(grid->cells, plan->resources.ranks), 1, most);
+  const int64_t band_cells = clamp(fitting_cells / (double)slab_cells(plan), least, most);
+  plan->tile_cells =
+      clamp(fitting_cells / (double)band_cells, least_tile_cells(plan), slab_cells(plan));
+  plan->is_collective = plan->split == SPLIT_COLUMNS &&
+                        (plan->resources.ranks > 1 || plan->tile_cells < slab_cells(plan) ||
+                         plan->origin.position.column > 0);
+  plan->band_selections = band_cells * cell_selections(plan);
+  plan->batch_cells = band_cells * (plan->is_collective ? bands_per_exchange(plan, band_cells) : 1);
 }
 
-static void shape_reads(job_plan *plan, double tile_bytes) {
-  const job_problem *problem = plan->problem;
-  const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
-  const int64_t size = logits->encoding.size;
-  const topk_box region = problem_source_box(problem, SOURCE_LOGITS, &problem->region);
-  const cell_grid chunks = grid_of(logits->rank, &region, logits->chunk);
-  const int64_t chunk_bytes = grid_cell_size(&chunks, 0, chunks.rank) * size;
-  plan->block_chunks = clamp(fmin(BLOCK_BYTES, tile_bytes / 2) / (double)chunk_bytes, 1, INT32_MAX);
-  plan->block_bytes =
-      topk_min(plan->block_chunks * chunk_bytes, plan->tile_elements * problem->partitions * size);
+/* For cells of very many selections, as when a chunk is a time step. A round has as many chunks as
+ * can be kept decoded, and the workers take bands across all of them. */
+static void cut_through_cells(job_plan *plan) {
+  const topk_description *logits = logits_of(plan->problem);
+  const double selections = (double)cell_selections(plan), tile_bytes = (double)plan->tile_bytes;
+  const double cell_row_bytes = cell_bytes(plan) / selections;
+  plan->split = SPLIT_COLUMNS;
+  plan->is_collective = true;
+  plan->batch_cells = 1;
+  double cells = fmin(tile_bytes / cell_row_bytes,
+                      4 * fmax((double)least_tile_cells(plan), plan->workers));
+  if (is_filtered(plan)) {
+    const int64_t chunks_in_cell = plan->problem->options.sums_partials
+                                       ? topk_ceil_div(plan->problem->partitions, logits->chunk[0])
+                                       : 1;
+    const double chunk_bytes = 1.01 * (double)logits->chunk_bytes + KIB;
+    const double room = room_beside_readers(plan, plan->workers) - 2 * tile_bytes * plan->workers -
+                        selections * (record_bytes(plan) + result_bytes(plan));
+    const double chunks =
+        fmin(plan->workers + floor(fmax(0.7 * room, 0) / chunk_bytes),
+             fmin(ceil(cells), (double)slab_cells(plan)) * (double)chunks_in_cell);
+    plan->cache_bytes = clamp((chunks - plan->workers) * chunk_bytes, 0, INT64_MAX);
+    cells = chunks / (double)chunks_in_cell;
+  }
+  plan->tile_cells = clamp(cells, 1, slab_cells(plan));
+  plan->band_selections = clamp(fmin(tile_bytes / cell_row_bytes / (double)plan->tile_cells,
+                                     selections / (2 * plan->workers)),
+                                1, cell_selections(plan));
+}
 
-  int64_t room = logits->is_chunked ? 1 : topk_max(PROBE_BYTES / size / problem->partitions, 1);
-  for (int d = problem->rank - 1; d >= 0; d--) {
-    plan->probe[d] = topk_max(topk_min(problem->shape[d], room), problem->chunk[d]);
-    room = topk_max(room / plan->probe[d], 1);
+/* Doubles the cells that are written at a time until their results are long runs in the file. */
+static void choose_collected(job_plan *plan) {
+  const job_problem *problem = plan->problem;
+  const cell_grid *grid = &plan->selection_grid;
+  const topk_box whole = problem_with_length(problem, &problem->region, problem->query.k);
+  plan->collected_cells = plan->collected_bytes = 0;
+  for (int64_t cells = plan->batch_cells; cells < grid->cells; cells *= 2) {
+    topk_box box;
+    grid_take_before(grid, 0, grid->cells, cells, &box);
+    box = problem_with_length(problem, &box, problem->query.k);
+    const box_runs runs = box_runs_of(problem->dimensions, &whole, &box);
+    const int64_t doubled = topk_min(2 * cells, grid->cells);
+    const int64_t selections = topk_min(doubled * cell_selections(plan), problem->selections);
+    if (runs.count == 1 || runs.length * 4 >= MIN_RUN_BYTES ||
+        (double)selections * result_bytes(plan) > (double)plan->resources.memory / MINOR_PART)
+      return;
+    plan->collected_cells = doubled;
+    plan->collected_bytes = results_bytes(problem, selections);
   }
 }
 
-/* Room for some records, and on a CPU for the keys of a piece that a large k keeps long. */
-static int64_t scratch_bytes(const job_plan *plan, double tile_bytes) {
-  const topk_query *query = &plan->problem->query;
-  const int64_t piece = topk_min(plan->tile_elements / plan->batch_selections,
-                                 query->k * 2 * TOPK_PIECE_COLUMNS_PER_K);
-  const double key_bytes =
-      plan->means.has_gpu ? 0 : 1.5 * (double)topk_type_size(topk_real_type(query->type));
-  const double for_k = 4 * (double)topk_record_size(query) + (double)piece * key_bytes;
-  return clamp(fmax(tile_bytes / 4, for_k), MIN_SCRATCH_BYTES, INT64_MAX);
+/* Enough is under way that no worker waits for another, unless the plan is to be frugal. */
+static void choose_overlap(job_plan *plan, bool is_frugal) {
+  const int64_t batches = topk_ceil_div(topk_max(plan->selection_grid.cells, 1), plan->batch_cells);
+  const int64_t turns = plan->is_collective ? batches : topk_ceil_div(batches, plan->resources.ranks);
+  const int64_t rounds = plan->is_collective ? topk_ceil_div(slab_cells(plan), plan->tile_cells) : 1;
+  const int64_t bands = topk_ceil_div(plan->batch_selections, plan->band_selections);
+  plan->workers = (int)clamp((double)turns * (double)rounds * (double)bands, 1, plan->workers);
+  /* A CPU's workers would only compete with the exchange, but a GPU's must go on meanwhile. */
+  const int64_t slots = topk_ceil_div((int64_t)2 * plan->workers, bands) +
+                        (plan->is_collective && plan->resources.has_gpu);
+  plan->slots = is_frugal ? 1 : (int)clamp((double)turns * (double)rounds, 1, slots);
+  plan->arrays = (int)topk_min(plan->slots, rounds);
+  plan->batches = (int)topk_min(topk_ceil_div(plan->slots - 1, rounds) + 1, turns);
+  plan->writer_slots = is_frugal || batches == 1 ? 1 : 2;
 }
 
-static bool try_plan(job_plan *plan, int workers, double tile_bytes) {
+int64_t plan_cache_bytes(const job_plan *plan, dataset_id dataset) {
+  const topk_description *about = plan->problem->datasets[dataset].about;
+  return !about || !about->chunk_bytes ? 0
+         : dataset == DATASET_LOGITS   ? plan->cache_bytes
+                                       : plan->resources.memory / MINOR_PART;
+}
+
+static void count_memory(job_plan *plan) {
+  const job_problem *problem = plan->problem;
+  const job_resources *resources = &plan->resources;
+  const double record = record_bytes(plan), selections = (double)plan->batch_selections;
+  /* Room for some records, and on a CPU for the keys of a piece that a large k keeps long. */
+  const int64_t piece = topk_min(plan->tile_columns, problem->query.k * 2 * COLUMNS_PER_K);
+  const int64_t key_size = resources->has_gpu ? 0 : topk_type_size(topk_real_type(problem->query.type));
+  plan->scratch_bytes =
+      clamp(fmax((double)plan->tile_bytes / 4, 4 * record + 1.5 * (double)(piece * key_size)),
+            MIN_SCRATCH_BYTES, INT64_MAX);
+  /* The library exchanges a 16th of its limit at a time, or one record, and uses half the limit. */
+  plan->exchange_bytes = clamp(fmin(16 * fmin(selections * record, MAX_EXCHANGED_BYTES),
+                                    2 * (double)resources->memory / MINOR_PART),
+                               MIN_SCRATCH_BYTES, INT64_MAX);
+  const double exchange = fmax((double)plan->exchange_bytes / 2,
+                               (3 + (double)topk_min(resources->ranks, 15)) * record);
+  const double batch = plan->arrays * selections * record + plan->looks_up * selections * 8 +
+                       !plan->is_collective * selections * result_bytes(plan);
+  const double worker = source_of(problem)->worker_bytes(plan) + (double)plan->scratch_bytes +
+                        (problem->options.targets ? 8 * (double)plan->band_selections : 0);
+  plan->memory_needed = (double)resources->memory - room_beside_readers(plan, plan->workers) +
+                        plan->workers * worker + plan->batches * batch +
+                        plan->is_collective * exchange + (double)plan->collected_bytes +
+                        plan->writer_slots * selections * result_bytes(plan);
+  for (int id = 0; id < DATASET_COUNT; id++)
+    plan->memory_needed += (double)plan_cache_bytes(plan, (dataset_id)id);
+}
+
+static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_frugal) {
   const job_problem *problem = plan->problem;
   plan->workers = workers;
-  shape_tiles(plan, tile_bytes);
-  shape_reads(plan, tile_bytes);
-
-  const int64_t ranks = plan->means.ranks;
-  const int64_t batches = topk_ceil_div(plan->selection_grid.cells, plan->batch_cells);
-  const int64_t spans =
-      plan->merges_shares ? topk_ceil_div(plan->column_grid.cells, plan->share_cells * ranks) : 1;
-  const int64_t rounds = plan->merges_shares ? batches * spans : topk_ceil_div(batches, ranks);
-  plan->workers = (int)clamp((double)rounds, 1, workers);
-  plan->slots = (int)clamp((double)rounds, 1, (int64_t)2 * plan->workers);
-  plan->window = 0;
-  plan->needs_target_values = problem->options->targets && plan->has_pieces;
-  if (problem->options->targets && plan->merges_shares)
-    plan->window = topk_ceil_div((int64_t)SHARES_PER_WORKER * plan->workers, topk_max(spans, 1));
-  plan->scratch_bytes = scratch_bytes(plan, tile_bytes);
-  plan->memory_needed = buffers_rank_bytes(plan);
-  return plan->memory_needed <= (double)plan->means.memory;
+  plan->tile_bytes = (int64_t)tile_bytes;
+  plan->cache_bytes = is_frugal ? 0 : plan->resources.memory / MINOR_PART;
+  const bool cuts_cells =
+      cell_selections(plan) > 1 &&
+      (double)least_tile_cells(plan) * cell_bytes(plan) > TILES_PER_WORKER * tile_bytes &&
+      (is_frugal || (is_filtered(plan) && least_tile_cells(plan) > 1));
+  (cuts_cells ? cut_through_cells : cut_between_cells)(plan);
+  if (plan->origin.position.column > 0)
+    plan->batch_cells = plan->origin.batch_cells;
+  plan->batch_selections =
+      topk_min(plan->batch_cells * cell_selections(plan), topk_max(problem->selections, 1));
+  plan->band_selections = topk_min(plan->band_selections, plan->batch_selections);
+  plan->tile_columns = topk_min(plan->tile_cells * cell_columns(plan), problem->columns);
+  plan->looks_up = problem->options.targets && plan->tile_cells < plan->column_grid.cells;
+  choose_collected(plan);
+  choose_overlap(plan, is_frugal || cuts_cells);
+  count_memory(plan);
+  return plan->memory_needed <= (double)plan->resources.memory;
 }
 
 /* Looking up targets' values decodes chunks a second time. Tiles of whole rows need no look-up, and
  * so are worth up to half the workers. */
 static bool fit_whole_rows(job_plan *plan, int workers, double tile_bytes) {
   const double rows_bytes = fmax(tile_bytes, cell_bytes(plan) * (double)plan->column_grid.cells);
-  for (int tried = workers; 2 * tried >= workers && rows_bytes <= longest_share_bytes(plan);
-       tried--)
-    if (try_plan(plan, tried, rows_bytes))
-      return !plan->has_pieces && 2 * plan->workers >= workers;
+  for (int tried = workers; 2 * tried >= workers && rows_bytes <= most_band_bytes(plan); tried--)
+    if (try_plan(plan, tried, rows_bytes, false))
+      return !plan->looks_up && 2 * plan->workers >= workers;
   return false;
 }
 
 static int most_workers(const job_plan *plan) {
-  const topk_description *logits = plan->problem->sources[SOURCE_LOGITS].about;
-  const job_means *means = &plan->means;
-  if (means->has_gpu && !logits->reads_in_parallel)
-    return (int)topk_min(means->threads, MAX_SERIAL_GPU_WORKERS);
+  const job_resources *resources = &plan->resources;
+  if (resources->has_gpu && !logits_of(plan->problem)->reads_in_parallel)
+    return (int)topk_min(resources->threads, MAX_SERIAL_GPU_WORKERS);
   /* At a GPU's pace, rounds fall behind if each message waits for a main thread to get a core. */
-  const bool is_fast = means->has_gpu && logits->chunk_bytes == 0;
-  const bool spares_core = is_fast && means->ranks > 1 && !plan->problem->options->threads &&
-                           means->threads >= MIN_CORES_TO_SPARE_ONE;
-  return means->threads - spares_core;
+  const bool spares_core = resources->has_gpu && !is_filtered(plan) && resources->ranks > 1 &&
+                           !plan->problem->options.threads &&
+                           resources->threads >= MIN_CORES_TO_SPARE_ONE;
+  return resources->threads - spares_core;
 }
 
 /* Every tile sorts and merges k entries, which a CPU must spread over many columns. Along an inner
  * axis it must also have selections enough to be read and written in runs. */
-static double cpu_tile_bytes(const job_plan *plan, double even) {
+static double best_tile_bytes(const job_plan *plan, int workers) {
   const job_problem *problem = plan->problem;
-  const buffer_sizes piece = buffers_for_box(
-      problem, topk_min(TOPK_PIECE_COLUMNS_PER_K * problem->query.k, problem->columns));
-  const int64_t selections =
-      topk_min(problem_sides(problem, &problem->region).inner, RUN_SELECTIONS);
-  const double for_k = (double)selections *
-                       fmax(buffers_total(&piece), 4 * (double)topk_record_size(&problem->query));
-  const double most = fmin(even * SHARES_PER_WORKER / 2, longest_share_bytes(plan));
+  const double even = problem_bytes(problem) / plan->resources.ranks / workers / TILES_PER_WORKER;
+  if (plan->resources.has_gpu)
+    return (double)clamp(even, CPU_TILE_BYTES, GPU_TILE_BYTES);
+  const double columns = (double)topk_min(COLUMNS_PER_K * problem->query.k, problem->columns);
+  const double for_k =
+      (double)topk_min(problem_sides(problem, &problem->region).inner, RUN_SELECTIONS) *
+      fmax(columns * element_bytes(plan), 4 * record_bytes(plan));
+  const double most = fmin(even * TILES_PER_WORKER / 2, most_band_bytes(plan));
   return fmax((double)clamp(even, MIB, CPU_TILE_BYTES), fmin(for_k, most));
 }
 
-/* Gives up the tiles' size, then workers, then the rest of the size. */
-static bool fit_plan(job_plan *plan) {
-  const job_problem *problem = plan->problem;
-  const job_means *means = &plan->means;
+/* Gives up the tiles' size, then workers, then the overlap of rounds and the rest of the size. */
+static bool fit_plan(job_plan *plan, const job_origin *origin, int64_t memory) {
+  plan->origin = *origin;
+  plan->resources.memory = memory;
+  if (origin->cell[0] == 0)
+    choose_cell(plan);
+  plan->selection_grid = plan_selection_grid(plan->problem, &plan->origin);
+  plan->column_grid = cut_grid(plan->problem, plan->origin.cell, true);
   int workers = most_workers(plan);
-  const double even = problem_bytes(problem) / means->ranks / workers / SHARES_PER_WORKER;
-  double tile_bytes = means->has_gpu ? (double)clamp(even, BLOCK_BYTES, GPU_TILE_BYTES)
-                                     : cpu_tile_bytes(plan, even);
-  if (problem->options->targets && problem->sources[SOURCE_LOGITS].about->chunk_bytes &&
+  double tile_bytes = fmin(best_tile_bytes(plan, workers), chunks_bytes(plan, MAX_TILE_CHUNKS));
+  if (plan->problem->options.targets && is_filtered(plan) &&
       fit_whole_rows(plan, workers, tile_bytes))
     return true;
-  while (!try_plan(plan, workers, tile_bytes)) {
+  while (!try_plan(plan, workers, tile_bytes, false)) {
+    if (workers == 1 && try_plan(plan, 1, tile_bytes, true))
+      return true;
     if (tile_bytes > SMALL_TILE_BYTES || (workers == 1 && tile_bytes > KIB))
       tile_bytes *= 0.75;
     else if (workers > 1)
@@ -247,36 +383,40 @@ static bool fit_plan(job_plan *plan) {
   return true;
 }
 
-static bool refuse_memory(job_plan *plan, job_fault *fault) {
-  const job_problem *problem = plan->problem;
-  const int64_t memory = plan->means.memory;
-  /* Some buffers grow with the memory, so the size that would do has to be tried. */
-  do
-    plan->means.memory = clamp(ceil(plan->memory_needed / MIB), 1, INT64_MAX / MIB) * MIB;
-  while (plan->memory_needed < 0x1p60 && !fit_plan(plan));
-  const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
-  topk_message_set(&fault->message, "--memory of %" PRId64 " bytes cannot hold ", memory);
-  if (plan->origin.position.column > 0)
-    topk_message_add(&fault->message, "the rows that were left half done");
-  else if (logits->is_chunked)
-    topk_message_add(&fault->message, "one chunk of %s (%s) with its results", logits->path,
-                     describe_shape(logits->rank, logits->chunk).text);
-  else if (problem->partitions > 1)
-    topk_message_add(&fault->message, "the %" PRId64 " partials and the results of one row of %s",
-                     problem->partitions, logits->path);
-  else
-    topk_message_add(&fault->message, "the results of one row of %s", logits->path);
-  topk_message_add(&fault->message, " at -k %" PRId64 "; give --memory %" PRId64 "M or more",
-                   problem->query.k, plan->means.memory / MIB);
-  return as_refusal(fault);
+/* In MiB. Some buffers grow with the memory, so each size has to be tried. */
+static int64_t least_memory(job_plan *plan, const job_origin *origin) {
+  int64_t too_little = plan->resources.memory / MIB, enough = too_little + 1;
+  while (enough < INT64_MAX / MIB / 2 && !fit_plan(plan, origin, enough * MIB))
+    enough *= 2;
+  while (enough - too_little > 1) {
+    const int64_t middle = too_little + (enough - too_little) / 2;
+    *(fit_plan(plan, origin, middle * MIB) ? &enough : &too_little) = middle;
+  }
+  return enough;
 }
 
-bool plan_make(job_plan *plan, const job_problem *problem, const job_means *means,
-               const job_origin *origin, job_fault *fault) {
-  *plan = (job_plan){.problem = problem, .means = *means, .origin = *origin};
-  make_grids(plan);
-  if (!fit_plan(plan))
-    return refuse_memory(plan, fault);
-  plan->origin.batch_cells = plan->batch_cells;
-  return true;
+bool plan_make(job_plan *plan, const job_problem *problem, const job_resources *resources,
+               const job_origin *origin, topk_message *error) {
+  *plan = (job_plan){.problem = problem, .resources = *resources};
+  if (fit_plan(plan, origin, resources->memory)) {
+    plan->origin.batch_cells = plan->batch_cells;
+    return true;
+  }
+  const topk_description *logits = logits_of(problem);
+  topk_message_set(error, "--memory of %" PRId64 " bytes cannot hold ", resources->memory);
+  if (origin->position.column > 0)
+    topk_message_add(error, "the rows that were left half done");
+  else if (origin->cell[0] > 0)
+    topk_message_add(error, "the batches in which the job was begun");
+  else if (is_filtered(plan))
+    topk_message_add(error, "one chunk of %s (%s) and the results of one row", logits->path,
+                     describe_shape(logits->rank, logits->chunk).text);
+  else if (problem->partitions > 1)
+    topk_message_add(error, "the %" PRId64 " partials and the results of one row of %s",
+                     problem->partitions, logits->path);
+  else
+    topk_message_add(error, "the results of one row of %s", logits->path);
+  topk_message_add(error, " at -k %" PRId64 "; give --memory %" PRId64 "M or more",
+                   problem->query.k, least_memory(plan, origin));
+  return false;
 }

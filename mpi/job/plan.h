@@ -1,11 +1,10 @@
 /* How a job is cut up. Every rank makes the same plan.
  *
- * A cell is a chunk of the input, or one element where there are no chunks. From large to small:
- *   batch   some selections, finished and written together
- *   round   what the ranks do between two exchanges: a batch each, or a span of one batch's columns
- *   share   one rank's part of a round, which one worker thread takes
- *   tile    the columns of a share that one kernel call takes
- *   block   the part of a tile that is read and copied to a GPU at a time */
+ *   cell    a chunk of the input, a part of a large one, or one element where there are no chunks
+ *   batch   some selections, which are finished and written together
+ *   round   the work that the ranks hand out at a time: a batch each, or columns of one batch each
+ *   band    the selections of a rank's round that one worker thread takes
+ *   tile    the columns of a band that a source adds to a partial at a time */
 #ifndef TOPK_JOB_PLAN_H
 #define TOPK_JOB_PLAN_H
 
@@ -25,53 +24,68 @@ typedef struct job_origin {
   int64_t batch_cells;         /* binds the plan only if the position is inside a batch */
 } job_origin;
 
-/* What the plan has to work with. Threads and has_gpu are the most that any rank has. */
-typedef struct job_means {
+/* Threads and has_gpu are the most that any rank has. */
+typedef struct job_resources {
   int ranks;
   int threads;
   bool has_gpu;
   int64_t memory;
-  job_split split;
-} job_means;
+} job_resources;
 
 typedef struct job_plan {
   const job_problem *problem;
-  job_means means;
+  job_resources resources;
   job_origin origin;
   cell_grid selection_grid; /* each cell has every column */
   cell_grid column_grid;    /* each cell has every selection */
 
   job_split split; /* never SPLIT_AUTO */
+  bool is_collective; /* all ranks finish each batch together; otherwise a worker does alone */
+  bool looks_up;      /* rows come in pieces, so the ranks of targets need x at the targets first */
   int64_t batch_cells;
-  int64_t share_cells; /* of columns, as tile_cells */
-  int64_t tile_cells;
-  int64_t block_chunks;
-  int64_t probe[TOPK_MAX_RANK]; /* the shape of what is read to look up a target's value */
-
-  bool merges_shares; /* so a share's result is records, and not a parcel */
-  bool has_pieces;    /* some tile has only part of its selections' columns */
-  /* Ranks of targets in pieces need x at the targets first. Where shares are merged, it is looked
-   * up for a window of so many batches at a time; otherwise the window is 0. */
-  bool needs_target_values;
-  int64_t window;
+  int64_t tile_cells;      /* of columns */
+  int64_t collected_cells; /* that the writer collects to make long runs; 0 if batches do */
 
   int workers;
-  int slots; /* shares that a rank may have under way */
+  int slots;   /* rounds under way at a time */
+  int batches; /* and batches */
+  int arrays;  /* of records for each batch, which its rounds take in turn */
+  int writer_slots;
 
   /* The most that there are. */
   int64_t batch_selections;
-  int64_t tile_elements;
-  int64_t block_bytes;
+  int64_t band_selections;
+  int64_t tile_columns;
 
-  int64_t scratch_bytes; /* for each worker's context */
+  int64_t tile_bytes; /* the size aimed at */
+  int64_t collected_bytes;
+  int64_t cache_bytes;    /* for the logits' decoded chunks */
+  int64_t scratch_bytes;  /* for each worker's context */
+  int64_t exchange_bytes; /* for the main thread's */
   double memory_needed;
 } job_plan;
+
+/* Refuses a job that cannot fit in the memory, and names the least that would do. */
+bool plan_make(job_plan *plan, const job_problem *problem, const job_resources *resources,
+               const job_origin *origin, topk_message *error);
+
+/* The memory in which a dataset's readers may keep decoded chunks. */
+int64_t plan_cache_bytes(const job_plan *plan, dataset_id dataset);
 
 /* The cells that an origin's batches count. */
 cell_grid plan_selection_grid(const job_problem *problem, const job_origin *origin);
 
-/* Refuses a job that cannot fit in the memory, and names the size that would do. */
-bool plan_make(job_plan *plan, const job_problem *problem, const job_means *means,
-               const job_origin *origin, job_fault *fault);
+/* Gives the batch that starts at a cell, and returns how many cells it has: 0 at the end. */
+int64_t plan_batch(const job_plan *plan, int64_t cell, topk_box *batch);
+
+/* A rank's part of a round. It may have no selections, or no columns. */
+typedef struct job_share {
+  cell_grid bands; /* its region is the batch */
+  int64_t first_cell;
+  int64_t end_cell;
+} job_share;
+
+job_share plan_share(const job_plan *plan, job_position round, int rank);
+job_position plan_next_round(const job_plan *plan, job_position round);
 
 #endif

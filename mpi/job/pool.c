@@ -6,6 +6,12 @@
 
 #include "clock.h"
 
+typedef struct slot_counts {
+  int64_t items;
+  int64_t taken;
+  int64_t done;
+} slot_counts;
+
 struct thread_pool {
   pool_work *work;
   void *argument;
@@ -20,28 +26,30 @@ struct thread_pool {
   pthread_cond_t for_threads;
   pthread_cond_t for_main;
   int numbered;
-  int ready;
-  int64_t taken;
+  int64_t ready;
+  int64_t emptied; /* slots whose items are all taken */
   bool is_stopping;
   bool has_failed;
   topk_message error;
-  bool is_done[];
+  slot_counts counts[];
 };
 
+static bool is_oldest_done(const thread_pool *pool) {
+  const slot_counts *oldest = &pool->counts[pool_oldest(pool)];
+  return oldest->done == oldest->items;
+}
+
 /* Call with the mutex, which it lets go meanwhile. */
-static void do_work(thread_pool *pool, int thread, int slot) {
+static void do_work(thread_pool *pool, int thread, int slot, int64_t item) {
   topk_message error;
   pthread_mutex_unlock(&pool->mutex);
-  const bool ok = pool->work(pool->argument, thread, slot, &error);
+  const bool ok = pool->work(pool->argument, thread, slot, item, &error);
   pthread_mutex_lock(&pool->mutex);
   if (!ok && !pool->has_failed)
     pool->error = error;
   pool->has_failed |= !ok;
-  if (slot < 0)
-    pool->ready++;
-  else
-    pool->is_done[slot] = ok;
-  if (!ok || slot < 0 || slot == pool_oldest(pool))
+  ++*(slot < 0 ? &pool->ready : &pool->counts[slot].done);
+  if (!ok || slot < 0 || is_oldest_done(pool))
     pthread_cond_signal(&pool->for_main);
 }
 
@@ -49,12 +57,16 @@ static void *serve(void *argument) {
   thread_pool *pool = argument;
   pthread_mutex_lock(&pool->mutex);
   const int thread = pool->numbered++;
-  do_work(pool, thread, -1);
+  do_work(pool, thread, -1, 0);
   while (!pool->is_stopping && !pool->has_failed) {
-    if (pool->taken < pool->submitted)
-      do_work(pool, thread, (int)(pool->taken++ % pool->slots));
-    else
+    if (pool->emptied == pool->submitted) {
       pthread_cond_wait(&pool->for_threads, &pool->mutex);
+      continue;
+    }
+    const int slot = (int)(pool->emptied % pool->slots);
+    const int64_t item = pool->counts[slot].taken++;
+    pool->emptied += item + 1 == pool->counts[slot].items;
+    do_work(pool, thread, slot, item);
   }
   pthread_mutex_unlock(&pool->mutex);
   return NULL;
@@ -62,7 +74,7 @@ static void *serve(void *argument) {
 
 bool pool_start(thread_pool **pool, int threads, int slots, pool_work *work, void *argument,
                 topk_message *error) {
-  thread_pool *made = *pool = calloc(1, sizeof *made + (size_t)slots * sizeof(bool));
+  thread_pool *made = *pool = calloc(1, sizeof *made + (size_t)slots * sizeof(slot_counts));
   if (!made)
     return OUT_OF_MEMORY(error);
   made->work = work;
@@ -112,16 +124,16 @@ int pool_next(const thread_pool *pool) { return (int)(pool->submitted % pool->sl
 
 int pool_oldest(const thread_pool *pool) { return (int)(pool->retired % pool->slots); }
 
-void pool_submit(thread_pool *pool) {
+void pool_submit(thread_pool *pool, int64_t items) {
   pthread_mutex_lock(&pool->mutex);
-  pool->submitted++;
+  pool->counts[pool->submitted++ % pool->slots] = (slot_counts){.items = items};
   pthread_mutex_unlock(&pool->mutex);
-  pthread_cond_signal(&pool->for_threads);
+  (items > 1 ? pthread_cond_broadcast : pthread_cond_signal)(&pool->for_threads);
 }
 
 void pool_retire(thread_pool *pool) {
   pthread_mutex_lock(&pool->mutex);
-  pool->is_done[pool->retired++ % pool->slots] = false;
+  pool->retired++;
   pthread_mutex_unlock(&pool->mutex);
 }
 
@@ -129,11 +141,10 @@ job_state pool_wait(thread_pool *pool, double seconds, topk_message *error) {
   const double deadline = clock_now() + seconds;
   const struct timespec limit = {(time_t)deadline,
                                  (long)(1e9 * (deadline - (double)(time_t)deadline))};
-  const bool *is_done = &pool->is_done[pool_oldest(pool)];
   pthread_mutex_lock(&pool->mutex);
-  for (int late = seconds <= 0; !late && !*is_done && !pool->has_failed;)
+  for (int late = seconds <= 0; !late && !is_oldest_done(pool) && !pool->has_failed;)
     late = pthread_cond_timedwait(&pool->for_main, &pool->mutex, &limit);
-  const job_state state = pool->has_failed ? JOB_FAILED : *is_done ? JOB_READY : JOB_BUSY;
+  const job_state state = pool->has_failed ? JOB_FAILED : is_oldest_done(pool) ? JOB_READY : JOB_BUSY;
   if (pool->has_failed)
     *error = pool->error;
   pthread_mutex_unlock(&pool->mutex);

@@ -1,5 +1,6 @@
-/* A thread pool. Its work stands in a ring of slots, whose content is the caller's. Threads take
- * slots as they come free, and the main thread gets them back in the order in which it gave them. */
+/* A thread pool. Its work stands in a ring of slots, whose content is the caller's, and each slot has
+ * some items. Threads take items as they come free, and the main thread gets the slots back in the
+ * order in which it gave them. */
 #ifndef TOPK_JOB_POOL_H
 #define TOPK_JOB_POOL_H
 
@@ -7,8 +8,8 @@
 
 typedef struct thread_pool thread_pool;
 
-/* Each thread calls it once with a slot of -1, to get ready, and then for each slot that it takes. */
-typedef bool pool_work(void *argument, int thread, int slot, topk_message *error);
+/* Each thread calls it once with a slot of -1, to get ready, and then for each item that it takes. */
+typedef bool pool_work(void *argument, int thread, int slot, int64_t item, topk_message *error);
 
 /* Returns once every thread is ready. Stop the pool even on failure. */
 bool pool_start(thread_pool **pool, int threads, int slots, pool_work *work, void *argument,
@@ -24,7 +25,8 @@ int pool_pending(const thread_pool *pool);
 int pool_next(const thread_pool *pool);
 int pool_oldest(const thread_pool *pool);
 
-void pool_submit(thread_pool *pool);
+/* A slot has one item at least. */
+void pool_submit(thread_pool *pool, int64_t items);
 void pool_retire(thread_pool *pool);
 
 /* Waits for the oldest slot, at most so many seconds. Gives JOB_FAILED once any work has failed. */

@@ -71,15 +71,15 @@ void ranks_blame(const job_ranks *ranks, topk_message *error) {
     topk_message_set(error, "rank %d on %s: %s", ranks->rank, ranks->host, cause.text);
 }
 
-job_state ranks_vote(const job_ranks *ranks, job_state state, bool *flag, topk_message *error) {
+job_state ranks_vote(const job_ranks *ranks, job_state state, int *request, topk_message *error) {
   /* Of equal states, MPI_MAXLOC keeps the lowest rank. */
-  int vote[4] = {(int)state, ranks->rank, flag && *flag, 0};
-  MPI_Request request;
-  MPI_Iallreduce(MPI_IN_PLACE, vote, 2, MPI_2INT, MPI_MAXLOC, ranks->comm, &request);
-  doze_until_done(request);
-  MPI_Wait(&request, MPI_STATUS_IGNORE);
-  if (flag)
-    *flag = vote[2];
+  int vote[4] = {(int)state, ranks->rank, request ? *request : 0, 0};
+  MPI_Request voting;
+  MPI_Iallreduce(MPI_IN_PLACE, vote, 2, MPI_2INT, MPI_MAXLOC, ranks->comm, &voting);
+  doze_until_done(voting);
+  MPI_Wait(&voting, MPI_STATUS_IGNORE);
+  if (request)
+    *request = vote[2];
   /* What rank 0 refuses is seldom that rank's own trouble. */
   if (vote[0] >= JOB_REFUSED && vote[1] == ranks->rank && (ranks->rank > 0 || state == JOB_FAILED))
     ranks_blame(ranks, error);
@@ -91,6 +91,13 @@ job_state ranks_vote(const job_ranks *ranks, job_state state, bool *flag, topk_m
 int64_t ranks_maximum(const job_ranks *ranks, int64_t value) {
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_MAX, ranks->comm);
   return value;
+}
+
+void ranks_unite_bits(const job_ranks *ranks, unsigned char *bytes, int64_t count) {
+  enum { AT_A_TIME = 1 << 23 };
+  for (int64_t done = 0; done < count; done += AT_A_TIME)
+    MPI_Allreduce(MPI_IN_PLACE, bytes + done, (int)topk_min(count - done, AT_A_TIME), MPI_BYTE,
+                  MPI_BOR, ranks->comm);
 }
 
 void ranks_broadcast(const job_ranks *ranks, void *data, size_t bytes) {

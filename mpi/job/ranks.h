@@ -30,10 +30,18 @@ void ranks_blame(const job_ranks *ranks, topk_message *error);
 job_ranks ranks_of(MPI_Comm comm);
 
 /* Returns the worst of the ranks' states. After a refusal or a failure, every rank has the message
- * of the first that met it. The flag, unless NULL, is set if it is on any rank. */
-job_state ranks_vote(const job_ranks *ranks, job_state state, bool *flag, topk_message *error);
+ * of the first that met it. The request, unless NULL, becomes the largest of any rank. */
+job_state ranks_vote(const job_ranks *ranks, job_state state, int *request, topk_message *error);
+
+/* Votes on a step that is done, or else has failed. */
+static inline job_state ranks_agree(const job_ranks *ranks, bool ok, topk_message *error) {
+  return ranks_vote(ranks, ok ? JOB_READY : JOB_FAILED, NULL, error);
+}
 
 int64_t ranks_maximum(const job_ranks *ranks, int64_t value);
+
+/* Sets each bit that is set on any rank. */
+void ranks_unite_bits(const job_ranks *ranks, unsigned char *bytes, int64_t count);
 
 /* Gives every rank rank 0's bytes. */
 void ranks_broadcast(const job_ranks *ranks, void *data, size_t bytes);

@@ -1,160 +1,245 @@
-#include "pipeline.h"
+#include "run.h"
 
 #include <stdlib.h>
 
+#include "clock.h"
 #include "gather.h"
 #include "meter.h"
 #include "signals.h"
 
-typedef struct job_pipeline {
+/* How soon the main thread notices a signal, or another rank's failure. */
+static const double PATIENCE_SECONDS = 0.05;
+
+enum { WANTS_NOTHING, WANTS_COMMIT, WANTS_STOP };
+
+/* A place in the sequence of rounds. A pass is all the rounds of a batch. Where ranks must share
+ * their targets' values, each batch has two: one to look them up, and one to select. */
+typedef struct run_cursor {
+  job_position position;
+  int64_t pass;
+  int64_t nth;   /* round of the pass */
+  int64_t total; /* of rounds before it */
+} run_cursor;
+
+typedef struct job_run {
   const job_plan *plan;
-  const job_team *team;
-  job_store *store;
-  job_crew *crew;
+  const job_ranks *ranks;
+  const job_device *device;
+  int passes; /* of each batch */
+  int worker_count;
+  job_worker *workers;
+  job_round *rounds; /* by slot */
+  thread_pool *pool;
   job_gather gather;
-  uint64_t *window; /* x at the targets, a batch after a batch */
   job_meter meter;
+  run_cursor submitted;
+  run_cursor done;
+  run_cursor agreed; /* all ranks have come this far */
+  bool is_draining;  /* the workers are to stop where the ranks next agree, for a checkpoint */
   double committed_at;
-  job_fault *fault;
-} job_pipeline;
+  run_summary *summary;
+} job_run;
 
-static bool commit(job_pipeline *pipeline, job_fault *fault) {
-  const double start = clock_now();
-  const bool ok = store_commit(pipeline->store, pipeline->gather.carried, fault);
-  pipeline->committed_at = clock_now();
-  pipeline->gather.times.write += pipeline->committed_at - start;
-  return ok;
+static bool only_looks_up(const job_run *run, const run_cursor *at) {
+  return at->pass % run->passes < run->passes - 1;
 }
 
-/* What rank 0 does by the clock. */
-static bool keep_time(job_pipeline *pipeline) {
-  meter_update(&pipeline->meter, &pipeline->store->progress);
-  return clock_now() - pipeline->committed_at <
-             pipeline->plan->problem->options->checkpoint_seconds ||
-         commit(pipeline, pipeline->fault);
+static round_number number_of(const job_run *run, const run_cursor *at) {
+  return (round_number){at->pass / run->passes, at->nth};
 }
 
-/* Does the rounds from a position up to a batch. Ranks vote before each exchange, and while they
- * wait, so that one's failure or signal soon reaches all. */
-static team_state run_rounds(job_pipeline *pipeline, job_position position, int64_t end,
-                             bool looks_up) {
-  const job_plan *plan = pipeline->plan;
-  const job_team *team = pipeline->team;
-  job_position ahead = position;
-  uint64_t *values = pipeline->window;
-  bool ok = true;
-  while (position.batch < end) {
-    while (ahead.batch < end && crew_has_room(pipeline->crew)) {
-      job_share share = schedule_share(plan, ahead, team->rank);
-      share.looks_up = looks_up;
-      share.target_values = values;
-      crew_issue(pipeline->crew, &share);
-      ahead = schedule_next(plan, ahead);
-      if (values && ahead.column == 0)
-        values += plan->batch_selections;
+static void advance(const job_run *run, run_cursor *at) {
+  job_position next = plan_next_round(run->plan, at->position);
+  const bool ends_pass = next.column == 0;
+  if (ends_pass && only_looks_up(run, at))
+    next = at->pass == 0 ? run->plan->origin.position : (job_position){at->position.batch, 0};
+  *at = (run_cursor){next, at->pass + ends_pass, ends_pass ? 0 : at->nth + 1, at->total + 1};
+}
+
+static bool is_at_end(const job_run *run, const run_cursor *at) {
+  return at->position.batch == run->plan->selection_grid.cells;
+}
+
+static bool can_submit(const job_run *run) {
+  const run_cursor *next = &run->submitted, *agreed = &run->agreed;
+  const bool lacks_values = run->passes > 1 && !only_looks_up(run, next) && next->pass > agreed->pass;
+  return !is_at_end(run, next) && !lacks_values &&
+         next->total - (run->is_draining ? agreed : &run->done)->total < run->plan->slots &&
+         number_of(run, next).batch - number_of(run, agreed).batch < run->plan->batches;
+}
+
+/* The ranks agree after each pass, and within one after as many rounds as can be under way. */
+static bool has_to_agree(const job_run *run) {
+  return run->done.pass > run->agreed.pass || run->done.total - run->agreed.total == run->plan->slots;
+}
+
+/* Gives JOB_BUSY if it takes too long to get to where the ranks agree next. */
+static job_state work_a_while(job_run *run, topk_message *error) {
+  for (const double deadline = clock_now() + PATIENCE_SECONDS;;) {
+    const bool may_go_on = !has_to_agree(run);
+    /* With one slot the workers are idle whenever the ranks agree, so that needs no draining. */
+    for (; can_submit(run) && (may_go_on || run->plan->slots > 1); advance(run, &run->submitted)) {
+      const run_cursor *next = &run->submitted;
+      job_round *round = &run->rounds[pool_next(run->pool)];
+      *round =
+          gather_begin(&run->gather, next->position, number_of(run, next), only_looks_up(run, next));
+      pool_submit(run->pool, topk_max(round->share.bands.cells, 1));
     }
-    void *result = NULL;
-    team_state state = ok ? crew_await(pipeline->crew, &result, pipeline->fault) : TEAM_FAILED;
-    if (state != TEAM_FAILED && signals_ask_to_stop())
-      state = TEAM_STOPPED;
-    state = team_vote(team, state, pipeline->fault);
-    if (state >= TEAM_STOPPED)
+    if (!may_go_on)
+      return JOB_READY;
+    const job_state state = pool_wait(run->pool, deadline - clock_now(), error);
+    if (state != JOB_READY)
       return state;
-    if (state == TEAM_READY) {
-      ok = looks_up || gather_round(&pipeline->gather, position, result, pipeline->fault);
-      crew_retire(pipeline->crew);
-      position = schedule_next(plan, position);
-    }
-    ok = ok && (team->rank != 0 || keep_time(pipeline));
+    pool_retire(run->pool);
+    const run_cursor last = run->done;
+    advance(run, &run->done);
+    if (run->done.nth == 0 && !only_looks_up(run, &last) &&
+        !gather_prepare(&run->gather, last.position,
+                        (round_number){number_of(run, &last).batch, last.nth + 1}))
+      return JOB_FAILED;
   }
-  return team_vote(team, ok ? TEAM_READY : TEAM_FAILED, pipeline->fault);
 }
 
-/* Each rank looks up the targets in its own columns, and then all know all, and can select. */
-static team_state run_window(job_pipeline *pipeline, job_position *position) {
-  const job_plan *plan = pipeline->plan;
-  const job_position start = *position;
-  int64_t count = 0;
-  for (int64_t i = 0; i < plan->window && !schedule_is_done(plan, *position); i++) {
-    job_share share;
-    *position = (job_position){position->batch + schedule_batch(plan, position->batch, &share), 0};
-    count += plan->batch_selections;
-  }
-  memset(pipeline->window, 0, (size_t)count * sizeof *pipeline->window);
-  const team_state state =
-      run_rounds(pipeline, (job_position){start.batch, 0}, position->batch, true);
-  if (state != TEAM_READY)
-    return state;
-  team_unite_bits(pipeline->team, pipeline->window, count);
-  return run_rounds(pipeline, start, position->batch, false);
-}
-
-static team_state run_all(job_pipeline *pipeline) {
-  const job_plan *plan = pipeline->plan;
-  job_position position = plan->origin.position;
-  if (!plan->window)
-    return run_rounds(pipeline, position, plan->selection_grid.cells, false);
-  team_state state = TEAM_READY;
-  while (state == TEAM_READY && !schedule_is_done(plan, position))
-    state = run_window(pipeline, &position);
-  return state;
-}
-
-static bool prepare(job_pipeline *pipeline, const job_device *device) {
-  const job_plan *plan = pipeline->plan;
-  const job_problem *problem = plan->problem;
-  for (int id = 0; id < SOURCE_COUNT; id++)
-    if (problem->sources[id].dataset)
-      topk_dataset_set_cache(problem->sources[id].dataset,
-                             buffers_cache_bytes(problem, (source_id)id, plan->means.memory));
-  pipeline->window = plan->window ? malloc((size_t)buffers_window_bytes(plan)) : NULL;
-  if (plan->window && !pipeline->window)
-    return OUT_OF_MEMORY(pipeline->fault);
-  return gather_open(&pipeline->gather, plan, pipeline->team, pipeline->store, pipeline->fault) &&
-         crew_start(&pipeline->crew, plan, device, pipeline->fault);
-}
-
-/* Saves what was done before a stop or a failure. The first fault is the one to report. */
-static team_state salvage(job_pipeline *pipeline, team_state state) {
-  job_fault second = {0};
-  const job_position position = pipeline->store->progress.origin.position;
-  const bool saves = pipeline->team->rank == 0 && !pipeline->store->part.has_failed &&
-                     (state == TEAM_STOPPED || position.batch > 0 || position.column > 0);
-  const bool ok = !saves || commit(pipeline, state == TEAM_STOPPED ? pipeline->fault : &second);
-  if (state == TEAM_FAILED)
-    return state;
-  return team_vote(pipeline->team, ok ? TEAM_STOPPED : TEAM_FAILED, pipeline->fault);
-}
-
-static team_state finish(job_pipeline *pipeline) {
+/* Collective, once every rank is ready. */
+static bool agree(job_run *run) {
+  const run_cursor last = run->agreed;
   const double start = clock_now();
-  const bool ok = pipeline->team->rank != 0 || store_finish(pipeline->store, pipeline->fault);
-  pipeline->gather.times.write += clock_now() - start;
-  return team_vote(pipeline->team, ok ? TEAM_READY : TEAM_FAILED, pipeline->fault);
+  run->agreed = run->done;
+  if (run->done.pass > last.pass && only_looks_up(run, &last))
+    gather_target_values(&run->gather, number_of(run, &last).batch);
+  else if (run->done.pass > last.pass &&
+           !gather_results(&run->gather, last.position, number_of(run, &last).batch))
+    return false;
+  run->summary->merge += clock_now() - start;
+  return true;
 }
 
-team_state pipeline_run(const job_plan *plan, const job_team *team, const job_device *device,
-                        job_store *store, pipeline_account *account, job_fault *fault) {
-  job_pipeline pipeline = {.plan = plan, .team = team, .store = store, .fault = fault};
-  team_state state = TEAM_FAILED;
-  if (team_agree(team, prepare(&pipeline, device), fault) &&
-      team_agree(team, team->rank != 0 || store_begin(store, plan, pipeline.gather.carried, fault),
-                 fault)) {
-    pipeline.meter = meter_start(plan, &store->progress);
-    pipeline.committed_at = pipeline.meter.start;
-    state = run_all(&pipeline);
-    account->start_fraction = pipeline.meter.start_fraction;
-    meter_erase(&pipeline.meter);
-    state = state == TEAM_READY ? finish(&pipeline) : salvage(&pipeline, state);
-    account->start = pipeline.meter.start;
-    account->seconds = clock_now() - account->start;
+static int own_request(const job_run *run) {
+  const double seconds = run->plan->problem->options.checkpoint_seconds;
+  return signals_ask_to_stop()                        ? WANTS_STOP
+         : clock_now() - run->committed_at >= seconds ? WANTS_COMMIT
+                                                      : WANTS_NOTHING;
+}
+
+/* Ranks vote before each exchange, and while they wait, so that one's failure or signal soon
+ * reaches all. */
+static job_state run_rounds(job_run *run, topk_message *error) {
+  while (!is_at_end(run, &run->agreed)) {
+    job_state state = run->gather.has_failed ? JOB_FAILED : work_a_while(run, error);
+    int request = own_request(run);
+    state = ranks_vote(run->ranks, state, &request, error);
+    if (state == JOB_FAILED || (state == JOB_READY && !agree(run)))
+      return JOB_FAILED;
+    const run_cursor *at = &run->agreed;
+    const round_number saved = {number_of(run, at).batch, only_looks_up(run, at) ? 0 : at->nth};
+    if (run->ranks->rank == 0 && !only_looks_up(run, at))
+      meter_update(&run->meter, at->position);
+    if (request == WANTS_NOTHING || is_at_end(run, at))
+      continue;
+    /* Records can be saved only while no worker adds to them. */
+    if (saved.nth > 0 && (state == JOB_BUSY || (!run->is_draining && run->plan->slots > 1))) {
+      run->is_draining |= state == JOB_READY;
+      continue;
+    }
+    const double start = clock_now();
+    if (!gather_commit(&run->gather, at->position, saved))
+      return JOB_FAILED;
+    run->is_draining = false;
+    run->committed_at = clock_now();
+    run->summary->write += run->committed_at - start;
+    if (request == WANTS_STOP)
+      return ranks_vote(run->ranks, run->gather.has_failed ? JOB_FAILED : JOB_STOPPED, NULL, error);
   }
-  const crew_account crew = crew_end(pipeline.crew);
-  account->kernel = crew.kernel;
-  account->times = crew.times;
-  account->times.merge = pipeline.gather.times.merge;
-  account->times.write = pipeline.gather.times.write;
-  gather_close(&pipeline.gather);
-  free(pipeline.window);
+  return JOB_READY;
+}
+
+static bool work(void *argument, int thread, int slot, int64_t band, topk_message *error) {
+  const job_run *run = argument;
+  return slot < 0 ? worker_open(&run->workers[thread], run->plan, run->device->ordinal,
+                                run->device->threads / run->worker_count, error)
+                  : worker_do(&run->workers[thread], &run->rounds[slot], band, error);
+}
+
+static bool prepare(job_run *run, job_output *output, topk_message *error) {
+  const job_plan *plan = run->plan;
+  topk_context *context = run->device->context;
+  for (int id = 0; id < DATASET_COUNT; id++)
+    if (plan->problem->datasets[id].handle)
+      topk_dataset_set_cache(plan->problem->datasets[id].handle,
+                             plan_cache_bytes(plan, (dataset_id)id));
+  run->workers = calloc((size_t)run->worker_count, sizeof *run->workers);
+  run->rounds = calloc((size_t)plan->slots, sizeof *run->rounds);
+  return gather_open(&run->gather, plan, run->ranks, context, output, error) &&
+         ((run->workers && run->rounds) || OUT_OF_MEMORY(error)) &&
+         succeeded(topk_set_threads(context, run->device->threads), context, error) &&
+         pool_start(&run->pool, run->worker_count, plan->slots, work, run, error);
+}
+
+static void close_workers(job_run *run) {
+  run_summary *summary = run->summary;
+  pool_stop(run->pool);
+  int64_t largest_tile = 0;
+  for (int i = 0; run->workers && i < run->worker_count; i++) {
+    job_worker *worker = &run->workers[i];
+    const double read = worker->source ? worker->source->read_seconds : 0;
+    summary->read += read / run->worker_count;
+    summary->compute += (worker->seconds - read) / run->worker_count;
+    if (worker->largest_tile > largest_tile)
+      snprintf(summary->kernel, sizeof summary->kernel, "%s", worker->kernel);
+    largest_tile = topk_max(largest_tile, worker->largest_tile);
+    worker_close(worker);
+  }
+  free(run->rounds);
+  free(run->workers);
+}
+
+/* Makes OUTPUT, or after a failure saves the finished batches. The first error is the one to tell.
+ */
+static job_state conclude(job_run *run, job_state state, job_output *output, topk_message *error) {
+  job_writer *writer = &run->gather.writer;
+  const bool writes = run->ranks->rank == 0;
+  topk_message second;
+  if (state == JOB_FAILED && writes && writer_flush(writer, &second) && !output->part.has_failed &&
+      output->progress.origin.position.batch > 0)
+    output_commit(output, 0, 0, &second);
+  if (state == JOB_STOPPED && writes)
+    topk_message_set(error, "stopped by a signal, with %.0f%% saved in %s; run again with --resume",
+                     floor(100 * meter_fraction(run->plan, output->progress.origin.position)),
+                     output->part.path);
+  if (state != JOB_READY)
+    return state;
+  bool ok = !run->gather.has_failed && (!writes || writer_flush(writer, error));
+  const double start = clock_now();
+  ok = ok && (!writes || output_finish(output, error));
+  run->summary->write += clock_now() - start + writer->seconds;
+  return ranks_agree(run->ranks, ok, error);
+}
+
+job_state run_plan(const job_plan *plan, const job_ranks *ranks, const job_device *device,
+                   job_output *output, run_summary *summary, topk_message *error) {
+  job_run run = {.plan = plan,
+                 .ranks = ranks,
+                 .device = device,
+                 .passes = 1 + (plan->looks_up && plan->is_collective),
+                 .worker_count = (int)topk_min(plan->workers, device->threads),
+                 .submitted.position = plan->origin.position,
+                 .summary = summary};
+  if (run.passes > 1)
+    run.submitted.position.column = 0;
+  run.done = run.agreed = run.submitted;
+  job_state state = ranks_agree(ranks, prepare(&run, output, error), error);
+  if (state == JOB_READY)
+    state = ranks_agree(ranks, ranks->rank != 0 || output_begin(output, plan, error), error);
+  if (state == JOB_READY) {
+    run.meter = meter_start(plan);
+    summary->start = run.committed_at = run.meter.start;
+    summary->start_fraction = run.meter.start_fraction;
+    state = run_rounds(&run, error);
+    meter_erase(&run.meter);
+    state = conclude(&run, state, output, error);
+    summary->seconds = clock_now() - summary->start;
+  }
+  close_workers(&run);
+  gather_close(&run.gather);
   return state;
 }

@@ -1,22 +1,26 @@
-/* The main thread's loop: it keeps the crew supplied with shares, and gathers round after round
- * while the crew works on later ones. */
-#ifndef TOPK_JOB_PIPELINE_H
-#define TOPK_JOB_PIPELINE_H
+/* The main thread's loop: it keeps the workers supplied with rounds, and gathers finished batches
+ * while they work on later ones. */
+#ifndef TOPK_JOB_RUN_H
+#define TOPK_JOB_RUN_H
 
-#include "crew.h"
-#include "store.h"
+#include "device.h"
+#include "output/output.h"
 
-typedef struct pipeline_account {
-  job_times times;
-  const char *kernel;
-  double start;          /* of the first read */
-  double seconds;        /* from then until OUTPUT is complete and synced */
-  double start_fraction; /* of the job that was done before; rank 0 alone knows it */
-} pipeline_account;
+/* What a rank has to report. Times are in seconds. */
+typedef struct run_summary {
+  char kernel[32];
+  double read;    /* these two are a worker's mean */
+  double compute;
+  double merge;
+  double write;
+  double start;   /* of the first read, by clock_now */
+  double seconds; /* from then until OUTPUT is complete and synced */
+  double start_fraction; /* of the job that was done before */
+} run_summary;
 
-/* Collective. Gives TEAM_READY when OUTPUT is complete. After TEAM_STOPPED, and after any
- * failure but the store's own, the progress is committed. */
-team_state pipeline_run(const job_plan *plan, const job_team *team, const job_device *device,
-                        job_store *store, pipeline_account *account, job_fault *fault);
+/* Collective. Gives JOB_READY when OUTPUT is complete. After JOB_STOPPED the progress is committed,
+ * and after any failure but a write's, the finished batches are. */
+job_state run_plan(const job_plan *plan, const job_ranks *ranks, const job_device *device,
+                   job_output *output, run_summary *summary, topk_message *error);
 
 #endif

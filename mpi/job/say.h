@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "hdf5/message.h"
-#include "topk.h"
+#include "internal.h"
 
 #define FAIL TOPK_COMPLAIN
 #define OUT_OF_MEMORY(error)                                                                       \

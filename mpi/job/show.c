@@ -1,10 +1,8 @@
 #include "show.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-#include "layout.h"
-#include "say.h"
+#include "output/layout.h"
 
 /* Entries read at a time. Each read may decode a compressed chunk, so they must not be few. */
 enum { BLOCK = 1 << 16 };
@@ -28,21 +26,21 @@ static int width_of(int field) {
 static topk_message name_row(const job_problem *problem, int64_t selection) {
   const topk_box rows = problem_with_length(problem, &problem->region, 1);
   int64_t point[TOPK_MAX_RANK];
-  box_point(problem->rank, &rows, selection, point);
-  const int after = problem->rank - problem->end_axis;
+  box_point(problem->dimensions, &rows, selection, point);
+  const int after = problem->dimensions - problem->end_axis;
   memmove(point + problem->first_axis, point + problem->end_axis, (size_t)after * sizeof *point);
-  const int rank = problem->first_axis + after;
-  return rank ? describe_point(rank, point) : (topk_message){"0"};
+  const int dimensions = problem->first_axis + after;
+  return dimensions ? describe_point(dimensions, point) : (topk_message){"0"};
 }
 
-static bool read_block(const show_table *table, const topk_box *box, job_fault *fault) {
-  const char *path = table->problem->options->output;
+static bool read_block(const show_table *table, const topk_box *box, topk_message *error) {
+  const char *path = table->problem->options.output;
   const topk_result_layout layout = layout_of(table->problem);
   topk_message cause;
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     if (layout.element_sizes[field] &&
         !topk_result_read(path, &layout, field, box, table->columns[field], &cause))
-      return FAIL(fault,
+      return FAIL(error,
                   "--show cannot read %s in %s: %s; give --force without --resume to write "
                   "it again",
                   topk_output_name(field), path, cause.text);
@@ -52,7 +50,7 @@ static bool read_block(const show_table *table, const topk_box *box, job_fault *
 /* The block's first row is `first`. Its lists have sides.columns entries, from `first_entry` on. */
 static void print_block(const show_table *table, int64_t first, int64_t first_entry,
                         box_sides sides) {
-  for (int64_t line = 0; line < sides.rows * sides.inner * sides.columns; line++) {
+  for (int64_t line = 0; line < sides.selections * sides.columns; line++) {
     const int64_t row = line / sides.columns, entry = line % sides.columns;
     const int64_t in_list =
         (row / sides.inner * sides.columns + entry) * sides.inner + row % sides.inner;
@@ -60,7 +58,7 @@ static void print_block(const show_table *table, int64_t first, int64_t first_en
     printf("%-*s", table->name_width, begins_row ? name_row(table->problem, first + row).text : "");
     for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
       const bool is_list = topk_output_is_list(field);
-      if (!parcel_element_size(table->problem, field) || !(is_list || begins_row))
+      if (!results_element_size(table->problem, field) || !(is_list || begins_row))
         continue;
       const show_element element = table->columns[field][is_list ? in_list : row];
       if (topk_output_is_integer(field))
@@ -72,18 +70,18 @@ static void print_block(const show_table *table, int64_t first, int64_t first_en
   }
 }
 
-static bool print_rows(const show_table *table, int64_t count, job_fault *fault) {
+static bool print_rows(const show_table *table, int64_t count, topk_message *error) {
   const job_problem *problem = table->problem;
   const int axis = problem->first_axis;
-  const int64_t length = problem->options->outputs & TOPK_WANT_LISTS ? problem->k : 1;
+  const int64_t length = problem->options.outputs & TOPK_WANT_LISTS ? problem->options.k : 1;
   topk_box box = problem_with_length(problem, &problem->region, 1);
   box.start[0] = 0; /* OUTPUT starts where --rows does */
-  const cell_grid rows = grid_of(problem->rank, &box, NULL);
+  const cell_grid rows = grid_of(problem->dimensions, &box, NULL);
   for (int64_t row = 0, taken; row < count; row += taken) {
     taken = grid_take_before(&rows, row, count, topk_max(BLOCK / length, 1), &box);
     for (; box.start[axis] < length; box.start[axis] += BLOCK) {
       box.count[axis] = topk_min(length - box.start[axis], BLOCK);
-      if (!read_block(table, &box, fault))
+      if (!read_block(table, &box, error))
         return false;
       print_block(table, row, box.start[axis], problem_sides(problem, &box));
       if (say_flush() != 0)
@@ -93,21 +91,21 @@ static bool print_rows(const show_table *table, int64_t count, job_fault *fault)
   return true;
 }
 
-bool show_rows(const job_problem *problem, job_fault *fault) {
-  const int64_t count = topk_min(problem->options->shown_rows, problem->selections);
+bool show_rows(const job_problem *problem, topk_message *error) {
+  const int64_t count = topk_min(problem->options.shown_rows, problem->selections);
   if (count == 0)
     return true;
   const show_table table = {problem,
                             (int)strlen(name_row(problem, problem->selections - 1).text) + 2,
                             calloc(TOPK_OUTPUT_COUNT, sizeof *table.columns)};
   if (!table.columns)
-    return OUT_OF_MEMORY(fault);
+    return OUT_OF_MEMORY(error);
   printf("%-*s", table.name_width, "row");
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    if (parcel_element_size(problem, field))
+    if (results_element_size(problem, field))
       printf("  %*s", width_of(field), topk_output_name(field));
   putchar('\n');
-  const bool ok = print_rows(&table, count, fault);
+  const bool ok = print_rows(&table, count, error);
   free(table.columns);
   return ok;
 }

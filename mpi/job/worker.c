@@ -1,166 +1,129 @@
 #include "worker.h"
 
-#include "outputs.h"
-#include "parcel.h"
-#include "run.h"
+#include <stdlib.h>
 
-bool worker_open(job_worker *worker, const job_plan *plan, const job_device *device, int threads,
-                 const atomic_bool *is_cancelled, job_fault *fault) {
-  *worker = (job_worker){.is_cancelled = is_cancelled};
-  for (int id = 0; id < SOURCE_COUNT; id++) {
-    topk_dataset *dataset = plan->problem->sources[id].dataset;
-    if (dataset && !topk_reader_open(&worker->readers[id], dataset, &fault->message))
-      return false;
-  }
-  const buffer_sizes for_tiles = buffers_for_worker(plan, device->backend->is_remote);
-  if (!loader_open(&worker->tiles, plan, device, worker->readers, &for_tiles, fault))
+#include "clock.h"
+
+bool worker_open(job_worker *worker, const job_plan *plan, int device, int threads,
+                 topk_message *error) {
+  *worker = (job_worker){.plan = plan};
+  const topk_status status = topk_create_for_thread(&worker->context, device);
+  topk_context *context = worker->context;
+  topk_dataset *targets = plan->problem->datasets[DATASET_TARGETS].handle;
+  if (!succeeded(status, context, error))
     return false;
-  topk_context *context = worker->tiles.context;
-  const buffer_sizes for_probes = buffers_for_probe(plan);
-  const job_device cpu = device_cpu();
-  return succeeded(topk_set_memory(context, plan->scratch_bytes), context, fault) &&
-         succeeded(topk_set_threads(context, threads), context, fault) &&
-         (!plan->needs_target_values ||
-          loader_open(&worker->probes, plan, &cpu, worker->readers, &for_probes, fault));
+  if (targets && !(worker->targets = malloc((size_t)plan->band_selections * 8)))
+    return OUT_OF_MEMORY(error);
+  return succeeded(topk_set_memory(context, plan->scratch_bytes), context, error) &&
+         succeeded(topk_set_threads(context, threads), context, error) &&
+         (!targets || topk_reader_open(&worker->target_reader, targets, error)) &&
+         source_of(plan->problem)->open(&worker->source, plan, context, error);
 }
 
 void worker_close(job_worker *worker) {
-  loader_close(&worker->probes);
-  loader_close(&worker->tiles);
-  for (int id = 0; id < SOURCE_COUNT; id++)
-    topk_reader_close(worker->readers[id]);
-}
-
-job_times worker_times(const job_worker *worker) {
-  const double read = worker->tiles.read_seconds + worker->probes.read_seconds;
-  return (job_times){.read = read, .compute = worker->busy_seconds - read};
-}
-
-/* Every share ends with a wait for the device, so the targets' buffers are free when one starts. */
-static bool take_targets(job_worker *worker, const job_share *share, topk_task *task,
-                         job_fault *fault) {
-  job_loader *loader = &worker->tiles;
-  const job_plan *plan = loader->plan;
-  int64_t *targets = loader->buffers.of[BUFFER_HOST_TARGETS];
-  void *values = loader->buffers.of[BUFFER_HOST_TARGET_VALUES];
-  const int64_t bytes = share->selections * 8;
-  if (!targets_read(plan->problem, worker->readers[SOURCE_TARGETS], share, targets, fault))
-    return false;
-  if (share->looks_up)
-    return targets_look_up(&worker->probes, share, targets, share->target_values,
-                           worker->is_cancelled, fault);
-  if (share->target_values)
-    memcpy(values, share->target_values, (size_t)bytes);
-  else if (values &&
-           !targets_look_up(&worker->probes, share, targets, values, worker->is_cancelled, fault))
-    return false;
-  const void *uploaded;
-  if (!loader_upload(loader, BUFFER_HOST_TARGETS, BUFFER_TARGETS, bytes, &uploaded, fault))
-    return false;
-  task->targets = uploaded;
-  return !values || loader_upload(loader, BUFFER_HOST_TARGET_VALUES, BUFFER_TARGET_VALUES, bytes,
-                                  &task->target_values, fault);
-}
-
-/* Tells the task which columns a tile has. */
-static bool place_tile(job_loader *loader, const topk_box *tile, topk_task *task,
-                       job_fault *fault) {
-  const job_problem *problem = loader->plan->problem;
-  task->columns = problem_sides(problem, tile).columns;
-  task->row_stride = task->columns * task->inner;
-  task->first_column = tile->start[problem->first_axis];
-  task->column_ids = NULL;
-  if (!problem->options->all_axes)
-    return true;
-  const box_runs runs = box_runs_of(problem->rank, &problem->region, tile);
-  task->first_column = runs.count == 1 ? box_run_offset(&runs, 0) : 0;
-  if (runs.count == 1)
-    return true;
-  if (!loader_reclaim(loader, BUFFER_HOST_COLUMN_IDS, fault))
-    return false;
-  int64_t *id = loader->buffers.of[BUFFER_HOST_COLUMN_IDS];
-  for (int64_t run = 0; run < runs.count; run++)
-    for (int64_t column = box_run_offset(&runs, run), end = column + runs.length; column < end;)
-      *id++ = column++;
-  const void *uploaded;
-  const bool ok = loader_upload(loader, BUFFER_HOST_COLUMN_IDS, BUFFER_COLUMN_IDS,
-                                task->columns * 8, &uploaded, fault);
-  task->column_ids = uploaded;
-  return ok;
-}
-
-static topk_status select_tile(job_loader *loader, const topk_task *task, bool is_first) {
-  topk_context *context = loader->context;
-  void *records = loader->buffers.of[BUFFER_RECORDS];
-  return loader->plan->has_pieces ? topk_run_add(context, task, records, is_first)
-                                  : topk_run_select(context, task);
-}
-
-static topk_status hand_over(job_loader *loader, const job_share *share, const topk_task *task,
-                             void *result) {
-  const job_plan *plan = loader->plan;
-  topk_context *context = loader->context;
-  void *const *buffers = loader->buffers.of;
-  const int64_t selections = task->rows * task->inner;
-  if (plan->has_pieces && !plan->merges_shares)
-    TOPK_TRY(topk_run_finish(context, task, buffers[BUFFER_RECORDS], false));
-  void *found = buffers[plan->merges_shares ? BUFFER_RECORDS : BUFFER_OUTPUT];
-  const int64_t bytes = plan->merges_shares
-                            ? selections * topk_record_size(&task->query)
-                            : topk_output_lay_out(&task->query, selections, NULL, NULL);
-  if (context->backend->is_remote) {
-    TOPK_TRY(topk_copy_bytes(context, buffers[BUFFER_DOWNLOAD], found, bytes));
-    found = buffers[BUFFER_DOWNLOAD];
+  if (worker->source) {
+    topk_synchronize(worker->context);
+    source_of(worker->plan->problem)->close(worker->source);
   }
-  TOPK_TRY(topk_synchronize(context));
-  if (plan->merges_shares) {
-    memcpy(result, found, (size_t)bytes);
-  } else {
-    topk_output output;
-    topk_output_lay_out(&task->query, selections, found, &output);
-    parcel_pack(plan->problem, &share->batch, &output, result);
-  }
-  return TOPK_OK;
+  topk_reader_close(worker->target_reader);
+  free(worker->targets);
+  topk_partial_destroy(worker->partial);
+  topk_destroy(worker->context);
 }
 
-static bool do_share(job_worker *worker, const job_share *share, void *result, job_fault *fault) {
-  job_loader *loader = &worker->tiles;
-  const job_plan *plan = loader->plan;
-  const job_problem *problem = plan->problem;
-  const box_sides sides = problem_sides(problem, &share->batch);
-  topk_task task = {.query = problem->query,
-                    .rows = sides.rows,
-                    .inner = sides.inner,
-                    .column_stride = sides.inner};
-  if (problem->options->targets && !take_targets(worker, share, &task, fault))
+static bool read_targets(job_worker *worker, const topk_box *band, topk_message *error) {
+  const job_problem *problem = worker->plan->problem;
+  const topk_description *about = problem->datasets[DATASET_TARGETS].about;
+  const topk_box box = problem_dataset_box(problem, DATASET_TARGETS, band);
+  int64_t *targets = worker->targets;
+  if (!topk_read_targets(worker->target_reader, &box, targets, error))
     return false;
-  if (share->looks_up)
-    return true;
-  if (!plan->merges_shares)
-    topk_output_lay_out(&task.query, share->selections, loader->buffers.of[BUFFER_OUTPUT],
-                        &task.sink.output);
+  for (int64_t at = 0, end = problem_sides(problem, band).selections; at < end; at++) {
+    if (targets[at] == problem->options.ignored_target)
+      targets[at] = -1;
+    if (targets[at] < problem->columns)
+      continue;
+    int64_t point[TOPK_MAX_RANK];
+    box_point(about->rank, &box, at, point);
+    return FAIL(error,
+                "target %" PRId64 " at %s[%s] in %s is past a row's last index, %" PRId64
+                "; targets count from 0, and --ignore-target skips a padding id",
+                targets[at], about->path, describe_point(about->rank, point).text,
+                problem->options.input, problem->columns - 1);
+  }
+  return true;
+}
+
+/* Adds each of a band's tiles or, given room for values, looks up the targets in each. */
+static bool visit_tiles(job_worker *worker, const job_share *share, const topk_box *band,
+                        void *values, topk_message *error) {
+  const job_plan *plan = worker->plan;
+  const source_kind *kind = source_of(plan->problem);
   for (int64_t cell = share->first_cell; cell < share->end_cell;) {
-    if (*worker->is_cancelled)
-      return true;
-    const bool is_first = cell == share->first_cell;
     topk_box tile;
-    cell += schedule_tile(plan, share, cell, &tile);
-    if (!loader_load(loader, &tile, &task.data, fault) ||
-        !place_tile(loader, &tile, &task, fault) ||
-        !succeeded(select_tile(loader, &task, is_first), loader->context, fault))
+    cell += grid_take_before(&plan->column_grid, cell, share->end_cell, plan->tile_cells, &tile);
+    tile = box_intersection(plan->problem->dimensions, band, &tile);
+    if (!(values ? kind->look_up(worker->source, &tile, worker->targets, values, error)
+                 : kind->add(worker->source, &tile, worker->partial, error)))
       return false;
+    const int64_t elements = product(tile.count, 0, plan->problem->dimensions);
+    if (!values && elements > worker->largest_tile) {
+      worker->largest_tile = elements;
+      worker->kernel = topk_kernel_name(worker->context);
+    }
   }
-  return succeeded(hand_over(loader, share, &task, result), loader->context, fault);
+  return true;
 }
 
-bool worker_do(job_worker *worker, const job_share *share, void *result, job_fault *fault) {
-  if (share->first_cell == share->end_cell) {
-    memset(result, 0,
-           (size_t)(share->selections * topk_record_size(&worker->tiles.plan->problem->query)));
+static bool do_band(job_worker *worker, const job_round *round, const topk_box *band,
+                    topk_message *error) {
+  const job_plan *plan = worker->plan;
+  const job_problem *problem = plan->problem;
+  const topk_query *query = &problem->query;
+  const job_share *share = &round->share;
+  topk_context *context = worker->context;
+  const topk_box batch = problem_with_length(problem, &share->bands.region, 1);
+  const int64_t first =
+      box_offset(problem->dimensions, &batch, problem_with_length(problem, band, 1).start);
+  const box_sides sides = problem_sides(problem, band);
+  char *values = plan->looks_up
+                     ? round->target_values + first * topk_type_size(topk_real_type(query->type))
+                     : NULL;
+  if (worker->targets && !read_targets(worker, band, error))
+    return false;
+  if (values && (round->only_looks_up || !plan->is_collective) &&
+      !visit_tiles(worker, share, band, values, error))
+    return false;
+  if (round->only_looks_up)
     return true;
-  }
+  const topk_records records = {.memory = round->records + first * topk_record_size(query),
+                                .rows = sides.rows,
+                                .inner = sides.inner,
+                                .is_blank = round->is_first,
+                                .targets = worker->targets,
+                                .target_values = values};
+  if (!succeeded(topk_partial_attach(context, &worker->partial, query, &records), context, error) ||
+      !visit_tiles(worker, share, band, NULL, error))
+    return false;
+  if (share->first_cell == share->end_cell && round->is_first &&
+      !succeeded(topk_partial_reset(worker->partial), context, error))
+    return false;
+  if (plan->is_collective)
+    return succeeded(topk_synchronize(context), context, error);
+  const topk_output output = results_output(problem, round->results);
+  if (!succeeded(topk_partial_finish(worker->partial, &output), context, error))
+    return false;
+  results_pack(problem, round->results);
+  return true;
+}
+
+bool worker_do(job_worker *worker, const job_round *round, int64_t band, topk_message *error) {
+  if (band == round->share.bands.cells)
+    return true;
   const double start = clock_now();
-  const bool ok = do_share(worker, share, result, fault);
-  worker->busy_seconds += clock_now() - start;
+  topk_box box;
+  grid_take(&round->share.bands, band, 1, &box);
+  const bool ok = do_band(worker, round, &box, error);
+  worker->seconds += clock_now() - start;
   return ok;
 }

@@ -1,27 +1,39 @@
-/* What one thread does with a share, from reading it to its result in host memory. */
+/* What one thread does with a band: it has its source add the tiles to the band's records. */
 #ifndef TOPK_JOB_WORKER_H
 #define TOPK_JOB_WORKER_H
 
-#include "clock.h"
-#include "targets.h"
+#include "output/results.h"
+#include "source/source.h"
+
+/* A rank's share of a round, with its batch's buffers. */
+typedef struct job_round {
+  job_share share;
+  bool only_looks_up;
+  bool is_first; /* to write these records */
+  char *records;
+  char *target_values;
+  job_results *results; /* unless the batch is finished collectively */
+} job_round;
 
 typedef struct job_worker {
-  topk_reader *readers[SOURCE_COUNT];
-  job_loader tiles;
-  job_loader probes; /* open only if the plan needs target values */
-  const atomic_bool *is_cancelled;
-  double busy_seconds;
+  const job_plan *plan;
+  topk_context *context;
+  topk_partial *partial;
+  job_source *source;
+  topk_reader *target_reader;
+  int64_t *targets;
+  double seconds;
+  int64_t largest_tile;
+  const char *kernel; /* that took it */
 } job_worker;
 
-/* Threads is how many its kernels may use on the CPU. Close it even on failure. */
-bool worker_open(job_worker *worker, const job_plan *plan, const job_device *device, int threads,
-                 const atomic_bool *is_cancelled, job_fault *fault);
+/* Threads is how many its kernels may use on the CPU. Close it even on failure, from any thread;
+ * a zeroed one can be closed too. */
+bool worker_open(job_worker *worker, const job_plan *plan, int device, int threads,
+                 topk_message *error);
 void worker_close(job_worker *worker);
 
-/* The result is records if the plan merges shares, else a parcel. Once cancelled, it returns
- * soon, and the result means nothing. */
-bool worker_do(job_worker *worker, const job_share *share, void *result, job_fault *fault);
-
-job_times worker_times(const job_worker *worker);
+/* Returns when the device is done too. */
+bool worker_do(job_worker *worker, const job_round *round, int64_t band, topk_message *error);
 
 #endif

@@ -7,21 +7,21 @@
 
 #include "ramp.h"
 
-static void test_replacing(const job_team *team) {
-  expect_job(team, "-k 3", 0, "");
-  expect_kept(team, OUTPUT, "-k 3", OUTPUT " exists|--force");
-  expect_kept(team, OUTPUT, "-k 4 --smallest --resume", "-k was 3 and is now 4|--smallest was off");
-  expect_kept(team, OUTPUT, "-k 999 --force", "-k is 999");
-  expect_job(team, "-k 3 --resume --threads 3 --split columns", 0, "");
-  expect_job(team, "-k 4 --resume --force", 0, "");
+static void test_replacing(const job_ranks *ranks) {
+  expect_job(ranks, "-k 3", 0, "");
+  expect_kept(ranks, OUTPUT, "-k 3", OUTPUT " exists|--force");
+  expect_kept(ranks, OUTPUT, "-k 4 --smallest --resume", "-k was 3 and is now 4|--smallest was off");
+  expect_kept(ranks, OUTPUT, "-k 999 --force", "-k is 999");
+  expect_job(ranks, "-k 3 --resume --threads 3 --split columns", 0, "");
+  expect_job(ranks, "-k 4 --resume --force", 0, "");
   CHECK(read_number("k") == 4 && !exists(PART), "--force did not replace OUTPUT");
 
   CHECK(rename("other.h5", OUTPUT) == 0, "rename");
-  expect_kept(team, OUTPUT, "--force", OUTPUT "|not a result of topk");
+  expect_kept(ranks, OUTPUT, "--force", OUTPUT "|not a result of topk");
   write_bytes(OUTPUT, "notes", 5);
-  expect_kept(team, OUTPUT, "--force --resume", OUTPUT "|not a result of topk");
+  expect_kept(ranks, OUTPUT, "--force --resume", OUTPUT "|not a result of topk");
   CHECK(remove(OUTPUT) == 0 && mkdir(OUTPUT, 0700) == 0, "mkdir");
-  expect_job(team, "--force", EXIT_REFUSED, OUTPUT "|not a result of topk");
+  expect_job(ranks, "--force", EXIT_REFUSED, OUTPUT "|not a result of topk");
   remove(OUTPUT);
 }
 
@@ -31,14 +31,14 @@ static mode_t mode_of(const char *path) {
   return file.st_mode & ALLPERMS;
 }
 
-static void test_permissions(const job_team *team) {
-  expect_job(team, SORT, 0, "");
+static void test_permissions(const job_ranks *ranks) {
+  expect_job(ranks, SORT, 0, "");
   CHECK(chmod(OUTPUT, 0440) == 0, "chmod");
   /* Only root can give a file away. */
   const bool is_given = chown(OUTPUT, 1, 2) == 0;
-  stop_after(team, SORT "--force --smallest");
+  stop_after(ranks, SORT "--force --smallest");
   CHECK(mode_of(PART) == 0640, "the mode of OUTPUT.part is %o", mode_of(PART));
-  expect_job(team, SORT "--force", 0, "");
+  expect_job(ranks, SORT "--force", 0, "");
   struct stat file;
   CHECK(mode_of(OUTPUT) == 0440, "the mode of OUTPUT is %o", mode_of(OUTPUT));
   CHECK(!is_given || (stat(OUTPUT, &file) == 0 && file.st_uid == 1 && file.st_gid == 2), "owner");
@@ -49,37 +49,37 @@ static void test_permissions(const job_team *team) {
       "\2\0\0\0\1\0\6\0\377\377\377\377\2\0\4\0\0\0\0\0\4\0\0\0\377\377\377\377"
       "\20\0\4\0\377\377\377\377\40\0\0\0\377\377\377\377";
   if (setxattr(OUTPUT, NAME, ACL, sizeof ACL - 1, 0) == 0) {
-    expect_job(team, "--force", 0, "");
+    expect_job(ranks, "--force", 0, "");
     char kept[sizeof ACL] = "";
     CHECK(getxattr(OUTPUT, NAME, kept, sizeof kept) > 0 && !memcmp(kept, ACL, sizeof ACL), "ACL");
   }
   remove(OUTPUT);
 }
 
-static void test_other_names(const job_team *team) {
+static void test_other_names(const job_ranks *ranks) {
   const char *const paths[] = {OUTPUT, PART};
   for (int i = 0; i < 4; i++) {
     CHECK((i / 2 ? link : symlink)(INPUT, paths[i % 2]) == 0, "link");
-    expect_kept(team, INPUT, "--force", "is the input");
+    expect_kept(ranks, INPUT, "--force", "is the input");
     remove(paths[i % 2]);
   }
   write_bytes("notes", "notes", 5);
   for (int i = 0; i < 2; i++) {
     CHECK((i ? link : symlink)("notes", PART) == 0, "link");
-    expect_kept(team, "notes", "--force", PART "|remove it");
+    expect_kept(ranks, "notes", "--force", PART "|remove it");
     remove(PART);
   }
   topk_message said;
-  CHECK(run_job(team, INPUT " nowhere/out.h5", &said) == EXIT_REFUSED, "%s", said.text);
+  CHECK(run_job(ranks, INPUT " nowhere/out.h5", &said) == EXIT_REFUSED, "%s", said.text);
   expect_words(said.text, "nowhere/out.h5.part|No such file");
 }
 
 /* INPUT may keep its data in another file: behind a link, as a virtual source, or as raw bytes. */
-static void test_files_behind_input(const job_team *team) {
+static void test_files_behind_input(const job_ranks *ranks) {
   const char *const paths[] = {OUTPUT, PART};
   const hsize_t shape[] = {ROWS, 2};
   for (int i = 0; i < COUNT_OF(paths); i++) {
-    expect_job(team, "-k 2", 0, "");
+    expect_job(ranks, "-k 2", 0, "");
     CHECK(rename(OUTPUT, paths[i]) == 0, "rename");
     const hid_t file = new_file(INPUT);
     const hid_t mapped = H5Pcreate(H5P_DATASET_CREATE), raw = H5Pcreate(H5P_DATASET_CREATE);
@@ -91,40 +91,40 @@ static void test_files_behind_input(const job_team *team) {
     PUT(file, "raw", SHAPE(2), .creation = raw);
     PUT(file, SHAPE(3, 2), .data = ramp());
     SURE(H5Fclose(file));
-    expect_kept(team, paths[i], "--force -d linked", "holds data of the input /linked");
-    expect_kept(team, paths[i], "--force -d mapped", "holds data of the input /mapped");
-    expect_kept(team, paths[i], "--force --sum-partials --bias raw",
+    expect_kept(ranks, paths[i], "--force -d linked", "holds data of the input /linked");
+    expect_kept(ranks, paths[i], "--force -d mapped", "holds data of the input /mapped");
+    expect_kept(ranks, paths[i], "--force --sum-partials --bias raw",
                 "holds data of the input /raw");
     remove(paths[i]);
     store_ramp(0);
   }
 }
 
-static void test_resuming(const job_team *team) {
-  stop_after(team, SORT);
-  expect_kept(team, PART, SORT "--resume --temperature 2", "--temperature was 1 and is now 2");
-  expect_kept(team, PART, SORT "--memory 1K", "--memory");
+static void test_resuming(const job_ranks *ranks) {
+  stop_after(ranks, SORT);
+  expect_kept(ranks, PART, SORT "--resume --temperature 2", "--temperature was 1 and is now 2");
+  expect_kept(ranks, PART, SORT "--memory 1K", "--memory");
   store_ramp(1);
-  expect_kept(team, PART, SORT "--resume", "the hash of the logits was");
+  expect_kept(ranks, PART, SORT "--resume", "the hash of the logits was");
   store_ramp(0);
-  CHECK(finish_ramp(team, SORT "--resume", "") > 0, "no rows were taken over");
+  CHECK(finish_ramp(ranks, SORT "--resume", "") > 0, "no rows were taken over");
 
-  stop_after(team, SORT);
-  CHECK(finish_ramp(team, SORT, NULL) == 0, "rows were taken over without --resume");
-  stop_after(team, SORT "--smallest");
-  CHECK(finish_ramp(team, SORT "--resume --force", NULL) == 0,
+  stop_after(ranks, SORT);
+  CHECK(finish_ramp(ranks, SORT, NULL) == 0, "rows were taken over without --resume");
+  stop_after(ranks, SORT "--smallest");
+  CHECK(finish_ramp(ranks, SORT "--resume --force", NULL) == 0,
         "another job's rows were taken over");
   write_bytes(PART, "leftover", 8);
-  CHECK(finish_ramp(team, SORT "--resume", "holds no progress") == 0,
+  CHECK(finish_ramp(ranks, SORT "--resume", "holds no progress") == 0,
         "rows were taken from a leftover");
 
   /* A file is complete by its content, not by its name. */
-  stop_after(team, SORT);
+  stop_after(ranks, SORT);
   CHECK(rename(PART, OUTPUT) == 0, "rename");
-  expect_kept(team, OUTPUT, SORT "--resume", "--force");
-  expect_job(team, SORT "--force", 0, "");
+  expect_kept(ranks, OUTPUT, SORT "--resume", "--force");
+  expect_job(ranks, SORT "--force", 0, "");
   CHECK(rename(OUTPUT, PART) == 0, "rename");
-  finish_ramp(team, SORT "--resume", NULL);
+  finish_ramp(ranks, SORT "--resume", NULL);
 }
 
 static void *close_late(void *descriptor) {
@@ -134,13 +134,13 @@ static void *close_late(void *descriptor) {
 }
 
 /* A killed rank can outlive its launcher, and keeps its lock until it is gone. */
-static void test_dying_holder(const job_team *team) {
-  stop_after(team, SORT);
+static void test_dying_holder(const job_ranks *ranks) {
+  stop_after(ranks, SORT);
   int holder = open(PART, O_RDWR);
   CHECK(fcntl(holder, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0, "the lock");
   pthread_t thread;
   CHECK(pthread_create(&thread, NULL, close_late, &holder) == 0, "a thread");
-  CHECK(finish_ramp(team, SORT "--resume", NULL) > 0, "no rows were taken over");
+  CHECK(finish_ramp(ranks, SORT "--resume", NULL) > 0, "no rows were taken over");
   pthread_join(thread, NULL);
 }
 
@@ -158,26 +158,26 @@ static void expect_dimensions(const char *path, const char *labels, const char *
 }
 
 /* Labels carry over, unless they cannot name a dataset of their own. */
-static void test_labels_and_types(const job_team *team) {
+static void test_labels_and_types(const job_ranks *ranks) {
   const hid_t file = new_file(INPUT), text = H5Tcopy(H5T_C_S1);
   SURE(H5Tset_size(text, H5T_VARIABLE));
   put_numbers(PUT(file, SHAPE(2, 3, 4, 4), .data = ramp()), "DIMENSION_LABELS", text, 4,
               (const char *[]){"time", "class", "values", "time"});
   SURE(H5Fclose(file));
-  expect_job(team, "--axis 1 --outputs values,entropy --real-type f16", 0, "");
+  expect_job(ranks, "--axis 1 --outputs values,entropy --real-type f16", 0, "");
   expect_dimensions("values", "time k dim_2 dim_3", "f16");
   expect_dimensions("entropy", "time dim_2 dim_3", "f32");
-  expect_job(team, "--axis 1 --outputs values --real-type f64 --force", 0, "");
+  expect_job(ranks, "--axis 1 --outputs values --real-type f64 --force", 0, "");
   expect_dimensions("values", "time k dim_2 dim_3", "f64");
 }
 
-void test_files(const job_team *team) {
+void test_files(const job_ranks *ranks) {
   store_ramp(0);
-  test_replacing(team);
-  test_permissions(team);
-  test_other_names(team);
-  test_files_behind_input(team);
-  test_resuming(team);
-  test_dying_holder(team);
-  test_labels_and_types(team);
+  test_replacing(ranks);
+  test_permissions(ranks);
+  test_other_names(ranks);
+  test_files_behind_input(ranks);
+  test_resuming(ranks);
+  test_dying_holder(ranks);
+  test_labels_and_types(ranks);
 }

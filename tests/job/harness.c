@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "job/gather.h"
 #include "late_gpu.h"
 
 bool uses_real_gpu;
@@ -12,8 +11,8 @@ int rounds_before_signal = -1;
 const topk_backend *__real_topk_cuda_backend(void);
 const topk_backend *__wrap_topk_cuda_backend(void);
 bool __wrap_signals_ask_to_stop(void);
-bool __real_gather_round(job_gather *gather, job_position position, void *result, job_fault *fault);
-bool __wrap_gather_round(job_gather *gather, job_position position, void *result, job_fault *fault);
+job_state __real_ranks_vote(const job_ranks *ranks, job_state state, int *request, topk_message *error);
+job_state __wrap_ranks_vote(const job_ranks *ranks, job_state state, int *request, topk_message *error);
 
 const topk_backend *__wrap_topk_cuda_backend(void) {
   return uses_real_gpu ? __real_topk_cuda_backend() : late_gpu();
@@ -21,47 +20,50 @@ const topk_backend *__wrap_topk_cuda_backend(void) {
 
 bool __wrap_signals_ask_to_stop(void) { return rounds_before_signal == 0; }
 
-bool __wrap_gather_round(job_gather *gather, job_position position, void *result,
-                         job_fault *fault) {
-  rounds_before_signal -= rounds_before_signal > 0;
-  return __real_gather_round(gather, position, result, fault);
+/* Only the votes on rounds carry a request. */
+job_state __wrap_ranks_vote(const job_ranks *ranks, job_state state, int *request, topk_message *error) {
+  state = __real_ranks_vote(ranks, state, request, error);
+  rounds_before_signal -= rounds_before_signal > 0 && request && state == JOB_READY;
+  return state;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-bool parse_words(job_options *options, char *words, job_fault *fault) {
+bool parse_words(job_options *options, char *words, topk_message *error) {
   static char *arguments[128] = {"topk"};
   int count = 1;
   for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))
     arguments[count++] = word;
   arguments[count] = NULL;
-  return options_parse(options, count, arguments, fault);
+  return options_parse(options, count, arguments, error);
 }
 
-void meet(const job_team *team) { team_vote(team, TEAM_READY, NULL); }
+void meet(const job_ranks *ranks) { ranks_vote(ranks, JOB_READY, NULL, NULL); }
 
-int run_job(const job_team *team, const char *words, topk_message *said) {
+int run_job(const job_ranks *ranks, const char *words, topk_message *said) {
   topk_message line;
   topk_message_set(&line, "--quiet %s", words);
   job_options options;
-  job_fault fault = {0};
-  const team_state state = team_agree(team, parse_words(&options, line.text, &fault), &fault)
-                               ? job_run(&options, team, &fault)
-                               : TEAM_FAILED;
-  meet(team);
+  job_device device = {0};
+  *said = (topk_message){""};
+  const bool ok = parse_words(&options, line.text, said) && device_begin(&device, options.device, said);
+  job_state state = ranks_vote(ranks, ok ? JOB_READY : JOB_REFUSED, NULL, said);
+  if (state == JOB_READY)
+    state = job_execute(&options, ranks, &device, said);
+  device_close(&device);
+  meet(ranks);
   rounds_before_signal = -1;
-  *said = fault.message;
-  return job_exit_status(state, &fault);
+  return job_exit_status(state);
 }
 
-void expect_job(const job_team *team, const char *words, int status, const char *expected) {
+void expect_job(const job_ranks *ranks, const char *words, int status, const char *expected) {
   topk_message line, said;
   topk_message_set(&line, "--device cpu " INPUT " " OUTPUT " %s", words);
-  const int got = run_job(team, line.text, &said);
+  const int got = run_job(ranks, line.text, &said);
   CHECK(got == status, "%s: status %d, not %d: %s", words, got, status, said.text);
   expect_words(said.text, expected);
 }
 
-const char *expect_printed(const job_team *team, const char *words, const char *expected) {
+const char *expect_printed(const job_ranks *ranks, const char *words, const char *expected) {
   static char *printed;
   size_t size;
   free(printed);
@@ -70,7 +72,7 @@ const char *expect_printed(const job_team *team, const char *words, const char *
   topk_message line, said;
   topk_message_set(&line, "--device cpu " INPUT " " OUTPUT " %s", words);
   stdout = stderr = caught;
-  const int status = run_job(team, line.text, &said);
+  const int status = run_job(ranks, line.text, &said);
   stdout = out;
   stderr = err;
   fclose(caught);
@@ -82,10 +84,10 @@ const char *expect_printed(const job_team *team, const char *words, const char *
   return printed;
 }
 
-void expect_kept(const job_team *team, const char *path, const char *words, const char *expected) {
+void expect_kept(const job_ranks *ranks, const char *path, const char *words, const char *expected) {
   size_t size, later_size;
   char *before = read_bytes(path, &size);
-  expect_job(team, words, EXIT_REFUSED, expected);
+  expect_job(ranks, words, EXIT_REFUSED, expected);
   char *after = read_bytes(path, &later_size);
   CHECK(size == later_size && memcmp(before, after, size) == 0, "%s changed %s", words, path);
   free(before);

@@ -8,40 +8,40 @@
 #define OUTPUT "out.h5"
 #define PART OUTPUT ".part"
 
-void test_files(const job_team *team);
-void test_integrity(const job_team *team);
+void test_files(const job_ranks *ranks);
+void test_integrity(const job_ranks *ranks);
 void test_plans(void);
-void test_refusals(const job_team *team);
-void test_reports(const job_team *team);
+void test_refusals(const job_ranks *ranks);
+void test_reports(const job_ranks *ranks);
 
 /* Returns how many of the cases were stopped and resumed inside a batch. */
-int test_results(const job_team *teams, int team_count, bool on_gpu, int first_seed, int cases);
+int test_results(const job_ranks *sets, int set_count, bool on_gpu, int first_seed, int cases);
 
 /* Unless this is set, --device cuda gives the stand-in of late_gpu.h. */
 extern bool uses_real_gpu;
 
-/* If not negative, this rank gets a stop signal once so many rounds are gathered. */
+/* If not negative, this rank gets a stop signal once the ranks have agreed on so many rounds. */
 extern int rounds_before_signal;
 
 /* Words are separated by spaces, and the text must outlive the options. */
-bool parse_words(job_options *options, char *words, job_fault *fault);
+bool parse_words(job_options *options, char *words, topk_message *error);
 
 /* Collective. Returns the exit status, and leaves the message in `said`. */
-int run_job(const job_team *team, const char *words, topk_message *said);
+int run_job(const job_ranks *ranks, const char *words, topk_message *said);
 
 /* Collective. Runs a job from INPUT to OUTPUT, whose message must hold `expected`. */
-void expect_job(const job_team *team, const char *words, int status, const char *expected);
+void expect_job(const job_ranks *ranks, const char *words, int status, const char *expected);
 
 /* On one rank: runs a job that must succeed, and returns its table and warnings, which must hold
  * `expected`. If that is NULL, there must be none. Lines end with semicolons. The text lasts until
  * the next call. */
-const char *expect_printed(const job_team *team, const char *words, const char *expected);
+const char *expect_printed(const job_ranks *ranks, const char *words, const char *expected);
 
 /* On one rank: runs a job that must be refused, and leave the file at `path` as it was. */
-void expect_kept(const job_team *team, const char *path, const char *words, const char *expected);
+void expect_kept(const job_ranks *ranks, const char *path, const char *words, const char *expected);
 
 /* Collective. Waits without spinning. */
-void meet(const job_team *team);
+void meet(const job_ranks *ranks);
 
 double read_number(const char *name); /* an attribute of OUTPUT */
 bool exists(const char *path);

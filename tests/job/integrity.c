@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "hdf5/write/result.h"
-#include "job/checksum.h"
-#include "job/journal.h"
+#include "job/output/checksum.h"
+#include "job/output/checkpoint.h"
 #include "ramp.h"
 
 #define AFRESH PART "|starts afresh"
@@ -37,8 +37,8 @@ static topk_result_facts facts_of_part(void) {
   return facts;
 }
 
-static int64_t mark_offset(int64_t place) {
-  return journal_after(NULL, facts_of_part().end).start + place * JOURNAL_PAGE;
+static int64_t checkpoint_offset(int64_t place) {
+  return checkpoints_after(NULL, facts_of_part().end).start + place * CHECKPOINT_PAGE;
 }
 
 /* A negative offset counts from the end. */
@@ -57,60 +57,60 @@ static void set_attribute(const char *path, const char *name, int64_t value) {
         error.text);
 }
 
-static void expect_afresh(const job_team *team, const char *warning) {
-  CHECK(finish_ramp(team, SORT "--resume", warning) == 0, "%s: rows were taken over", warning);
+static void expect_afresh(const job_ranks *ranks, const char *warning) {
+  CHECK(finish_ramp(ranks, SORT "--resume", warning) == 0, "%s: rows were taken over", warning);
 }
 
-static void test_damage(const job_team *team) {
-  stop_after(team, SORT);
+static void test_damage(const job_ranks *ranks) {
+  stop_after(ranks, SORT);
   flip(facts_of_part().offsets[1] + 1001, 1);
-  expect_afresh(team, AFRESH "|checksum");
-  stop_after(team, SORT);
+  expect_afresh(ranks, AFRESH "|checksum");
+  stop_after(ranks, SORT);
   set_attribute(PART, "k", 63);
-  expect_afresh(team, AFRESH "|checksum");
+  expect_afresh(ranks, AFRESH "|checksum");
 
   /* What lies past the checkpoint is written again, and opening alone changes nothing. */
-  stop_after(team, SORT);
+  stop_after(ranks, SORT);
   flip(facts_of_part().offsets[1] + ELEMENTS * (int64_t)sizeof(float) - 1, 1);
   SURE(H5Fclose(SURE(H5Fopen(PART, H5F_ACC_RDWR, H5P_DEFAULT))));
-  CHECK(finish_ramp(team, SORT "--resume", NULL) > 0, "no rows were taken over");
+  CHECK(finish_ramp(ranks, SORT "--resume", NULL) > 0, "no rows were taken over");
 
-  /* A torn mark leaves the one before it. */
+  /* A torn checkpoint leaves the one before it. */
   for (int torn = 1; torn <= 2; torn++) {
-    stop_after(team, SORT);
-    stop_after(team, SORT "--resume");
+    stop_after(ranks, SORT);
+    stop_after(ranks, SORT "--resume");
     for (int place = 0; place < torn; place++)
-      flip(mark_offset(place) + (int64_t)offsetof(journal_mark, progress), 1);
-    CHECK((finish_ramp(team, SORT "--resume", PART "|checksum") > 0) == (torn == 1),
-          "%d marks were torn", torn);
+      flip(checkpoint_offset(place) + (int64_t)offsetof(job_checkpoint, progress), 1);
+    CHECK((finish_ramp(ranks, SORT "--resume", PART "|checksum") > 0) == (torn == 1),
+          "%d checkpoints were torn", torn);
   }
 }
 
-static void test_carried_records(const job_team *team) {
+static void test_carried_records(const job_ranks *ranks) {
   enum { INTACT, FLIPPED, CUT_OFF };
   for (int state = INTACT; state <= CUT_OFF; state++) {
-    stop_after(team, ONE_ROW);
+    stop_after(ranks, ONE_ROW);
     if (state == FLIPPED)
       flip(-8, 1);
     if (state == CUT_OFF)
       SURE(H5Fclose(SURE(H5Fopen(PART, H5F_ACC_RDWR, H5P_DEFAULT))));
-    expect_printed(team, ONE_ROW "--resume", state == INTACT ? NULL : AFRESH "|checksum");
-    expect_printed(team, ONE_ROW "--resume --show 1", " 131071        131071;| 130072;");
+    expect_printed(ranks, ONE_ROW "--resume", state == INTACT ? NULL : AFRESH "|checksum");
+    expect_printed(ranks, ONE_ROW "--resume --show 1", " 131071        131071;| 130072;");
     remove(OUTPUT);
   }
 }
 
-static void test_versions(const job_team *team) {
-  stop_after(team, SORT);
-  flip(mark_offset(1) + 7, '1' ^ '2');
-  expect_afresh(team, AFRESH "|another version");
+static void test_versions(const job_ranks *ranks) {
+  stop_after(ranks, SORT);
+  flip(checkpoint_offset(1) + 7, '1' ^ '2');
+  expect_afresh(ranks, AFRESH "|another version");
 
-  stop_after(team, SORT);
+  stop_after(ranks, SORT);
   set_attribute(PART, "format_version", 99);
-  expect_kept(team, PART, SORT "--resume --force", PART "|format_version is 99");
-  expect_job(team, SORT, 0, "");
+  expect_kept(ranks, PART, SORT "--resume --force", PART "|format_version is 99");
+  expect_job(ranks, SORT, 0, "");
   set_attribute(OUTPUT, "format_version", 2);
-  expect_kept(team, OUTPUT, SORT "--resume", OUTPUT "|format_version is 2");
+  expect_kept(ranks, OUTPUT, SORT "--resume", OUTPUT "|format_version is 2");
   remove(OUTPUT);
 }
 
@@ -121,23 +121,23 @@ static void touch(const char *path) {
         path);
 }
 
-static void test_changed_input(const job_team *team) {
-  stop_after(team, SORT);
+static void test_changed_input(const job_ranks *ranks) {
+  stop_after(ranks, SORT);
   touch(INPUT);
-  CHECK(finish_ramp(team, SORT "--resume", INPUT "|" PART "|add --force") > 0, "it began anew");
-  stop_after(team, SORT);
+  CHECK(finish_ramp(ranks, SORT "--resume", INPUT "|" PART "|add --force") > 0, "it began anew");
+  stop_after(ranks, SORT);
   touch(INPUT);
-  CHECK(finish_ramp(team, SORT "--resume --force", INPUT "|again") == 0, "it went on");
-  stop_after(team, SORT);
-  CHECK(finish_ramp(team, SORT "--resume --force", NULL) > 0, "it began anew for no reason");
+  CHECK(finish_ramp(ranks, SORT "--resume --force", INPUT "|again") == 0, "it went on");
+  stop_after(ranks, SORT);
+  CHECK(finish_ramp(ranks, SORT "--resume --force", NULL) > 0, "it began anew for no reason");
 
   /* As version 0.1.0 wrote it. */
-  expect_job(team, SORT, 0, "");
+  expect_job(ranks, SORT, 0, "");
   const hid_t file = SURE(H5Fopen(OUTPUT, H5F_ACC_RDWR, H5P_DEFAULT));
   SURE(H5Adelete(file, "source_files"));
   SURE(H5Fclose(file));
   touch(INPUT);
-  expect_printed(team, SORT "--resume", NULL);
+  expect_printed(ranks, SORT "--resume", NULL);
   remove(OUTPUT);
 }
 
@@ -146,7 +146,7 @@ static void store_link(hid_t file, const char *name, const char *other) {
   SURE(H5Fclose(file));
 }
 
-static void test_files_behind_input(const job_team *team) {
+static void test_files_behind_input(const job_ranks *ranks) {
   hid_t file = new_file("source.h5");
   PUT(file, SHAPE(2, 4), .data = ramp());
   SURE(H5Fclose(file));
@@ -168,22 +168,22 @@ static void test_files_behind_input(const job_team *team) {
     const char *words = cases[i][0], *changed = cases[i][1];
     topk_message forced;
     topk_message_set(&forced, "%s --force", words);
-    expect_printed(team, words, NULL);
-    expect_printed(team, words, NULL);
+    expect_printed(ranks, words, NULL);
+    expect_printed(ranks, words, NULL);
     touch(changed);
-    CHECK(!strstr(expect_printed(team, words, changed), INPUT), "%s has not changed", INPUT);
-    expect_printed(team, forced.text, NULL);
-    expect_printed(team, words, NULL);
+    CHECK(!strstr(expect_printed(ranks, words, changed), INPUT), "%s has not changed", INPUT);
+    expect_printed(ranks, forced.text, NULL);
+    expect_printed(ranks, words, NULL);
     remove(OUTPUT);
   }
 }
 
-void test_integrity(const job_team *team) {
+void test_integrity(const job_ranks *ranks) {
   test_checksum();
   store_ramp(0);
-  test_damage(team);
-  test_carried_records(team);
-  test_versions(team);
-  test_changed_input(team);
-  test_files_behind_input(team);
+  test_damage(ranks);
+  test_carried_records(ranks);
+  test_versions(ranks);
+  test_changed_input(ranks);
+  test_files_behind_input(ranks);
 }

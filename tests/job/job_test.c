@@ -1,42 +1,43 @@
 /* job_test cpu|cuda CASES [FIRST_SEED], on 8 ranks in an empty folder; or job_test --has-gpu. */
 #include "harness.h"
 
-static const int TEAM_SIZES[] = {1, 2, 3, 5, 8};
+static const int RANK_COUNTS[] = {1, 2, 3, 5, 8};
 
 int main(int count, char **arguments) {
   int gpus = 0;
   uses_real_gpu = count > 1 && strcmp(arguments[1], "cpu") != 0;
   if (count == 2 && strcmp(arguments[1], "--has-gpu") == 0)
-    return topk_cuda_backend()->count_devices(&gpus) == TOPK_OK && gpus ? EXIT_SUCCESS : EXIT_SKIP;
+    return topk_count_gpus(&gpus) == TOPK_OK && gpus ? EXIT_SUCCESS : EXIT_SKIP;
   CHECK(count > 2, "usage: job_test cpu|cuda CASES [FIRST_SEED]");
   topk_hdf5_start();
-  job_team world, teams[COUNT_OF(TEAM_SIZES)] = {0};
-  team_join(&world);
-  CHECK(world.ranks == 8, "%d ranks, not 8", world.ranks);
-  for (int i = 0; i < COUNT_OF(TEAM_SIZES); i++) {
+  int provided;
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+  job_ranks world = ranks_of(MPI_COMM_WORLD), sets[COUNT_OF(RANK_COUNTS)] = {0};
+  CHECK(world.count == 8, "%d ranks, not 8", world.count);
+  for (int i = 0; i < COUNT_OF(RANK_COUNTS); i++) {
     MPI_Comm comm;
-    MPI_Comm_split(world.comm, world.rank < TEAM_SIZES[i] ? 0 : MPI_UNDEFINED, 0, &comm);
+    MPI_Comm_split(world.comm, world.rank < RANK_COUNTS[i] ? 0 : MPI_UNDEFINED, 0, &comm);
     if (comm != MPI_COMM_NULL)
-      team_form(&teams[i], comm);
+      sets[i] = ranks_of(comm);
   }
-  if (!uses_real_gpu && teams[2].ranks)
-    test_refusals(&teams[2]);
-  if (!uses_real_gpu && teams[0].ranks) {
+  if (!uses_real_gpu && sets[2].count)
+    test_refusals(&sets[2]);
+  if (!uses_real_gpu && sets[0].count) {
     test_plans();
-    test_integrity(&teams[0]);
-    test_reports(&teams[0]);
-    test_files(&teams[0]);
+    test_integrity(&sets[0]);
+    test_reports(&sets[0]);
+    test_files(&sets[0]);
   }
   const int cases = (int)strtol(arguments[2], NULL, 10);
   const int first_seed = count > 3 ? (int)strtol(arguments[3], NULL, 10) : 0;
-  const int resumed = test_results(teams, COUNT_OF(teams), uses_real_gpu, first_seed, cases);
+  const int resumed = test_results(sets, COUNT_OF(sets), uses_real_gpu, first_seed, cases);
   if (world.rank == 0) {
     printf("%d cases agree with the reference; %d were resumed inside a batch\n", cases, resumed);
     CHECK(cases < 100 || resumed > 0, "no case was resumed inside a batch");
   }
-  for (int i = 0; i < COUNT_OF(teams); i++)
-    if (teams[i].ranks)
-      MPI_Comm_free(&teams[i].comm);
-  team_leave();
+  for (int i = 0; i < COUNT_OF(sets); i++)
+    if (sets[i].count)
+      MPI_Comm_free(&sets[i].comm);
+  MPI_Finalize();
   return EXIT_SUCCESS;
 }

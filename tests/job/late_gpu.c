@@ -1,11 +1,12 @@
 #include "late_gpu.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include "check.h"
 #include "encoding.h"
 
-enum { MOST_BLOCKS = 128, QUEUE_LENGTH = 256 };
+enum { MOST_BLOCKS = 512, QUEUE_LENGTH = 256 };
 
 typedef struct operation {
   enum { COPY, CLEAR, SELECT, MERGE, FINISH, REDUCE, DECODE } kind;
@@ -30,13 +31,36 @@ typedef struct stream {
   int64_t queued;
   int64_t done;
   operation queue[QUEUE_LENGTH];
-  int block_count;
-  block blocks[MOST_BLOCKS];
 } stream;
 
-static void protect(const stream *gpu, int access) {
-  for (const block *at = gpu->blocks; at < gpu->blocks + gpu->block_count; at++)
+/* Contexts share their memory, so one works at a time. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static block blocks[MOST_BLOCKS];
+static int block_count, context_count;
+
+/* These two need the mutex. */
+static void protect(int access) {
+  for (const block *at = blocks; at < blocks + block_count; at++)
     CHECK(at->space != TOPK_SPACE_DEVICE || mprotect(at->memory, at->bytes, access) == 0, "access");
+}
+
+static block *block_of(const void *pointer) {
+  for (block *at = blocks; at < blocks + block_count; at++)
+    if ((uintptr_t)pointer - (uintptr_t)at->memory < at->bytes)
+      return at;
+  return NULL;
+}
+
+/* A topk_space, or PAGEABLE for other host memory. */
+enum { PAGEABLE = -1 };
+
+static int space_of(const void *pointer, int64_t bytes) {
+  pthread_mutex_lock(&mutex);
+  const block *found = block_of(pointer);
+  CHECK(!found || (const char *)pointer + bytes <= found->memory + found->bytes, "out of bounds");
+  const int space = found ? (int)found->space : PAGEABLE;
+  pthread_mutex_unlock(&mutex);
+  return space;
 }
 
 static topk_status perform(topk_context *cpu, const operation *op) {
@@ -62,11 +86,13 @@ static topk_status perform(topk_context *cpu, const operation *op) {
 static topk_status run_until(stream *gpu, int64_t end) {
   if (gpu->done >= end)
     return TOPK_OK;
-  protect(gpu, PROT_READ | PROT_WRITE);
+  pthread_mutex_lock(&mutex);
+  protect(PROT_READ | PROT_WRITE);
   while (gpu->done < end)
     CHECK(perform(gpu->cpu, &gpu->queue[gpu->done++ % QUEUE_LENGTH]) == TOPK_OK, "%s",
           topk_last_error(gpu->cpu));
-  protect(gpu, PROT_NONE);
+  protect(PROT_NONE);
+  pthread_mutex_unlock(&mutex);
   return TOPK_OK;
 }
 
@@ -86,6 +112,9 @@ static topk_status synchronize(topk_context *context) {
 static topk_status open_gpu(topk_context *context, int device) {
   stream *gpu = context->state = calloc(1, sizeof *gpu);
   CHECK(gpu && topk_create(&gpu->cpu, TOPK_DEVICE_CPU) == TOPK_OK, "out of memory");
+  pthread_mutex_lock(&mutex);
+  context_count++;
+  pthread_mutex_unlock(&mutex);
   context->device = device;
   context->faults = gpu->cpu->faults;
   snprintf(context->device_name, sizeof context->device_name, "a late GPU");
@@ -94,51 +123,51 @@ static topk_status open_gpu(topk_context *context, int device) {
 
 static void close_gpu(topk_context *context) {
   stream *gpu = context->state;
-  CHECK(gpu->block_count == 0, "%d blocks were not released", gpu->block_count);
+  pthread_mutex_lock(&mutex);
+  CHECK(--context_count > 0 || block_count == 0, "%d blocks were not released", block_count);
+  pthread_mutex_unlock(&mutex);
   topk_destroy(gpu->cpu);
   free(gpu);
 }
 
 static topk_status allocate(topk_context *context, topk_space space, int64_t bytes, void **memory) {
-  stream *gpu = context->state;
+  (void)context;
   *memory = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  CHECK(*memory != MAP_FAILED && gpu->block_count < MOST_BLOCKS, "out of memory");
+  pthread_mutex_lock(&mutex);
+  CHECK(*memory != MAP_FAILED && block_count < MOST_BLOCKS, "out of memory");
   memset(*memory, 0x5a, (size_t)bytes);
-  gpu->blocks[gpu->block_count++] = (block){*memory, (size_t)bytes, space};
-  protect(gpu, PROT_NONE);
+  blocks[block_count++] = (block){*memory, (size_t)bytes, space};
+  protect(PROT_NONE);
+  pthread_mutex_unlock(&mutex);
   return TOPK_OK;
-}
-
-static block *block_of(topk_context *context, const void *pointer, int64_t bytes) {
-  stream *gpu = context->state;
-  for (block *at = gpu->blocks; at < gpu->blocks + gpu->block_count; at++) {
-    const uintptr_t offset = (uintptr_t)pointer - (uintptr_t)at->memory;
-    if (offset < at->bytes && offset + (uintptr_t)bytes <= at->bytes)
-      return at;
-  }
-  return NULL;
 }
 
 static void release(topk_context *context, topk_space space, void *memory) {
-  stream *gpu = context->state;
-  block *found = block_of(context, memory, 1);
+  const stream *gpu = context->state;
+  pthread_mutex_lock(&mutex);
+  block *found = block_of(memory);
   CHECK(found && found->space == space && gpu->done == gpu->queued, "a bad or early release");
   munmap(found->memory, found->bytes);
-  *found = gpu->blocks[--gpu->block_count];
+  *found = blocks[--block_count];
+  pthread_mutex_unlock(&mutex);
 }
 
 static topk_status reaches(topk_context *context, const void *pointer, bool *reached) {
-  const block *found = block_of(context, pointer, 1);
-  CHECK(found && found->space == TOPK_SPACE_DEVICE, "a kernel was given host memory");
-  *reached = true;
+  (void)context;
+  *reached = space_of(pointer, 1) == TOPK_SPACE_DEVICE;
   return TOPK_OK;
 }
 
+static topk_status follow(topk_context *context, topk_context *leader) {
+  return leader == context ? TOPK_OK : synchronize(leader);
+}
+
+/* CUDA is done with memory that is not pinned when the call returns. */
 static topk_status copy(topk_context *context, const topk_copy *lines) {
-  CHECK(block_of(context, lines->to, (lines->height - 1) * lines->to_pitch + lines->width) &&
-            block_of(context, lines->from, (lines->height - 1) * lines->from_pitch + lines->width),
-        "a copy is out of bounds, or of memory that is not pinned");
-  return enqueue(context, (operation){COPY, .copy = *lines});
+  const int to = space_of(lines->to, (lines->height - 1) * lines->to_pitch + lines->width);
+  const int from = space_of(lines->from, (lines->height - 1) * lines->from_pitch + lines->width);
+  enqueue(context, (operation){COPY, .copy = *lines});
+  return to == PAGEABLE || from == PAGEABLE ? synchronize(context) : TOPK_OK;
 }
 
 static topk_status clear(topk_context *context, void *memory, int64_t bytes) {
@@ -146,6 +175,7 @@ static topk_status clear(topk_context *context, void *memory, int64_t bytes) {
 }
 
 static topk_status select_task(topk_context *context, const topk_task *task) {
+  CHECK(space_of(task->data, 1) == TOPK_SPACE_DEVICE, "a kernel was given host memory");
   context->kernel_name = "late";
   return enqueue(context, (operation){SELECT, .task = *task});
 }
@@ -208,6 +238,7 @@ const topk_backend *late_gpu(void) {
                                        .close = close_gpu,
                                        .use_own_stream = synchronize,
                                        .synchronize = synchronize,
+.follow = follow,
                                        .allocate = allocate,
                                        .release = release,
                                        .reaches = reaches,

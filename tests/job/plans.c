@@ -8,21 +8,21 @@
 /* Each piece of a row sorts and merges k entries, so it must have many times k columns. Along an
  * inner axis, a batch's width is the length of each write. */
 static void check_plan(const job_problem *problem, topk_context *context) {
-  const job_means means = {.ranks = 1, .threads = 2, .memory = problem->options->memory};
+  const job_resources resources = {.ranks = 1, .threads = 2, .memory = problem->options.memory};
   job_plan plan;
-  job_fault fault = {0};
-  CHECK(plan_make(&plan, problem, &means, &(job_origin){0}, &fault), "%s", fault.message.text);
+  topk_message error;
+  CHECK(plan_make(&plan, problem, &resources, &(job_origin){0}, &error), "%s", error.text);
   CHECK(topk_set_memory(context, plan.scratch_bytes) == TOPK_OK, "%s", topk_last_error(context));
   const topk_task tile = {.query = problem->query,
                           .rows = 1,
-                          .columns = plan.tile_elements / plan.batch_selections,
+                          .columns = plan.tile_columns,
                           .inner = 1,
                           .column_stride = 1};
   const int64_t columns = topk_plan_selection(context, &tile).piece_columns;
-  CHECK(columns >= 8 * problem->k, "pieces of %" PRId64 " columns for k = %" PRId64, columns,
-        problem->k);
+  CHECK(columns >= 8 * problem->query.k, "pieces of %" PRId64 " columns for k = %" PRId64, columns,
+        problem->query.k);
   CHECK(plan.batch_selections >= topk_min(problem->selections, 128),
-        "batches of %" PRId64 " for k = %" PRId64, plan.batch_selections, problem->k);
+        "batches of %" PRId64 " for k = %" PRId64, plan.batch_selections, problem->query.k);
 }
 
 static void try_shape(hsize_t columns, hsize_t inner, int most_k) {
@@ -37,9 +37,9 @@ static void try_shape(hsize_t columns, hsize_t inner, int most_k) {
     topk_message_set(&words, "--axis 0 -k %d " INPUT " " OUTPUT, k);
     job_options options;
     job_problem problem;
-    job_fault fault = {0};
-    CHECK(parse_words(&options, words.text, &fault) && problem_open(&problem, &options, &fault),
-          "%s", fault.message.text);
+    topk_message error;
+    CHECK(parse_words(&options, words.text, &error) && problem_open(&problem, &options, &error),
+          "%s", error.text);
     check_plan(&problem, context);
     problem_close(&problem);
   }

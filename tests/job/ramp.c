@@ -7,13 +7,13 @@ void store_ramp(int first) {
   STORE(SHAPE(ROWS, 64), .data = values);
 }
 
-void stop_after(const job_team *team, const char *words) {
+void stop_after(const job_ranks *ranks, const char *words) {
   rounds_before_signal = 2;
-  expect_job(team, words, EXIT_STOPPED, "stopped|" PART "|--resume");
+  expect_job(ranks, words, EXIT_STOPPED, "stopped|" PART "|--resume");
 }
 
-double finish_ramp(const job_team *team, const char *words, const char *warning) {
-  expect_printed(team, words, warning);
+double finish_ramp(const job_ranks *ranks, const char *words, const char *warning) {
+  expect_printed(ranks, words, warning);
   input in = open_input(OUTPUT, ASK(.path = "values"));
   double *values = read_values(&in);
   for (int at = 0; at < ELEMENTS; at++)

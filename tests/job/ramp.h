@@ -11,10 +11,10 @@ enum { ROWS = 2048, ELEMENTS = ROWS * 64 };
 void store_ramp(int first);
 
 /* Runs two rounds of a job, and stops it. */
-void stop_after(const job_team *team, const char *words);
+void stop_after(const job_ranks *ranks, const char *words);
 
 /* Checks the warning, as expect_printed does, and the results. Then removes OUTPUT. Returns how
  * many rows were taken over. */
-double finish_ramp(const job_team *team, const char *words, const char *warning);
+double finish_ramp(const job_ranks *ranks, const char *words, const char *warning);
 
 #endif

@@ -64,26 +64,26 @@ static void write_input(void) {
   SURE(H5Fclose(other));
 }
 
-static void test_ranks_that_differ(const job_team *team) {
+static void test_ranks_that_differ(const job_ranks *ranks) {
   topk_message said;
-  const char *words = team->rank == 2 ? "other.h5 " OUTPUT : INPUT " " OUTPUT;
-  CHECK(run_job(team, words, &said) == EXIT_REFUSED, "%s", said.text);
+  const char *words = ranks->rank == 2 ? "other.h5 " OUTPUT : INPUT " " OUTPUT;
+  CHECK(run_job(ranks, words, &said) == EXIT_REFUSED, "%s", said.text);
   expect_words(said.text, "rank 2 on|differs from rank 0's|hash of the logits");
-  expect_job(team, team->rank == 1 ? "--split columns" : "--split rows", EXIT_REFUSED,
+  expect_job(ranks, ranks->rank == 1 ? "--split columns" : "--split rows", EXIT_REFUSED,
              "rank 1 on|--split");
-  expect_job(team, team->rank == 1 ? "--device cuda:3" : "", EXIT_REFUSED, "rank 1 on|cuda:3");
-  late_gpu_is_full = team->rank == 2;
-  expect_job(team, "--device cuda", EXIT_REFUSED, "rank 2 on|no room; run fewer processes");
+  expect_job(ranks, ranks->rank == 1 ? "--device cuda:3" : "", EXIT_REFUSED, "rank 1 on|cuda:3");
+  late_gpu_is_full = ranks->rank == 2;
+  expect_job(ranks, "--device cuda", EXIT_REFUSED, "rank 2 on|no room; run fewer processes");
   late_gpu_is_full = false;
 }
 
-void test_refusals(const job_team *team) {
-  if (team->rank == 0)
+void test_refusals(const job_ranks *ranks) {
+  if (ranks->rank == 0)
     write_input();
   for (int i = 0; i < COUNT_OF(REFUSALS); i++)
-    expect_job(team, REFUSALS[i][0], EXIT_REFUSED, REFUSALS[i][1]);
-  test_ranks_that_differ(team);
-  expect_job(team, "--targets past --split rows", EXIT_FAILED, "rank 1 on|target 8 at /past[2]|7");
-  expect_job(team, "--targets past --split columns", EXIT_FAILED, "target 8 at /past[2]");
-  CHECK(team->rank != 0 || (!exists(OUTPUT) && !exists(PART)), "a refusal left a file");
+    expect_job(ranks, REFUSALS[i][0], EXIT_REFUSED, REFUSALS[i][1]);
+  test_ranks_that_differ(ranks);
+  expect_job(ranks, "--targets past --split rows", EXIT_FAILED, "rank 1 on|target 8 at /past[2]|7");
+  expect_job(ranks, "--targets past --split columns", EXIT_FAILED, "target 8 at /past[2]");
+  CHECK(ranks->rank != 0 || (!exists(OUTPUT) && !exists(PART)), "a refusal left a file");
 }

@@ -3,7 +3,7 @@
 
 #include "ramp.h"
 
-static void expect_hits(const job_team *team, const float row[4], int64_t target, const char *words,
+static void expect_hits(const job_ranks *ranks, const float row[4], int64_t target, const char *words,
                         double first, double among) {
   const hid_t file = new_file(INPUT);
   PUT(file, SHAPE(4), .data = row);
@@ -11,51 +11,51 @@ static void expect_hits(const job_team *team, const float row[4], int64_t target
   SURE(H5Fclose(file));
   topk_message line;
   topk_message_set(&line, "--force --targets labels -k 2 %s", words);
-  expect_printed(team, line.text, "");
+  expect_printed(ranks, line.text, "");
   CHECK(read_number("target_count") == 1 && read_number("top1_accuracy") == first &&
             read_number("topk_accuracy") == among,
         "the hits of %g, %g, %g, %g", row[0], row[1], row[2], row[3]);
 }
 
-static void test_accuracy(const job_team *team) {
+static void test_accuracy(const job_ranks *ranks) {
   const float mask = -INFINITY;
-  expect_hits(team, (float[]){NAN, NAN, NAN, NAN}, 0, "", 0, 0);
-  expect_hits(team, (float[]){9, NAN, 1, 2}, 0, "", 0, 0);
-  expect_hits(team, (float[]){mask, mask, mask, mask}, 0, "", 0, 0);
-  expect_hits(team, (float[]){3, mask, mask, mask}, 1, "--outputs entropy", 0, 0);
-  expect_hits(team, (float[]){3, -mask, -mask, -mask}, 1, "--smallest", 0, 0);
-  expect_hits(team, (float[]){INFINITY, mask, mask, mask}, 1, "", 0, 0);
+  expect_hits(ranks, (float[]){NAN, NAN, NAN, NAN}, 0, "", 0, 0);
+  expect_hits(ranks, (float[]){9, NAN, 1, 2}, 0, "", 0, 0);
+  expect_hits(ranks, (float[]){mask, mask, mask, mask}, 0, "", 0, 0);
+  expect_hits(ranks, (float[]){3, mask, mask, mask}, 1, "--outputs entropy", 0, 0);
+  expect_hits(ranks, (float[]){3, -mask, -mask, -mask}, 1, "--smallest", 0, 0);
+  expect_hits(ranks, (float[]){INFINITY, mask, mask, mask}, 1, "", 0, 0);
   /* These have no finite log-probability either, but are not masked. */
-  expect_hits(team, (float[]){1, INFINITY, 2, 3}, 1, "", 1, 1);
-  expect_hits(team, (float[]){1, INFINITY, 2, 3}, 3, "--outputs argmax", 0, 1);
-  expect_hits(team, (float[]){FLT_MAX, -FLT_MAX, mask, mask}, 1, "", 0, 1);
+  expect_hits(ranks, (float[]){1, INFINITY, 2, 3}, 1, "", 1, 1);
+  expect_hits(ranks, (float[]){1, INFINITY, 2, 3}, 3, "--outputs argmax", 0, 1);
+  expect_hits(ranks, (float[]){FLT_MAX, -FLT_MAX, mask, mask}, 1, "", 0, 1);
 }
 
-static void test_lossy_types(const job_team *team) {
+static void test_lossy_types(const job_ranks *ranks) {
   STORE(SHAPE(4), .data = (float[]){65520, 65519, -9e4F, -INFINITY});
-  expect_printed(team, "--force --outputs values --real-type f16", "overflow|f16 stores 2 of");
-  expect_printed(team, "--force --outputs probabilities --real-type f16", NULL);
-  expect_printed(team, "--force --outputs log_probabilities --real-type f16", "overflow");
+  expect_printed(ranks, "--force --outputs values --real-type f16", "overflow|f16 stores 2 of");
+  expect_printed(ranks, "--force --outputs probabilities --real-type f16", NULL);
+  expect_printed(ranks, "--force --outputs log_probabilities --real-type f16", "overflow");
   STORE(.type = H5T_NATIVE_DOUBLE, SHAPE(2), .data = (double[]){1e39, FLT_MAX});
-  expect_printed(team, "--force --outputs values --real-type f32", "overflow|f32 stores 1 of");
-  expect_printed(team, "--force --outputs values", NULL);
+  expect_printed(ranks, "--force --outputs values --real-type f32", "overflow|f32 stores 1 of");
+  expect_printed(ranks, "--force --outputs values", NULL);
 
   const int64_t large = 1LL << 53;
   STORE(.type = H5T_NATIVE_INT64, SHAPE(3), .data = (int64_t[]){large - 1, 5, -large - 1});
-  expect_printed(team, "--force --outputs indices -k 2", NULL);
-  expect_printed(team, "--force --outputs indices -k 3", "/logits|rounded");
-  expect_printed(team, "--force --outputs argmax --smallest", "rounded");
+  expect_printed(ranks, "--force --outputs indices -k 2", NULL);
+  expect_printed(ranks, "--force --outputs indices -k 3", "/logits|rounded");
+  expect_printed(ranks, "--force --outputs argmax --smallest", "rounded");
   const hid_t file = new_file(INPUT);
   put_numbers(PUT(file, .type = H5T_NATIVE_UINT64, SHAPE(2), .data = (int64_t[]){large, large + 1}),
               "scale_factor", H5T_NATIVE_DOUBLE, 1, &(double){1e-9});
   SURE(H5Fclose(file));
-  expect_printed(team, "--force --outputs argmax", "rounded");
+  expect_printed(ranks, "--force --outputs argmax", "rounded");
 }
 
-static void test_nonfinite_rows(const job_team *team) {
+static void test_nonfinite_rows(const job_ranks *ranks) {
   STORE(SHAPE(2, 2), .data = (float[]){NAN, 1, 2, 3});
-  expect_printed(team, "--force", "1 of 2 rows have no finite maximum|softmax");
-  CHECK(!strstr(expect_printed(team, "--force --outputs values --smallest", "no finite minimum"),
+  expect_printed(ranks, "--force", "1 of 2 rows have no finite maximum|softmax");
+  CHECK(!strstr(expect_printed(ranks, "--force --outputs values --smallest", "no finite minimum"),
                 "softmax"),
         "no softmax was asked for");
 }
@@ -71,44 +71,44 @@ static void replace_values(recipe how) {
 }
 
 /* Without its padding. */
-static void expect_table(const job_team *team, const char *words, const char *expected) {
+static void expect_table(const job_ranks *ranks, const char *words, const char *expected) {
   topk_message table = {""};
-  for (const char *at = expect_printed(team, words, ""); *at; at++)
+  for (const char *at = expect_printed(ranks, words, ""); *at; at++)
     if (*at != ' ' || at[1] != ' ')
       topk_message_add(&table, "%c", *at);
   CHECK(strcmp(table.text, expected) == 0, "%s: %s", words, table.text);
 }
 
-static void test_show(const job_team *team) {
+static void test_show(const job_ranks *ranks) {
   STORE(SHAPE(3, 3, 2), .data = ramp());
-  expect_table(team, "--force -k 2 --axis 1 --rows 1: --outputs values,argmax --show 3",
+  expect_table(ranks, "--force -k 2 --axis 1 --rows 1: --outputs values,argmax --show 3",
                "row values argmax;1,0 10 2; 8;1,1 11 2; 9;2,0 16 2; 14;");
 
   STORE(SHAPE(2, 3), .data = ramp());
-  expect_job(team, "--force -k 2 --outputs values", 0, "");
+  expect_job(ranks, "--force -k 2 --outputs values", 0, "");
   const char *words = "--resume -k 2 --outputs values --show 9";
   const hid_t packed = in_chunks(2, 1);
   SURE(H5Pset_deflate(packed, 1));
   replace_values((recipe){"values", H5T_NATIVE_DOUBLE, SHAPE(2, 2), .creation = packed,
                           .data = (double[]){2, 1, 5, 4}});
-  expect_table(team, words, "row values;0 2; 1;1 5; 4;");
+  expect_table(ranks, words, "row values;0 2; 1;1 5; 4;");
   replace_values((recipe){"values", SHAPE(2, 3), .data = ramp()});
-  expect_job(team, words, EXIT_FAILED, "--show|values in " OUTPUT "|shape");
+  expect_job(ranks, words, EXIT_FAILED, "--show|values in " OUTPUT "|shape");
 
   /* A list that is longer than what is read at a time. */
   store_ramp(0);
   const char *line =
-      expect_printed(team, "--force --axis all -k 70000 --outputs values --show 1", "");
+      expect_printed(ranks, "--force --axis all -k 70000 --outputs values --show 1", "");
   for (int entry = 0; entry < 70000; entry++) {
     line = strchr(line, ';') + 1;
     CHECK(strtol(line + 1, NULL, 10) == ELEMENTS - 1 - entry, "entry %d", entry);
   }
 }
 
-void test_reports(const job_team *team) {
-  test_accuracy(team);
-  test_lossy_types(team);
-  test_nonfinite_rows(team);
-  test_show(team);
+void test_reports(const job_ranks *ranks) {
+  test_accuracy(ranks);
+  test_lossy_types(ranks);
+  test_nonfinite_rows(ranks);
+  test_show(ranks);
   remove(OUTPUT);
 }

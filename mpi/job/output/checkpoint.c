@@ -1,65 +1,76 @@
-#include "journal.h"
+#include "checkpoint.h"
 
 #include "checksum.h"
-#include "hash.h"
 
-/* The last character numbers the layout of marks and records. */
+/* The last character numbers the layout of checkpoints and records. */
 static const char MAGIC[8] = "topkjrn2";
 
 static int64_t whole_pages(int64_t bytes) {
-  return topk_ceil_div(bytes, JOURNAL_PAGE) * JOURNAL_PAGE;
+  return topk_ceil_div(bytes, CHECKPOINT_PAGE) * CHECKPOINT_PAGE;
 }
 
-job_journal journal_after(job_part *part, int64_t end) {
-  return (job_journal){.part = part, .start = whole_pages(end - JOURNAL_SPARE_BYTES)};
+job_checkpoints checkpoints_after(job_part *part, int64_t end) {
+  return (job_checkpoints){.part = part, .start = whole_pages(end - CHECKPOINT_SPARE_BYTES)};
 }
 
-static int64_t mark_offset(const job_journal *journal, int64_t place) {
-  return journal->start + place * JOURNAL_PAGE;
+static int64_t offset_of(const job_checkpoints *checkpoints, int64_t place) {
+  return checkpoints->start + place * CHECKPOINT_PAGE;
 }
 
-int64_t journal_end(const job_journal *journal) { return mark_offset(journal, 2); }
+int64_t checkpoints_end(const job_checkpoints *checkpoints) { return offset_of(checkpoints, 2); }
 
-static uint64_t checksum_of(const journal_mark *mark) {
-  return hash_of(mark, offsetof(journal_mark, checksum));
+static uint64_t checksum_of(const job_checkpoint *stored) {
+  return hash_of(stored, offsetof(job_checkpoint, checksum));
 }
 
-bool journal_read_latest(job_journal *journal, job_fault *fault) {
+bool checkpoints_read_latest(job_checkpoints *checkpoints, topk_message *error) {
   for (int place = 0; place < 2; place++) {
-    journal_mark mark;
-    if (!part_read(journal->part, mark_offset(journal, place), &mark, sizeof mark, fault))
+    job_checkpoint stored;
+    if (!part_read(checkpoints->part, offset_of(checkpoints, place), &stored, sizeof stored, error))
       return false;
-    if (memcmp(mark.magic, MAGIC, sizeof MAGIC) != 0 || mark.checksum != checksum_of(&mark)) {
-      journal->has_damaged_mark |= mark.magic[0] || mark.sequence;
-      journal->is_other_version |=
-          memcmp(mark.magic, MAGIC, sizeof MAGIC - 1) == 0 && mark.magic[7] != MAGIC[7];
-    } else if (mark.sequence > journal->latest.sequence) {
-      journal->latest = mark;
+    if (memcmp(stored.magic, MAGIC, sizeof MAGIC) != 0 || stored.checksum != checksum_of(&stored)) {
+      checkpoints->has_damaged |= stored.magic[0] || stored.sequence;
+      checkpoints->is_other_version |=
+          memcmp(stored.magic, MAGIC, sizeof MAGIC - 1) == 0 && stored.magic[7] != MAGIC[7];
+    } else if (stored.sequence > checkpoints->latest.sequence) {
+      checkpoints->latest = stored;
     }
   }
   return true;
 }
 
-bool journal_commit(job_journal *journal, const job_progress *progress, const void *records,
-                    job_fault *fault) {
-  const journal_mark *latest = &journal->latest;
-  journal_mark mark = {.sequence = latest->sequence + 1,
-                       .progress = *progress,
-                       .record_offset = journal_end(journal)};
-  /* The latest mark's records must outlast this commit. */
-  if (latest->progress.record_bytes &&
-      mark.record_offset + progress->record_bytes > latest->record_offset)
-    mark.record_offset = whole_pages(latest->record_offset + latest->progress.record_bytes);
-  mark.record_checksum = checksum_at(mark.record_offset, records, progress->record_bytes);
-  memcpy(mark.magic, MAGIC, sizeof MAGIC);
-  mark.checksum = checksum_of(&mark);
-  job_part *part = journal->part;
-  if (!part_write(part, mark.record_offset, records, progress->record_bytes, fault) ||
-      !part_sync(part, fault) ||
-      !part_write(part, mark_offset(journal, mark.sequence % 2), &mark, sizeof mark, fault) ||
-      !part_sync(part, fault))
+/* The latest checkpoint's records must outlast the writing of the next one's. */
+static int64_t place_records(const job_checkpoints *checkpoints, int64_t bytes) {
+  const job_checkpoint *latest = &checkpoints->latest;
+  const int64_t first = checkpoints_end(checkpoints);
+  return latest->progress.record_bytes && first + bytes > latest->record_offset
+             ? whole_pages(latest->record_offset + latest->progress.record_bytes)
+             : first;
+}
+
+bool checkpoints_write_records(job_checkpoints *checkpoints, int64_t total, int64_t offset,
+                               const void *records, int64_t bytes, topk_message *error) {
+  const int64_t place = place_records(checkpoints, total) + offset;
+  checkpoints->record_checksum =
+      (offset ? checkpoints->record_checksum : 0) + checksum_at(place, records, bytes);
+  return part_write(checkpoints->part, place, records, bytes, error);
+}
+
+bool checkpoints_commit(job_checkpoints *checkpoints, const job_progress *progress,
+                        topk_message *error) {
+  job_checkpoint next = {.sequence = checkpoints->latest.sequence + 1,
+                         .progress = *progress,
+                         .record_offset = place_records(checkpoints, progress->record_bytes),
+                         .record_checksum =
+                             progress->record_bytes ? checkpoints->record_checksum : 0};
+  memcpy(next.magic, MAGIC, sizeof MAGIC);
+  next.checksum = checksum_of(&next);
+  job_part *part = checkpoints->part;
+  if (!part_sync(part, error) ||
+      !part_write(part, offset_of(checkpoints, next.sequence % 2), &next, sizeof next, error) ||
+      !part_sync(part, error))
     return false;
-  journal->latest = mark;
+  checkpoints->latest = next;
   part->is_worthless = false;
   return true;
 }

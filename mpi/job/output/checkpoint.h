@@ -1,52 +1,54 @@
-/* The progress that OUTPUT.part holds: two marks, which are written in turn so that one is always
- * whole, and then the records of a batch that is half done. The marks lie in spare room at the end
- * of HDF5's part of the file, because HDF5 cuts off what follows before it has written the summary.
- */
-#ifndef TOPK_JOB_JOURNAL_H
-#define TOPK_JOB_JOURNAL_H
+/* The progress that OUTPUT.part holds: two checkpoints, which are written in turn so that one is
+ * always whole, and then the records of a batch that is half done. The checkpoints lie in spare
+ * room at the end of HDF5's part of the file, because HDF5 cuts off what follows. */
+#ifndef TOPK_JOB_CHECKPOINT_H
+#define TOPK_JOB_CHECKPOINT_H
 
-#include "parcel.h"
+#include "job/plan.h"
 #include "part.h"
-#include "plan.h"
+#include "results.h"
 
-enum { JOURNAL_PAGE = 4096, JOURNAL_SPARE_BYTES = 3 * JOURNAL_PAGE };
+enum { CHECKPOINT_PAGE = 4096, CHECKPOINT_SPARE_BYTES = 3 * CHECKPOINT_PAGE };
 
 typedef struct job_progress {
   job_origin origin;
   job_totals totals;
   int64_t record_bytes;     /* 0 between batches */
-  uint64_t header_checksum; /* of all before the marks but the datasets' elements */
+  uint64_t header_checksum; /* of all before the checkpoints but the datasets' elements */
   uint64_t row_checksum;    /* of the finished rows */
 } job_progress;
 
 /* As stored, in the host's byte order. */
-typedef struct journal_mark {
+typedef struct job_checkpoint {
   char magic[8];
-  int64_t sequence; /* from 1; 0 if there is no mark */
+  int64_t sequence; /* from 1; 0 if there is no checkpoint */
   job_progress progress;
   int64_t record_offset;
   uint64_t record_checksum;
-  uint64_t checksum; /* of the mark itself */
-} journal_mark;
+  uint64_t checksum; /* of the checkpoint itself */
+} job_checkpoint;
 
-typedef struct job_journal {
+typedef struct job_checkpoints {
   job_part *part;
   int64_t start;
-  journal_mark latest;
-  bool has_damaged_mark;
+  job_checkpoint latest;
+  uint64_t record_checksum; /* for the next one */
+  bool has_damaged;
   bool is_other_version;
-} job_journal;
+} job_checkpoints;
 
 /* End is that of HDF5's part, spare room included. */
-job_journal journal_after(job_part *part, int64_t end);
+job_checkpoints checkpoints_after(job_part *part, int64_t end);
+int64_t checkpoints_end(const job_checkpoints *checkpoints);
 
-/* Where the marks end. */
-int64_t journal_end(const job_journal *journal);
+bool checkpoints_read_latest(job_checkpoints *checkpoints, topk_message *error);
 
-bool journal_read_latest(job_journal *journal, job_fault *fault);
+/* Writes the next checkpoint's records, of `total` bytes, piece after piece. */
+bool checkpoints_write_records(job_checkpoints *checkpoints, int64_t total, int64_t offset,
+                               const void *records, int64_t bytes, topk_message *error);
 
-/* Syncs the file's data, and only then writes and syncs the mark that covers it. */
-bool journal_commit(job_journal *journal, const job_progress *progress, const void *records,
-                    job_fault *fault);
+/* Syncs the file's data, and only then writes and syncs the checkpoint that covers it. */
+bool checkpoints_commit(job_checkpoints *checkpoints, const job_progress *progress,
+                        topk_message *error);
 
 #endif

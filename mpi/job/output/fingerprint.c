@@ -1,26 +1,20 @@
-#include "identity.h"
+#include "fingerprint.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "checksum.h"
 
-#include "arguments.h"
-#include "hash.h"
-#include "outputs.h"
-
-/* The samples of a source together have at most so many elements. */
+/* The samples of a dataset together have at most so many elements. */
 enum { SAMPLES = 16, SAMPLED_ELEMENTS = 1 << 16, READ_LENGTH = 1024 };
 
 /* Hashes elements of a box in C order, from the first on. */
 static bool hash_run(topk_reader *reader, const topk_description *about, const topk_box *within,
-                     int64_t first, int64_t most, uint64_t *hash, job_fault *fault) {
+                     int64_t first, int64_t most, uint64_t *hash, topk_message *error) {
   const cell_grid elements = grid_of(about->rank, within, NULL);
   const int64_t end = topk_min(first + most, elements.cells);
   while (first < end) {
     topk_box box;
     uint64_t stored[READ_LENGTH];
     const int64_t count = grid_take_before(&elements, first, end, READ_LENGTH, &box);
-    if (!topk_read_stored(reader, &box, stored, NULL, &fault->message))
+    if (!topk_read_stored(reader, &box, stored, NULL, error))
       return false;
     *hash = hash_more(*hash, stored, (size_t)(count * about->encoding.size));
     first += count;
@@ -41,14 +35,14 @@ static uint64_t hash_encoding(const topk_encoding *encoding) {
 
 /* Samples are spread evenly over what the job reads, from its start to its end. Where chunks must
  * be decoded whole, each sample keeps to one. */
-static bool hash_source(const job_problem *problem, source_id id, uint64_t *hash,
-                        job_fault *fault) {
-  const topk_description *about = problem->sources[id].about;
+static bool hash_dataset(const job_problem *problem, dataset_id id, uint64_t *hash,
+                        topk_message *error) {
+  const topk_description *about = problem->datasets[id].about;
   *hash = 0;
   if (!about)
     return true;
   *hash = hash_more(hash_encoding(&about->encoding), about->path, strlen(about->path));
-  const topk_box region = problem_source_box(problem, id, &problem->region);
+  const topk_box region = problem_dataset_box(problem, id, &problem->region);
   const bool by_chunks = about->chunk_bytes > 0;
   const cell_grid grid = grid_of(about->rank, &region, by_chunks ? about->chunk : NULL);
   const int64_t samples =
@@ -56,13 +50,13 @@ static bool hash_source(const job_problem *problem, source_id id, uint64_t *hash
   const int64_t length = SAMPLED_ELEMENTS / topk_max(samples, 1);
   const int64_t last = by_chunks ? grid.cells - 1 : grid.cells - length;
   topk_reader *reader = NULL;
-  bool ok = topk_reader_open(&reader, problem->sources[id].dataset, &fault->message);
+  bool ok = topk_reader_open(&reader, problem->datasets[id].handle, error);
   for (int64_t sample = 0; ok && sample < samples; sample++) {
     const int64_t cell = sample ? last * sample / (samples - 1) : 0;
     topk_box within = region;
     if (by_chunks)
       grid_take(&grid, cell, 1, &within);
-    ok = hash_run(reader, about, &within, by_chunks ? 0 : cell, length, hash, fault);
+    ok = hash_run(reader, about, &within, by_chunks ? 0 : cell, length, hash, error);
   }
   topk_reader_close(reader);
   return ok;
@@ -75,87 +69,35 @@ static void add_text(char *lines, const char *name, const char *value) {
            (int)topk_min((int64_t)strcspn(value, "\n"), 400), value);
 }
 
-static void add_integer(char *lines, const char *name, int64_t value) {
-  add_text(lines, name, describe_point(1, &value).text);
-}
-
-static void add_switch(char *lines, const char *name, bool value) {
-  add_text(lines, name, value ? "on" : "off");
-}
-
-static void add_real(char *lines, const char *name, double value) {
-  char text[32];
-  snprintf(text, sizeof text, "%.15g", value);
-  if (strtod(text, NULL) != value)
-    snprintf(text, sizeof text, "%.17g", value);
-  add_text(lines, name, text);
-}
-
-static const char *path_of(const job_problem *problem, source_id id) {
-  return problem->sources[id].about ? problem->sources[id].about->path : "none";
-}
-
-static void add_input(char *lines, const job_problem *problem) {
-  const job_options *options = problem->options;
-  const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
-  add_text(lines, "--dataset", logits->path);
-  add_text(lines, "the input's shape", describe_shape(logits->rank, logits->shape).text);
-  add_text(lines, "the input's type", logits->type_name);
-  add_switch(lines, "--sum-partials", options->sums_partials);
-  add_real(lines, "--alpha", options->alpha);
-  add_text(lines, "--bias", path_of(problem, SOURCE_BIAS));
-  add_real(lines, "--beta", options->beta);
-  if (options->all_axes)
-    add_text(lines, "--axis", "all");
-  else
-    add_integer(lines, "--axis", problem->first_axis);
-  topk_message rows;
-  topk_message_set(&rows, "%" PRId64 ":%" PRId64, options->first_row,
-                   topk_min(options->end_row, problem->shape[0]));
-  add_text(lines, "--rows", rows.text);
-  add_integer(lines, "--columns", problem->columns);
-  add_text(lines, "--targets", path_of(problem, SOURCE_TARGETS));
-  add_integer(lines, "--ignore-target", topk_max(options->ignored_target, -1));
-}
-
-static void add_results(char *lines, const job_problem *problem) {
-  const job_options *options = problem->options;
-  topk_message outputs = {""};
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    if (options->outputs >> field & 1)
-      topk_message_add(&outputs, "%s%s", *outputs.text ? "," : "", topk_output_name(field));
-  add_integer(lines, "-k", problem->k);
-  add_text(lines, "--outputs", outputs.text);
-  add_real(lines, "--temperature", options->temperature);
-  add_switch(lines, "--smallest", options->smallest);
-  add_switch(lines, "--renormalize", options->renormalize);
-  add_text(lines, "--index-type", options_index_type_name(options->index_type));
-  add_text(lines, "--real-type",
-           topk_type_name(options->real_type ? options->real_type
-                                             : topk_real_type(problem->query.type)));
-}
-
-bool identity_take(job_identity *identity, const job_problem *problem, job_fault *fault) {
-  static const char *const CONTENTS[SOURCE_COUNT] = {
+bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem,
+                      topk_message *error) {
+  static const char *const CONTENTS[DATASET_COUNT] = {
       "the hash of the logits", "the hash of the bias", "the hash of the targets"};
-  *identity = (job_identity){0};
-  char *lines = identity->settings;
-  add_input(lines, problem);
-  add_results(lines, problem);
-  for (int id = 0; id < SOURCE_COUNT; id++) {
-    uint64_t hash;
-    if (!hash_source(problem, (source_id)id, &hash, fault))
-      return false;
-    char digits[TOPK_FINGERPRINT_SIZE];
-    snprintf(digits, sizeof digits, "%016" PRIx64, hash);
-    add_text(lines, CONTENTS[id], digits);
+  const topk_description *logits = logits_of(problem);
+  *fingerprint = (job_fingerprint){0};
+  char *lines = fingerprint->settings;
+  topk_message value;
+  const char *name;
+  for (int nth = 0; (name = options_setting(&problem->options, nth, &value)); nth++) {
+    add_text(lines, name, value.text);
+    if (nth == 0) {
+      add_text(lines, "the input's shape", describe_shape(logits->rank, logits->shape).text);
+      add_text(lines, "the input's type", logits->type_name);
+    }
   }
-  snprintf(identity->fingerprint, sizeof identity->fingerprint, "%016" PRIx64,
+  for (int id = 0; id < DATASET_COUNT; id++) {
+    uint64_t hash;
+    if (!hash_dataset(problem, (dataset_id)id, &hash, error))
+      return false;
+    topk_message_set(&value, "%016" PRIx64, hash);
+    add_text(lines, CONTENTS[id], value.text);
+  }
+  snprintf(fingerprint->digits, sizeof fingerprint->digits, "%016" PRIx64,
            hash_of(lines, strlen(lines)));
   return true;
 }
 
-topk_message identity_difference(const char *was, const char *is) {
+topk_message fingerprint_difference(const char *was, const char *is) {
   topk_message difference = {""};
   while (*was && *is) {
     const int name = (int)strcspn(is, ":") + 2;

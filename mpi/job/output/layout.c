@@ -1,9 +1,8 @@
 #include "layout.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "journal.h"
+#include "checkpoint.h"
 
 enum { MAX_OUTCOMES = 8, TARGET_OUTCOMES = 6 };
 
@@ -20,20 +19,20 @@ topk_box layout_box(const job_problem *problem, int field, const topk_box *box) 
 
 int64_t layout_bytes(const job_problem *problem, int field) {
   return problem->selections * topk_output_length(&problem->query, field) *
-         parcel_element_size(problem, field);
+         results_element_size(problem, field);
 }
 
 topk_result_layout layout_of(const job_problem *problem) {
-  const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
-  const topk_box lists = problem_with_length(problem, &problem->region, problem->k);
-  topk_result_layout layout = {.rank = problem->options->all_axes ? 1 : problem->rank,
+  const topk_description *logits = logits_of(problem);
+  const topk_box lists = problem_with_length(problem, &problem->region, problem->options.k);
+  topk_result_layout layout = {.rank = problem->options.all_axes ? 1 : problem->dimensions,
                                .axis = problem->first_axis};
   for (int d = 0; d < layout.rank; d++) {
     layout.shape[d] = lists.count[d];
-    layout.labels[d] = logits->labels[d + logits->rank - problem->rank];
+    layout.labels[d] = logits->labels[d + logits->rank - problem->dimensions];
   }
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    layout.element_sizes[field] = parcel_element_size(problem, field);
+    layout.element_sizes[field] = results_element_size(problem, field);
   return layout;
 }
 
@@ -49,7 +48,7 @@ static void list_outcomes(const job_problem *problem, const job_totals *totals,
                                                  REAL("perplexity", scores.perplexity),
                                                  REAL("top1_accuracy", scores.top1_accuracy),
                                                  REAL("topk_accuracy", scores.topk_accuracy)};
-  const size_t count = MAX_OUTCOMES - (problem->options->targets ? 0 : TARGET_OUTCOMES);
+  const size_t count = MAX_OUTCOMES - (problem->options.targets ? 0 : TARGET_OUTCOMES);
   memcpy(list, outcomes, count * sizeof *list);
 }
 
@@ -58,10 +57,10 @@ static char *quote_command(const job_options *options) {
   static const char PLAIN[] =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
   size_t size = 1;
-  for (int i = 0; i < options->argument_count; i++)
+  for (int i = 0; options->arguments[i]; i++)
     size += 4 * strlen(options->arguments[i]) + 3;
   char *command = calloc(size, 1), *end = command;
-  for (int i = 0; command && i < options->argument_count; i++) {
+  for (int i = 0; command && options->arguments[i]; i++) {
     const char *word = options->arguments[i];
     const char *quote = *word && !word[strspn(word, PLAIN)] ? "" : "'";
     end = stpcpy(stpcpy(end, i ? " " : ""), quote);
@@ -72,19 +71,19 @@ static char *quote_command(const job_options *options) {
   return command;
 }
 
-bool layout_create(job_part *part, const job_problem *problem, const job_identity *identity,
-                   job_fault *fault) {
-  const job_options *options = problem->options;
-  const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
+bool layout_create(job_part *part, const job_problem *problem, const job_fingerprint *fingerprint,
+                   topk_message *error) {
+  const job_options *options = &problem->options;
+  const topk_description *logits = logits_of(problem);
   char *command = quote_command(options);
   char *files = command ? topk_inodes_describe(&problem->files) : NULL;
   if (!files) {
     free(command);
-    return OUT_OF_MEMORY(fault);
+    return OUT_OF_MEMORY(error);
   }
   const topk_attribute asked[] = {
       INTEGER("format_version", TOPK_FORMAT_VERSION),
-      INTEGER("k", problem->k),
+      INTEGER("k", problem->options.k),
       INTEGER("axis", options->all_axes ? -1 : problem->first_axis),
       REAL("temperature", options->temperature),
       INTEGER("smallest", options->smallest),
@@ -97,25 +96,25 @@ bool layout_create(job_part *part, const job_problem *problem, const job_identit
       TEXT("dataset", logits->path),
       TEXT("command", command),
       TEXT("version", topk_version()),
-      TEXT("settings", identity->settings),
-      TEXT("fingerprint", identity->fingerprint)};
+      TEXT("settings", fingerprint->settings),
+      TEXT("fingerprint", fingerprint->digits)};
   enum { ASKED = sizeof asked / sizeof *asked };
   topk_attribute attributes[ASKED + MAX_OUTCOMES + 1] = {0};
   memcpy(attributes, asked, sizeof asked);
   list_outcomes(problem, &(job_totals){.nonfinite_rows = -1}, 0, attributes + ASKED);
   topk_result_layout layout = layout_of(problem);
-  layout.spare_bytes = JOURNAL_SPARE_BYTES;
+  layout.spare_bytes = CHECKPOINT_SPARE_BYTES;
   topk_message cause;
   const bool ok = topk_result_create(part->path, &layout, attributes, &cause);
   free(files);
   free(command);
-  return ok || part_fail(part, cause.text, fault);
+  return ok || part_fail(part, cause.text, error);
 }
 
 bool layout_complete(job_part *part, const job_problem *problem, const job_totals *totals,
-                     int64_t resumed_rows, job_fault *fault) {
+                     int64_t resumed_rows, topk_message *error) {
   topk_attribute attributes[MAX_OUTCOMES + 1] = {0};
   list_outcomes(problem, totals, resumed_rows, attributes);
   topk_message cause;
-  return topk_result_update(part->path, attributes, &cause) || part_fail(part, cause.text, fault);
+  return topk_result_update(part->path, attributes, &cause) || part_fail(part, cause.text, error);
 }

@@ -2,17 +2,17 @@
 #ifndef TOPK_JOB_LAYOUT_H
 #define TOPK_JOB_LAYOUT_H
 
-#include "identity.h"
-#include "parcel.h"
+#include "fingerprint.h"
 #include "part.h"
+#include "results.h"
 
 /* Writes all but the datasets' elements. The attributes of what happened say "not yet". */
-bool layout_create(job_part *part, const job_problem *problem, const job_identity *identity,
-                   job_fault *fault);
+bool layout_create(job_part *part, const job_problem *problem, const job_fingerprint *fingerprint,
+                   topk_message *error);
 
-/* Fills in what happened, which marks the file as complete, and drops the journal. */
+/* Fills in what happened, which marks the file as complete, and drops the checkpoints. */
 bool layout_complete(job_part *part, const job_problem *problem, const job_totals *totals,
-                     int64_t resumed_rows, job_fault *fault);
+                     int64_t resumed_rows, topk_message *error);
 
 topk_result_layout layout_of(const job_problem *problem);
 

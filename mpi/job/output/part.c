@@ -9,9 +9,8 @@
 #include <unistd.h>
 
 #include "checksum.h"
-#include "clock.h"
 #include "hdf5/transfer.h"
-#include "say.h"
+#include "job/clock.h"
 
 enum { WRITE_BEHIND_BYTES = 2 << 20, MOST_ATTEMPTS = 8, LOCK_PATIENCE_SECONDS = 5 };
 
@@ -20,21 +19,21 @@ static bool is_at(const struct stat *file, const char *path) {
   return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
 }
 
-bool part_name(job_part *part, const job_options *options, job_fault *fault) {
+bool part_name(job_part *part, const job_options *options, topk_message *error) {
   *part = (job_part){.options = options};
   if (snprintf(part->path, sizeof part->path, "%s.part", options->output) >= PATH_MAX)
-    return REFUSE(fault, "the name of OUTPUT is too long: %.200s...", options->output);
+    return FAIL(error, "the name of OUTPUT is too long: %.200s...", options->output);
   struct stat input;
   const char *const paths[] = {options->output, part->path};
   for (int i = 0; i < 2; i++)
     if (stat(options->input, &input) == 0 && is_at(&input, paths[i]))
-      return REFUSE(fault, "%s is the input %s, which is never written; choose another OUTPUT",
+      return FAIL(error, "%s is the input %s, which is never written; choose another OUTPUT",
                     paths[i], options->input);
   return true;
 }
 
 /* The lock belongs to the descriptor, so HDF5's opening and closing of the file leave it alone. */
-static bool lock(const job_part *part, job_fault *fault) {
+static bool lock(const job_part *part, topk_message *error) {
   struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
   /* A killed rank can outlive its launcher, and keeps its lock until it is gone. */
   const double deadline = clock_now() + (part->options->resume ? LOCK_PATIENCE_SECONDS : 0);
@@ -45,26 +44,26 @@ static bool lock(const job_part *part, job_fault *fault) {
       break;
     }
     if (clock_now() >= deadline)
-      return REFUSE(fault, "another job is writing %s; let it end, or choose another OUTPUT",
+      return FAIL(error, "another job is writing %s; let it end, or choose another OUTPUT",
                     part->path);
     usleep(50000);
   }
   return true;
 }
 
-bool part_hold(job_part *part, job_fault *fault) {
+bool part_hold(job_part *part, topk_message *error) {
   for (int attempt = 0; !part->is_held; attempt++) {
     if (attempt == MOST_ATTEMPTS)
-      return REFUSE(fault, "%s keeps being replaced; choose another OUTPUT", part->path);
+      return FAIL(error, "%s keeps being replaced; choose another OUTPUT", part->path);
     part->descriptor = open(part->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (part->descriptor < 0 && errno != ELOOP)
-      return REFUSE(fault, "cannot create %s: %s; choose another OUTPUT", part->path,
+      return FAIL(error, "cannot create %s: %s; choose another OUTPUT", part->path,
                     strerror(errno));
     struct stat file;
     const bool is_plain =
         part->descriptor >= 0 && fstat(part->descriptor, &file) == 0 && S_ISREG(file.st_mode);
-    const bool ok = is_plain ? lock(part, fault)
-                             : REFUSE(fault, "%s is not a regular file; remove it", part->path);
+    const bool ok = is_plain ? lock(part, error)
+                             : FAIL(error, "%s is not a regular file; remove it", part->path);
     /* The job that held the file may have renamed it before it let go. */
     part->is_held = ok && is_at(&file, part->path);
     part->is_worthless = part->is_held && lseek(part->descriptor, 0, SEEK_END) == 0;
@@ -76,28 +75,28 @@ bool part_hold(job_part *part, job_fault *fault) {
   return true;
 }
 
-bool part_check_name(const job_part *part, job_fault *fault) {
+bool part_check_name(const job_part *part, topk_message *error) {
   struct stat file;
   return (fstat(part->descriptor, &file) == 0 && is_at(&file, part->path)) ||
-         FAIL(fault, "%s was removed or replaced while the job ran; run it again", part->path);
+         FAIL(error, "%s was removed or replaced while the job ran; run it again", part->path);
 }
 
 void part_release(job_part *part) {
-  if (part->is_held && part->is_worthless && part_check_name(part, &(job_fault){0}))
+  if (part->is_held && part->is_worthless && part_check_name(part, &(topk_message){""}))
     unlink(part->path);
   if (part->is_held)
     close(part->descriptor);
   part->is_held = false;
 }
 
-bool part_fail(job_part *part, const char *cause, job_fault *fault) {
+bool part_fail(job_part *part, const char *cause, topk_message *error) {
   part->has_failed = true;
   double size = (double)part->needed_bytes / 1000;
   const char *unit = "kMGTPE";
   for (; size >= 999.5; unit++)
     size /= 1000;
   return FAIL(
-      fault, "cannot write %s (about %.3g %cB): %s; check the space, quota and limits there%s",
+      error, "cannot write %s (about %.3g %cB): %s; check the space, quota and limits there%s",
       part->path, size, *unit, cause, part->is_worthless ? "" : ", then run again with --resume");
 }
 
@@ -124,26 +123,29 @@ static int take_permissions(const job_part *part) {
   return (int)mode;
 }
 
-bool part_clear(job_part *part, job_fault *fault) {
+bool part_check_unshared(const job_part *part, topk_message *error) {
   struct stat file;
-  if (fstat(part->descriptor, &file) == 0 && file.st_nlink > 1)
-    return REFUSE(fault, "%s is a hard link to another file; remove it", part->path);
-  part->is_worthless = true;
-  take_permissions(part);
-  return ftruncate(part->descriptor, 0) == 0 || part_fail(part, strerror(errno), fault);
+  return fstat(part->descriptor, &file) != 0 || file.st_nlink <= 1 ||
+         FAIL(error, "%s is a hard link to another file; remove it", part->path);
 }
 
-bool part_reserve(job_part *part, int64_t bytes, job_fault *fault) {
+bool part_clear(job_part *part, topk_message *error) {
+  part->is_worthless = true;
+  take_permissions(part);
+  return ftruncate(part->descriptor, 0) == 0 || part_fail(part, strerror(errno), error);
+}
+
+bool part_reserve(job_part *part, int64_t bytes, topk_message *error) {
   part->needed_bytes = bytes;
   return fallocate(part->descriptor, 0, 0, bytes) == 0 ||
          (errno != ENOSPC && errno != EDQUOT && errno != EFBIG) ||
-         part_fail(part, strerror(errno), fault);
+         part_fail(part, strerror(errno), error);
 }
 
-bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, job_fault *fault) {
+bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, topk_message *error) {
   part->needed_bytes = topk_max(part->needed_bytes, offset + bytes);
   return topk_write_at(part->descriptor, offset, data, bytes) ||
-         part_fail(part, strerror(errno), fault);
+         part_fail(part, strerror(errno), error);
 }
 
 void part_write_behind(job_part *part, int64_t bytes) {
@@ -154,35 +156,35 @@ void part_write_behind(job_part *part, int64_t bytes) {
   }
 }
 
-bool part_sync(job_part *part, job_fault *fault) {
-  return fsync(part->descriptor) == 0 || part_fail(part, strerror(errno), fault);
+bool part_sync(job_part *part, topk_message *error) {
+  return fsync(part->descriptor) == 0 || part_fail(part, strerror(errno), error);
 }
 
-bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, job_fault *fault) {
+bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, topk_message *error) {
   memset(data, 0, (size_t)bytes);
   return topk_read_at(part->descriptor, offset, data, bytes) >= 0 ||
-         FAIL(fault, "cannot read %s: %s", part->path, strerror(errno));
+         FAIL(error, "cannot read %s: %s", part->path, strerror(errno));
 }
 
 bool part_add_checksum(const job_part *part, int64_t offset, int64_t bytes, uint64_t *sum,
-                       job_fault *fault) {
+                       topk_message *error) {
   char block[128 << 10];
   for (const int64_t end = offset + bytes; offset < end; offset += (int64_t)sizeof block) {
     const int64_t length = topk_min(end - offset, sizeof block);
-    if (!part_read(part, offset, block, length, fault))
+    if (!part_read(part, offset, block, length, error))
       return false;
     *sum += checksum_at(offset, block, length);
   }
   return true;
 }
 
-bool part_publish(job_part *part, job_fault *fault) {
+bool part_publish(job_part *part, topk_message *error) {
   const char *output = part->options->output;
-  if (!part_sync(part, fault) || !part_check_name(part, fault))
+  if (!part_sync(part, error) || !part_check_name(part, error))
     return false;
   const int mode = take_permissions(part);
   if (rename(part->path, output) != 0)
-    return FAIL(fault, "cannot rename %s to %s: %s; put that right, then run again with --resume",
+    return FAIL(error, "cannot rename %s to %s: %s; put that right, then run again with --resume",
                 part->path, output, strerror(errno));
   if (mode >= 0 && fchmod(part->descriptor, (mode_t)mode) != 0)
     say_warning("cannot give %s its old permissions (%s); set them with chmod", output,

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "options.h"
+#include "job/options.h"
 
 typedef struct job_part {
   const job_options *options;
@@ -18,40 +18,43 @@ typedef struct job_part {
 } job_part;
 
 /* Touches no file. Refuses an OUTPUT or OUTPUT.part that is INPUT. */
-bool part_name(job_part *part, const job_options *options, job_fault *fault);
+bool part_name(job_part *part, const job_options *options, topk_message *error);
 
 /* Opens or creates the file, and leaves its content as it is. Refuses one that a job holds,
  * with --resume only after a few seconds. */
-bool part_hold(job_part *part, job_fault *fault);
+bool part_hold(job_part *part, topk_message *error);
 void part_release(job_part *part);
 
 /* Checks that the path still leads to the file that is held. */
-bool part_check_name(const job_part *part, job_fault *fault);
+bool part_check_name(const job_part *part, topk_message *error);
+
+/* Refuses a file that has another name too, and so must not be emptied. */
+bool part_check_unshared(const job_part *part, topk_message *error);
 
 /* Empties the file, for a new start, and makes it as private as the OUTPUT that it will replace. */
-bool part_clear(job_part *part, job_fault *fault);
+bool part_clear(job_part *part, topk_message *error);
 
 /* Takes the disk space now, where the file system can, so that a job that cannot fit ends now. */
-bool part_reserve(job_part *part, int64_t bytes, job_fault *fault);
+bool part_reserve(job_part *part, int64_t bytes, topk_message *error);
 
-bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, job_fault *fault);
-bool part_sync(job_part *part, job_fault *fault);
+bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, topk_message *error);
+bool part_sync(job_part *part, topk_message *error);
 
 /* Counts bytes just written, and now and then starts the disk on all. It then works while the job
  * does, and a sync has little left to wait for. */
 void part_write_behind(job_part *part, int64_t bytes);
 
 /* Bytes past the end read as zeros. */
-bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, job_fault *fault);
+bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, topk_message *error);
 
 /* Adds the checksum of a range of the file to `sum`. */
 bool part_add_checksum(const job_part *part, int64_t offset, int64_t bytes, uint64_t *sum,
-                       job_fault *fault);
+                       topk_message *error);
 
 /* Makes the file OUTPUT, durably, with the permissions of the one that it replaces. */
-bool part_publish(job_part *part, job_fault *fault);
+bool part_publish(job_part *part, topk_message *error);
 
 /* Reports a failed write. Yields false. */
-bool part_fail(job_part *part, const char *cause, job_fault *fault);
+bool part_fail(job_part *part, const char *cause, topk_message *error);
 
 #endif

@@ -1,7 +1,6 @@
-#include "parcel.h"
+#include "results.h"
 
-#include "finish.h"
-#include "outputs.h"
+enum { ALIGNMENT = 16 };
 
 void totals_add(job_totals *totals, const job_totals *more) {
   totals->rows += more->rows;
@@ -20,37 +19,51 @@ job_scores totals_scores(const job_totals *totals) {
                       (double)totals->top1_count / count, (double)totals->topk_count / count};
 }
 
-int64_t parcel_element_size(const job_problem *problem, int field) {
-  const job_options *options = problem->options;
+int64_t results_element_size(const job_problem *problem, int field) {
+  const job_options *options = &problem->options;
   if (!(options->outputs >> field & 1))
     return 0;
   if (topk_output_is_list(field) && topk_output_is_integer(field))
     return options->index_type == INDEX_UINT16 ? 2 : options->index_type == INDEX_INT32 ? 4 : 8;
-  if (topk_output_is_list(field) && options->real_type)
+  if (topk_output_is_list(field))
     return topk_type_size(options->real_type);
   return topk_output_element_size(&problem->query, field);
 }
 
-int64_t parcel_offset(const job_problem *problem, int64_t selections, int field) {
-  int64_t offset = sizeof(job_totals);
-  for (int before = 0; before < field; before++) {
-    const int64_t count = selections * topk_output_length(&problem->query, before);
-    offset += topk_ceil_div(count * parcel_element_size(problem, before), 8) * 8;
-  }
-  return offset;
+static int64_t field_bytes(const job_problem *problem, int64_t selections, int field) {
+  const topk_query *query = &problem->query;
+  const int64_t size =
+      topk_max(topk_output_element_size(query, field), results_element_size(problem, field));
+  const int64_t count = query->wanted >> field & 1 ? topk_output_length(query, field) : 0;
+  return topk_ceil_div(selections * count * size, ALIGNMENT) * ALIGNMENT;
 }
 
-int64_t parcel_size(const job_problem *problem, int64_t selections) {
-  return parcel_offset(problem, selections, TOPK_OUTPUT_COUNT);
+int64_t results_bytes(const job_problem *problem, int64_t selections) {
+  int64_t bytes = 0;
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+    bytes += field_bytes(problem, selections, field);
+  return bytes;
+}
+
+topk_output results_output(const job_problem *problem, const job_results *results) {
+  topk_output output = {0};
+  char *next = results->memory;
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
+    const int64_t bytes =
+        field_bytes(problem, problem_sides(problem, &results->batch).selections, field);
+    topk_output_set(&output, field, bytes ? next : NULL);
+    next += bytes;
+  }
+  return output;
 }
 
 static int64_t count_rounded(const job_problem *problem, const double *values, int64_t count) {
-  const topk_encoding *encoding = &problem->sources[SOURCE_LOGITS].about->encoding;
+  const topk_encoding *encoding = &logits_of(problem)->encoding;
   const double offset = encoding->is_scaled ? encoding->offset : 0;
   const double scale = encoding->is_scaled ? encoding->scale : 1;
   int64_t rounded = 0;
   for (int64_t at = 0; at < count; at++) {
-    const double stored = (values[at] / problem->options->alpha - offset) / scale;
+    const double stored = (values[at] / problem->options.alpha - offset) / scale;
     rounded += fabs(stored) >= 0x1p53 && isfinite(stored);
   }
   return rounded;
@@ -60,17 +73,17 @@ static job_totals count_totals(const job_problem *problem, box_sides sides,
                                const topk_output *output) {
   const topk_query *query = &problem->query;
   const topk_type real = topk_real_type(query->type);
-  job_totals totals = {.rows = sides.rows * sides.inner};
+  job_totals totals = {.rows = sides.selections};
   for (int64_t at = 0; at < totals.rows; at++) {
-    const double peak = topk_load(output->argmax_value, real, at);
-    totals.nonfinite_rows += !isfinite(peak);
+    const double maximum = topk_load(output->argmax_value, real, at);
+    totals.nonfinite_rows += !isfinite(maximum);
     const int64_t rank = output->target_rank ? output->target_rank[at] : -1;
     if (rank < 0)
       continue;
     /* Every target has a rank, but NaNs and masks have theirs only by their index. */
     const topk_place place = topk_place_of(query, at / sides.inner, at % sides.inner, sides.inner);
     const bool is_hit =
-        rank < query->k && !isnan(peak) &&
+        rank < query->k && !isnan(maximum) &&
         !topk_is_masked(query, topk_load(output->values, real, place.list + rank * place.stride));
     totals.target_count++;
     totals.top1_count += is_hit && rank == 0;
@@ -83,50 +96,55 @@ static job_totals count_totals(const job_problem *problem, box_sides sides,
   return totals;
 }
 
-static void narrow_indices(void *to, int64_t size, const int64_t *from, int64_t count) {
-  for (int64_t at = 0; at < count; at++) {
+/* These two work in place, so elements move by memcpy, which may alias any type. */
+static void narrow_indices(char *indices, int64_t size, int64_t count) {
+  for (int64_t at = 0, index; at < count; at++) {
+    memcpy(&index, indices + 8 * at, 8);
     if (size == 4)
-      ((int32_t *)to)[at] = (int32_t)from[at];
+      memcpy(indices + 4 * at, &(int32_t){(int32_t)index}, 4);
     else
-      ((uint16_t *)to)[at] = (uint16_t)from[at];
+      memcpy(indices + 2 * at, &(uint16_t){(uint16_t)index}, 2);
   }
 }
 
 /* Returns how many overflow. */
-static int64_t convert_reals(void *to, topk_type to_type, const void *from, topk_type from_type,
-                             int64_t count) {
+static int64_t convert_reals(char *reals, topk_type to, topk_type from, int64_t count) {
   /* From here on, a value rounds to infinity. */
-  const double limit = to_type == TOPK_F16   ? 0x1.ffep15
-                       : to_type == TOPK_F32 ? 0x1.ffffffp127
-                                             : (double)INFINITY;
+  const double limit = to == TOPK_F16   ? 0x1.ffep15
+                       : to == TOPK_F32 ? 0x1.ffffffp127
+                                        : (double)INFINITY;
   int64_t overflows = 0;
-  for (int64_t at = 0; at < count; at++) {
-    const double value = topk_load(from, from_type, at);
-    topk_store(to, to_type, at, value);
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t at = to == TOPK_F64 ? count - 1 - i : i;
+    float narrow = 0;
+    double value;
+    if (from == TOPK_F64) {
+      memcpy(&value, reals + 8 * at, 8);
+    } else {
+      memcpy(&narrow, reals + 4 * at, 4);
+      value = (double)narrow;
+    }
+    topk_store(reals, to, at, value);
     overflows += fabs(value) >= limit && isfinite(value);
   }
   return overflows;
 }
 
-void parcel_pack(const job_problem *problem, const topk_box *batch, const topk_output *output,
-                 void *parcel) {
+void results_pack(const job_problem *problem, job_results *results) {
   const topk_query *query = &problem->query;
-  job_totals *totals = parcel;
-  *totals = count_totals(problem, problem_sides(problem, batch), output);
-  const int64_t selections = totals->rows;
+  const topk_output output = results_output(problem, results);
+  job_totals *totals = &results->totals;
+  *totals = count_totals(problem, problem_sides(problem, &results->batch), &output);
+  results->is_packed = true;
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    const int64_t size = parcel_element_size(problem, field);
-    const int64_t count = selections * topk_output_length(query, field);
-    const void *from = topk_output_get(output, field);
-    void *to = (char *)parcel + parcel_offset(problem, selections, field);
-    if (size == 0)
+    const int64_t size = results_element_size(problem, field), count = totals->rows * query->k;
+    char *list = topk_output_get(&output, field);
+    if (size == 0 || size == topk_output_element_size(query, field))
       continue;
-    if (size == topk_output_element_size(query, field))
-      memcpy(to, from, (size_t)(count * size));
-    else if (topk_output_is_integer(field))
-      narrow_indices(to, size, from, count);
+    if (topk_output_is_integer(field))
+      narrow_indices(list, size, count);
     else
       totals->overflowed_values +=
-          convert_reals(to, problem->options->real_type, from, topk_real_type(query->type), count);
+          convert_reals(list, problem->options.real_type, topk_real_type(query->type), count);
   }
 }

@@ -1,8 +1,9 @@
-/* A batch's finished results as they are stored: totals, then each output in its stored type. */
-#ifndef TOPK_JOB_PARCEL_H
-#define TOPK_JOB_PARCEL_H
+/* A batch's finished results: first as the library gives them, and then packed as they are stored.
+ */
+#ifndef TOPK_JOB_RESULTS_H
+#define TOPK_JOB_RESULTS_H
 
-#include "problem.h"
+#include "job/problem.h"
 
 typedef struct job_totals {
   int64_t rows;
@@ -28,13 +29,22 @@ typedef struct job_scores {
 job_scores totals_scores(const job_totals *totals);
 
 /* The bytes of an element in the file; 0 for an output that is not stored. */
-int64_t parcel_element_size(const job_problem *problem, int field);
+int64_t results_element_size(const job_problem *problem, int field);
 
-/* Where an output starts. For TOPK_OUTPUT_COUNT, that is the parcel's size. */
-int64_t parcel_offset(const job_problem *problem, int64_t selections, int field);
-int64_t parcel_size(const job_problem *problem, int64_t selections);
+typedef struct job_results {
+  topk_box batch;
+  void *memory;
+  bool is_packed;
+  job_totals totals; /* once packed */
+} job_results;
 
-void parcel_pack(const job_problem *problem, const topk_box *batch, const topk_output *output,
-                 void *parcel);
+/* The memory for so many selections, packed or not. */
+int64_t results_bytes(const job_problem *problem, int64_t selections);
+
+/* Where each output lies, packed or not. */
+topk_output results_output(const job_problem *problem, const job_results *results);
+
+/* Counts the totals, and converts each output to its stored type in place. */
+void results_pack(const job_problem *problem, job_results *results);
 
 #endif

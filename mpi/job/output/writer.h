@@ -1,36 +1,39 @@
-/* Rank 0's results, from deciding what may be replaced or resumed to the finished OUTPUT. */
-#ifndef TOPK_JOB_STORE_H
-#define TOPK_JOB_STORE_H
+/* Rank 0's thread that writes finished batches, while its main thread gathers later ones. */
+#ifndef TOPK_JOB_WRITER_H
+#define TOPK_JOB_WRITER_H
 
-#include "identity.h"
-#include "journal.h"
+#include "job/pool.h"
+#include "output.h"
 
-typedef struct job_store {
-  const job_problem *problem;
-  const job_identity *identity;
-  job_part part;
-  job_journal journal;
-  topk_result_facts facts; /* of the file that has the results */
-  bool was_complete;       /* --resume found nothing left to do */
-  job_progress progress;   /* of what is written, committed or not */
-  int64_t resumed_rows;
-} job_store;
+enum { MAX_WRITER_SLOTS = 2 };
 
-/* Takes hold of OUTPUT.part and finds the progress to go on from, but discards nothing yet.
- * Close the store even on failure. */
-bool store_open(job_store *store, const job_problem *problem, const job_identity *identity,
-                job_fault *fault);
-void store_close(job_store *store);
+typedef struct job_writer {
+  const job_plan *plan;
+  job_output *output;
+  thread_pool *pool;
+  job_results slots[MAX_WRITER_SLOTS]; /* their memory is the caller's */
+  job_results collected;               /* batches whose results are short runs wait here */
+  int64_t first_collected;             /* the cell at which they start */
+  double seconds;
+} job_writer;
 
-/* Makes a new file, or reads the records of the batch that the old one has half done. */
-bool store_begin(job_store *store, const job_plan *plan, void *records, job_fault *fault);
+/* Give the slots their memory first. Stop the writer even on failure; a zeroed one can be stopped.
+ */
+bool writer_start(job_writer *writer, const job_plan *plan, job_output *output,
+                  topk_message *error);
+void writer_stop(job_writer *writer);
 
-bool store_write(job_store *store, const topk_box *batch, const void *parcel, job_fault *fault);
+/* Waits until the next slot is free. Its memory may be overwritten even after a failure. */
+bool writer_wait(job_writer *writer, topk_message *error);
 
-/* Makes the progress durable, with the records that it speaks of. */
-bool store_commit(job_store *store, const void *records, job_fault *fault);
+static inline job_results *writer_next(job_writer *writer) {
+  return &writer->slots[pool_next(writer->pool)];
+}
 
-/* Turns OUTPUT.part into OUTPUT. */
-bool store_finish(job_store *store, job_fault *fault);
+/* Hands over the next slot, which has the batch after the last, packed or not. */
+static inline void writer_submit(job_writer *writer) { pool_submit(writer->pool, 1); }
+
+/* Waits until the file has every batch. The output is then the caller's, until it submits again. */
+bool writer_flush(job_writer *writer, topk_message *error);
 
 #endif

@@ -1,35 +1,42 @@
-/* Brings boxes of x to a context's device: read, copy, decode and sum. On a GPU, all but the
- * reading is only queued. A loader serves one thread. */
-#ifndef TOPK_JOB_LOADER_H
-#define TOPK_JOB_LOADER_H
+/* Where x comes from. Each worker thread has a source of its own, which serves its context. */
+#ifndef TOPK_JOB_SOURCE_H
+#define TOPK_JOB_SOURCE_H
 
-#include "buffers.h"
-#include "device.h"
+#include "job/plan.h"
 
-typedef struct job_loader {
+/* How every source's own struct begins. */
+typedef struct job_source {
   const job_plan *plan;
-  topk_reader *const *readers; /* one for each source; not the loader's own */
   topk_context *context;
-  job_buffers buffers;
-  void *copied[BUFFER_COUNT]; /* events: a pinned buffer's content has reached the device */
-  buffer_id next_block;
   double read_seconds;
-} job_loader;
+} job_source;
 
-/* Close it even on failure. Closing waits for queued work. */
-bool loader_open(job_loader *loader, const job_plan *plan, const job_device *device,
-                 topk_reader *const *readers, const buffer_sizes *sizes, job_fault *fault);
-void loader_close(job_loader *loader);
+typedef struct source_kind {
+  /* For the planner: the memory that an element of a tile takes, and all that one source takes
+   * under a plan, but for its readers. */
+  double (*element_bytes)(const job_problem *problem);
+  double (*worker_bytes)(const job_plan *plan);
 
-/* X is dense, in the query's type, and valid for work that is queued before the next load. */
-bool loader_load(job_loader *loader, const topk_box *box, const void **x, job_fault *fault);
+  /* Close a source even if opening fails, unless it is NULL. Its context must then be idle. */
+  bool (*open)(job_source **source, const job_plan *plan, topk_context *context,
+               topk_message *error);
+  void (*close)(job_source *source);
 
-/* Waits until a pinned buffer may be filled again. */
-bool loader_reclaim(job_loader *loader, buffer_id pinned, job_fault *fault);
+  /* Adds a box of x to a partial of the same selections. The work may only be queued. */
+  bool (*add)(job_source *source, const topk_box *tile, topk_partial *partial, topk_message *error);
 
-/* Queues a pinned buffer's copy to its twin on the device, and points at where the content will
- * be. The CPU needs no copy. */
-bool loader_upload(job_loader *loader, buffer_id pinned, buffer_id twin, int64_t bytes,
-                   const void **uploaded, job_fault *fault);
+  /* Writes x at those targets that lie in the box, and leaves the other values as they are. Both
+   * arrays are in host memory, with an element for each selection of the box. */
+  bool (*look_up)(job_source *source, const topk_box *tile, const int64_t *targets, void *values,
+                  topk_message *error);
+} source_kind;
+
+/* A dataset's elements, decoded, and with --sum-partials summed. */
+extern const source_kind FILE_SOURCE;
+
+static inline const source_kind *source_of(const job_problem *problem) {
+  (void)problem;
+  return &FILE_SOURCE;
+}
 
 #endif

@@ -1,0 +1,86 @@
+#include "contents.h"
+
+#include "checksum.h"
+#include "layout.h"
+
+/* Shorter runs share their pages with later batches, so the disk would take each many times. */
+enum { LONG_RUN_BYTES = 16 << 10 };
+
+static bool transfer_field(const job_contents *contents, int field, const topk_box *rows,
+                           const job_results *results, uint64_t *sum, topk_message *error) {
+  const job_problem *problem = contents->problem;
+  job_part *part = contents->checkpoints->part;
+  const topk_box whole = layout_box(problem, field, &problem->region);
+  const topk_box held = layout_box(problem, field, results ? &results->batch : rows);
+  const topk_box box = layout_box(problem, field, rows);
+  const topk_output output = results ? results_output(problem, results) : (topk_output){0};
+  const char *elements = topk_output_get(&output, field);
+  const box_runs runs = box_runs_of(problem->dimensions, &whole, &box);
+  box_runs in_memory = runs;
+  in_memory.whole = &held;
+  const int64_t size = results_element_size(problem, field), bytes = runs.length * size;
+  for (int64_t run = 0; run < runs.count; run++) {
+    const int64_t offset = contents->facts->offsets[field] + box_run_offset(&runs, run) * size;
+    const char *from = elements ? elements + box_run_offset(&in_memory, run) * size : NULL;
+    if (from)
+      *sum += checksum_at(offset, from, bytes);
+    if (from ? !part_write(part, offset, from, bytes, error)
+             : !part_add_checksum(part, offset, bytes, sum, error))
+      return false;
+  }
+  if (elements && (runs.count == 1 || bytes >= LONG_RUN_BYTES))
+    part_write_behind(part, runs.count * bytes);
+  return true;
+}
+
+bool contents_transfer(const job_contents *contents, const cell_grid *grid, int64_t first,
+                       int64_t end, const job_results *results, uint64_t *sum,
+                       topk_message *error) {
+  while (first < end) {
+    topk_box rows;
+    first += grid_take_before(grid, first, end, end, &rows);
+    for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+      if (results_element_size(contents->problem, field) &&
+          !transfer_field(contents, field, &rows, results, sum, error))
+        return false;
+  }
+  return true;
+}
+
+bool contents_add_header(const job_contents *contents, uint64_t *sum, topk_message *error) {
+  const job_checkpoints *checkpoints = contents->checkpoints;
+  for (int64_t at = 0; at < checkpoints->start;) {
+    int64_t next = checkpoints->start, skipped = 0;
+    for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
+      const int64_t offset = contents->facts->offsets[field];
+      const int64_t bytes = layout_bytes(contents->problem, field);
+      if (bytes > 0 && offset >= at && offset < next) {
+        next = offset;
+        skipped = bytes;
+      }
+    }
+    if (!part_add_checksum(checkpoints->part, at, next - at, sum, error))
+      return false;
+    at = next + skipped;
+  }
+  return true;
+}
+
+bool contents_verify(const job_contents *contents, bool *is_intact, topk_message *error) {
+  const job_checkpoint *latest = &contents->checkpoints->latest;
+  const job_progress *progress = &latest->progress;
+  const cell_grid grid = plan_selection_grid(contents->problem, &progress->origin);
+  const int64_t finished = progress->origin.position.batch;
+  uint64_t header = 0, records = 0, rows = 0;
+  if (!contents_add_header(contents, &header, error) ||
+      !part_add_checksum(contents->checkpoints->part, latest->record_offset, progress->record_bytes,
+                         &records, error))
+    return false;
+  /* After the last row, the job itself changes the header. */
+  *is_intact = (header == progress->header_checksum || finished == grid.cells) &&
+               records == latest->record_checksum && finished <= grid.cells;
+  if (*is_intact && !contents_transfer(contents, &grid, 0, finished, NULL, &rows, error))
+    return false;
+  *is_intact = *is_intact && rows == progress->row_checksum;
+  return true;
+}
