@@ -239,7 +239,8 @@ topk_status topk_run_collective(const topk_group *group, const topk_collective *
 
 topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
                             const topk_options *options, const topk_output *output) {
-  const topk_collective request = {.input = input, .options = options, .output = output, .root = root};
+  const topk_collective request = {
+      .input = input, .options = options, .output = output, .root = root};
   TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_group group;
   TOPK_TRY(topk_group_open(context, comm, &group));

@@ -131,7 +131,8 @@ static topk_status stage_inputs(topk_context *context, host_operands on_host, to
   return TOPK_OK;
 }
 
-static topk_status reduce_tile(topk_context *context, host_operands on_host, topk_splitk_task tile) {
+static topk_status reduce_tile(topk_context *context, host_operands on_host,
+                               topk_splitk_task tile) {
   topk_splitk *op = &tile.operands;
   const topk_splitk callers = *op;
   TOPK_TRY(stage_inputs(context, on_host, op));

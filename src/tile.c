@@ -30,7 +30,8 @@ static topk_status find_host_pointers(topk_context *context, topk_tiling *tiling
     TOPK_TRY(topk_needs_staging(context, task->lengths, &tiling->host_lengths));
   }
   for (int field = 0; field < TOPK_OUTPUT_COUNT && !tiling->host_output; field++)
-    TOPK_TRY(topk_needs_staging(context, topk_output_get(&task->sink.output, field), &tiling->host_output));
+    TOPK_TRY(topk_needs_staging(context, topk_output_get(&task->sink.output, field),
+                                &tiling->host_output));
   tiling->waits = !context->backend->is_remote || tiling->host_data || tiling->host_column_ids ||
                   tiling->host_targets || tiling->host_target_values || tiling->host_lengths ||
                   tiling->host_output;
@@ -53,8 +54,8 @@ topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool u
 
   const int64_t selection_bytes =
       tiling->piece_columns * staged_size +
-      (tiling->host_targets || tiling->host_target_values ? 16 : 0) + (tiling->host_lengths ? 8 : 0) +
-      (uses_records ? 3 * topk_record_size(&task->query) : 0) +
+      (tiling->host_targets || tiling->host_target_values ? 16 : 0) +
+      (tiling->host_lengths ? 8 : 0) + (uses_records ? 3 * topk_record_size(&task->query) : 0) +
       (tiling->host_output ? topk_output_lay_out(&task->query, 1, NULL, NULL) : 0);
   const int64_t selections = selection_bytes ? topk_max(budget / selection_bytes, 1) : INT64_MAX;
   tiling->tile_inner = topk_min(selections, task->inner);
@@ -78,8 +79,9 @@ int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile) {
 }
 
 /* Points at elements first to first + count of an optional array, or at a copy of them. */
-static topk_status stage_array(topk_context *context, topk_slot slot, bool on_host, const void *array,
-                               int64_t size, int64_t first, int64_t count, const void **staged) {
+static topk_status stage_array(topk_context *context, topk_slot slot, bool on_host,
+                               const void *array, int64_t size, int64_t first, int64_t count,
+                               const void **staged) {
   *staged = array ? (const char *)array + first * size : NULL;
   if (!on_host)
     return TOPK_OK;

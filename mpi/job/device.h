@@ -9,8 +9,8 @@
 #include "ranks.h"
 
 typedef struct job_device {
-  int asked;             /* by --device */
-  int ordinal;           /* or TOPK_DEVICE_CPU */
+  int asked;   /* by --device */
+  int ordinal; /* or TOPK_DEVICE_CPU */
   int threads;
   double begun_at;
   topk_context *context; /* the main thread's */
@@ -31,7 +31,8 @@ void device_close(job_device *device);
 /* Says where the rank is on its host, which decides among several GPUs. */
 void device_place(job_device *device, int host_rank);
 
-/* Collective. Waits for the GPU, or takes the CPU if --device allows. It fails on one rank alone. */
+/* Collective. Waits for the GPU, or takes the CPU if --device allows. It fails on one rank alone.
+ */
 bool device_await(job_device *device, const job_ranks *ranks, topk_message *error);
 
 #endif

@@ -12,7 +12,8 @@ static int64_t array_bytes(const job_plan *plan) {
 
 static char *records_of(const job_gather *gather, int64_t batch, int64_t array) {
   const job_plan *plan = gather->plan;
-  return (char *)gather->records + (batch % plan->batches * plan->arrays + array) * array_bytes(plan);
+  return (char *)gather->records +
+         (batch % plan->batches * plan->arrays + array) * array_bytes(plan);
 }
 
 static int64_t value_bytes(const job_plan *plan) {
@@ -31,8 +32,9 @@ static bool load_records(job_gather *gather, const job_output *output) {
   for (int64_t done = 0; done < latest->progress.record_bytes; done += LOADED_BYTES) {
     const int64_t bytes = topk_min(latest->progress.record_bytes - done, LOADED_BYTES);
     if (!part_read(&output->part, latest->record_offset + done, piece, bytes, gather->error) ||
-        !succeeded(topk_copy_to_device(gather->context, records_of(gather, 0, 0) + done, piece, bytes),
-                   gather->context, gather->error))
+        !succeeded(
+            topk_copy_to_device(gather->context, records_of(gather, 0, 0) + done, piece, bytes),
+            gather->context, gather->error))
       return false;
   }
   return true;
@@ -105,10 +107,14 @@ bool gather_prepare(job_gather *gather, job_position position, round_number numb
   plan_batch(plan, position.batch, &batch);
   const box_sides sides = problem_sides(problem, &batch);
   topk_status status = TOPK_OK;
-  for (int64_t array = 0; plan->is_collective && array < topk_min(number.nth, plan->arrays); array++) {
+  for (int64_t array = 0; plan->is_collective && array < topk_min(number.nth, plan->arrays);
+       array++) {
     /* The ranks have every column once between them. One answers for all. */
-    const topk_records records = {.memory = records_of(gather, number.batch, array), .rows = sides.rows, .inner = sides.inner,
-                                  .columns = array == 0 && gather->ranks->rank == 0 ? problem->columns : 0};
+    const topk_records records = {
+        .memory = records_of(gather, number.batch, array),
+        .rows = sides.rows,
+        .inner = sides.inner,
+        .columns = array == 0 && gather->ranks->rank == 0 ? problem->columns : 0};
     status = topk_partial_attach(context, &gather->partials[array > 0], &problem->query, &records);
     if (status == TOPK_OK && array > 0)
       status = topk_partial_merge(gather->partials[0], gather->partials[1]);
@@ -123,7 +129,7 @@ static void pass_results(const job_gather *gather, int from, job_results *result
   const job_problem *problem = gather->plan->problem;
   const topk_output output = results_output(problem, results);
   const int64_t selections = problem_sides(problem, &results->batch).selections;
-  for (int field = -1; field < TOPK_OUTPUT_COUNT && selections > 0; field++) {
+  for (int field = -1; field < TOPK_OUTPUT_COUNT; field++) {
     void *data = field < 0 ? &results->totals : topk_output_get(&output, field);
     const int64_t bytes = field < 0 ? (int64_t)sizeof results->totals
                                     : selections * topk_output_length(&problem->query, field) *
@@ -163,7 +169,7 @@ bool gather_results(job_gather *gather, job_position position, int64_t batch) {
     job_results *own = &gather->results[batch % plan->batches];
     if (ranks->rank == 0)
       receive_batches(gather, position.batch, own);
-    else
+    else if (own->batch.count[0] > 0)
       pass_results(gather, ranks->rank, own);
     return true;
   }

@@ -35,8 +35,9 @@ box_runs box_runs_of(int dimensions, const topk_box *whole, const topk_box *part
   int cut = dimensions > 0 ? dimensions - 1 : 0;
   while (cut > 0 && part->count[cut] == whole->count[cut])
     cut--;
-  box_runs runs = {dimensions, whole, part, product(part->count, 0, cut), product(part->count, cut, dimensions),
-                   1};
+  box_runs runs = {
+      dimensions, whole, part, product(part->count, 0, cut), product(part->count, cut, dimensions),
+      1};
   for (int d = cut - 1; d >= 0 && runs.evenly_spaced == 1; d--)
     runs.evenly_spaced = part->count[d];
   return runs;

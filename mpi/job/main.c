@@ -19,15 +19,15 @@ static bool check_launch(const job_ranks *ranks, bool *speaks, topk_message *err
     return true;
   *speaks = number_in("SLURM_PROCID") == 0;
   return FAIL(error,
-                "srun started %ld tasks, but MPI sees only one, because the two have no PMI in "
-                "common; give srun --mpi=pmix or --mpi=pmi2 (see srun --mpi=list), or use mpirun",
-                tasks);
+              "srun started %ld tasks, but MPI sees only one, because the two have no PMI in "
+              "common; give srun --mpi=pmix or --mpi=pmi2 (see srun --mpi=list), or use mpirun",
+              tasks);
 }
 
 static bool check_threads(int provided, topk_message *error) {
   return provided >= MPI_THREAD_FUNNELED ||
          FAIL(error, "this MPI library allows no threads, and topk reads on threads of its own; "
-                       "use one that grants MPI_THREAD_FUNNELED");
+                     "use one that grants MPI_THREAD_FUNNELED");
 }
 
 /* A reader that has seen enough, as head has, is no failure. */

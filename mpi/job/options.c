@@ -103,8 +103,8 @@ void options_print_help(void) {
   for (const job_option *option = OPTIONS; option < OPTIONS + COUNT; option++) {
     if (option->heading)
       printf("\n%s\n", option->heading);
-    int used = option->letter && option->name[1] == '-' ? printf("  -%c, ", option->letter)
-                                                        : printf("  ");
+    int used =
+        option->letter && option->name[1] == '-' ? printf("  -%c, ", option->letter) : printf("  ");
     used += printf("%s %s", option->name, option->value ? option->value : "");
     if (used >= HELP_INDENT)
       used = printf("\n") - 1;
@@ -272,7 +272,8 @@ static topk_message format_value(const job_options *options, const job_option *o
   case SWITCH:
     return *(const bool *)field ? (topk_message){"on"} : (topk_message){"off"};
   case PATH:
-    topk_message_set(&text, "%s", *(const char *const *)field ? *(const char *const *)field : "none");
+    topk_message_set(&text, "%s",
+                     *(const char *const *)field ? *(const char *const *)field : "none");
     return text;
   case CHOICE:
     return nth_word(option->value, *(const int *)field - (int)option->least);

@@ -78,7 +78,8 @@ static void choose_cell(job_plan *plan) {
   for (int d = first; d < first + axes; d++)
     cell[d] = topk_min(problem->chunk[d], problem->shape[d]);
   const double bytes = fmin(room / MINOR_PART, is_filtered(plan) ? MAX_BAND_BYTES : CPU_TILE_BYTES);
-  shape_limit(is_filtered(plan) ? axes : problem->dimensions, cell + (is_filtered(plan) ? first : 0),
+  shape_limit(is_filtered(plan) ? axes : problem->dimensions,
+              cell + (is_filtered(plan) ? first : 0),
               clamp(bytes / element_bytes(plan), 1, INT64_MAX));
 }
 
@@ -205,8 +206,8 @@ static void cut_through_cells(job_plan *plan) {
   plan->split = SPLIT_COLUMNS;
   plan->is_collective = true;
   plan->batch_cells = 1;
-  double cells = fmin(tile_bytes / cell_row_bytes,
-                      4 * fmax((double)least_tile_cells(plan), plan->workers));
+  double cells =
+      fmin(tile_bytes / cell_row_bytes, 4 * fmax((double)least_tile_cells(plan), plan->workers));
   if (is_filtered(plan)) {
     const int64_t chunks_in_cell = plan->problem->options.sums_partials
                                        ? topk_ceil_div(plan->problem->partitions, logits->chunk[0])
@@ -250,8 +251,10 @@ static void choose_collected(job_plan *plan) {
 /* Enough is under way that no worker waits for another, unless the plan is to be frugal. */
 static void choose_overlap(job_plan *plan, bool is_frugal) {
   const int64_t batches = topk_ceil_div(topk_max(plan->selection_grid.cells, 1), plan->batch_cells);
-  const int64_t turns = plan->is_collective ? batches : topk_ceil_div(batches, plan->resources.ranks);
-  const int64_t rounds = plan->is_collective ? topk_ceil_div(slab_cells(plan), plan->tile_cells) : 1;
+  const int64_t turns =
+      plan->is_collective ? batches : topk_ceil_div(batches, plan->resources.ranks);
+  const int64_t rounds =
+      plan->is_collective ? topk_ceil_div(slab_cells(plan), plan->tile_cells) : 1;
   const int64_t bands = topk_ceil_div(plan->batch_selections, plan->band_selections);
   plan->workers = (int)clamp((double)turns * (double)rounds * (double)bands, 1, plan->workers);
   /* A CPU's workers would only compete with the exchange, but a GPU's must go on meanwhile. */
@@ -276,7 +279,8 @@ static void count_memory(job_plan *plan) {
   const double record = record_bytes(plan), selections = (double)plan->batch_selections;
   /* Room for some records, and on a CPU for the keys of a piece that a large k keeps long. */
   const int64_t piece = topk_min(plan->tile_columns, problem->query.k * 2 * COLUMNS_PER_K);
-  const int64_t key_size = resources->has_gpu ? 0 : topk_type_size(topk_real_type(problem->query.type));
+  const int64_t key_size =
+      resources->has_gpu ? 0 : topk_type_size(topk_real_type(problem->query.type));
   plan->scratch_bytes =
       clamp(fmax((double)plan->tile_bytes / 4, 4 * record + 1.5 * (double)(piece * key_size)),
             MIN_SCRATCH_BYTES, INT64_MAX);
@@ -284,7 +288,7 @@ static void count_memory(job_plan *plan) {
   plan->exchange_bytes = clamp(fmin(16 * fmin(selections * record, MAX_EXCHANGED_BYTES),
                                     2 * (double)resources->memory / MINOR_PART),
                                MIN_SCRATCH_BYTES, INT64_MAX);
-  const double exchange = fmax((double)plan->exchange_bytes / 2,
+  const double exchange = fmax(fmin((double)plan->exchange_bytes / 2, 8 * selections * record),
                                (3 + (double)topk_min(resources->ranks, 15)) * record);
   const double batch = plan->arrays * selections * record + plan->looks_up * selections * 8 +
                        !plan->is_collective * selections * result_bytes(plan);

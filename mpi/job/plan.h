@@ -39,7 +39,7 @@ typedef struct job_plan {
   cell_grid selection_grid; /* each cell has every column */
   cell_grid column_grid;    /* each cell has every selection */
 
-  job_split split; /* never SPLIT_AUTO */
+  job_split split;    /* never SPLIT_AUTO */
   bool is_collective; /* all ranks finish each batch together; otherwise a worker does alone */
   bool looks_up;      /* rows come in pieces, so the ranks of targets need x at the targets first */
   int64_t batch_cells;

@@ -144,7 +144,9 @@ job_state pool_wait(thread_pool *pool, double seconds, topk_message *error) {
   pthread_mutex_lock(&pool->mutex);
   for (int late = seconds <= 0; !late && !is_oldest_done(pool) && !pool->has_failed;)
     late = pthread_cond_timedwait(&pool->for_main, &pool->mutex, &limit);
-  const job_state state = pool->has_failed ? JOB_FAILED : is_oldest_done(pool) ? JOB_READY : JOB_BUSY;
+  const job_state state = pool->has_failed       ? JOB_FAILED
+                          : is_oldest_done(pool) ? JOB_READY
+                                                 : JOB_BUSY;
   if (pool->has_failed)
     *error = pool->error;
   pthread_mutex_unlock(&pool->mutex);

@@ -1,6 +1,6 @@
-/* A thread pool. Its work stands in a ring of slots, whose content is the caller's, and each slot has
- * some items. Threads take items as they come free, and the main thread gets the slots back in the
- * order in which it gave them. */
+/* A thread pool. Its work stands in a ring of slots, whose content is the caller's, and each slot
+ * has some items. Threads take items as they come free, and the main thread gets the slots back in
+ * the order in which it gave them. */
 #ifndef TOPK_JOB_POOL_H
 #define TOPK_JOB_POOL_H
 
@@ -8,7 +8,8 @@
 
 typedef struct thread_pool thread_pool;
 
-/* Each thread calls it once with a slot of -1, to get ready, and then for each item that it takes. */
+/* Each thread calls it once with a slot of -1, to get ready, and then for each item that it takes.
+ */
 typedef bool pool_work(void *argument, int thread, int slot, int64_t item, topk_message *error);
 
 /* Returns once every thread is ready. Stop the pool even on failure. */

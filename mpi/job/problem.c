@@ -15,7 +15,9 @@ topk_message describe_shape(int dimensions, const int64_t *shape) {
   return dimensions ? join(dimensions, shape, " x ") : (topk_message){"a scalar"};
 }
 
-topk_message describe_point(int dimensions, const int64_t *point) { return join(dimensions, point, ","); }
+topk_message describe_point(int dimensions, const int64_t *point) {
+  return join(dimensions, point, ",");
+}
 
 box_sides problem_sides(const job_problem *problem, const topk_box *box) {
   const int64_t rows = product(box->count, 0, problem->first_axis);
@@ -57,7 +59,7 @@ double problem_bytes(const job_problem *problem) {
 }
 
 static bool open_dataset(job_problem *problem, dataset_id id, const topk_request *request,
-                        topk_message *error) {
+                         topk_message *error) {
   job_dataset *dataset = &problem->datasets[id];
   if (!topk_dataset_open(&dataset->handle, problem->file, request, error))
     return false;
@@ -85,8 +87,8 @@ static bool take_axis(job_problem *problem, topk_message *error) {
   if (dimensions < 1 || problem->partitions < 1)
     return FAIL(error, "--sum-partials needs two or more dimensions, with partials in the first");
   if (!options->all_axes && (options->axis < -dimensions || options->axis >= dimensions))
-    return FAIL(error, "--axis is %" PRId64 ", but must be from %d to %d%s", options->axis, -dimensions,
-                dimensions - 1, summed ? ", counted without the partials" : "");
+    return FAIL(error, "--axis is %" PRId64 ", but must be from %d to %d%s", options->axis,
+                -dimensions, dimensions - 1, summed ? ", counted without the partials" : "");
   problem->first_axis = options->all_axes ? 0 : (int)(options->axis + dimensions) % dimensions;
   problem->end_axis = options->all_axes ? dimensions : problem->first_axis + 1;
   options->axis = problem->first_axis;
@@ -161,7 +163,7 @@ static bool fits(const job_problem *problem, dataset_id id, int dimensions, topk
   const topk_box cut = problem_dataset_box(problem, id, &whole);
   const size_t bytes = (size_t)dimensions * sizeof *about->shape;
   return about->rank == dimensions && (memcmp(about->shape, expected->count, bytes) == 0 ||
-                                 memcmp(about->shape, cut.count, bytes) == 0);
+                                       memcmp(about->shape, cut.count, bytes) == 0);
 }
 
 static bool open_bias(job_problem *problem, topk_message *error) {
@@ -174,9 +176,9 @@ static bool open_bias(job_problem *problem, topk_message *error) {
   topk_box expected;
   problem->bias_is_row = !fits(problem, DATASET_BIAS, problem->dimensions, &expected);
   if (!fits(problem, DATASET_BIAS, bias->about->rank == 1 ? 1 : problem->dimensions, &expected)) {
-    topk_message_set(
-        error, "--bias must be shaped as the sum, %s, or be one row of %" PRId64,
-        describe_shape(problem->dimensions, problem->shape).text, problem->shape[problem->end_axis - 1]);
+    topk_message_set(error, "--bias must be shaped as the sum, %s, or be one row of %" PRId64,
+                     describe_shape(problem->dimensions, problem->shape).text,
+                     problem->shape[problem->end_axis - 1]);
     return about_dataset(problem, DATASET_BIAS, error);
   }
   if ((problem->query.type == TOPK_F64 ? options->beta : (float)options->beta) == 0) {
@@ -217,8 +219,7 @@ bool problem_open(job_problem *problem, const job_options *options, topk_message
             (!options->targets || open_targets(problem, error));
   for (int id = 0; ok && id < DATASET_COUNT; id++)
     ok = !problem->datasets[id].handle ||
-         topk_inodes_join(&problem->files, topk_dataset_files(problem->datasets[id].handle),
-                          error);
+         topk_inodes_join(&problem->files, topk_dataset_files(problem->datasets[id].handle), error);
   return ok;
 }
 

@@ -50,8 +50,8 @@ void report_plan(const job_plan *plan, const job_ranks *ranks, const job_device 
   topk_message_set(&own, "rank %-3d %s: ", ranks->rank, ranks->host);
   if (device->ordinal != TOPK_DEVICE_CPU)
     topk_message_add(&own, "cuda:%d ", device->ordinal);
-  topk_message_add(&own, "%s, %d thread%s, cores %s", topk_device_name(device->context), device->threads,
-                   plural(device->threads), ranks->cores);
+  topk_message_add(&own, "%s, %d thread%s, cores %s", topk_device_name(device->context),
+                   device->threads, plural(device->threads), ranks->cores);
   for (int rank = 0; rank < ranks->count; rank++)
     if (ranks_pass(ranks, rank, &own, &line, sizeof line))
       say_line("%s", line.text);

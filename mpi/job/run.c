@@ -62,7 +62,8 @@ static bool is_at_end(const job_run *run, const run_cursor *at) {
 
 static bool can_submit(const job_run *run) {
   const run_cursor *next = &run->submitted, *agreed = &run->agreed;
-  const bool lacks_values = run->passes > 1 && !only_looks_up(run, next) && next->pass > agreed->pass;
+  const bool lacks_values =
+      run->passes > 1 && !only_looks_up(run, next) && next->pass > agreed->pass;
   return !is_at_end(run, next) && !lacks_values &&
          next->total - (run->is_draining ? agreed : &run->done)->total < run->plan->slots &&
          number_of(run, next).batch - number_of(run, agreed).batch < run->plan->batches;
@@ -70,7 +71,8 @@ static bool can_submit(const job_run *run) {
 
 /* The ranks agree after each pass, and within one after as many rounds as can be under way. */
 static bool has_to_agree(const job_run *run) {
-  return run->done.pass > run->agreed.pass || run->done.total - run->agreed.total == run->plan->slots;
+  return run->done.pass > run->agreed.pass ||
+         run->done.total - run->agreed.total == run->plan->slots;
 }
 
 /* Gives JOB_BUSY if it takes too long to get to where the ranks agree next. */
@@ -81,8 +83,8 @@ static job_state work_a_while(job_run *run, topk_message *error) {
     for (; can_submit(run) && (may_go_on || run->plan->slots > 1); advance(run, &run->submitted)) {
       const run_cursor *next = &run->submitted;
       job_round *round = &run->rounds[pool_next(run->pool)];
-      *round =
-          gather_begin(&run->gather, next->position, number_of(run, next), only_looks_up(run, next));
+      *round = gather_begin(&run->gather, next->position, number_of(run, next),
+                            only_looks_up(run, next));
       pool_submit(run->pool, topk_max(round->share.bands.cells, 1));
     }
     if (!may_go_on)

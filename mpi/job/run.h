@@ -9,12 +9,12 @@
 /* What a rank has to report. Times are in seconds. */
 typedef struct run_summary {
   char kernel[32];
-  double read;    /* these two are a worker's mean */
+  double read; /* these two are a worker's mean */
   double compute;
   double merge;
   double write;
-  double start;   /* of the first read, by clock_now */
-  double seconds; /* from then until OUTPUT is complete and synced */
+  double start;          /* of the first read, by clock_now */
+  double seconds;        /* from then until OUTPUT is complete and synced */
   double start_fraction; /* of the job that was done before */
 } run_summary;
 

@@ -31,7 +31,7 @@ static const job jobs[] = {
     {"packed", AFRESH, "-k 3 --device cpu --outputs indices,values packed.h5"},
     {"threads", AFRESH, "-k 3 --device cpu --threads 3 --split rows large.h5"},
     {"partials", AFRESH, "-k 3 --device cuda --sum-partials --axis 0 --memory 800K fp8.h5"},
-    {"one-row", HALF_DONE, "-k 5 --device cpu --axis all --memory 800K --resume large.h5"},
+    {"one-row", HALF_DONE, "-k 5 --device cpu --axis all --memory 450K --resume large.h5"},
     {"resumed", HALF_DONE, SCORES "--device cpu --split columns --memory 800K --resume plain.h5"}};
 
 typedef struct trial {

@@ -10,7 +10,8 @@
 static void test_replacing(const job_ranks *ranks) {
   expect_job(ranks, "-k 3", 0, "");
   expect_kept(ranks, OUTPUT, "-k 3", OUTPUT " exists|--force");
-  expect_kept(ranks, OUTPUT, "-k 4 --smallest --resume", "-k was 3 and is now 4|--smallest was off");
+  expect_kept(ranks, OUTPUT, "-k 4 --smallest --resume",
+              "-k was 3 and is now 4|--smallest was off");
   expect_kept(ranks, OUTPUT, "-k 999 --force", "-k is 999");
   expect_job(ranks, "-k 3 --resume --threads 3 --split columns", 0, "");
   expect_job(ranks, "-k 4 --resume --force", 0, "");

@@ -11,8 +11,10 @@ int rounds_before_signal = -1;
 const topk_backend *__real_topk_cuda_backend(void);
 const topk_backend *__wrap_topk_cuda_backend(void);
 bool __wrap_signals_ask_to_stop(void);
-job_state __real_ranks_vote(const job_ranks *ranks, job_state state, int *request, topk_message *error);
-job_state __wrap_ranks_vote(const job_ranks *ranks, job_state state, int *request, topk_message *error);
+job_state __real_ranks_vote(const job_ranks *ranks, job_state state, int *request,
+                            topk_message *error);
+job_state __wrap_ranks_vote(const job_ranks *ranks, job_state state, int *request,
+                            topk_message *error);
 
 const topk_backend *__wrap_topk_cuda_backend(void) {
   return uses_real_gpu ? __real_topk_cuda_backend() : late_gpu();
@@ -21,7 +23,8 @@ const topk_backend *__wrap_topk_cuda_backend(void) {
 bool __wrap_signals_ask_to_stop(void) { return rounds_before_signal == 0; }
 
 /* Only the votes on rounds carry a request. */
-job_state __wrap_ranks_vote(const job_ranks *ranks, job_state state, int *request, topk_message *error) {
+job_state __wrap_ranks_vote(const job_ranks *ranks, job_state state, int *request,
+                            topk_message *error) {
   state = __real_ranks_vote(ranks, state, request, error);
   rounds_before_signal -= rounds_before_signal > 0 && request && state == JOB_READY;
   return state;
@@ -45,7 +48,8 @@ int run_job(const job_ranks *ranks, const char *words, topk_message *said) {
   job_options options;
   job_device device = {0};
   *said = (topk_message){""};
-  const bool ok = parse_words(&options, line.text, said) && device_begin(&device, options.device, said);
+  const bool ok =
+      parse_words(&options, line.text, said) && device_begin(&device, options.device, said);
   job_state state = ranks_vote(ranks, ok ? JOB_READY : JOB_REFUSED, NULL, said);
   if (state == JOB_READY)
     state = job_execute(&options, ranks, &device, said);
@@ -84,7 +88,8 @@ const char *expect_printed(const job_ranks *ranks, const char *words, const char
   return printed;
 }
 
-void expect_kept(const job_ranks *ranks, const char *path, const char *words, const char *expected) {
+void expect_kept(const job_ranks *ranks, const char *path, const char *words,
+                 const char *expected) {
   size_t size, later_size;
   char *before = read_bytes(path, &size);
   expect_job(ranks, words, EXIT_REFUSED, expected);

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "hdf5/write/result.h"
-#include "job/output/checksum.h"
 #include "job/output/checkpoint.h"
+#include "job/output/checksum.h"
 #include "ramp.h"
 
 #define AFRESH PART "|starts afresh"

@@ -238,7 +238,7 @@ const topk_backend *late_gpu(void) {
                                        .close = close_gpu,
                                        .use_own_stream = synchronize,
                                        .synchronize = synchronize,
-.follow = follow,
+                                       .follow = follow,
                                        .allocate = allocate,
                                        .release = release,
                                        .reaches = reaches,

@@ -3,8 +3,8 @@
 
 #include "ramp.h"
 
-static void expect_hits(const job_ranks *ranks, const float row[4], int64_t target, const char *words,
-                        double first, double among) {
+static void expect_hits(const job_ranks *ranks, const float row[4], int64_t target,
+                        const char *words, double first, double among) {
   const hid_t file = new_file(INPUT);
   PUT(file, SHAPE(4), .data = row);
   PUT(file, "labels", H5T_NATIVE_INT64, .data = &target);

@@ -2,8 +2,8 @@
  * and memory, and half the jobs are stopped and resumed on the way. */
 #include <inttypes.h>
 
-#include "job/output/fingerprint.h"
 #include "job/output/checkpoint.h"
+#include "job/output/fingerprint.h"
 #include "scenario.h"
 
 enum { MOST_STOPS = 3, ROOMY = 64 << 20 };
@@ -18,7 +18,8 @@ static int64_t least_memory(const scenario *it, const char *split, job_resources
   topk_message error;
   CHECK(parse_words(&options, words.text, &error) && problem_open(&problem, &options, &error), "%s",
         error.text);
-  for (resources.memory = 1 << 16; !plan_make(&plan, &problem, &resources, &(job_origin){0}, &error);)
+  for (resources.memory = 1 << 16;
+       !plan_make(&plan, &problem, &resources, &(job_origin){0}, &error);)
     resources.memory += resources.memory / 64;
   problem_close(&problem);
   return resources.memory;
@@ -33,7 +34,8 @@ static bool is_inside_batch(void) {
             part_name(&part, &options, &error) && part_hold(&part, &error),
         "%s", error.text);
   job_checkpoints checkpoints = checkpoints_after(&part, facts.end);
-  CHECK(checkpoints_read_latest(&checkpoints, &error) && checkpoints.latest.sequence, "a stop left no checkpoint");
+  CHECK(checkpoints_read_latest(&checkpoints, &error) && checkpoints.latest.sequence,
+        "a stop left no checkpoint");
   part_release(&part);
   return checkpoints.latest.progress.origin.position.column > 0;
 }
@@ -45,14 +47,15 @@ static int run_leg(const scenario *it, const job_ranks *ranks, bool on_gpu, bool
   const int64_t gpu_step = on_gpu ? 1 : random_below(&state, 3);
   const bool has_gpu = gpu_step && ranks->rank % gpu_step == 0;
   job_resources resources = {.ranks = ranks->count,
-                     .threads = 1 + (int)random_below(&state, 4),
-                     .has_gpu = gpu_step > 0,
-                     .memory = ROOMY};
+                             .threads = 1 + (int)random_below(&state, 4),
+                             .has_gpu = gpu_step > 0,
+                             .memory = ROOMY};
   const char *split = SPLITS[random_below(&state, COUNT_OF(SPLITS))];
   const int64_t spare = it->is_large ? random_below(&state, 16 << 20) + (1 << 20)
                                      : (int64_t)1 << (10 + random_below(&state, 8));
   if (random_below(&state, 4) > 0)
-    resources.memory = ranks_maximum(ranks, ranks->rank ? 0 : least_memory(it, split, resources) + spare);
+    resources.memory =
+        ranks_maximum(ranks, ranks->rank ? 0 : least_memory(it, split, resources) + spare);
   const int stop = (int)random_below(&state, 4);
   const bool is_signalled = random_below(&state, ranks->count) == ranks->rank;
   for (int attempt = 0;; attempt++) {

@@ -36,7 +36,7 @@ static uint64_t hash_encoding(const topk_encoding *encoding) {
 /* Samples are spread evenly over what the job reads, from its start to its end. Where chunks must
  * be decoded whole, each sample keeps to one. */
 static bool hash_dataset(const job_problem *problem, dataset_id id, uint64_t *hash,
-                        topk_message *error) {
+                         topk_message *error) {
   const topk_description *about = problem->datasets[id].about;
   *hash = 0;
   if (!about)

@@ -11,7 +11,8 @@ typedef struct job_fingerprint {
 } job_fingerprint;
 
 /* Reads a few samples of the input. */
-bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem, topk_message *error);
+bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem,
+                      topk_message *error);
 
 /* What differs between two jobs' settings, as "-k was 10 and is now 11". */
 topk_message fingerprint_difference(const char *was, const char *is);

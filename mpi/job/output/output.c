@@ -10,16 +10,16 @@ static bool is_this_job(const job_output *output, const topk_result_facts *facts
 
 static bool refuse_other_job(const job_output *output, const char *path,
                              const topk_result_facts *facts, topk_message *error) {
-  return FAIL(error, "cannot resume from %s: %s; undo that, or give --force to start afresh",
-                path, fingerprint_difference(facts->settings, output->fingerprint->settings).text);
+  return FAIL(error, "cannot resume from %s: %s; undo that, or give --force to start afresh", path,
+              fingerprint_difference(facts->settings, output->fingerprint->settings).text);
 }
 
 static bool check_format(const char *path, const topk_result_facts *facts, topk_message *error) {
   return facts->format_version <= TOPK_FORMAT_VERSION ||
          FAIL(error,
-                "cannot resume from %s: its format_version is %" PRId64
-                ", and this topk knows only %d; use a newer topk, or choose another OUTPUT",
-                path, facts->format_version, TOPK_FORMAT_VERSION);
+              "cannot resume from %s: its format_version is %" PRId64
+              ", and this topk knows only %d; use a newer topk, or choose another OUTPUT",
+              path, facts->format_version, TOPK_FORMAT_VERSION);
 }
 
 /* The fingerprint only samples the input, so a file that has changed may not show in it. */
@@ -43,7 +43,7 @@ static bool check_unread(const job_problem *problem, const char *path, topk_mess
     const job_dataset *dataset = &problem->datasets[id];
     if (dataset->handle && topk_inodes_hold(topk_dataset_files(dataset->handle), path))
       return FAIL(error, "%s holds data of the input %s in %s; choose another OUTPUT", path,
-                    dataset->about->path, problem->options.input);
+                  dataset->about->path, problem->options.input);
   }
   return true;
 }
@@ -62,9 +62,9 @@ static bool check_output(const job_output *output, bool resumes, topk_result_fac
     return false;
   if (!facts.is_result)
     return FAIL(error,
-                  "%s exists and is not a result of topk, so even --force keeps it; remove it, or "
-                  "choose another OUTPUT",
-                  path);
+                "%s exists and is not a result of topk, so even --force keeps it; remove it, or "
+                "choose another OUTPUT",
+                path);
   if (resumes && !check_format(path, &facts, error))
     return false;
   if (resumes && facts.is_complete && is_this_job(output, &facts) && !must_redo(output, &facts))
@@ -96,7 +96,8 @@ static bool find_flaw(job_output *output, const char **flaw, topk_message *error
     *flaw = "holds the progress of another version of topk";
   else if (checkpoints->latest.sequence == 0 && !checkpoints->has_damaged)
     *flaw = "has no checkpoint (none was reached, or another program has rewritten the file)";
-  else if (checkpoints->latest.sequence > 0 && !contents_verify(&output->contents, &is_intact, error))
+  else if (checkpoints->latest.sequence > 0 &&
+           !contents_verify(&output->contents, &is_intact, error))
     return false;
   else if (!is_intact)
     *flaw = "fails its checksum (it is damaged, or another program has written to it)";
@@ -131,7 +132,7 @@ static bool find_progress(job_output *output, topk_message *error) {
 }
 
 bool output_open(job_output *output, const job_problem *problem, const job_fingerprint *fingerprint,
-                topk_message *error) {
+                 topk_message *error) {
   const job_options *options = &problem->options;
   *output = (job_output){.problem = problem, .fingerprint = fingerprint};
   output->contents = (job_contents){problem, &output->facts, &output->checkpoints};
@@ -144,7 +145,7 @@ bool output_open(job_output *output, const job_problem *problem, const job_finge
     output->part.needed_bytes += layout_bytes(problem, field);
   /* Until the lock is taken, another job may be finishing. */
   if (!output->facts.is_complete && (!part_hold(&output->part, error) ||
-                                    !check_output(output, options->resume, &output->facts, error)))
+                                     !check_output(output, options->resume, &output->facts, error)))
     return false;
   output->was_complete = output->facts.is_complete;
   warn_of_changes(output, options->output, &output->facts);
@@ -160,7 +161,8 @@ bool output_begin(job_output *output, const job_plan *plan, topk_message *error)
   output->progress.origin = plan->origin;
   if (output->checkpoints.latest.sequence > 0)
     return true;
-  if (!part_clear(part, error) || !layout_create(part, output->problem, output->fingerprint, error) ||
+  if (!part_clear(part, error) ||
+      !layout_create(part, output->problem, output->fingerprint, error) ||
       !topk_result_inspect(part->path, NULL, &output->facts, error))
     return false;
   if (!output->facts.is_result)
@@ -184,7 +186,7 @@ bool output_commit(job_output *output, int64_t column, int64_t record_bytes, top
 
 bool output_finish(job_output *output, topk_message *error) {
   return output_commit(output, 0, 0, error) && part_check_name(&output->part, error) &&
-         layout_complete(&output->part, output->problem, &output->progress.totals, output->resumed_rows,
-                         error) &&
+         layout_complete(&output->part, output->problem, &output->progress.totals,
+                         output->resumed_rows, error) &&
          publish(output, error);
 }

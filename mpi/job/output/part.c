@@ -28,7 +28,7 @@ bool part_name(job_part *part, const job_options *options, topk_message *error) 
   for (int i = 0; i < 2; i++)
     if (stat(options->input, &input) == 0 && is_at(&input, paths[i]))
       return FAIL(error, "%s is the input %s, which is never written; choose another OUTPUT",
-                    paths[i], options->input);
+                  paths[i], options->input);
   return true;
 }
 
@@ -45,7 +45,7 @@ static bool lock(const job_part *part, topk_message *error) {
     }
     if (clock_now() >= deadline)
       return FAIL(error, "another job is writing %s; let it end, or choose another OUTPUT",
-                    part->path);
+                  part->path);
     usleep(50000);
   }
   return true;
@@ -58,7 +58,7 @@ bool part_hold(job_part *part, topk_message *error) {
     part->descriptor = open(part->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (part->descriptor < 0 && errno != ELOOP)
       return FAIL(error, "cannot create %s: %s; choose another OUTPUT", part->path,
-                    strerror(errno));
+                  strerror(errno));
     struct stat file;
     const bool is_plain =
         part->descriptor >= 0 && fstat(part->descriptor, &file) == 0 && S_ISREG(file.st_mode);
@@ -142,7 +142,8 @@ bool part_reserve(job_part *part, int64_t bytes, topk_message *error) {
          part_fail(part, strerror(errno), error);
 }
 
-bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, topk_message *error) {
+bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes,
+                topk_message *error) {
   part->needed_bytes = topk_max(part->needed_bytes, offset + bytes);
   return topk_write_at(part->descriptor, offset, data, bytes) ||
          part_fail(part, strerror(errno), error);
@@ -160,7 +161,8 @@ bool part_sync(job_part *part, topk_message *error) {
   return fsync(part->descriptor) == 0 || part_fail(part, strerror(errno), error);
 }
 
-bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, topk_message *error) {
+bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes,
+               topk_message *error) {
   memset(data, 0, (size_t)bytes);
   return topk_read_at(part->descriptor, offset, data, bytes) >= 0 ||
          FAIL(error, "cannot read %s: %s", part->path, strerror(errno));

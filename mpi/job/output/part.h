@@ -37,7 +37,8 @@ bool part_clear(job_part *part, topk_message *error);
 /* Takes the disk space now, where the file system can, so that a job that cannot fit ends now. */
 bool part_reserve(job_part *part, int64_t bytes, topk_message *error);
 
-bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes, topk_message *error);
+bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes,
+                topk_message *error);
 bool part_sync(job_part *part, topk_message *error);
 
 /* Counts bytes just written, and now and then starts the disk on all. It then works while the job
@@ -45,7 +46,8 @@ bool part_sync(job_part *part, topk_message *error);
 void part_write_behind(job_part *part, int64_t bytes);
 
 /* Bytes past the end read as zeros. */
-bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes, topk_message *error);
+bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes,
+               topk_message *error);
 
 /* Adds the checksum of a range of the file to `sum`. */
 bool part_add_checksum(const job_part *part, int64_t offset, int64_t bytes, uint64_t *sum,

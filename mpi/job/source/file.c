@@ -84,9 +84,9 @@ static bool open_decoder(decoder *it, const job_problem *problem, int64_t elemen
   const int64_t stored = topk_ceil_div(elements * stored_size(problem), ALIGNMENT) * ALIGNMENT;
   const int64_t decoded = topk_ceil_div(elements * decoded_size(problem), ALIGNMENT) * ALIGNMENT;
   void *memory;
-  if (!succeeded(
-          topk_allocate(it->context, false, stored + decoded + elements * sum_size(problem), &memory),
-          it->context, error))
+  if (!succeeded(topk_allocate(it->context, false, stored + decoded + elements * sum_size(problem),
+                               &memory),
+                 it->context, error))
     return false;
   *it = (decoder){it->context, memory, (char *)memory + stored, (char *)memory + stored + decoded};
   return true;
