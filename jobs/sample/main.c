@@ -54,7 +54,7 @@ static bool parse_within(const char *name, const char *text, int64_t least, int6
 static bool parse_shape(const char *text, int *rank, int64_t *shape, topk_message *error) {
   int64_t room = TOPK_MAX_ELEMENTS;
   const char *at = text;
-  for (*rank = 0; *rank < TOPK_MAX_RANK && (at = parse_number(at, &shape[*rank])); at++) {
+  for (*rank = 0; *rank < TOPK_MAX_DIMENSIONS && (at = parse_number(at, &shape[*rank])); at++) {
     room /= topk_max(shape[(*rank)++], 1);
     if (room == 0)
       return TOPK_COMPLAIN(error, "the shape %s is too large: the limit is 2^56 elements", text);
@@ -64,7 +64,7 @@ static bool parse_shape(const char *text, int *rank, int64_t *shape, topk_messag
       break;
   }
   return TOPK_COMPLAIN(error, "'%s' is not a shape: give up to %d sizes, as in 8x512x50257", text,
-                       TOPK_MAX_RANK);
+                       TOPK_MAX_DIMENSIONS);
 }
 
 static bool take_option(int option, settings *chosen, topk_message *error) {

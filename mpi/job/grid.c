@@ -36,7 +36,7 @@ box_runs box_runs_of(int rank, const topk_box *whole, const topk_box *part) {
 }
 
 int64_t box_run_offset(const box_runs *runs, int64_t run) {
-  int64_t point[TOPK_MAX_RANK];
+  int64_t point[TOPK_MAX_DIMENSIONS];
   box_point(runs->rank, runs->part, run * runs->length, point);
   return box_offset(runs->rank, runs->whole, point);
 }

@@ -35,8 +35,8 @@ int64_t box_run_offset(const box_runs *runs, int64_t run);
 typedef struct cell_grid {
   int rank;
   topk_box region;
-  int64_t cell[TOPK_MAX_RANK];
-  int64_t counts[TOPK_MAX_RANK]; /* of cells */
+  int64_t cell[TOPK_MAX_DIMENSIONS];
+  int64_t counts[TOPK_MAX_DIMENSIONS]; /* of cells */
   int64_t cells;
 } cell_grid;
 

@@ -14,7 +14,7 @@ enum { SAMPLES = 16, SAMPLED_ELEMENTS = 1 << 16, READ_LENGTH = 1024 };
 /* Hashes elements of a box in C order, from the first on. */
 static bool hash_run(topk_reader *reader, const topk_description *about, const topk_box *within,
                      int64_t first, int64_t most, uint64_t *hash, job_fault *fault) {
-  const cell_grid elements = grid_of(about->rank, within, NULL);
+  const cell_grid elements = grid_of(about->dimensions, within, NULL);
   const int64_t end = topk_min(first + most, elements.cells);
   while (first < end) {
     topk_box box;
@@ -47,10 +47,10 @@ static bool hash_source(const job_problem *problem, source_id id, uint64_t *hash
   *hash = 0;
   if (!about)
     return true;
-  *hash = hash_more(hash_encoding(&about->encoding), about->path, strlen(about->path));
+  *hash = hash_more(hash_encoding(&about->declared), about->path, strlen(about->path));
   const topk_box region = problem_source_box(problem, id, &problem->region);
-  const bool by_chunks = about->chunk_bytes > 0;
-  const cell_grid grid = grid_of(about->rank, &region, by_chunks ? about->chunk : NULL);
+  const bool by_chunks = about->is_sampled_by_chunks;
+  const cell_grid grid = grid_of(about->dimensions, &region, by_chunks ? about->chunk : NULL);
   const int64_t samples =
       topk_min(grid.cells, by_chunks || grid.cells > SAMPLED_ELEMENTS ? SAMPLES : 1);
   const int64_t length = SAMPLED_ELEMENTS / topk_max(samples, 1);
@@ -99,7 +99,7 @@ static void add_input(char *lines, const job_problem *problem) {
   const job_options *options = problem->options;
   const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
   add_text(lines, "--dataset", logits->path);
-  add_text(lines, "the input's shape", describe_shape(logits->rank, logits->shape).text);
+  add_text(lines, "the input's shape", describe_shape(logits->dimensions, logits->shape).text);
   add_text(lines, "the input's type", logits->type_name);
   add_switch(lines, "--sum-partials", options->sums_partials);
   add_real(lines, "--alpha", options->alpha);

@@ -30,7 +30,7 @@ topk_result_layout layout_of(const job_problem *problem) {
                                .axis = problem->first_axis};
   for (int d = 0; d < layout.rank; d++) {
     layout.shape[d] = lists.count[d];
-    layout.labels[d] = logits->labels[d + logits->rank - problem->rank];
+    layout.labels[d] = logits->labels[d + logits->dimensions - problem->rank];
   }
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     layout.element_sizes[field] = parcel_element_size(problem, field);
@@ -92,7 +92,7 @@ bool layout_create(job_part *part, const job_problem *problem, const job_identit
       INTEGER("columns", problem->columns),
       INTEGER("first_row", options->first_row),
       TEXT("source", options->input),
-      {.name = "source_shape", .integers = logits->shape, .count = logits->rank},
+      {.name = "source_shape", .integers = logits->shape, .count = logits->dimensions},
       TEXT("source_files", files),
       TEXT("dataset", logits->path),
       TEXT("command", command),

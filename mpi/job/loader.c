@@ -74,11 +74,11 @@ static topk_status place_block(job_loader *loader, const box_runs *runs, int64_t
 /* One block is read while the other is copied. */
 static bool stream_logits(job_loader *loader, const topk_box *box, job_fault *fault) {
   const topk_description *about = loader->plan->problem->sources[SOURCE_LOGITS].about;
-  const cell_grid chunks = grid_of(about->rank, box, about->chunk);
+  const cell_grid chunks = grid_of(about->dimensions, box, about->chunk);
   for (int64_t chunk = 0; chunk < chunks.cells;) {
     topk_box part;
     chunk += grid_take(&chunks, chunk, loader->plan->block_chunks, &part);
-    const box_runs runs = box_runs_of(about->rank, box, &part);
+    const box_runs runs = box_runs_of(about->dimensions, box, &part);
     const buffer_id block = loader->next_block;
     if (!loader_reclaim(loader, block, fault) || !read_logits(loader, &part, block, fault) ||
         !succeeded(place_block(loader, &runs, about->encoding.size, block), loader->context, fault))
@@ -148,7 +148,7 @@ bool loader_load(job_loader *loader, const topk_box *box, const void **x, job_fa
   *x = buffers[about->needs_decoding ? BUFFER_DECODED : BUFFER_STORED];
   if (about->needs_decoding &&
       !succeeded(context->backend->decode(context, &about->encoding,
-                                          product(source.count, 0, about->rank),
+                                          product(source.count, 0, about->dimensions),
                                           buffers[BUFFER_STORED], buffers[BUFFER_DECODED]),
                  context, fault))
     return false;

@@ -37,7 +37,7 @@ static int64_t clamp(double value, int64_t least, int64_t most) {
 
 /* A grid whose cells are whole along the axis, or else in every other dimension. */
 static cell_grid cut_grid(const job_problem *problem, const int64_t *cell, bool cuts_axis) {
-  int64_t sides[TOPK_MAX_RANK];
+  int64_t sides[TOPK_MAX_DIMENSIONS];
   for (int d = 0; d < problem->rank; d++) {
     const bool is_axis = d >= problem->first_axis && d < problem->end_axis;
     sides[d] = is_axis == cuts_axis ? cell[d] : problem->shape[d];
@@ -142,7 +142,7 @@ static void shape_reads(job_plan *plan, double tile_bytes) {
   const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
   const int64_t size = logits->encoding.size;
   const topk_box region = problem_source_box(problem, SOURCE_LOGITS, &problem->region);
-  const cell_grid chunks = grid_of(logits->rank, &region, logits->chunk);
+  const cell_grid chunks = grid_of(logits->dimensions, &region, logits->chunk);
   const int64_t chunk_bytes = grid_cell_size(&chunks, 0, chunks.rank) * size;
   plan->block_chunks = clamp(fmin(BLOCK_BYTES, tile_bytes / 2) / (double)chunk_bytes, 1, INT32_MAX);
   plan->block_bytes =
@@ -260,7 +260,7 @@ static bool refuse_memory(job_plan *plan, job_fault *fault) {
     topk_message_add(&fault->message, "the rows that were left half done");
   else if (logits->is_chunked)
     topk_message_add(&fault->message, "one chunk of %s (%s) with its results", logits->path,
-                     describe_shape(logits->rank, logits->chunk).text);
+                     describe_shape(logits->dimensions, logits->chunk).text);
   else if (problem->partitions > 1)
     topk_message_add(&fault->message, "the %" PRId64 " partials and the results of one row of %s",
                      problem->partitions, logits->path);

@@ -21,8 +21,8 @@ typedef struct job_position {
 /* Where a job starts, and what gives that position its meaning. */
 typedef struct job_origin {
   job_position position;
-  int64_t cell[TOPK_MAX_RANK]; /* all 0 for a new job */
-  int64_t batch_cells;         /* binds the plan only if the position is inside a batch */
+  int64_t cell[TOPK_MAX_DIMENSIONS]; /* all 0 for a new job */
+  int64_t batch_cells;               /* binds the plan only if the position is inside a batch */
 } job_origin;
 
 /* What the plan has to work with. Threads and has_gpu are the most that any rank has. */
@@ -46,7 +46,7 @@ typedef struct job_plan {
   int64_t share_cells; /* of columns, as tile_cells */
   int64_t tile_cells;
   int64_t block_chunks;
-  int64_t probe[TOPK_MAX_RANK]; /* the shape of what is read to look up a target's value */
+  int64_t probe[TOPK_MAX_DIMENSIONS]; /* the shape of what is read to look up a target's value */
 
   bool merges_shares; /* so a share's result is records, and not a parcel */
   bool has_pieces;    /* some tile has only part of its selections' columns */

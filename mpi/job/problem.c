@@ -43,7 +43,7 @@ topk_box problem_source_box(const job_problem *problem, source_id source, const 
     const bool is_across = is_row && d != problem->end_axis - 1;
     if (source == SOURCE_TARGETS && d >= problem->first_axis && d < problem->end_axis)
       continue;
-    if (is_across && problem->sources[SOURCE_BIAS].about->rank == 1)
+    if (is_across && problem->sources[SOURCE_BIAS].about->dimensions == 1)
       continue;
     result.start[rank] = is_across ? 0 : box->start[d];
     result.count[rank++] = is_across ? 1 : box->count[d];
@@ -69,7 +69,7 @@ static bool open_source(job_problem *problem, source_id id, const topk_request *
 static bool about_source(const job_problem *problem, source_id id, job_fault *fault) {
   const topk_description *about = problem->sources[id].about;
   topk_message_add(&fault->message, " (%s in %s is %s)", about->path, problem->options->input,
-                   describe_shape(about->rank, about->shape).text);
+                   describe_shape(about->dimensions, about->shape).text);
   return as_refusal(fault);
 }
 
@@ -77,7 +77,7 @@ static bool take_axis(job_problem *problem, job_fault *fault) {
   const job_options *options = problem->options;
   const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
   const int summed = options->sums_partials;
-  const int rank = logits->rank - summed;
+  const int rank = logits->dimensions - summed;
   problem->rank = rank;
   problem->shape = logits->shape + summed;
   problem->chunk = logits->chunk + summed;
@@ -157,8 +157,8 @@ static bool fits(const job_problem *problem, source_id id, int rank, topk_box *e
   whole.count[problem->first_axis] = problem->region.count[problem->first_axis];
   const topk_box cut = problem_source_box(problem, id, &whole);
   const size_t bytes = (size_t)rank * sizeof *about->shape;
-  return about->rank == rank && (memcmp(about->shape, expected->count, bytes) == 0 ||
-                                 memcmp(about->shape, cut.count, bytes) == 0);
+  return about->dimensions == rank && (memcmp(about->shape, expected->count, bytes) == 0 ||
+                                       memcmp(about->shape, cut.count, bytes) == 0);
 }
 
 static bool open_bias(job_problem *problem, job_fault *fault) {
@@ -169,7 +169,7 @@ static bool open_bias(job_problem *problem, job_fault *fault) {
   job_source *bias = &problem->sources[SOURCE_BIAS];
   topk_box expected;
   problem->bias_is_row = !fits(problem, SOURCE_BIAS, problem->rank, &expected);
-  if (!fits(problem, SOURCE_BIAS, bias->about->rank == 1 ? 1 : problem->rank, &expected)) {
+  if (!fits(problem, SOURCE_BIAS, bias->about->dimensions == 1 ? 1 : problem->rank, &expected)) {
     topk_message_set(
         &fault->message, "--bias must be shaped as the sum, %s, or be one row of %" PRId64,
         describe_shape(problem->rank, problem->shape).text, problem->shape[problem->end_axis - 1]);

@@ -17,9 +17,10 @@ static void print_input(const job_problem *problem) {
   const topk_description *logits = problem->sources[SOURCE_LOGITS].about;
   topk_message chunks = {""};
   if (logits->is_chunked)
-    topk_message_set(&chunks, " in chunks of %s", describe_shape(logits->rank, logits->chunk).text);
+    topk_message_set(&chunks, " in chunks of %s",
+                     describe_shape(logits->dimensions, logits->chunk).text);
   say_line("input    %s in %s: %s %s%s, read by %s", logits->path, problem->options->input,
-           describe_shape(logits->rank, logits->shape).text, logits->type_name, chunks.text,
+           describe_shape(logits->dimensions, logits->shape).text, logits->type_name, chunks.text,
            logits->method_name);
 }
 

@@ -27,7 +27,7 @@ static int width_of(int field) {
 /* The row's coordinates in the input, without the axis. */
 static topk_message name_row(const job_problem *problem, int64_t selection) {
   const topk_box rows = problem_with_length(problem, &problem->region, 1);
-  int64_t point[TOPK_MAX_RANK];
+  int64_t point[TOPK_MAX_DIMENSIONS];
   box_point(problem->rank, &rows, selection, point);
   const int after = problem->rank - problem->end_axis;
   memmove(point + problem->first_axis, point + problem->end_axis, (size_t)after * sizeof *point);

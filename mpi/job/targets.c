@@ -14,12 +14,12 @@ bool targets_read(const job_problem *problem, topk_reader *reader, const job_sha
       targets[at] = -1;
     if (targets[at] < problem->columns)
       continue;
-    int64_t point[TOPK_MAX_RANK];
-    box_point(about->rank, &box, at, point);
+    int64_t point[TOPK_MAX_DIMENSIONS];
+    box_point(about->dimensions, &box, at, point);
     return FAIL(fault,
                 "target %" PRId64 " at %s[%s] in %s is past a row's last index, %" PRId64
                 "; targets count from 0, and --ignore-target skips a padding id",
-                targets[at], about->path, describe_point(about->rank, point).text,
+                targets[at], about->path, describe_point(about->dimensions, point).text,
                 problem->options->input, problem->columns - 1);
   }
   return true;
@@ -45,7 +45,7 @@ bool targets_look_up(job_loader *loader, const job_share *share, const int64_t *
   const job_problem *problem = plan->problem;
   const cell_grid probes = grid_of(problem->rank, &share->batch, plan->probe);
   buffer_visit *visits = loader->buffers.of[BUFFER_VISITS];
-  int64_t point[TOPK_MAX_RANK], count = 0;
+  int64_t point[TOPK_MAX_DIMENSIONS], count = 0;
   for (int64_t selection = 0; selection < share->selections; selection++) {
     if (targets[selection] < 0)
       continue;

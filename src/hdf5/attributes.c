@@ -24,7 +24,7 @@ static bool read_strings(hid_t attribute, hid_t type, int count, char texts[][TO
     topk_close_id(wide);
     return is_read;
   }
-  char *strings[TOPK_MAX_RANK] = {0};
+  char *strings[TOPK_MAX_DIMENSIONS] = {0};
   if (H5Aread(attribute, type, strings) < 0)
     return false;
   for (int i = 0; i < count; i++) {
@@ -61,15 +61,15 @@ static void name_scale(hid_t dataset, const hobj_ref_t *scale, char label[TOPK_L
     snprintf(label, TOPK_LABEL_SIZE, "%s", slash + 1);
 }
 
-void topk_read_labels(hid_t dataset, int rank, char labels[][TOPK_LABEL_SIZE]) {
-  topk_read_texts(dataset, "DIMENSION_LABELS", rank, labels);
+void topk_read_labels(hid_t dataset, int dimensions, char labels[][TOPK_LABEL_SIZE]) {
+  topk_read_texts(dataset, "DIMENSION_LABELS", dimensions, labels);
   const hid_t attribute = topk_open_attribute(dataset, "DIMENSION_LIST");
   if (attribute < 0)
     return;
   const hid_t type = H5Tvlen_create(H5T_STD_REF_OBJ);
-  hvl_t scales[TOPK_MAX_RANK] = {0};
-  if (topk_attribute_length(attribute) == rank && H5Aread(attribute, type, scales) >= 0)
-    for (int d = 0; d < rank; d++) {
+  hvl_t scales[TOPK_MAX_DIMENSIONS] = {0};
+  if (topk_attribute_length(attribute) == dimensions && H5Aread(attribute, type, scales) >= 0)
+    for (int d = 0; d < dimensions; d++) {
       if (scales[d].len > 0 && !labels[d][0])
         name_scale(dataset, scales[d].p, labels[d]);
       H5free_memory(scales[d].p);

@@ -4,32 +4,39 @@
 
 #include "element.h"
 
-enum { TOPK_MAX_RANK = 32, TOPK_LABEL_SIZE = 257 };
+enum { TOPK_MAX_DIMENSIONS = 32, TOPK_LABEL_SIZE = 257 };
 
 /* The elements with start[d] <= i < start[d] + count[d] in each dimension d. It may be empty. */
 typedef struct topk_box {
-  int64_t start[TOPK_MAX_RANK];
-  int64_t count[TOPK_MAX_RANK];
+  int64_t start[TOPK_MAX_DIMENSIONS];
+  int64_t count[TOPK_MAX_DIMENSIONS];
 } topk_box;
 
-static inline int64_t topk_product(int rank, const int64_t *sizes) {
+static inline int64_t topk_product(int dimensions, const int64_t *sizes) {
   int64_t product = 1;
-  for (int d = 0; d < rank; d++)
+  for (int d = 0; d < dimensions; d++)
     product *= sizes[d];
   return product;
 }
 
-static inline int64_t topk_chunk_count(int rank, const int64_t *shape, const int64_t *chunk) {
+static inline int64_t topk_chunk_count(int dimensions, const int64_t *shape, const int64_t *chunk) {
   int64_t count = 1;
-  for (int d = 0; d < rank; d++)
+  for (int d = 0; d < dimensions; d++)
     count *= topk_ceil_div(shape[d], chunk[d]);
   return count;
 }
 
+/* How many elements apart the neighbours in each dimension lie, in C order. */
+static inline void topk_strides_of(int dimensions, const int64_t *shape, int64_t *strides) {
+  for (int d = dimensions - 1; d >= 0; d--)
+    strides[d] = d == dimensions - 1 ? 1 : strides[d + 1] * shape[d + 1];
+}
+
 /* The place of an element in C order. */
-static inline int64_t topk_flat_index(int rank, const int64_t *shape, const int64_t *position) {
+static inline int64_t topk_flat_index(int dimensions, const int64_t *shape,
+                                      const int64_t *position) {
   int64_t index = 0;
-  for (int d = 0; d < rank; d++)
+  for (int d = 0; d < dimensions; d++)
     index = index * shape[d] + position[d];
   return index;
 }

@@ -47,7 +47,7 @@ const topk_format *topk_format_of(const topk_encoding *encoding) {
   return NULL;
 }
 
-const topk_format *topk_format_of_type(hid_t type) {
+static const topk_format *format_of_type(hid_t type) {
   fields its = {.bias = H5Tget_ebias(type)};
   if (H5Tget_fields(type, &its.sign, &its.exponent_at, &its.exponent_bits, &its.mantissa_at,
                     &its.mantissa_bits) < 0 ||
@@ -69,4 +69,24 @@ hid_t topk_create_type(const topk_format *format) {
   H5Tset_size(type, (size_t)format->size);
   H5Tset_ebias(type, its.bias);
   return type;
+}
+
+bool topk_recognise_type(hid_t type, topk_encoding *encoding) {
+  const H5T_class_t class = H5Tget_class(type);
+  const size_t size = H5Tget_size(type);
+  if (size != 1 && size != 2 && size != 4 && size != 8)
+    return false;
+  *encoding = (topk_encoding){.kind = TOPK_KIND_UNSIGNED, .size = (int)size};
+  if (class == H5T_OPAQUE)
+    return true;
+  const H5T_order_t order = H5Tget_order(type);
+  if ((order != H5T_ORDER_LE && order != H5T_ORDER_BE) || H5Tget_precision(type) != 8 * size)
+    return false;
+  encoding->swaps_bytes = size > 1 && order != H5Tget_order(H5T_NATIVE_INT);
+  if (class == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_2)
+    encoding->kind = TOPK_KIND_SIGNED;
+  const topk_format *format = class == H5T_FLOAT ? format_of_type(type) : NULL;
+  if (format)
+    encoding->kind = format->kind;
+  return class == H5T_INTEGER || format;
 }

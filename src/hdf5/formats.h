@@ -29,8 +29,21 @@ const topk_format *topk_format_meant(topk_meaning meaning);
 const topk_format *topk_format_of(const topk_encoding *encoding);
 
 /* An HDF5 datatype is an int64_t here, which spares callers hdf5.h. Call these under the lock. */
-const topk_format *topk_format_of_type(int64_t type);
+/* Sets the kind, size and byte order of a type whose bits the decoder can take as they are. */
+bool topk_recognise_type(int64_t type, topk_encoding *encoding);
 /* In the host's byte order. The caller closes it. */
 int64_t topk_create_type(const topk_format *format);
+
+/* topk_stored_bits for memory that is also used as another type. */
+static inline uint64_t topk_copy_stored_bits(const topk_encoding *encoding, const void *stored,
+                                             int64_t at) {
+  union {
+    uint16_t two;
+    uint32_t four;
+    uint64_t eight;
+  } element = {.eight = 0};
+  memcpy(&element, (const char *)stored + at * encoding->size, (size_t)encoding->size);
+  return topk_stored_bits(encoding, &element, 0);
+}
 
 #endif

@@ -10,8 +10,8 @@ static inline void topk_close_id(hid_t id) {
     H5Idec_ref(id);
 }
 
-static inline void topk_to_sizes(int rank, const int64_t *from, hsize_t *to) {
-  for (int d = 0; d < rank; d++)
+static inline void topk_to_sizes(int dimensions, const int64_t *from, hsize_t *to) {
+  for (int d = 0; d < dimensions; d++)
     to[d] = (hsize_t)from[d];
 }
 

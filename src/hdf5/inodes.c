@@ -1,5 +1,6 @@
 #include "inodes.h"
 
+#include <search.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,14 +13,18 @@ void topk_inodes_free(topk_inodes *list) {
   for (size_t i = 0; i < list->count; i++)
     free(list->items[i].path);
   free(list->items);
+  tdestroy(list->tree, free);
 }
 
-/* From the end, where a file that comes again usually is. */
+typedef struct key {
+  uint64_t device;
+  uint64_t number;
+} key;
+
+static int compare(const void *a, const void *b) { return memcmp(a, b, sizeof(key)); }
+
 static bool holds(const topk_inodes *list, dev_t device, ino_t number) {
-  for (size_t i = list->count; i-- > 0;)
-    if (list->items[i].number == number && list->items[i].device == device)
-      return true;
-  return false;
+  return tfind(&(key){device, number}, &list->tree, compare) != NULL;
 }
 
 static bool append(topk_inodes *list, topk_inode inode, const char *path, topk_message *error) {
@@ -29,11 +34,17 @@ static bool append(topk_inodes *list, topk_inode inode, const char *path, topk_m
     const size_t room = 2 * list->room + 4;
     topk_inode *items = realloc(list->items, room * sizeof *items);
     if (items)
-      *list = (topk_inodes){items, list->count, room};
+      *list = (topk_inodes){items, list->count, room, list->tree};
   }
   inode.path = list->count < list->room ? strdup(path) : NULL;
-  if (!inode.path)
+  key *its = malloc(sizeof *its);
+  if (its)
+    *its = (key){inode.device, inode.number};
+  if (!inode.path || !its || !tsearch(its, &list->tree, compare)) {
+    free(inode.path);
+    free(its);
     return TOPK_COMPLAIN(error, "out of host memory to list the input's files");
+  }
   for (char *letter = inode.path; (letter = strchr(letter, '\n'));)
     *letter = ' ';
   list->items[list->count++] = inode;

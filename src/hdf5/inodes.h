@@ -18,6 +18,7 @@ typedef struct topk_inodes {
   topk_inode *items;
   size_t count;
   size_t room;
+  void *tree; /* of tsearch, with a key for each item */
 } topk_inodes;
 
 void topk_inodes_free(topk_inodes *list);

@@ -16,7 +16,7 @@ void topk_hdf5_start(void) {
   const char *locking = getenv("HDF5_USE_FILE_LOCKING");
   if (locking && strcmp(locking, "FALSE") != 0 && strcmp(locking, "0") != 0)
     unsetenv("HDF5_USE_FILE_LOCKING");
-  /* A virtual dataset holds a descriptor for each of its source files. */
+  /* To measure a virtual dataset that can grow, HDF5 opens all its sources at once. */
   struct rlimit files;
   if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;

@@ -20,4 +20,8 @@ void topk_message_add(topk_message *message, const char *format, ...)
 /* Sets the message and yields false. A macro, so that static analysis sees the result. */
 #define TOPK_COMPLAIN(message, ...) (topk_message_set(message, __VA_ARGS__), false)
 
+/* The same for a message that begins with the name of a dataset. */
+#define TOPK_COMPLAIN_OF(message, name, ...)                                                       \
+  (topk_message_set(message, "%s", name), topk_message_add(message, __VA_ARGS__), false)
+
 #endif

@@ -1,10 +1,11 @@
 #include "runs.h"
 
-topk_runs topk_plan_runs(int rank, int64_t size, const int64_t *count, const int64_t *from_shape,
-                         const int64_t *to_shape) {
+topk_runs topk_plan_strided_runs(int dimensions, int64_t size, const int64_t *count,
+                                 const int64_t *from_shape, const int64_t *to_strides) {
   topk_runs runs = {.bytes = size};
-  int64_t from_step = size, to_step = size;
-  for (int d = rank - 1; d >= 0; from_step *= from_shape[d], to_step *= to_shape[d], d--) {
+  int64_t from_step = size;
+  for (int d = dimensions - 1; d >= 0; from_step *= from_shape[d--]) {
+    const int64_t to_step = to_strides[d] * size;
     struct topk_level *last = runs.levels ? &runs.level[runs.levels - 1] : NULL;
     if (count[d] == 1)
       continue;
@@ -17,6 +18,13 @@ topk_runs topk_plan_runs(int rank, int64_t size, const int64_t *count, const int
       runs.level[runs.levels++] = (struct topk_level){count[d], from_step, to_step};
   }
   return runs;
+}
+
+topk_runs topk_plan_runs(int dimensions, int64_t size, const int64_t *count,
+                         const int64_t *from_shape, const int64_t *to_shape) {
+  int64_t to_strides[TOPK_MAX_DIMENSIONS];
+  topk_strides_of(dimensions, to_shape, to_strides);
+  return topk_plan_strided_runs(dimensions, size, count, from_shape, to_strides);
 }
 
 /* Covers a run of `width` to 2 * `width` bytes with two moves, which is quicker than a call. */
@@ -32,17 +40,13 @@ static inline void copy_short(struct topk_level level, size_t bytes, size_t widt
 void topk_copy_runs(const topk_runs *runs, int levels, const char *from, char *to) {
   const size_t bytes = (size_t)runs->bytes;
   if (levels == 0) {
-    if (from)
-      memcpy(to, from, bytes);
-    else
-      memset(to, 0, bytes);
+    memcpy(to, from, bytes);
     return;
   }
   const struct topk_level level = runs->level[levels - 1];
-  if (levels > 1 || !from || bytes > 32)
+  if (levels > 1 || bytes > 32)
     for (int64_t i = 0; i < level.count; i++)
-      topk_copy_runs(runs, levels - 1, from ? from + i * level.from_step : NULL,
-                     to + i * level.to_step);
+      topk_copy_runs(runs, levels - 1, from + i * level.from_step, to + i * level.to_step);
   else if (bytes >= 16)
     copy_short(level, bytes, 16, from, to);
   else if (bytes >= 8)
@@ -53,4 +57,23 @@ void topk_copy_runs(const topk_runs *runs, int levels, const char *from, char *t
     copy_short(level, bytes, 2, from, to);
   else
     copy_short(level, bytes, 1, from, to);
+}
+
+static void fill_levels(const topk_runs *runs, int levels, const void *element, int64_t size,
+                        char *to) {
+  if (levels > 0) {
+    const struct topk_level level = runs->level[levels - 1];
+    for (int64_t i = 0; i < level.count; i++)
+      fill_levels(runs, levels - 1, element, size, to + i * level.to_step);
+    return;
+  }
+  memcpy(to, element, (size_t)size);
+  for (int64_t done = size; done < runs->bytes; done *= 2)
+    memcpy(to + done, to, (size_t)topk_min(done, runs->bytes - done));
+}
+
+void topk_fill_box(int dimensions, const int64_t *count, const void *element, int64_t size,
+                   char *to, const int64_t *strides) {
+  const topk_runs runs = topk_plan_strided_runs(dimensions, size, count, count, strides);
+  fill_levels(&runs, runs.levels, element, size, to);
 }

@@ -32,6 +32,26 @@ static void half_written(file_recipe how, bool is_compressed, H5D_fill_time_t fi
   expect_ramp(INPUT, DEFAULT, (int64_t)2 * COLUMNS, "3 unwritten chunks of 4");
 }
 
+/* HDF5 would take long to count these chunks. */
+static void vast_and_sparse(file_recipe how) {
+  const hsize_t vast[] = {1 << 15, 1 << 15};
+  const hid_t file = new_file_as(INPUT, how), corner = H5Screate_simple(2, vast, NULL);
+  SURE(H5Sselect_elements(corner, H5S_SELECT_SET, 1, (hsize_t[]){3, 5}));
+  PUT(file, .path = "never", SHAPE(vast[0], vast[1]), .creation = in_chunks(1, 1));
+  SURE(H5Dwrite(PUT(file, SHAPE(vast[0], vast[1]), .creation = in_chunks(1, 1)), H5T_NATIVE_FLOAT,
+                H5Screate(H5S_SCALAR), corner, H5P_DEFAULT, ramp() + 7));
+  SURE(H5Fclose(file));
+  expect_refusal(INPUT, ASK(.path = "never"), "never written");
+  input in = open_input(INPUT, DEFAULT);
+  expect_words(in.about->warning.text, "unwritten|in a sample");
+  float values[2];
+  topk_message error;
+  CHECK(topk_read_stored(in.reader, &(topk_box){{3, 4}, {1, 2}}, values, NULL, &error) &&
+            values[0] == 0 && values[1] == 7,
+        "%g and %g", values[0], values[1]);
+  close_input(&in);
+}
+
 static void store_with_raw_chunk(hid_t creation, const void *chunk, size_t bytes) {
   hid_t file = new_file(INPUT);
   const hid_t dataset = PUT(file, SHAPE(ROWS, COLUMNS), .creation = creation);
@@ -102,6 +122,7 @@ void test_bad_data(void) {
   for (int variant = 0; variant < 4; variant++) {
     const file_recipe how = {.user_block = variant & 1 ? 512 : 0, .is_latest = variant & 2};
     never_written(how);
+    vast_and_sparse(how);
     for (int is_compressed = 0; is_compressed < 2; is_compressed++) {
       half_written(how, is_compressed, H5D_FILL_TIME_IFSET);
       half_written(how, is_compressed, H5D_FILL_TIME_NEVER);

@@ -114,7 +114,7 @@ input open_input(const char *name, topk_request request) {
             topk_reader_open(&in.reader, in.dataset, &error),
         "%s", error.text);
   in.about = topk_dataset_description(in.dataset);
-  for (int d = 0; d < in.about->rank; d++)
+  for (int d = 0; d < in.about->dimensions; d++)
     in.count *= in.whole.count[d] = in.about->shape[d];
   return in;
 }

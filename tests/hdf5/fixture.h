@@ -15,6 +15,7 @@ void test_other_files(void);
 void test_packing(void);
 void test_sample(const char *path);
 void test_types(void);
+void test_virtual(void);
 
 /* The file of most tests. */
 #define INPUT "in.h5"
@@ -88,6 +89,9 @@ void close_input(input *in);
 
 /* The caller frees them. Decoding by the reader and by the CPU back end must agree. */
 double *read_values(const input *in);
+
+/* `data` has the stored elements of the whole. `number` names the case in a failure. */
+void check_random_boxes(const input *in, const void *data, int number, uint64_t seed);
 
 /* In what follows, `words` lists what a message must hold, with | between. */
 void expect_words(const char *text, const char *words);

@@ -11,6 +11,7 @@ int main(int count, char **arguments) {
   test_packing();
   test_other_files();
   test_layouts();
+  test_virtual();
   test_sample(arguments[1]);
   return EXIT_SUCCESS;
 }

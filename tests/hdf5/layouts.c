@@ -1,67 +1,9 @@
 /* Whatever the layout, filters and file format, a box read on any thread has the bytes written. */
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "fixture.h"
 
-enum { FILES = 500, THREADS = 3, BOXES = 6, UNTOUCHED = 0xa5, COUNTING_FILTER = 300 };
-
-typedef struct trial {
-  int number;
-  uint64_t seed;
-  input in;
-  const uint8_t *data;
-} trial;
-
-static void check_box(const trial *test, topk_reader *reader, const topk_box *box,
-                      const int64_t *extent) {
-  const topk_description *about = test->in.about;
-  const int64_t size = about->encoding.size;
-  int64_t room = 1;
-  for (int d = 0; d < about->rank; d++)
-    room *= extent[d];
-  uint8_t *got = malloc((size_t)(room * size) + 1), untouched[8];
-  CHECK(got, "out of memory");
-  memset(got, UNTOUCHED, (size_t)(room * size));
-  memset(untouched, UNTOUCHED, sizeof untouched);
-  topk_message error;
-  CHECK(topk_read_stored(reader, box, got, extent, &error), "file %d: %s", test->number,
-        error.text);
-  for (int64_t at = 0; at < room; at++) {
-    int64_t from = 0, step = 1, rest = at;
-    bool is_inside = true;
-    for (int d = about->rank - 1; d >= 0; rest /= extent[d], step *= about->shape[d--]) {
-      is_inside &= rest % extent[d] < box->count[d];
-      from += (box->start[d] + rest % extent[d]) * step;
-    }
-    CHECK(!memcmp(got + at * size, is_inside ? test->data + from * size : untouched, (size_t)size),
-          "file %d, by %s: element %lld of the buffer", test->number, about->method_name,
-          (long long)at);
-  }
-  free(got);
-}
-
-static void *check_boxes(void *own) {
-  trial *test = own;
-  const topk_description *about = test->in.about;
-  topk_reader *reader;
-  topk_message error;
-  CHECK(topk_reader_open(&reader, test->in.dataset, &error), "%s", error.text);
-  for (int i = 0; i < BOXES; i++) {
-    topk_box box = test->in.whole;
-    int64_t extent[MOST_DIMENSIONS] = {0};
-    for (int d = 0; d < about->rank; d++) {
-      if (!one_in(&test->seed, 3)) {
-        box.start[d] = random_below(&test->seed, about->shape[d]);
-        box.count[d] = 1 + random_below(&test->seed, about->shape[d] - box.start[d]);
-      }
-      extent[d] = box.count[d] + one_in(&test->seed, 4);
-    }
-    check_box(test, reader, &box, extent);
-  }
-  topk_reader_close(reader);
-  return NULL;
-}
+enum { FILES = 500, COUNTING_FILTER = 300 };
 
 /* Returns whether one of the filters needs HDF5 to undo it. */
 static bool draw_filters(uint64_t *seed, hid_t creation) {
@@ -131,18 +73,12 @@ static void random_file(int number) {
   SURE(H5Fclose(file));
 
   input in = open_input(INPUT, DEFAULT);
-  CHECK(in.about->reads_in_parallel == is_parallel && !in.about->warning.text[0],
+  /* Parts of a large chunk are left to HDF5 where it cannot give the address. */
+  const bool is_large = in.about->is_chunked && bytes > 1 << 20;
+  CHECK((in.about->reads_in_parallel == is_parallel || is_large) && !in.about->warning.text[0],
         "file %d is read by %s. %s", number, in.about->method_name, in.about->warning.text);
   topk_dataset_set_cache(in.dataset, random_below(&seed, 2 * (int64_t)bytes));
-  trial tests[THREADS];
-  pthread_t threads[THREADS];
-  for (int i = 0; i < THREADS; i++) {
-    tests[i] = (trial){number, random_bits(&seed), in, data};
-    CHECK(pthread_create(&threads[i], NULL, check_boxes, &tests[i]) == 0, "no thread");
-  }
-  for (int i = 0; i < THREADS; i++)
-    pthread_join(threads[i], NULL);
-  check_box(&tests[0], in.reader, &in.whole, in.whole.count);
+  check_random_boxes(&in, data, number, random_bits(&seed));
   close_input(&in);
   free(data);
 }
@@ -158,18 +94,51 @@ static size_t invert_and_count(unsigned flags, size_t count, const unsigned *par
   return bytes;
 }
 
+static void expect_decoded_once(const char *path, int chunks) {
+  input in = open_input(INPUT, ASK(.path = path));
+  topk_dataset_set_cache(in.dataset, 10 * in.about->chunk_bytes);
+  decodings = 0;
+  for (topk_box row = {.count = {1, 100}}; row.start[0] < in.about->shape[0]; row.start[0]++) {
+    float values[100];
+    topk_message error;
+    CHECK(topk_read_stored(in.reader, &row, values, NULL, &error), "%s", error.text);
+    for (int i = 0; i < 100; i++)
+      CHECK(values[i] == ramp()[row.start[0] % 35 * 100 + i], "%s has %g", path, values[i]);
+  }
+  CHECK(decodings == chunks, "%d decodings of %s", decodings, path);
+  close_input(&in);
+}
+
 /* With room for a band of chunks, even reading row by row decodes each once. */
 static void chunks_are_decoded_once(void) {
-  const hid_t creation = in_chunks(10, 16);
+  const hid_t file = new_file(INPUT), creation = in_chunks(10, 16);
+  const hid_t mapped = H5Pcreate(H5P_DATASET_CREATE);
   SURE(H5Pset_filter(creation, COUNTING_FILTER, H5Z_FLAG_MANDATORY, 0, NULL));
-  STORE(SHAPE(35, 100), .creation = creation, .data = ramp());
-  trial test = {.in = open_input(INPUT, DEFAULT), .data = (const uint8_t *)ramp()};
-  topk_dataset_set_cache(test.in.dataset, 10 * test.in.about->chunk_bytes);
-  decodings = 0;
-  for (topk_box row = {.count = {1, 100}}; row.start[0] < 35; row.start[0]++)
-    check_box(&test, test.in.reader, &row, row.count);
-  CHECK(decodings == 4 * 7, "%d decodings", decodings);
-  close_input(&test.in);
+  for (hsize_t i = 0; i < 2; i++) {
+    PUT(file, i ? "b" : "a", SHAPE(35, 100), .creation = creation, .data = ramp());
+    SURE(H5Pset_virtual(mapped, rows_of((hsize_t[]){70, 100}, 35 * i, 35), ".", i ? "b" : "a",
+                        rows_of((hsize_t[]){35, 100}, 0, 35)));
+  }
+  PUT(file, "both", SHAPE(70, 100), .creation = mapped);
+  SURE(H5Fclose(file));
+  expect_decoded_once("a", 4 * 7);
+  expect_decoded_once("both", 2 * 4 * 7);
+}
+
+/* Whether or not HDF5 can tell where the chunk lies. */
+static void large_chunks_are_read_in_part(hsize_t user_block) {
+  enum { ROWS = 300, COLUMNS = 1000 };
+  static float data[ROWS * COLUMNS];
+  for (int i = 0; i < COUNT_OF(data); i++)
+    data[i] = (float)i;
+  const hid_t file = new_file_as(INPUT, (file_recipe){.user_block = user_block});
+  PUT(file, SHAPE(ROWS, COLUMNS), .creation = in_chunks(ROWS, COLUMNS - 1), .data = data);
+  SURE(H5Fclose(file));
+  input in = open_input(INPUT, DEFAULT);
+  CHECK(in.about->chunk_bytes == 0 && in.about->reader_bytes < ROWS * COLUMNS, "%lld bytes",
+        (long long)in.about->reader_bytes);
+  check_random_boxes(&in, data, 0, user_block);
+  close_input(&in);
 }
 
 void test_layouts(void) {
@@ -179,4 +148,6 @@ void test_layouts(void) {
   for (int number = 0; number < FILES; number++)
     random_file(number);
   chunks_are_decoded_once();
+  large_chunks_are_read_in_part(0);
+  large_chunks_are_read_in_part(512);
 }

@@ -5,6 +5,7 @@ tests_hdf5_input_test_LDADD = libtopk_hdf5.a libtopk.a $(TOPK_HDF5_LIBS) $(TOPK_
 tests_hdf5_input_test_SOURCES = \
   tests/hdf5/bad_data.c \
   tests/hdf5/bad_files.c \
+  tests/hdf5/boxes.c \
   tests/hdf5/fixture.c tests/hdf5/fixture.h \
   tests/hdf5/input_test.c \
   tests/hdf5/layouts.c \
@@ -12,7 +13,8 @@ tests_hdf5_input_test_SOURCES = \
   tests/hdf5/other_files.c \
   tests/hdf5/packing.c \
   tests/hdf5/sample.c \
-  tests/hdf5/types.c
+  tests/hdf5/types.c \
+  tests/hdf5/virtual.c
 TESTS += tests/hdf5/input.sh
 endif
 EXTRA_DIST += tests/hdf5/input.sh

@@ -89,7 +89,8 @@ static void as_matlab_writes(void) {
   put_numbers(empty, "MATLAB_empty", H5T_NATIVE_UINT8, 1, "\001");
   SURE(H5Fclose(file));
   input in = open_input(INPUT, DEFAULT);
-  CHECK(in.about->rank == 2 && in.about->shape[0] == 0 && in.about->shape[1] == 5, "its shape");
+  CHECK(in.about->dimensions == 2 && in.about->shape[0] == 0 && in.about->shape[1] == 5,
+        "its shape");
   close_input(&in);
 }
 

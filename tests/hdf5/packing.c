@@ -69,6 +69,18 @@ static void floats(void) {
   EXPECT_VALUES(DEFAULT, TOPK_F32, 448 * 1024, 1024);
 }
 
+static void one_value_declared_twice(void) {
+  begin(H5T_NATIVE_FLOAT, 2, (float[]){1e20F, 3});
+  put_double("_FillValue", 1e20);
+  put_numbers(dataset, "missing_value", H5T_NATIVE_FLOAT, 1, (float[]){1e20F});
+  end();
+  EXPECT_VALUES(DEFAULT, TOPK_F32, MASKED, 3);
+  input in = open_input(INPUT, DEFAULT);
+  CHECK(in.about->encoding.missing_count == 1 && in.about->declared.missing_count == 2,
+        "%d missing values", in.about->encoding.missing_count);
+  close_input(&in);
+}
+
 static void store_text(const char *name, const char *text) {
   begin(H5T_NATIVE_INT32, 2, (int32_t[]){-999, 4});
   put_text(dataset, name, text);
@@ -123,6 +135,7 @@ void test_packing(void) {
   unsigned_in_signed(H5T_NATIVE_INT32, (int32_t[]){-1});
   unsigned_in_signed(H5T_NATIVE_DOUBLE, (double[]){65535});
   floats();
+  one_value_declared_twice();
   odd_attributes();
   long_runs();
 }

@@ -147,7 +147,7 @@ static void test_dying_holder(const job_team *team) {
 static void expect_dimensions(const char *path, const char *labels, const char *type) {
   input in = open_input(OUTPUT, ASK(.path = path));
   topk_message found = {""};
-  for (int d = 0; d < in.about->rank; d++)
+  for (int d = 0; d < in.about->dimensions; d++)
     topk_message_add(&found, "%s%s", d ? " " : "", in.about->labels[d]);
   CHECK(strcmp(found.text, labels) == 0 && strcmp(in.about->type_name, type) == 0, "%s is %s [%s]",
         path, in.about->type_name, found.text);

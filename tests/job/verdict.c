@@ -5,7 +5,7 @@
 #include "unit/oracle.h"
 
 static void check_shape(const scenario *it, hid_t dataset, int field) {
-  hsize_t shape[TOPK_MAX_RANK];
+  hsize_t shape[TOPK_MAX_DIMENSIONS];
   const hid_t space = SURE(H5Dget_space(dataset));
   const int rank = H5Sget_simple_extent_dims(space, shape, NULL);
   SURE(H5Sclose(space));

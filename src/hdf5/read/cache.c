@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { BUCKETS = 16381, MOST_SPARE_ENTRIES = 8 * BUCKETS, ENTRY_OVERHEAD = 128, NO_CHUNK = -1 };
+enum { BUCKETS = 16381, MOST_SPARE_ENTRIES = 8 * BUCKETS, ENTRY_OVERHEAD = 128 };
 
 struct topk_cache {
   pthread_mutex_t mutex;
@@ -53,17 +53,21 @@ void topk_cache_set_spare(topk_cache *cache, int64_t bytes) {
   pthread_mutex_unlock(&cache->mutex);
 }
 
-static topk_cached *find(topk_cache *cache, int64_t number) {
-  topk_cached *entry = LIST_FIRST(&cache->buckets[number % BUCKETS]);
-  while (entry && entry->number != number)
+static size_t bucket_of(const void *dataset, int64_t number) {
+  return ((uintptr_t)dataset + (uint64_t)number) % BUCKETS;
+}
+
+static topk_cached *find(topk_cache *cache, const void *dataset, int64_t number) {
+  topk_cached *entry = LIST_FIRST(&cache->buckets[bucket_of(dataset, number)]);
+  while (entry && (entry->dataset != dataset || entry->number != number))
     entry = LIST_NEXT(entry, in_bucket);
   return entry;
 }
 
 static void forget(topk_cached *entry) {
-  if (entry->number != NO_CHUNK)
+  if (entry->dataset)
     LIST_REMOVE(entry, in_bucket);
-  entry->number = NO_CHUNK;
+  entry->dataset = NULL;
 }
 
 static topk_cached *vacant_entry(topk_cache *cache) {
@@ -84,18 +88,20 @@ static topk_cached *vacant_entry(topk_cache *cache) {
   return entry;
 }
 
-topk_lookup topk_cache_take(topk_cache *cache, int64_t number, bool waits, topk_cached **entry) {
+topk_lookup topk_cache_take(topk_cache *cache, const void *dataset, int64_t number, bool waits,
+                            topk_cached **entry) {
   topk_lookup result = TOPK_CACHE_HIT;
   topk_cached *found;
   pthread_mutex_lock(&cache->mutex);
-  while ((found = find(cache, number)) && !found->is_loaded && waits)
+  while ((found = find(cache, dataset, number)) && !found->is_loaded && waits)
     pthread_cond_wait(&cache->loaded, &cache->mutex);
   if (!found) {
     found = vacant_entry(cache);
     result = found ? TOPK_CACHE_MISS : TOPK_CACHE_NO_MEMORY;
     if (found) {
-      *found = (topk_cached){.data = found->data, .number = number, .holders = 1};
-      LIST_INSERT_HEAD(&cache->buckets[number % BUCKETS], found, in_bucket);
+      *found =
+          (topk_cached){.data = found->data, .dataset = dataset, .number = number, .holders = 1};
+      LIST_INSERT_HEAD(&cache->buckets[bucket_of(dataset, number)], found, in_bucket);
     }
   } else if (!found->is_loaded) {
     result = TOPK_CACHE_BUSY;

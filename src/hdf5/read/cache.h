@@ -1,4 +1,5 @@
-/* Decoded chunks, shared by a dataset's readers. Each reader holds at most one at a time. */
+/* Decoded chunks of one or more datasets, shared by their readers. Each reader holds at most one at
+ * a time. */
 #ifndef TOPK_HDF5_CACHE_H
 #define TOPK_HDF5_CACHE_H
 
@@ -11,6 +12,7 @@ typedef struct topk_cache topk_cache;
 typedef struct topk_cached {
   void *data; /* from malloc; whoever loads it may swap it for another buffer of the same size */
   /* The rest is the cache's own. */
+  const void *dataset; /* NULL while the entry holds no chunk */
   int64_t number;
   int64_t unread; /* elements; once each has been read, the entry is the first to be reused */
   int holders;
@@ -34,7 +36,8 @@ void topk_cache_destroy(topk_cache *cache);
 void topk_cache_add_readers(topk_cache *cache, int readers);
 void topk_cache_set_spare(topk_cache *cache, int64_t bytes);
 
-topk_lookup topk_cache_take(topk_cache *cache, int64_t number, bool waits, topk_cached **entry);
+topk_lookup topk_cache_take(topk_cache *cache, const void *dataset, int64_t number, bool waits,
+                            topk_cached **entry);
 void topk_cache_publish(topk_cache *cache, topk_cached *entry, int64_t elements);
 void topk_cache_abandon(topk_cache *cache, topk_cached *entry);
 void topk_cache_give_back(topk_cache *cache, topk_cached *entry, int64_t elements_read);

@@ -1,16 +1,32 @@
-/* Inspecting a chunked dataset: its filters, its unwritten chunks, and how to reach a chunk. */
+#include "chunked.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "methods.h"
-#include "storage.h"
+#include "chunks.h"
+#include "h5dread.h"
+#include "hdf5/library.h"
 
-enum { MOST_ADDRESSES = 1 << 20 };
+enum {
+  MOST_ADDRESSES = 1 << 20,
+  MOST_COUNTED_AT_ONCE = 1 << 20,
+  SAMPLED_CHUNKS = 1024,
+  /* Up to this size, HDF5 reads an unfiltered chunk whole sooner than it reads parts of it. */
+  SMALL_CHUNK_BYTES = 1 << 20
+};
+
+static bool can_read_first_element(topk_storage *storage, topk_message *error) {
+  topk_box first = {0};
+  for (int d = 0; d < storage->dimensions; d++)
+    first.count[d] = 1;
+  uint64_t element;
+  return topk_h5dread(storage, &first, (topk_destination){(char *)&element, first.count}, error);
+}
 
 /* An optional filter that is missing may have been missing for the writer too, and so be unused. */
-static bool inspect_filters(topk_dataset *dataset, hid_t creation, topk_message *error) {
-  topk_filters *filters = &dataset->filters;
-  dataset->reads_raw_chunks = !dataset->is_converted;
+static bool inspect_filters(topk_storage *storage, hid_t creation, topk_message *error) {
+  topk_filters *filters = &storage->filters;
+  storage->reads_raw_chunks = !storage->is_converted;
   filters->count = (int)topk_min(H5Pget_nfilters(creation), TOPK_MAX_FILTERS);
   for (int i = 0; i < filters->count; i++) {
     char name[TOPK_LABEL_SIZE] = "";
@@ -19,58 +35,103 @@ static bool inspect_filters(topk_dataset *dataset, hid_t creation, topk_message 
     const H5Z_filter_t id = H5Pget_filter2(creation, (unsigned)i, &flags, &parameters, &parameter,
                                            sizeof name - 1, name, NULL);
     filters->steps[i] = (topk_filter){id, parameter};
-    dataset->reads_raw_chunks &= topk_can_undo(id);
+    storage->reads_raw_chunks &= topk_can_undo(id);
     if (H5Zfilter_avail(id) > 0)
       continue;
-    topk_message_set(&dataset->missing_filter,
+    topk_message_set(error,
                      "%s needs HDF5 filter %d (%s), which is missing or does not load: install its "
                      "plug-in, and name the plug-in's folder in HDF5_PLUGIN_PATH",
-                     dataset->name.text, id, name[0] ? name : "unnamed");
-    const topk_box first = topk_first_element();
-    long double element[2];
-    if (!(flags & H5Z_FLAG_OPTIONAL) || dataset->description.encoding.size > (int)sizeof element ||
-        !topk_h5dread(dataset, &first, element, first.count, error))
-      return TOPK_COMPLAIN(error, "%s", dataset->missing_filter.text);
+                     storage->name, id, name[0] ? name : "unnamed");
+    free(storage->missing_filter);
+    storage->missing_filter = strdup(error->text);
+    if (!storage->missing_filter)
+      return topk_lacks_memory(storage, error);
+    if (!(flags & H5Z_FLAG_OPTIONAL) || !can_read_first_element(storage, error))
+      return false;
   }
   return true;
 }
 
-static bool count_chunks(topk_dataset *dataset, topk_message *error) {
-  topk_description *description = &dataset->description;
-  const int64_t expected =
-      topk_chunk_count(description->rank, description->shape, description->chunk);
+static void find_chunk_start(const topk_storage *storage, int64_t number, int64_t *start) {
+  for (int d = storage->dimensions - 1; d >= 0; d--) {
+    const int64_t across = topk_ceil_div(storage->shape[d], storage->chunk[d]);
+    start[d] = number % across * storage->chunk[d];
+    number /= across;
+  }
+}
+
+static int count_unwritten_in_sample(const topk_storage *storage, int64_t chunks) {
+  int unwritten = 0;
+  for (int i = 0; i < SAMPLED_CHUNKS; i++) {
+    int64_t start[TOPK_MAX_DIMENSIONS];
+    hsize_t position[TOPK_MAX_DIMENSIONS], size = 0;
+    find_chunk_start(storage, i ? chunks - 1 - (i - 1) * (chunks / SAMPLED_CHUNKS) : 0, start);
+    topk_to_sizes(storage->dimensions, start, position);
+    unwritten += H5Dget_chunk_storage_size(storage->id, position, &size) < 0 || size == 0;
+  }
+  return unwritten;
+}
+
+/* HDF5 makes the index when the first chunk is written. */
+static bool has_chunk_index(const topk_storage *storage) {
+#if H5_VERSION_GE(1, 12, 0)
+  H5O_native_info_t object;
+  const herr_t status = H5Oget_native_info(storage->id, &object, H5O_NATIVE_INFO_META_SIZE);
+#else
+  H5O_info_t object;
+  const herr_t status = H5Oget_info2(storage->id, &object, H5O_INFO_META_SIZE);
+#endif
+  return status < 0 || object.meta_size.obj.index_size > 0;
+}
+
+/* To count chunks, HDF5 may visit each one that is declared. Among very many, that is worth it only
+ * when a sample finds them all written, since the job will then take longer still. */
+static bool find_unwritten(topk_storage *storage, hid_t creation, topk_message *warning,
+                           topk_message *error) {
+  static const char consequence[] = "which read as its fill value (0 unless set)";
+  const int64_t chunks = topk_chunk_count(storage->dimensions, storage->shape, storage->chunk);
+  if (chunks > MOST_COUNTED_AT_ONCE) {
+    const int unwritten = count_unwritten_in_sample(storage, chunks);
+    if (unwritten == SAMPLED_CHUNKS && !has_chunk_index(storage))
+      return topk_refuse_never_written(storage, error);
+    storage->has_gaps = unwritten > 0;
+    if (storage->has_gaps)
+      topk_message_set(warning, "%s has unwritten chunks (%d in a sample of %d), %s", storage->name,
+                       unwritten, SAMPLED_CHUNKS, consequence);
+    H5D_alloc_time_t allocation = H5D_ALLOC_TIME_DEFAULT;
+    H5Pget_alloc_time(creation, &allocation);
+    if (storage->has_gaps || allocation == H5D_ALLOC_TIME_EARLY)
+      return true;
+  }
   hsize_t written = 0;
-  const hid_t space = H5Dget_space(dataset->id);
-  const bool is_counted = H5Dget_num_chunks(dataset->id, space, &written) >= 0;
+  const hid_t space = H5Dget_space(storage->id);
+  const bool is_counted = H5Dget_num_chunks(storage->id, space, &written) >= 0;
   const topk_message cause = topk_hdf5_cause();
   topk_close_id(space);
   if (!is_counted)
-    return TOPK_BLAME(error, dataset, " has a damaged chunk index (%s): copy or write it again",
-                      cause.text);
+    return TOPK_COMPLAIN_OF(error, storage->name,
+                            " has a damaged chunk index (%s): copy or write it again", cause.text);
   if (written == 0)
-    return topk_refuse_never_written(dataset, error);
-  dataset->has_gaps = (int64_t)written < expected;
-  if (dataset->has_gaps)
-    topk_message_set(&description->warning,
-                     "%s has %" PRId64 " unwritten chunks of %" PRId64
-                     ", which read as its fill value (0 unless set)",
-                     dataset->name.text, expected - (int64_t)written, expected);
+    return topk_refuse_never_written(storage, error);
+  storage->has_gaps = (int64_t)written < chunks;
+  if (storage->has_gaps)
+    topk_message_set(warning, "%s has %" PRId64 " unwritten chunks of %" PRId64 ", %s",
+                     storage->name, chunks - (int64_t)written, chunks, consequence);
   return true;
 }
 
 /* HDF5's addresses are unreliable behind a user block, and where a later dimension can grow. */
-static bool can_locate_chunks(const topk_dataset *dataset) {
-  const topk_description *description = &dataset->description;
-  hsize_t user_block = 1, largest[TOPK_MAX_RANK] = {0};
-  const hid_t file = H5Iget_file_id(dataset->id), space = H5Dget_space(dataset->id);
+static bool can_locate_chunks(const topk_storage *storage) {
+  hsize_t user_block = 1, largest[TOPK_MAX_DIMENSIONS] = {0};
+  const hid_t file = H5Iget_file_id(storage->id), space = H5Dget_space(storage->id);
   const hid_t file_creation = H5Fget_create_plist(file);
   H5Pget_userblock(file_creation, &user_block);
-  H5Sget_simple_extent_dims(space, NULL, largest);
+  const int dimensions = H5Sget_simple_extent_dims(space, NULL, largest);
   topk_close_id(file_creation);
   topk_close_id(space);
   topk_close_id(file);
-  for (int d = 1; d < description->rank; d++)
-    if (largest[d] != (hsize_t)description->shape[d])
+  for (int d = 1; d < dimensions; d++)
+    if (largest[d] != (hsize_t)storage->shape[d])
       return false;
   return user_block == 0;
 }
@@ -79,70 +140,74 @@ static bool can_locate_chunks(const topk_dataset *dataset) {
 static int note_address(const hsize_t *start, unsigned skipped, haddr_t address, hsize_t size,
                         void *state) {
   (void)skipped;
-  topk_dataset *dataset = state;
-  const topk_description *description = &dataset->description;
+  topk_storage *storage = state;
   int64_t number = 0;
-  for (int d = 0; d < description->rank; d++) {
-    const int64_t chunk = description->chunk[d];
-    if (start[d] >= (hsize_t)description->shape[d] || (int64_t)start[d] % chunk != 0)
+  for (int d = 0; d < storage->dimensions; d++) {
+    const int64_t chunk = storage->chunk[d];
+    if (start[d] >= (hsize_t)storage->shape[d] || (int64_t)start[d] % chunk != 0)
       return H5_ITER_ERROR;
-    number = number * topk_ceil_div(description->shape[d], chunk) + (int64_t)start[d] / chunk;
+    number = number * topk_ceil_div(storage->shape[d], chunk) + (int64_t)start[d] / chunk;
   }
-  dataset->addresses[number] = topk_chunk_address(description, address, size);
+  storage->addresses[number] = topk_chunk_address(storage, address, size);
   return H5_ITER_CONT;
 }
 
-static bool list_addresses(topk_dataset *dataset, int64_t chunks) {
+static bool list_addresses(topk_storage *storage, int64_t chunks) {
   for (int64_t i = 0; i < chunks; i++)
-    dataset->addresses[i] = TOPK_NO_ADDRESS;
-  return H5Dchunk_iter(dataset->id, H5P_DEFAULT, note_address, dataset) >= 0;
+    storage->addresses[i] = TOPK_NO_ADDRESS;
+  return H5Dchunk_iter(storage->id, H5P_DEFAULT, note_address, storage) >= 0;
 }
 #else
-/* Readers will ask for each address. HDF5 then walks its index from the start, which pays only
- * while a step costs less than reading 64 bytes. */
-static bool list_addresses(topk_dataset *dataset, int64_t chunks) {
-  return chunks <= dataset->description.chunk_bytes / 64;
+/* HDF5 walks its index from the start for each address, which pays only while a step costs less
+ * than reading 64 bytes. Readers ask for what they need, but a few are quicker to list now than it
+ * is to open the file again. */
+static bool list_addresses(topk_storage *storage, int64_t chunks) {
+  enum { FEW = 32 };
+  if (chunks > topk_chunk_bytes(storage) / 64)
+    return false;
+  for (int64_t i = 0; chunks <= FEW && i < chunks; i++) {
+    int64_t start[TOPK_MAX_DIMENSIONS];
+    find_chunk_start(storage, i, start);
+    storage->addresses[i] = topk_look_up_address(storage, start);
+  }
+  return true;
 }
 #endif
 
 /* Unfiltered chunks whose addresses are known can be read with no lock and no cache. */
-static bool prepare_to_read_in_place(topk_dataset *dataset) {
-  topk_description *description = &dataset->description;
-  const int64_t chunks =
-      topk_chunk_count(description->rank, description->shape, description->chunk);
-  if (!dataset->reads_raw_chunks || dataset->filters.count > 0 || chunks > MOST_ADDRESSES ||
-      !can_locate_chunks(dataset))
-    return false;
-  dataset->addresses = calloc((size_t)chunks, sizeof *dataset->addresses);
-  if (dataset->addresses && list_addresses(dataset, chunks) && topk_borrow_descriptor(dataset)) {
-    description->chunk_bytes = 0;
-    description->shared_bytes = chunks * (int64_t)sizeof *dataset->addresses;
+static bool locate_chunks(topk_storage *storage, int64_t *addresses, topk_message *error) {
+  const int64_t chunks = topk_chunk_count(storage->dimensions, storage->shape, storage->chunk);
+  if (!storage->reads_raw_chunks || storage->filters.count > 0 ||
+      *addresses + chunks > MOST_ADDRESSES || !can_locate_chunks(storage))
     return true;
+  storage->addresses = calloc((size_t)chunks, sizeof *storage->addresses);
+  if (!storage->addresses)
+    return topk_lacks_memory(storage, error);
+  if (list_addresses(storage, chunks)) {
+    *addresses += chunks;
+    return topk_storage_use_pread(storage, storage->data_path, error);
   }
-  free((void *)dataset->addresses);
-  dataset->addresses = NULL;
-  return false;
+  free((void *)storage->addresses);
+  storage->addresses = NULL;
+  return true;
 }
 
-bool topk_inspect_chunked(topk_dataset *dataset, hid_t creation, bool is_source,
-                          topk_message *error) {
-  topk_description *description = &dataset->description;
-  hsize_t chunk[TOPK_MAX_RANK];
-  if (H5Pget_chunk(creation, TOPK_MAX_RANK, chunk) != description->rank)
-    return TOPK_BLAME(error, dataset, " is damaged: its chunks do not match its shape");
-  for (int d = 0; d < description->rank; d++)
-    description->chunk[d] = (int64_t)chunk[d];
-  description->is_chunked = true;
-  description->chunk_bytes =
-      topk_product(description->rank, description->chunk) * description->encoding.size;
+bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *addresses,
+                          topk_message *warning, topk_message *error) {
+  hsize_t chunk[TOPK_MAX_DIMENSIONS];
+  if (H5Pget_chunk(creation, TOPK_MAX_DIMENSIONS, chunk) != storage->dimensions)
+    return TOPK_COMPLAIN_OF(error, storage->name, " is damaged: its chunks do not match its shape");
+  for (int d = 0; d < storage->dimensions; d++)
+    storage->chunk[d] = (int64_t)chunk[d];
   unsigned options = 0;
   H5Pget_chunk_opts(creation, &options);
-  dataset->has_unfiltered_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
-  dataset->method = TOPK_READ_BY_CHUNKS;
-  if (!count_chunks(dataset, error) || !inspect_filters(dataset, creation, error))
+  storage->has_unfiltered_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
+  storage->layout = TOPK_LAYOUT_CHUNKED;
+  if (!find_unwritten(storage, creation, warning, error) ||
+      !inspect_filters(storage, creation, error) || !locate_chunks(storage, addresses, error))
     return false;
-  if (!is_source && prepare_to_read_in_place(dataset))
-    return true;
-  dataset->cache = topk_cache_create(topk_filter_buffer_bytes(description->chunk_bytes));
-  return dataset->cache || TOPK_BLAME(error, dataset, " does not open: out of host memory");
+  storage->is_cached = storage->filters.count > 0 ||
+                       (!storage->addresses && topk_chunk_bytes(storage) <= SMALL_CHUNK_BYTES);
+  storage->reads_raw_chunks &= storage->is_cached;
+  return true;
 }

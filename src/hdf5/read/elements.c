@@ -1,7 +1,7 @@
 #include "elements.h"
 
 #include "hdf5/attributes.h"
-#include "hdf5/formats.h"
+#include "packing.h"
 
 static const char *name_of(const topk_encoding *encoding) {
   static const char *const integers[2][4] = {{"int8", "int16", "int32", "int64"},
@@ -49,26 +49,6 @@ const char *topk_non_numeric_content(hid_t dataset) {
   }
 }
 
-bool topk_recognise_type(hid_t type, topk_encoding *encoding) {
-  const H5T_class_t class = H5Tget_class(type);
-  const size_t size = H5Tget_size(type);
-  if (size != 1 && size != 2 && size != 4 && size != 8)
-    return false;
-  *encoding = (topk_encoding){.kind = TOPK_KIND_UNSIGNED, .size = (int)size};
-  if (class == H5T_OPAQUE)
-    return true;
-  const H5T_order_t order = H5Tget_order(type);
-  if ((order != H5T_ORDER_LE && order != H5T_ORDER_BE) || H5Tget_precision(type) != 8 * size)
-    return false;
-  encoding->swaps_bytes = size > 1 && order != H5Tget_order(H5T_NATIVE_INT);
-  if (class == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_2)
-    encoding->kind = TOPK_KIND_SIGNED;
-  const topk_format *format = class == H5T_FLOAT ? topk_format_of_type(type) : NULL;
-  if (format)
-    encoding->kind = format->kind;
-  return class == H5T_INTEGER || format;
-}
-
 /* The native type to which HDF5 converts an unusual one. */
 static hid_t converted_type(hid_t type) {
   if (H5Tget_class(type) == H5T_INTEGER)
@@ -85,10 +65,9 @@ static bool is_packed(hid_t dataset) {
 }
 
 /* Settles whether small integers and opaque elements are numbers or the bits of floats. */
-static bool apply_meaning(topk_dataset *dataset, const topk_request *request, topk_message *error) {
-  topk_encoding *encoding = &dataset->description.encoding;
+static bool apply_meaning(hid_t dataset, const char *name, const topk_request *request,
+                          bool is_opaque, topk_encoding *encoding, topk_message *error) {
   const topk_format *own = topk_format_of(encoding), *meant = topk_format_meant(request->meaning);
-  const bool is_opaque = H5Tget_class(dataset->memory_type) == H5T_OPAQUE;
   const char *stored = is_opaque ? "opaque" : name_of(encoding);
   const bool is_untyped = !own && encoding->size <= 2;
   if (is_untyped && meant && meant->size == encoding->size) {
@@ -97,21 +76,22 @@ static bool apply_meaning(topk_dataset *dataset, const topk_request *request, to
   }
   /* --type speaks of the logits. A bias follows it only where it fits. */
   if (request->role == TOPK_ROLE_LOGITS && request->meaning != TOPK_MEANING_UNKNOWN && meant != own)
-    return TOPK_BLAME(error, dataset,
-                      " has %d-byte %s elements, which cannot be --type %s: change or drop --type",
-                      encoding->size, stored, meant ? meant->name : "int");
+    return TOPK_COMPLAIN_OF(
+        error, name, " has %d-byte %s elements, which cannot be --type %s: change or drop --type",
+        encoding->size, stored, meant ? meant->name : "int");
   if (!is_untyped || request->meaning == TOPK_MEANING_INT)
     return true;
   if (is_opaque && encoding->size == 2) {
     encoding->kind = TOPK_KIND_BF16;
     return true;
   }
-  if (!is_opaque && is_packed(dataset->id))
+  if (!is_opaque && is_packed(dataset))
     return true;
-  return TOPK_BLAME(error, dataset,
-                    " has %d-byte %s elements, which may be numbers or the bits of floats: say "
-                    "which with --type %s or int",
-                    encoding->size, stored, encoding->size == 2 ? "bf16, f16" : "e4m3, e5m2");
+  return TOPK_COMPLAIN_OF(
+      error, name,
+      " has %d-byte %s elements, which may be numbers or the bits of floats: say "
+      "which with --type %s or int",
+      encoding->size, stored, encoding->size == 2 ? "bf16, f16" : "e4m3, e5m2");
 }
 
 static void choose_decoded_type(topk_description *description) {
@@ -125,37 +105,40 @@ static void choose_decoded_type(topk_description *description) {
   description->type_name = name_of(encoding);
 }
 
-bool topk_describe_elements(topk_dataset *dataset, const topk_request *request,
+bool topk_describe_elements(hid_t dataset, const char *name, const topk_request *request,
+                            topk_description *description, hid_t *memory_type,
                             topk_message *error) {
-  topk_encoding *encoding = &dataset->description.encoding;
-  const char *content = topk_non_numeric_content(dataset->id);
+  topk_encoding *encoding = &description->encoding;
+  const char *content = topk_non_numeric_content(dataset);
   if (content)
-    return TOPK_BLAME(error, dataset, " is not numeric: it holds %s; choose another dataset",
-                      content);
-  const hid_t type = H5Dget_type(dataset->id);
+    return TOPK_COMPLAIN_OF(error, name, " is not numeric: it holds %s; choose another dataset",
+                            content);
+  const hid_t type = H5Dget_type(dataset);
   const bool is_integer = H5Tget_class(type) == H5T_INTEGER;
-  const bool is_placeholder = H5Aexists(dataset->id, "MATLAB_empty") > 0;
-  dataset->is_converted = is_placeholder || !topk_recognise_type(type, encoding);
+  const bool is_placeholder = H5Aexists(dataset, "MATLAB_empty") > 0;
+  const bool is_converted = is_placeholder || !topk_recognise_type(type, encoding);
   if (is_placeholder && request->role != TOPK_ROLE_TARGETS)
-    dataset->memory_type =
-        H5Tcopy(topk_attribute_begins(dataset->id, "MATLAB_class", "single") ? H5T_NATIVE_FLOAT
-                                                                             : H5T_NATIVE_DOUBLE);
+    *memory_type =
+        H5Tcopy(topk_attribute_begins(dataset, "MATLAB_class", "single") ? H5T_NATIVE_FLOAT
+                                                                         : H5T_NATIVE_DOUBLE);
   else
-    dataset->memory_type = H5Tcopy(dataset->is_converted ? converted_type(type) : type);
+    *memory_type = H5Tcopy(is_converted ? converted_type(type) : type);
   topk_close_id(type);
-  if (!topk_recognise_type(dataset->memory_type, encoding))
-    return TOPK_BLAME(error, dataset, " has a type that cannot be read");
+  if (!topk_recognise_type(*memory_type, encoding))
+    return TOPK_COMPLAIN_OF(error, name, " has a type that cannot be read");
 
-  if (encoding->kind == TOPK_KIND_SIGNED && topk_attribute_begins(dataset->id, "_Unsigned", "true"))
+  if (encoding->kind == TOPK_KIND_SIGNED && topk_attribute_begins(dataset, "_Unsigned", "true"))
     encoding->kind = TOPK_KIND_UNSIGNED;
-  if (request->role != TOPK_ROLE_TARGETS && !apply_meaning(dataset, request, error))
+  if (request->role != TOPK_ROLE_TARGETS &&
+      !apply_meaning(dataset, name, request, H5Tget_class(*memory_type) == H5T_OPAQUE, encoding,
+                     error))
     return false;
-  if (!topk_read_packing(dataset, error))
+  if (!topk_read_packing(dataset, name, description, error))
     return false;
   if (request->role == TOPK_ROLE_TARGETS && (!is_integer || encoding->is_scaled))
-    return TOPK_BLAME(error, dataset,
-                      " cannot be the targets: store them as integers, with no scale or offset");
+    return TOPK_COMPLAIN_OF(
+        error, name, " cannot be the targets: store them as integers, with no scale or offset");
   encoding->masked_value = request->smallest ? INFINITY : -INFINITY;
-  choose_decoded_type(&dataset->description);
+  choose_decoded_type(description);
   return true;
 }

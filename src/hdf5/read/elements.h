@@ -1,20 +1,16 @@
-/* What a dataset's elements mean: its type, packing and masks. Call under the lock. */
+/* What a dataset's elements mean. Call under the lock. */
 #ifndef TOPK_HDF5_ELEMENTS_H
 #define TOPK_HDF5_ELEMENTS_H
 
-#include "dataset.h"
+#include "description.h"
+#include "hdf5/ids.h"
 
 /* What the dataset holds, in a word or two, or NULL if it holds numbers. */
 const char *topk_non_numeric_content(hid_t dataset);
 
-/* Sets the kind, size and byte order of a type whose bits the decoder can take as they are. */
-bool topk_recognise_type(hid_t type, topk_encoding *encoding);
-
-/* Sets the dataset's encoding and memory type. */
-bool topk_describe_elements(topk_dataset *dataset, const topk_request *request,
-                            topk_message *error);
-
-/* Adds scaling and masks to an encoding whose kind is settled. */
-bool topk_read_packing(topk_dataset *dataset, topk_message *error);
+/* Sets what the description says of elements, and the type in which to read them, which the caller
+ * closes even on failure. `name` is for messages. */
+bool topk_describe_elements(hid_t dataset, const char *name, const topk_request *request,
+                            topk_description *description, hid_t *memory_type, topk_message *error);
 
 #endif

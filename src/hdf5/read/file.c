@@ -7,6 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "hdf5/box.h"
+#include "hdf5/ids.h"
+#include "hdf5/library.h"
 #include "minifloats.h"
 
 enum { HEAD_SIZE = 128 };
@@ -161,18 +164,10 @@ void topk_file_close(topk_file *file) {
   free(file);
 }
 
-static void cut_to_folder(char *path) {
-  char *slash = strrchr(path, '/');
-  if (slash)
-    slash[slash == path] = '\0';
-  else
-    memcpy(path, ".", 2);
-}
-
-void topk_folder_of(hid_t object, char folder[PATH_MAX]) {
-  folder[0] = '\0';
-  H5Fget_name(object, folder, PATH_MAX);
-  cut_to_folder(folder);
+void topk_folder_of(const char *path, char folder[PATH_MAX]) {
+  const char *slash = strrchr(path, '/');
+  snprintf(folder, PATH_MAX, "%.*s", slash && slash > path ? (int)(slash - path) : 1,
+           slash ? path : ".");
 }
 
 static bool is_in(const char *folder, size_t length, const char *name, char found[PATH_MAX]) {
@@ -182,10 +177,11 @@ static bool is_in(const char *folder, size_t length, const char *name, char foun
 
 /* HDF5's order: the listed folders, the referring file's, the current one, and last the referring
  * file's with symbolic links followed. */
-static bool search(hid_t object, const char *name, const char *folders, char found[PATH_MAX]) {
+static bool search(const char *referrer, const char *name, const char *folders,
+                   char found[PATH_MAX]) {
   static const char origin[] = "${ORIGIN}";
   char folder[PATH_MAX], other[2 * PATH_MAX];
-  topk_folder_of(object, folder);
+  topk_folder_of(referrer, folder);
   for (const char *at = folders; at && *at; at += strspn(at, ":")) {
     const size_t length = strcspn(at, ":");
     if (is_in(at, length, name, found))
@@ -199,20 +195,18 @@ static bool search(hid_t object, const char *name, const char *folders, char fou
   }
   if (is_in(folder, strlen(folder), name, found) || is_in(".", 1, name, found))
     return true;
-  if (H5Fget_name(object, other, sizeof other) < 0 || !realpath(other, folder))
+  if (!realpath(referrer, other))
     return false;
-  cut_to_folder(folder);
+  topk_folder_of(other, folder);
   return is_in(folder, strlen(folder), name, found);
 }
 
-bool topk_file_open_referred(topk_file **file, hid_t object, const char *name, const char *variable,
-                             topk_message *error) {
-  if (name[0] == '/' && access(name, F_OK) == 0)
-    return topk_file_open(file, name, error);
-  char found[PATH_MAX];
-  if (search(object, name[0] == '/' ? strrchr(name, '/') + 1 : name, getenv(variable), found))
-    return topk_file_open(file, found, error);
-  *file = NULL;
+bool topk_find_referred(const char *referrer, const char *name, const char *variable,
+                        char found[PATH_MAX], topk_message *error) {
+  snprintf(found, PATH_MAX, "%s", name);
+  if ((name[0] == '/' && access(name, F_OK) == 0) ||
+      search(referrer, name[0] == '/' ? strrchr(name, '/') + 1 : name, getenv(variable), found))
+    return true;
   return TOPK_COMPLAIN(error,
                        "%s is missing: put it beside the file that refers to it, or name its "
                        "folder in %s",

@@ -1,31 +1,31 @@
-/* Opening files and the datasets in them, and saying why that failed. Call under the lock. */
+/* Opening files, and saying why that failed. */
 #ifndef TOPK_HDF5_FILE_H
 #define TOPK_HDF5_FILE_H
 
 #include <limits.h>
+#include <stdint.h>
 
-#include "hdf5/ids.h"
-#include "input.h"
+#include "hdf5/message.h"
 
-struct topk_file {
-  hid_t id;
+/* An HDF5 identifier is an int64_t here, which spares callers hdf5.h. */
+typedef struct topk_file {
+  int64_t id;
   char path[PATH_MAX];
-};
+} topk_file;
+
+/* These two take the lock themselves. Call the others under it. */
+bool topk_file_open(topk_file **file, const char *path, topk_message *error);
+void topk_file_close(topk_file *file);
 
 /* Ends a message with HDF5's cause for refusing some metadata, and what that suggests. */
 void topk_add_metadata_cause(topk_message *error, const topk_message *cause);
 
-/* Puts in `folder` the folder of the file that holds the object. */
-void topk_folder_of(hid_t object, char folder[PATH_MAX]);
+/* The folder of a file. */
+void topk_folder_of(const char *path, char folder[PATH_MAX]);
 
-/* Opens the file that `object` refers to as `name`, from the places where HDF5 looks for it.
+/* Finds the file that the file `referrer` calls `name`, in the places where HDF5 looks for it.
  * `variable` names the environment's list of folders. */
-bool topk_file_open_referred(topk_file **file, hid_t object, const char *name, const char *variable,
-                             topk_message *error);
-
-/* Applies the rule for the default dataset. The caller frees the path. */
-bool topk_default_path(const topk_file *file, char **path, topk_message *error);
-
-bool topk_open_path(const topk_file *file, const char *path, hid_t *dataset, topk_message *error);
+bool topk_find_referred(const char *referrer, const char *name, const char *variable,
+                        char found[PATH_MAX], topk_message *error);
 
 #endif

@@ -1,53 +1,55 @@
-/* Finding a dataset: by its path, or as the default one. */
+#include "find.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "elements.h"
-#include "file.h"
 #include "hdf5/attributes.h"
+#include "hdf5/library.h"
 
 enum { MOST_LISTED = 12 };
 
 /* Coordinates and single numbers describe the data, so they count only in a file with no more. */
-typedef enum standing { NOT_NUMERIC, ANCILLARY, DATA } standing;
+typedef enum priority { NOT_NUMERIC, ANCILLARY, DATA } priority;
 
-typedef struct census {
-  standing best;
-  int64_t count;      /* of the datasets that stand best */
+typedef struct candidates {
+  priority best;
+  int64_t count;      /* of the datasets of the best priority */
   topk_message names; /* of the first few */
   char *first;
-} census;
+} candidates;
 
-static standing standing_of(hid_t object) {
+static priority priority_of(hid_t object) {
   /* What does not open may be the data, and choosing it brings out the reason. */
   if (object < 0)
     return DATA;
   if (H5Iget_type(object) != H5I_DATASET || topk_non_numeric_content(object))
     return NOT_NUMERIC;
   const hid_t space = H5Dget_space(object);
-  const int rank = H5Sget_simple_extent_ndims(space);
+  const int dimensions = H5Sget_simple_extent_ndims(space);
   topk_close_id(space);
   /* netCDF-4 keeps an empty dataset for a dimension without a variable. */
   if (topk_attribute_begins(object, "NAME", "This is a netCDF dimension but not"))
     return NOT_NUMERIC;
-  return rank < 1 || topk_attribute_begins(object, "CLASS", "DIMENSION_SCALE") ? ANCILLARY : DATA;
+  return dimensions < 1 || topk_attribute_begins(object, "CLASS", "DIMENSION_SCALE") ? ANCILLARY
+                                                                                     : DATA;
 }
 
 static herr_t count_link(hid_t root, const char *name, const H5L_info_t *link, void *state) {
-  census *found = state;
+  candidates *found = state;
   /* MATLAB keeps the parts of cells and objects under these. */
   if (link->type == H5L_TYPE_SOFT || strstr(name, "#refs#") == name ||
       strstr(name, "#subsystem#") == name)
     return 0;
   const hid_t object = H5Oopen(root, name, H5P_DEFAULT);
-  const standing its = standing_of(object);
+  const priority its = priority_of(object);
   topk_close_id(object);
   if (its == NOT_NUMERIC || its < found->best)
     return 0;
   if (its > found->best) {
     free(found->first);
-    *found = (census){.best = its, .first = strdup(name)};
+    *found = (candidates){.best = its, .first = strdup(name)};
   }
   if (found->count < MOST_LISTED)
     topk_message_add(&found->names, "%s/%s", found->count ? ", " : "", name);
@@ -55,8 +57,8 @@ static herr_t count_link(hid_t root, const char *name, const H5L_info_t *link, v
   return 0;
 }
 
-static bool take_census(const topk_file *file, census *found, topk_message *error) {
-  *found = (census){0};
+static bool list_candidates(const topk_file *file, candidates *found, topk_message *error) {
+  *found = (candidates){0};
   if (H5Lvisit(file->id, H5_INDEX_NAME, H5_ITER_INC, count_link, found) < 0) {
     const topk_message cause = topk_hdf5_cause();
     topk_message_set(error, "%s", file->path);
@@ -78,10 +80,10 @@ static bool has_logits(const topk_file *file) {
 }
 
 bool topk_default_path(const topk_file *file, char **path, topk_message *error) {
-  census found = {.count = 1};
+  candidates found = {.count = 1};
   if (has_logits(file))
     found.first = strdup("logits");
-  else if (!take_census(file, &found, error))
+  else if (!list_candidates(file, &found, error))
     found.count = -1;
   if (found.count == 1 && found.first) {
     *path = found.first;
@@ -99,9 +101,9 @@ bool topk_default_path(const topk_file *file, char **path, topk_message *error) 
 }
 
 static void add_choices(const topk_file *file, topk_message *error) {
-  census found;
+  candidates found;
   topk_message unused;
-  if (take_census(file, &found, &unused))
+  if (list_candidates(file, &found, &unused))
     topk_message_add(error, "; its numeric datasets: %s", found.count ? found.names.text : "none");
   free(found.first);
 }
@@ -118,9 +120,11 @@ static void explain_link(const topk_file *file, const char *path, const topk_mes
     topk_add_metadata_cause(error, cause);
   } else if (link.type == H5L_TYPE_EXTERNAL && link.u.val_size < sizeof value &&
              H5Lunpack_elink_val(value, link.u.val_size, NULL, &other_name, &other_path) >= 0) {
-    topk_file *other;
+    topk_file *other = NULL;
     topk_message reason = *cause;
-    topk_file_open_referred(&other, file->id, other_name, "HDF5_EXT_PREFIX", &reason);
+    char found[PATH_MAX];
+    if (topk_find_referred(file->path, other_name, "HDF5_EXT_PREFIX", found, &reason))
+      topk_file_open(&other, found, &reason);
     topk_file_close(other);
     topk_message_add(error, " links to %s in %s, which does not open: %s", other_path, other_name,
                      reason.text);
@@ -150,10 +154,13 @@ static void explain_path(const topk_file *file, const char *path, topk_message *
   add_choices(file, error);
 }
 
-bool topk_open_path(const topk_file *file, const char *path, hid_t *dataset, topk_message *error) {
+bool topk_open_path(const topk_file *file, const char *path, const char *external_folder,
+                    hid_t *dataset, topk_message *error) {
   /* Readers keep decoded chunks themselves. */
   const hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
   H5Pset_chunk_cache(access, 1, 0, 1);
+  if (external_folder)
+    H5Pset_efile_prefix(access, external_folder);
   *dataset = H5Dopen2(file->id, path, access);
   topk_close_id(access);
   if (*dataset < 0)

@@ -1,8 +1,14 @@
-/* The CF conventions' attributes for scaling and masking. */
+#include "packing.h"
+
 #include <stdlib.h>
 
-#include "elements.h"
 #include "hdf5/attributes.h"
+
+typedef struct packed_dataset {
+  hid_t id;
+  const char *name;
+  topk_encoding *encoding;
+} packed_dataset;
 
 typedef struct numbers {
   int count;
@@ -38,7 +44,7 @@ static bool parse_text(hid_t dataset, const char *name, double *value) {
 }
 
 /* An absent attribute has no numbers. */
-static bool read_numbers(const topk_dataset *dataset, const char *name, int least, int most,
+static bool read_numbers(const packed_dataset *dataset, const char *name, int least, int most,
                          const topk_encoding *like, numbers *found, topk_message *error) {
   *found = (numbers){0};
   const hid_t attribute = topk_open_attribute(dataset->id, name);
@@ -51,8 +57,9 @@ static bool read_numbers(const topk_dataset *dataset, const char *name, int leas
       (parse_text(dataset->id, name, found->values) || read_values(attribute, like, found));
   topk_close_id(attribute);
   if (!is_read)
-    return TOPK_BLAME(error, dataset, " has a %s that is not %s%d number%s: correct or remove it",
-                      name, least < most ? "at most " : "", most, most > 1 ? "s" : "");
+    return TOPK_COMPLAIN_OF(error, dataset->name,
+                            " has a %s that is not %s%d number%s: correct or remove it", name,
+                            least < most ? "at most " : "", most, most > 1 ? "s" : "");
   return true;
 }
 
@@ -67,8 +74,8 @@ static double as_stored(const topk_encoding *encoding, double value) {
   return value;
 }
 
-static bool read_scaling(topk_dataset *dataset, topk_message *error) {
-  topk_encoding *encoding = &dataset->description.encoding;
+static bool read_scaling(const packed_dataset *dataset, topk_message *error) {
+  topk_encoding *encoding = dataset->encoding;
   numbers scale, offset;
   if (!read_numbers(dataset, "scale_factor", 1, 1, NULL, &scale, error) ||
       !read_numbers(dataset, "add_offset", 1, 1, NULL, &offset, error))
@@ -78,13 +85,15 @@ static bool read_scaling(topk_dataset *dataset, topk_message *error) {
   encoding->offset = offset.count ? offset.values[0] : -0.0;
   encoding->is_scaled = encoding->scale != 1 || encoding->offset != 0;
   if (!isfinite(encoding->scale) || !isfinite(encoding->offset))
-    return TOPK_BLAME(error, dataset,
-                      " has a scale_factor or add_offset that is not finite: correct or remove it");
+    return TOPK_COMPLAIN_OF(
+        error, dataset->name,
+        " has a scale_factor or add_offset that is not finite: correct or remove it");
   return true;
 }
 
-static bool read_missing(topk_dataset *dataset, const char *name, int most, topk_message *error) {
-  topk_encoding *encoding = &dataset->description.encoding;
+static bool read_missing(const packed_dataset *dataset, const char *name, int most,
+                         topk_message *error) {
+  topk_encoding *encoding = dataset->encoding;
   numbers missing;
   if (!read_numbers(dataset, name, 0, most, encoding, &missing, error))
     return false;
@@ -99,8 +108,8 @@ static bool read_missing(topk_dataset *dataset, const char *name, int most, topk
   return true;
 }
 
-static bool read_valid_range(topk_dataset *dataset, topk_message *error) {
-  topk_encoding *encoding = &dataset->description.encoding;
+static bool read_valid_range(const packed_dataset *dataset, topk_message *error) {
+  topk_encoding *encoding = dataset->encoding;
   numbers least, most, range;
   if (!read_numbers(dataset, "valid_min", 1, 1, encoding, &least, error) ||
       !read_numbers(dataset, "valid_max", 1, 1, encoding, &most, error) ||
@@ -113,20 +122,37 @@ static bool read_valid_range(topk_dataset *dataset, topk_message *error) {
   encoding->valid_min = as_stored(encoding, low);
   encoding->valid_max = as_stored(encoding, high);
   if (low > high)
-    return TOPK_BLAME(error, dataset,
-                      " has a valid range from %g to %g, which masks everything: correct "
-                      "valid_min, valid_max or valid_range",
-                      low, high);
+    return TOPK_COMPLAIN_OF(error, dataset->name,
+                            " has a valid range from %g to %g, which masks everything: correct "
+                            "valid_min, valid_max or valid_range",
+                            low, high);
   return true;
 }
 
-bool topk_read_packing(topk_dataset *dataset, topk_message *error) {
-  topk_encoding *encoding = &dataset->description.encoding;
-  if (!read_scaling(dataset, error) || !read_missing(dataset, "_FillValue", 1, error) ||
-      !read_missing(dataset, "missing_value", TOPK_MAX_MISSING_VALUES - 1, error) ||
-      !read_valid_range(dataset, error))
+/* Files often say one thing twice, and the decoder is quickest with one missing value. */
+static void drop_repeats(topk_encoding *encoding) {
+  topk_encoding kept = *encoding;
+  kept.missing_count = 0;
+  for (int i = 0; i < encoding->missing_count; i++)
+    if (!topk_is_missing(&kept, encoding->missing[i]))
+      kept.missing[kept.missing_count++] = encoding->missing[i];
+  /* What lies outside the valid range needs no entry, but that case too is slower. */
+  if (kept.missing_count == 0 && encoding->is_masked)
+    kept.missing[kept.missing_count++] = encoding->valid_min > -INFINITY ? -INFINITY : INFINITY;
+  *encoding = kept;
+}
+
+bool topk_read_packing(hid_t id, const char *name, topk_description *description,
+                       topk_message *error) {
+  topk_encoding *encoding = &description->encoding;
+  const packed_dataset dataset = {id, name, encoding};
+  if (!read_scaling(&dataset, error) || !read_missing(&dataset, "_FillValue", 1, error) ||
+      !read_missing(&dataset, "missing_value", TOPK_MAX_MISSING_VALUES - 1, error) ||
+      !read_valid_range(&dataset, error))
     return false;
   encoding->is_masked = encoding->missing_count > 0 || encoding->valid_min > -INFINITY ||
                         encoding->valid_max < INFINITY;
+  description->declared = *encoding;
+  drop_repeats(encoding);
   return true;
 }

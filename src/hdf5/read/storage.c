@@ -2,152 +2,186 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "methods.h"
-#include "virtual.h"
+#include "arguments.h"
+#include "find.h"
+#include "hdf5/library.h"
 
-/* HDF5's buffers for converting types and for gathering short runs. */
-enum { H5DREAD_BYTES = 2 << 20 };
+/* For the whole process, whose limit may be 256 descriptors. An open HDF5 file also takes about a
+ * megabyte. */
+enum { MOST_OPEN_DATASETS = 24, MOST_KEPT_DESCRIPTORS = 48 };
 
-bool topk_reopen(topk_dataset *dataset, hid_t access, topk_message *error) {
-  topk_close_id(dataset->id);
-  dataset->id = H5Dopen2(dataset->file->id, dataset->path, access);
-  if (dataset->id >= 0)
-    return true;
-  const topk_message cause = topk_hdf5_cause();
-  return TOPK_BLAME(error, dataset, " does not open again: %s", cause.text);
+/* The least recently used is first. */
+static TAILQ_HEAD(, topk_storage) open_datasets = TAILQ_HEAD_INITIALIZER(open_datasets);
+static int open_count;
+static int kept_descriptors;
+
+void topk_storage_close(topk_storage *storage) {
+  if (storage->id <= 0)
+    return;
+  topk_close_id(storage->id);
+  storage->id = 0;
+  TAILQ_REMOVE(&open_datasets, storage, in_open);
+  open_count--;
 }
 
-bool topk_refuse_never_written(const topk_dataset *dataset, topk_message *error) {
-  return TOPK_BLAME(error, dataset,
-                    " was created but never written: check that its writer ran to the end");
-}
-
-bool topk_borrow_descriptor(topk_dataset *dataset) {
-  const hid_t file = H5Iget_file_id(dataset->id);
-  void *handle = NULL;
-  if (H5Fget_vfd_handle(file, H5P_DEFAULT, &handle) >= 0)
-    dataset->descriptor = fcntl(*(int *)handle, F_DUPFD_CLOEXEC, 0);
-  topk_close_id(file);
-  return dataset->descriptor >= 0;
-}
-
-static bool inspect_contiguous(topk_dataset *dataset, topk_message *error) {
-  if (H5Dget_storage_size(dataset->id) == 0)
-    return topk_refuse_never_written(dataset, error);
-  const haddr_t offset = H5Dget_offset(dataset->id);
-  if (dataset->is_converted || offset > INT64_MAX / 2 || !topk_borrow_descriptor(dataset))
-    return true;
-  dataset->method = TOPK_READ_BY_PREAD;
-  dataset->offset = (int64_t)offset;
-  struct stat status;
-  if (fstat(dataset->descriptor, &status) == 0 &&
-      status.st_size - dataset->offset < topk_stored_bytes(&dataset->description))
-    return TOPK_BLAME(error, dataset, " is truncated: the file ends first; copy or write it again");
+static bool open_in(topk_storage *storage, const topk_file *file, topk_message *error) {
+  if (open_count == MOST_OPEN_DATASETS)
+    topk_storage_close(TAILQ_FIRST(&open_datasets));
+  if (!topk_open_path(file, storage->path, storage->external_folder, &storage->id, error))
+    return false;
+  TAILQ_INSERT_TAIL(&open_datasets, storage, in_open);
+  open_count++;
   return true;
 }
 
-/* HDF5 looks for external storage in the current folder, unless told otherwise. Where it is not
- * there, this turns to the folder of the HDF5 file. */
-static bool find_external_folder(topk_dataset *dataset, hid_t creation, char folder[PATH_MAX],
-                                 topk_message *error) {
-  char name[PATH_MAX] = "";
-  H5Pget_external(creation, 0, sizeof name - 1, name, NULL, NULL);
-  const hid_t settings = H5Dget_access_plist(dataset->id);
-  H5Pget_efile_prefix(settings, folder, PATH_MAX);
-  bool is_open = true;
-  if (!folder[0] && access(name, F_OK) != 0) {
-    topk_folder_of(dataset->id, folder);
-    H5Pset_efile_prefix(settings, folder);
-    is_open = topk_reopen(dataset, settings, error);
+static bool set_data_path(topk_storage *storage, const char *path, topk_message *error) {
+  struct stat status;
+  if (stat(path, &status) != 0)
+    return TOPK_COMPLAIN(error, "cannot open %s: %s", path, strerror(errno));
+  storage->device = status.st_dev;
+  storage->inode = status.st_ino;
+  free(storage->data_path);
+  storage->data_path = strdup(path);
+  return storage->data_path || topk_lacks_memory(storage, error);
+}
+
+/* What is remembered of one file would be nonsense in another. */
+static bool check_same_file(const topk_storage *storage, const struct stat *status,
+                            topk_message *error) {
+  return (status->st_dev == storage->device && status->st_ino == storage->inode) ||
+         TOPK_COMPLAIN(error, "%s was replaced while it was being read: run the job again",
+                       storage->data_path);
+}
+
+bool topk_storage_reopen(topk_storage *storage, topk_message *error) {
+  if (storage->id > 0) {
+    TAILQ_REMOVE(&open_datasets, storage, in_open);
+    TAILQ_INSERT_TAIL(&open_datasets, storage, in_open);
+    return true;
   }
-  topk_close_id(settings);
+  struct stat status;
+  topk_file *file = NULL;
+  const bool is_open =
+      (stat(storage->data_path, &status) != 0 || check_same_file(storage, &status, error)) &&
+      topk_file_open(&file, storage->file_path, error) && open_in(storage, file, error);
+  topk_file_close(file);
   return is_open;
 }
 
-/* HDF5 reads zeros past the end of an external file, so each one's size is checked here. */
-static bool inspect_external(topk_dataset *dataset, hid_t creation, int files,
-                             topk_message *error) {
-  char folder[PATH_MAX] = "", path[2 * PATH_MAX];
-  if (!find_external_folder(dataset, creation, folder, error))
+bool topk_storage_open_descriptor(const topk_storage *storage, int *descriptor,
+                                  topk_message *error) {
+  struct stat status;
+  *descriptor = open(storage->data_path, O_RDONLY | O_CLOEXEC);
+  if (*descriptor < 0)
+    return TOPK_COMPLAIN(error, "cannot open %s: %s", storage->data_path, strerror(errno));
+  if (fstat(*descriptor, &status) != 0 || check_same_file(storage, &status, error))
+    return true;
+  close(*descriptor);
+  *descriptor = -1;
+  return false;
+}
+
+bool topk_storage_use_pread(topk_storage *storage, const char *data_path, topk_message *error) {
+  if (data_path != storage->data_path && !set_data_path(storage, data_path, error))
     return false;
-  const hid_t type = H5Dget_type(dataset->id);
-  hsize_t left = H5Tget_size(type) *
-                 (hsize_t)topk_product(dataset->description.rank, dataset->description.shape);
-  topk_close_id(type);
-  for (int i = 0; i < files && left > 0; i++) {
-    char name[PATH_MAX] = "";
-    off_t offset = 0;
-    hsize_t size = 0;
-    H5Pget_external(creation, (unsigned)i, sizeof name - 1, name, &offset, &size);
-    const bool is_relative = folder[0] && name[0] != '/';
-    snprintf(path, sizeof path, "%s%s%s", is_relative ? folder : "", is_relative ? "/" : "", name);
-    struct stat status;
-    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
-      return TOPK_BLAME(error, dataset,
-                        " is stored in %s, which does not open (%s): put it there, or name its "
-                        "folder in HDF5_EXTFILE_PREFIX",
-                        path, strerror(errno));
-    size = size < left ? size : left;
-    left -= size;
-    if (status.st_size < offset || (hsize_t)(status.st_size - offset) < size)
-      return TOPK_BLAME(error, dataset, " is stored in %s, which is truncated: copy it again",
-                        path);
-    if (!topk_inodes_add(&dataset->files, path, error))
-      return false;
-    if (i == 0 && left == 0 && !dataset->is_converted) {
-      dataset->descriptor = open(path, O_RDONLY | O_CLOEXEC);
-      dataset->offset = offset;
-    }
-  }
-  if (dataset->descriptor >= 0)
-    dataset->method = TOPK_READ_BY_PREAD;
+  if (kept_descriptors == MOST_KEPT_DESCRIPTORS)
+    return true;
+  if (!topk_storage_open_descriptor(storage, &storage->descriptor, error))
+    return false;
+  kept_descriptors++;
   return true;
 }
 
-static void describe_method(topk_dataset *dataset) {
-  topk_description *description = &dataset->description;
-  const bool is_pread = dataset->descriptor >= 0;
-  description->method_name = is_pread                    ? "pread"
-                             : dataset->reads_raw_chunks ? "raw chunks"
-                                                         : "H5Dread";
-  description->reads_in_parallel = is_pread || dataset->reads_raw_chunks;
-  description->reader_bytes = topk_scratch_bytes(dataset);
-  if (dataset->cache)
-    description->reader_bytes += topk_filter_buffer_bytes(description->chunk_bytes);
-  /* While HDF5 undoes a filter, it holds a chunk in both forms, and may overshoot the second. */
-  if (!description->reads_in_parallel)
-    description->shared_bytes =
-        H5DREAD_BYTES + 3 * description->chunk_bytes + dataset->sources.cache_bytes;
+bool topk_storage_set_shape(topk_storage *storage, int dimensions, const hsize_t *shape,
+                            topk_message *error) {
+  int64_t room = TOPK_MAX_ELEMENTS;
+  storage->dimensions = dimensions;
+  for (int d = 0; d < dimensions; d++) {
+    if (shape[d] > (hsize_t)room)
+      return TOPK_COMPLAIN_OF(error, storage->name, " is too large: the limit is 2^56 elements");
+    storage->shape[d] = (int64_t)shape[d];
+    storage->chunk[d] = 1;
+    room /= topk_max(storage->shape[d], 1);
+  }
+  return true;
 }
 
-bool topk_inspect_storage(topk_dataset *dataset, int depth, topk_message *error) {
-  const hid_t creation = H5Dget_create_plist(dataset->id);
-  if (creation < 0) {
-    const topk_message cause = topk_hdf5_cause();
-    *error = dataset->name;
-    topk_add_metadata_cause(error, &cause);
+static bool read_shape(topk_storage *storage, topk_message *error) {
+  hsize_t shape[TOPK_MAX_DIMENSIONS];
+  const hid_t space = H5Dget_space(storage->id);
+  const int dimensions = H5Sget_simple_extent_dims(space, shape, NULL);
+  const topk_message cause = topk_hdf5_cause();
+  const bool is_null = H5Sget_simple_extent_type(space) == H5S_NULL;
+  topk_close_id(space);
+  if (dimensions < 0)
+    return TOPK_COMPLAIN_OF(error, storage->name, " has a shape that cannot be read: %s",
+                            cause.text);
+  if (is_null)
+    return TOPK_COMPLAIN_OF(error, storage->name, " has no shape and no elements: write it again");
+  return topk_storage_set_shape(storage, dimensions, shape, error);
+}
+
+void topk_storage_set_type(topk_storage *storage, hid_t memory_type) {
+  const hid_t own = H5Dget_type(storage->id);
+  storage->memory_type = H5Tcopy(memory_type);
+  storage->element_size = (int)H5Tget_size(memory_type);
+  storage->is_converted = H5Tequal(own, memory_type) <= 0;
+  topk_close_id(own);
+}
+
+bool topk_storage_open(topk_storage **made, const topk_file *file, const char *path,
+                       topk_message *error) {
+  topk_storage *storage = *made = calloc(1, sizeof *storage);
+  const size_t size = strlen(path) + strlen(file->path) + sizeof "/ in ";
+  if (storage)
+    *storage = (topk_storage){.file_path = strdup(file->path),
+                              .path = malloc(size),
+                              .name = malloc(size),
+                              .descriptor = -1};
+  if (!storage || !storage->file_path || !storage->path || !storage->name)
+    return TOPK_COMPLAIN(error, "out of host memory to open %s in %s", path, file->path);
+  path += strspn(path, "/");
+  snprintf(storage->path, size, "/%s", path);
+  snprintf(storage->name, size, "/%s in %s", path, file->path);
+  char holder[PATH_MAX] = "";
+  if (!open_in(storage, file, error))
     return false;
+  H5Fget_name(storage->id, holder, sizeof holder);
+  return set_data_path(storage, holder, error) && read_shape(storage, error);
+}
+
+void topk_storage_free(topk_storage *storage) {
+  if (!storage)
+    return;
+  topk_storage_close(storage);
+  topk_close_id(storage->memory_type);
+  if (storage->descriptor >= 0) {
+    close(storage->descriptor);
+    kept_descriptors--;
   }
-  const H5D_layout_t layout = H5Pget_layout(creation);
-  const int external_files = H5Pget_external_count(creation);
-  bool is_readable = true;
-  dataset->method = TOPK_READ_BY_H5DREAD;
-  /* A virtual dataset that can grow is empty when its sources are missing. */
-  if (layout == H5D_VIRTUAL)
-    is_readable = topk_inspect_virtual(dataset, creation, depth, error);
-  else if (topk_stored_bytes(&dataset->description) == 0 || layout == H5D_COMPACT)
-    is_readable = true;
-  else if (layout == H5D_CHUNKED)
-    is_readable = topk_inspect_chunked(dataset, creation, depth > 0, error);
-  else if (external_files > 0)
-    is_readable = inspect_external(dataset, creation, external_files, error);
-  else
-    is_readable = inspect_contiguous(dataset, error);
-  topk_close_id(creation);
-  describe_method(dataset);
-  return is_readable;
+  for (int64_t i = 0; i < storage->mapping_count; i++)
+    topk_mapping_free(&storage->mappings[i]);
+  free(storage->mappings);
+  free((void *)storage->addresses);
+  free(storage->missing_filter);
+  free(storage->data_path);
+  free(storage->external_folder);
+  free(storage->name);
+  free(storage->path);
+  free(storage->file_path);
+  free(storage);
+}
+
+void topk_name_box(const topk_storage *storage, const topk_box *box, topk_message *error) {
+  topk_message_set(error, "%s cannot be read at [", storage->name);
+  for (int d = 0; d < storage->dimensions; d++)
+    topk_message_add(error, "%s%" PRId64 ":%" PRId64, d ? ", " : "", box->start[d],
+                     box->start[d] + box->count[d]);
+  topk_message_add(error, "]: ");
 }

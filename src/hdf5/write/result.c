@@ -44,8 +44,8 @@ static hid_t element_type(int field, int64_t size) {
 }
 
 static hid_t create_dataset(hid_t file, const topk_result_layout *layout, int field) {
-  int dimensions[TOPK_MAX_RANK];
-  hsize_t shape[TOPK_MAX_RANK];
+  int dimensions[TOPK_MAX_DIMENSIONS];
+  hsize_t shape[TOPK_MAX_DIMENSIONS];
   const int rank = topk_dimensions_of(layout, field, dimensions);
   for (int d = 0; d < rank; d++)
     shape[d] = (hsize_t)layout->shape[dimensions[d]];
@@ -208,8 +208,8 @@ bool topk_result_inspect(const char *path, const topk_inodes *inputs, topk_resul
 
 static bool read_box(hid_t dataset, const topk_result_layout *layout, int field,
                      const topk_box *box, void *to, topk_message *error) {
-  int dimensions[TOPK_MAX_RANK];
-  hsize_t shape[TOPK_MAX_RANK], start[TOPK_MAX_RANK], count[TOPK_MAX_RANK];
+  int dimensions[TOPK_MAX_DIMENSIONS];
+  hsize_t shape[TOPK_MAX_DIMENSIONS], start[TOPK_MAX_DIMENSIONS], count[TOPK_MAX_DIMENSIONS];
   const int rank = topk_dimensions_of(layout, field, dimensions);
   const hid_t in_file = H5Dget_space(dataset);
   bool fits = H5Sget_simple_extent_dims(in_file, shape, NULL) == rank;

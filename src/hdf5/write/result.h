@@ -26,8 +26,8 @@ typedef struct topk_attribute {
 typedef struct topk_result_layout {
   int rank;
   int axis;
-  int64_t shape[TOPK_MAX_RANK];
-  const char *labels[TOPK_MAX_RANK];        /* one that is empty or unusable is replaced */
+  int64_t shape[TOPK_MAX_DIMENSIONS];
+  const char *labels[TOPK_MAX_DIMENSIONS];  /* one that is empty or unusable is replaced */
   int64_t element_sizes[TOPK_OUTPUT_COUNT]; /* 0 for an output that is not stored */
   int64_t spare_bytes;                      /* left to the caller at the end of HDF5's part */
 } topk_result_layout;

@@ -104,10 +104,10 @@ static bool make_scale(hid_t file, const topk_result_layout *layout, int dimensi
 
 static bool attach(hid_t dataset, const topk_result_layout *layout, int field,
                    dimension_name *names, hobj_ref_t *scales) {
-  int dimensions[TOPK_MAX_RANK];
+  int dimensions[TOPK_MAX_DIMENSIONS];
   const int rank = topk_dimensions_of(layout, field, dimensions);
-  const char *labels[TOPK_MAX_RANK];
-  hvl_t lists[TOPK_MAX_RANK];
+  const char *labels[TOPK_MAX_DIMENSIONS];
+  hvl_t lists[TOPK_MAX_DIMENSIONS];
   for (int d = 0; d < rank; d++) {
     labels[d] = names[dimensions[d]];
     lists[d] = (hvl_t){1, &scales[dimensions[d]]};
@@ -119,8 +119,8 @@ static bool attach(hid_t dataset, const topk_result_layout *layout, int field,
 }
 
 bool topk_name_dimensions(hid_t file, const topk_result_layout *layout, const hid_t *datasets) {
-  dimension_name names[TOPK_MAX_RANK];
-  hobj_ref_t scales[TOPK_MAX_RANK];
+  dimension_name names[TOPK_MAX_DIMENSIONS];
+  hobj_ref_t scales[TOPK_MAX_DIMENSIONS];
   for (int d = 0; d < layout->rank; d++) {
     if (d == layout->axis || is_usable(layout, d))
       snprintf(names[d], sizeof *names, "%s", d == layout->axis ? "k" : layout->labels[d]);

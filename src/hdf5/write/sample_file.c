@@ -27,7 +27,7 @@ static bool succeeded(int64_t result, topk_message *error) {
 /* A contiguous dataset gets its place at once, so that threads can fill it with pwrite. */
 static hid_t create_dataset(hid_t file, const char *name, hid_t type,
                             const topk_sample_layout *layout, topk_message *error) {
-  hsize_t sizes[TOPK_MAX_RANK];
+  hsize_t sizes[TOPK_MAX_DIMENSIONS];
   topk_to_sizes(layout->rank, layout->shape, sizes);
   const hid_t space = H5Screate_simple(layout->rank, sizes, NULL);
   const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
@@ -129,7 +129,7 @@ bool topk_sample_put_chunk(topk_sample_file *file, const int64_t *start, void *d
     if (compress2(data, &bytes, spare, (uLong)(count * size), layout->gzip_level) != Z_OK)
       return TOPK_COMPLAIN(error, "out of memory for gzip");
   }
-  hsize_t place[TOPK_MAX_RANK];
+  hsize_t place[TOPK_MAX_DIMENSIONS];
   topk_to_sizes(layout->rank, start, place);
   topk_hdf5_lock();
   const bool is_put =

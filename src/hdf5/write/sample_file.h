@@ -9,9 +9,9 @@
 typedef struct topk_sample_layout {
   const topk_format *format;
   int rank;
-  int64_t shape[TOPK_MAX_RANK];
+  int64_t shape[TOPK_MAX_DIMENSIONS];
   bool is_chunked;
-  int64_t chunk[TOPK_MAX_RANK];
+  int64_t chunk[TOPK_MAX_DIMENSIONS];
   int gzip_level; /* with shuffle; 0 for neither */
   bool has_labels;
 } topk_sample_layout;

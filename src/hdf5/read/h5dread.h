@@ -1,0 +1,14 @@
+/* Reading through HDF5 itself. These take the lock. */
+#ifndef TOPK_HDF5_H5DREAD_H
+#define TOPK_HDF5_H5DREAD_H
+
+#include "buffers.h"
+
+bool topk_h5dread(topk_storage *storage, const topk_box *box, topk_destination to,
+                  topk_message *error);
+
+/* Reads what a mapping with selections supplies of a box of `storage`. */
+bool topk_h5dread_mapping(const topk_storage *storage, const topk_mapping *mapping,
+                          const topk_box *box, topk_destination to, topk_message *error);
+
+#endif
