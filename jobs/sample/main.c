@@ -28,7 +28,7 @@ static const char usage[] =
 
 typedef struct settings {
   topk_sample_layout layout;
-  int chunk_rank;
+  int chunk_dimensions;
   int64_t seed;
   bool forces;
   const char *output;
@@ -51,11 +51,12 @@ static bool parse_within(const char *name, const char *text, int64_t least, int6
   return true;
 }
 
-static bool parse_shape(const char *text, int *rank, int64_t *shape, topk_message *error) {
+static bool parse_shape(const char *text, int *dimensions, int64_t *shape, topk_message *error) {
   int64_t room = TOPK_MAX_ELEMENTS;
   const char *at = text;
-  for (*rank = 0; *rank < TOPK_MAX_RANK && (at = parse_number(at, &shape[*rank])); at++) {
-    room /= topk_max(shape[(*rank)++], 1);
+  for (*dimensions = 0;
+       *dimensions < TOPK_MAX_DIMENSIONS && (at = parse_number(at, &shape[*dimensions])); at++) {
+    room /= topk_max(shape[(*dimensions)++], 1);
     if (room == 0)
       return TOPK_COMPLAIN(error, "the shape %s is too large: the limit is 2^56 elements", text);
     if (!*at)
@@ -64,7 +65,7 @@ static bool parse_shape(const char *text, int *rank, int64_t *shape, topk_messag
       break;
   }
   return TOPK_COMPLAIN(error, "'%s' is not a shape: give up to %d sizes, as in 8x512x50257", text,
-                       TOPK_MAX_RANK);
+                       TOPK_MAX_DIMENSIONS);
 }
 
 static bool take_option(int option, settings *chosen, topk_message *error) {
@@ -83,7 +84,7 @@ static bool take_option(int option, settings *chosen, topk_message *error) {
     return true;
   case 'c':
     layout->is_chunked = true;
-    return parse_shape(optarg, &chosen->chunk_rank, layout->chunk, error);
+    return parse_shape(optarg, &chosen->chunk_dimensions, layout->chunk, error);
   case 'g':
     if (!parse_within("--gzip", optarg, 1, 9, &level, error))
       return false;
@@ -103,14 +104,14 @@ static bool take_option(int option, settings *chosen, topk_message *error) {
 
 static bool check_layout(const settings *chosen, topk_message *error) {
   const topk_sample_layout *layout = &chosen->layout;
-  if (layout->shape[layout->rank - 1] == 0)
+  if (layout->shape[layout->dimensions - 1] == 0)
     return TOPK_COMPLAIN(error, "the last size of SHAPE must be at least 1");
   if (!layout->is_chunked)
     return !layout->gzip_level || TOPK_COMPLAIN(error, "--gzip needs --chunks");
-  if (chosen->chunk_rank != layout->rank)
-    return TOPK_COMPLAIN(error, "--chunks must have %d sizes, as SHAPE has", layout->rank);
+  if (chosen->chunk_dimensions != layout->dimensions)
+    return TOPK_COMPLAIN(error, "--chunks must have %d sizes, as SHAPE has", layout->dimensions);
   int64_t bytes = layout->format->size;
-  for (int d = 0; d < layout->rank; d++) {
+  for (int d = 0; d < layout->dimensions; d++) {
     if (layout->chunk[d] < 1 || layout->chunk[d] > layout->shape[d])
       return TOPK_COMPLAIN(error, "each size in --chunks must be from 1 to that in SHAPE");
     bytes *= layout->chunk[d];
@@ -141,7 +142,7 @@ static bool parse(int count, char **arguments, settings *chosen, topk_message *e
   if (count - optind != 2)
     return TOPK_COMPLAIN(error, "give a SHAPE and an OUTPUT: see --help");
   chosen->output = arguments[optind + 1];
-  return parse_shape(arguments[optind], &chosen->layout.rank, chosen->layout.shape, error) &&
+  return parse_shape(arguments[optind], &chosen->layout.dimensions, chosen->layout.shape, error) &&
          check_layout(chosen, error);
 }
 

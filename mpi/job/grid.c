@@ -44,7 +44,7 @@ box_runs box_runs_of(int dimensions, const topk_box *whole, const topk_box *part
 }
 
 int64_t box_run_offset(const box_runs *runs, int64_t run) {
-  int64_t point[TOPK_MAX_RANK];
+  int64_t point[TOPK_MAX_DIMENSIONS];
   box_point(runs->dimensions, runs->part, run * runs->length, point);
   return box_offset(runs->dimensions, runs->whole, point);
 }

@@ -85,7 +85,7 @@ static void choose_cell(job_plan *plan) {
 
 /* A grid whose cells are whole along the axis, or else in every other dimension. */
 static cell_grid cut_grid(const job_problem *problem, const int64_t *cell, bool cuts_axis) {
-  int64_t sides[TOPK_MAX_RANK];
+  int64_t sides[TOPK_MAX_DIMENSIONS];
   for (int d = 0; d < problem->dimensions; d++)
     sides[d] = is_axis(problem, d) == cuts_axis ? cell[d] : problem->shape[d];
   return grid_of(problem->dimensions, &problem->region, sides);
@@ -113,7 +113,7 @@ static double cell_bytes(const job_plan *plan) {
 /* What so many chunks take in a tile's buffers. */
 static double chunks_bytes(const job_plan *plan, double chunks) {
   const topk_description *logits = logits_of(plan->problem);
-  return logits->is_chunked ? chunks * (double)product(logits->chunk, 0, logits->rank) /
+  return logits->is_chunked ? chunks * (double)product(logits->chunk, 0, logits->dimensions) /
                                   (double)plan->problem->partitions * element_bytes(plan)
                             : (double)INFINITY;
 }
@@ -414,7 +414,7 @@ bool plan_make(job_plan *plan, const job_problem *problem, const job_resources *
     topk_message_add(error, "the batches in which the job was begun");
   else if (is_filtered(plan))
     topk_message_add(error, "one chunk of %s (%s) and the results of one row", logits->path,
-                     describe_shape(logits->rank, logits->chunk).text);
+                     describe_shape(logits->dimensions, logits->chunk).text);
   else if (problem->partitions > 1)
     topk_message_add(error, "the %" PRId64 " partials and the results of one row of %s",
                      problem->partitions, logits->path);

@@ -20,8 +20,8 @@ typedef struct job_position {
 /* Where a job starts, and what gives that position its meaning. */
 typedef struct job_origin {
   job_position position;
-  int64_t cell[TOPK_MAX_RANK]; /* all 0 for a new job */
-  int64_t batch_cells;         /* binds the plan only if the position is inside a batch */
+  int64_t cell[TOPK_MAX_DIMENSIONS]; /* all 0 for a new job */
+  int64_t batch_cells;               /* binds the plan only if the position is inside a batch */
 } job_origin;
 
 /* Threads and has_gpu are the most that any rank has. */

@@ -45,7 +45,7 @@ topk_box problem_dataset_box(const job_problem *problem, dataset_id dataset, con
     const bool is_across = is_row && d != problem->end_axis - 1;
     if (dataset == DATASET_TARGETS && is_axis(problem, d))
       continue;
-    if (is_across && problem->datasets[DATASET_BIAS].about->rank == 1)
+    if (is_across && problem->datasets[DATASET_BIAS].about->dimensions == 1)
       continue;
     result.start[dimensions] = is_across ? 0 : box->start[d];
     result.count[dimensions++] = is_across ? 1 : box->count[d];
@@ -71,7 +71,7 @@ static bool open_dataset(job_problem *problem, dataset_id id, const topk_request
 static bool about_dataset(const job_problem *problem, dataset_id id, topk_message *error) {
   const topk_description *about = problem->datasets[id].about;
   topk_message_add(error, " (%s in %s is %s)", about->path, problem->options.input,
-                   describe_shape(about->rank, about->shape).text);
+                   describe_shape(about->dimensions, about->shape).text);
   return false;
 }
 
@@ -79,7 +79,7 @@ static bool take_axis(job_problem *problem, topk_message *error) {
   job_options *options = &problem->options;
   const topk_description *logits = logits_of(problem);
   const int summed = options->sums_partials;
-  const int dimensions = logits->rank - summed;
+  const int dimensions = logits->dimensions - summed;
   problem->dimensions = dimensions;
   problem->shape = logits->shape + summed;
   problem->chunk = logits->chunk + summed;
@@ -162,8 +162,8 @@ static bool fits(const job_problem *problem, dataset_id id, int dimensions, topk
   whole.count[problem->first_axis] = problem->region.count[problem->first_axis];
   const topk_box cut = problem_dataset_box(problem, id, &whole);
   const size_t bytes = (size_t)dimensions * sizeof *about->shape;
-  return about->rank == dimensions && (memcmp(about->shape, expected->count, bytes) == 0 ||
-                                       memcmp(about->shape, cut.count, bytes) == 0);
+  return about->dimensions == dimensions && (memcmp(about->shape, expected->count, bytes) == 0 ||
+                                             memcmp(about->shape, cut.count, bytes) == 0);
 }
 
 static bool open_bias(job_problem *problem, topk_message *error) {
@@ -175,7 +175,8 @@ static bool open_bias(job_problem *problem, topk_message *error) {
   options->bias = bias->about->path;
   topk_box expected;
   problem->bias_is_row = !fits(problem, DATASET_BIAS, problem->dimensions, &expected);
-  if (!fits(problem, DATASET_BIAS, bias->about->rank == 1 ? 1 : problem->dimensions, &expected)) {
+  if (!fits(problem, DATASET_BIAS, bias->about->dimensions == 1 ? 1 : problem->dimensions,
+            &expected)) {
     topk_message_set(error, "--bias must be shaped as the sum, %s, or be one row of %" PRId64,
                      describe_shape(problem->dimensions, problem->shape).text,
                      problem->shape[problem->end_axis - 1]);

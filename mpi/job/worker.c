@@ -43,12 +43,12 @@ static bool read_targets(job_worker *worker, const topk_box *band, topk_message 
       targets[at] = -1;
     if (targets[at] < problem->columns)
       continue;
-    int64_t point[TOPK_MAX_RANK];
-    box_point(about->rank, &box, at, point);
+    int64_t point[TOPK_MAX_DIMENSIONS];
+    box_point(about->dimensions, &box, at, point);
     return FAIL(error,
                 "target %" PRId64 " at %s[%s] in %s is past a row's last index, %" PRId64
                 "; targets count from 0, and --ignore-target skips a padding id",
-                targets[at], about->path, describe_point(about->rank, point).text,
+                targets[at], about->path, describe_point(about->dimensions, point).text,
                 problem->options.input, problem->columns - 1);
   }
   return true;

@@ -25,11 +25,11 @@ int64_t layout_bytes(const job_problem *problem, int field) {
 topk_result_layout layout_of(const job_problem *problem) {
   const topk_description *logits = logits_of(problem);
   const topk_box lists = problem_with_length(problem, &problem->region, problem->options.k);
-  topk_result_layout layout = {.rank = problem->options.all_axes ? 1 : problem->dimensions,
+  topk_result_layout layout = {.dimensions = problem->options.all_axes ? 1 : problem->dimensions,
                                .axis = problem->first_axis};
-  for (int d = 0; d < layout.rank; d++) {
+  for (int d = 0; d < layout.dimensions; d++) {
     layout.shape[d] = lists.count[d];
-    layout.labels[d] = logits->labels[d + logits->rank - problem->dimensions];
+    layout.labels[d] = logits->labels[d + logits->dimensions - problem->dimensions];
   }
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     layout.element_sizes[field] = results_element_size(problem, field);
@@ -91,7 +91,7 @@ bool layout_create(job_part *part, const job_problem *problem, const job_fingerp
       INTEGER("columns", problem->columns),
       INTEGER("first_row", options->first_row),
       TEXT("source", options->input),
-      {.name = "source_shape", .integers = logits->shape, .count = logits->rank},
+      {.name = "source_shape", .integers = logits->shape, .count = logits->dimensions},
       TEXT("source_files", files),
       TEXT("dataset", logits->path),
       TEXT("command", command),

@@ -69,7 +69,7 @@ static int64_t place_bytes(const job_plan *plan) {
 static int64_t upload_bytes(const job_plan *plan) {
   const topk_description *about = logits_of(plan->problem);
   return topk_min(topk_max(topk_min(READ_BYTES, plan->tile_bytes / 2),
-                           product(about->chunk, 0, about->rank) * about->encoding.size),
+                           product(about->chunk, 0, about->dimensions) * about->encoding.size),
                   tile_elements(plan) * stored_size(plan->problem));
 }
 
@@ -141,10 +141,10 @@ static bool read_logits(file_source *source, const topk_box *box, void *to, topk
 static bool upload_logits(file_source *source, const topk_box *box, topk_message *error) {
   const topk_description *about = logits_of(source->base.plan->problem);
   topk_context *context = source->base.context;
-  const cell_grid chunks = grid_of(about->rank, box, about->chunk);
+  const cell_grid chunks = grid_of(about->dimensions, box, about->chunk);
   const int64_t size = about->encoding.size;
   const int64_t fitting =
-      upload_bytes(source->base.plan) / size / grid_cell_size(&chunks, 0, about->rank);
+      upload_bytes(source->base.plan) / size / grid_cell_size(&chunks, 0, about->dimensions);
   for (int64_t chunk = 0; chunk < chunks.cells;) {
     topk_box part;
     chunk += grid_take(&chunks, chunk, fitting, &part);
@@ -152,7 +152,7 @@ static bool upload_logits(file_source *source, const topk_box *box, topk_message
     if (!succeeded(topk_upload_wait(context, upload), context, error) ||
         !read_logits(source, &part, upload->memory, error))
       return false;
-    const box_runs runs = box_runs_of(about->rank, box, &part);
+    const box_runs runs = box_runs_of(about->dimensions, box, &part);
     const int64_t width = runs.length * size, height = runs.evenly_spaced;
     const int64_t pitch =
         height > 1 ? (box_run_offset(&runs, 1) - box_run_offset(&runs, 0)) * size : width;

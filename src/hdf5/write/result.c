@@ -44,12 +44,12 @@ static hid_t element_type(int field, int64_t size) {
 }
 
 static hid_t create_dataset(hid_t file, const topk_result_layout *layout, int field) {
-  int dimensions[TOPK_MAX_RANK];
-  hsize_t shape[TOPK_MAX_RANK];
-  const int rank = topk_dimensions_of(layout, field, dimensions);
-  for (int d = 0; d < rank; d++)
-    shape[d] = (hsize_t)layout->shape[dimensions[d]];
-  const hid_t space = H5Screate_simple(rank, shape, NULL);
+  int kept[TOPK_MAX_DIMENSIONS];
+  hsize_t shape[TOPK_MAX_DIMENSIONS];
+  const int dimensions = topk_dimensions_of(layout, field, kept);
+  for (int d = 0; d < dimensions; d++)
+    shape[d] = (hsize_t)layout->shape[kept[d]];
+  const hid_t space = H5Screate_simple(dimensions, shape, NULL);
   const hid_t type = element_type(field, layout->element_sizes[field]);
   const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
@@ -208,22 +208,22 @@ bool topk_result_inspect(const char *path, const topk_inodes *inputs, topk_resul
 
 static bool read_box(hid_t dataset, const topk_result_layout *layout, int field,
                      const topk_box *box, void *to, topk_message *error) {
-  int dimensions[TOPK_MAX_RANK];
-  hsize_t shape[TOPK_MAX_RANK], start[TOPK_MAX_RANK], count[TOPK_MAX_RANK];
-  const int rank = topk_dimensions_of(layout, field, dimensions);
+  int kept[TOPK_MAX_DIMENSIONS];
+  hsize_t shape[TOPK_MAX_DIMENSIONS], start[TOPK_MAX_DIMENSIONS], count[TOPK_MAX_DIMENSIONS];
+  const int dimensions = topk_dimensions_of(layout, field, kept);
   const hid_t in_file = H5Dget_space(dataset);
-  bool fits = H5Sget_simple_extent_dims(in_file, shape, NULL) == rank;
-  for (int d = 0; d < rank; d++) {
-    fits = fits && shape[d] == (hsize_t)layout->shape[dimensions[d]];
-    start[d] = (hsize_t)box->start[dimensions[d]];
-    count[d] = (hsize_t)box->count[dimensions[d]];
+  bool fits = H5Sget_simple_extent_dims(in_file, shape, NULL) == dimensions;
+  for (int d = 0; d < dimensions; d++) {
+    fits = fits && shape[d] == (hsize_t)layout->shape[kept[d]];
+    start[d] = (hsize_t)box->start[kept[d]];
+    count[d] = (hsize_t)box->count[kept[d]];
   }
-  const hid_t in_memory = H5Screate_simple(rank, count, NULL);
+  const hid_t in_memory = H5Screate_simple(dimensions, count, NULL);
   const hid_t type = topk_output_is_integer(field) ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE;
-  const bool ok =
-      fits &&
-      (rank == 0 || H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&
-      H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to) >= 0;
+  const bool ok = fits &&
+                  (dimensions == 0 ||
+                   H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&
+                  H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to) >= 0;
   if (!ok)
     *error = fits ? topk_hdf5_cause() : (topk_message){"its shape has been changed"};
   topk_close_id(in_memory);

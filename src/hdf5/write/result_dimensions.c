@@ -35,12 +35,12 @@ hid_t topk_text_type(void) {
   return type;
 }
 
-int topk_dimensions_of(const topk_result_layout *layout, int field, int *dimensions) {
-  int rank = 0;
-  for (int d = 0; d < layout->rank; d++)
+int topk_dimensions_of(const topk_result_layout *layout, int field, int *kept) {
+  int dimensions = 0;
+  for (int d = 0; d < layout->dimensions; d++)
     if (d != layout->axis || topk_output_is_list(field))
-      dimensions[rank++] = d;
-  return rank;
+      kept[dimensions++] = d;
+  return dimensions;
 }
 
 /* A scale is a dataset at the root, so its name must be free there. The names of the first
@@ -104,24 +104,24 @@ static bool make_scale(hid_t file, const topk_result_layout *layout, int dimensi
 
 static bool attach(hid_t dataset, const topk_result_layout *layout, int field,
                    dimension_name *names, hobj_ref_t *scales) {
-  int dimensions[TOPK_MAX_RANK];
-  const int rank = topk_dimensions_of(layout, field, dimensions);
-  const char *labels[TOPK_MAX_RANK];
-  hvl_t lists[TOPK_MAX_RANK];
-  for (int d = 0; d < rank; d++) {
-    labels[d] = names[dimensions[d]];
-    lists[d] = (hvl_t){1, &scales[dimensions[d]]};
+  int kept[TOPK_MAX_DIMENSIONS];
+  const int dimensions = topk_dimensions_of(layout, field, kept);
+  const char *labels[TOPK_MAX_DIMENSIONS];
+  hvl_t lists[TOPK_MAX_DIMENSIONS];
+  for (int d = 0; d < dimensions; d++) {
+    labels[d] = names[kept[d]];
+    lists[d] = (hvl_t){1, &scales[kept[d]]};
   }
-  return rank == 0 ||
-         (topk_write_attribute(dataset, "DIMENSION_LABELS", topk_text_type(), rank, labels) &&
-          topk_write_attribute(dataset, "DIMENSION_LIST", H5Tvlen_create(H5T_STD_REF_OBJ), rank,
-                               lists));
+  return dimensions == 0 ||
+         (topk_write_attribute(dataset, "DIMENSION_LABELS", topk_text_type(), dimensions, labels) &&
+          topk_write_attribute(dataset, "DIMENSION_LIST", H5Tvlen_create(H5T_STD_REF_OBJ),
+                               dimensions, lists));
 }
 
 bool topk_name_dimensions(hid_t file, const topk_result_layout *layout, const hid_t *datasets) {
-  dimension_name names[TOPK_MAX_RANK];
-  hobj_ref_t scales[TOPK_MAX_RANK];
-  for (int d = 0; d < layout->rank; d++) {
+  dimension_name names[TOPK_MAX_DIMENSIONS];
+  hobj_ref_t scales[TOPK_MAX_DIMENSIONS];
+  for (int d = 0; d < layout->dimensions; d++) {
     if (d == layout->axis || is_usable(layout, d))
       snprintf(names[d], sizeof *names, "%s", d == layout->axis ? "k" : layout->labels[d]);
     else

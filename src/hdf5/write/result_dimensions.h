@@ -10,7 +10,7 @@
 bool topk_name_dimensions(hid_t file, const topk_result_layout *layout, const hid_t *datasets);
 
 /* The layout's dimensions that an output has. Returns how many. */
-int topk_dimensions_of(const topk_result_layout *layout, int field, int *dimensions);
+int topk_dimensions_of(const topk_result_layout *layout, int field, int *kept);
 
 /* Closes an identifier, and keeps the cause of an earlier failure. */
 void topk_close_quietly(hid_t id);

@@ -27,15 +27,15 @@ static bool succeeded(int64_t result, topk_message *error) {
 /* A contiguous dataset gets its place at once, so that threads can fill it with pwrite. */
 static hid_t create_dataset(hid_t file, const char *name, hid_t type,
                             const topk_sample_layout *layout, topk_message *error) {
-  hsize_t sizes[TOPK_MAX_RANK];
-  topk_to_sizes(layout->rank, layout->shape, sizes);
-  const hid_t space = H5Screate_simple(layout->rank, sizes, NULL);
+  hsize_t sizes[TOPK_MAX_DIMENSIONS];
+  topk_to_sizes(layout->dimensions, layout->shape, sizes);
+  const hid_t space = H5Screate_simple(layout->dimensions, sizes, NULL);
   const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
   H5Pset_obj_track_times(creation, false);
-  topk_to_sizes(layout->rank, layout->chunk, sizes);
+  topk_to_sizes(layout->dimensions, layout->chunk, sizes);
   if (layout->is_chunked)
-    H5Pset_chunk(creation, layout->rank, sizes);
+    H5Pset_chunk(creation, layout->dimensions, sizes);
   else
     H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
   if (layout->gzip_level) {
@@ -58,7 +58,7 @@ static bool create_datasets(topk_sample_file *file, topk_message *error) {
   file->logits_offset = (int64_t)H5Dget_offset(file->logits);
   if (!file->layout.has_labels)
     return true;
-  topk_sample_layout rows = {.rank = file->layout.rank - 1};
+  topk_sample_layout rows = {.dimensions = file->layout.dimensions - 1};
   memcpy(rows.shape, file->layout.shape, sizeof rows.shape);
   const hid_t labels = create_dataset(file->id, "labels", H5T_NATIVE_INT64, &rows, error);
   file->labels_offset = (int64_t)H5Dget_offset(labels);
@@ -119,7 +119,8 @@ bool topk_sample_put_labels(topk_sample_file *file, int64_t first, int64_t count
 bool topk_sample_put_chunk(topk_sample_file *file, const int64_t *start, void *data, void *spare,
                            topk_message *error) {
   const topk_sample_layout *layout = &file->layout;
-  const int64_t count = topk_product(layout->rank, layout->chunk), size = layout->format->size;
+  const int64_t count = topk_product(layout->dimensions, layout->chunk),
+                size = layout->format->size;
   uLongf bytes = (uLongf)(count * size);
   if (layout->gzip_level) {
     for (int64_t byte = 0; byte < size; byte++)
@@ -129,8 +130,8 @@ bool topk_sample_put_chunk(topk_sample_file *file, const int64_t *start, void *d
     if (compress2(data, &bytes, spare, (uLong)(count * size), layout->gzip_level) != Z_OK)
       return TOPK_COMPLAIN(error, "out of memory for gzip");
   }
-  hsize_t place[TOPK_MAX_RANK];
-  topk_to_sizes(layout->rank, start, place);
+  hsize_t place[TOPK_MAX_DIMENSIONS];
+  topk_to_sizes(layout->dimensions, start, place);
   topk_hdf5_lock();
   const bool is_put =
       succeeded(H5Dwrite_chunk(file->logits, H5P_DEFAULT, 0, place, bytes, data), error);
