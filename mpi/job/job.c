@@ -14,7 +14,7 @@ typedef struct whole_job {
   job_plan plan;
 } whole_job;
 
-/* Collective. Until the work starts, whatever goes wrong on any rank refuses the job. */
+/* Collective. What goes wrong on any rank before the work starts refuses the job. */
 static bool all_accept(const whole_job *job, bool ok) {
   return ranks_vote(job->ranks, ok ? JOB_READY : JOB_REFUSED, NULL, job->error) == JOB_READY;
 }
@@ -29,13 +29,19 @@ static bool check_same_job(const whole_job *job) {
               job->problem.options.input);
 }
 
-static bool open_files(whole_job *job, const job_options *options) {
+static job_state open_files(whole_job *job, const job_options *options) {
+  const job_ranks *ranks = job->ranks;
+  job_problem *problem = &job->problem;
   topk_message *error = job->error;
-  return all_accept(job, problem_open(&job->problem, options, error) &&
-                             fingerprint_take(&job->fingerprint, &job->problem, error)) &&
-         all_accept(job, check_same_job(job)) &&
-         all_accept(job, job->ranks->rank != 0 ||
-                             output_open(&job->output, &job->problem, &job->fingerprint, error));
+  if (!all_accept(job, problem_open(problem, options, error)))
+    return JOB_REFUSED;
+  /* A damaged chunk gives the same status whether or not it is among the samples. */
+  if (ranks_agree(ranks, fingerprint_take(&job->fingerprint, problem, error), error) != JOB_READY)
+    return JOB_FAILED;
+  const bool ok = all_accept(job, check_same_job(job)) &&
+                  all_accept(job, ranks->rank != 0 ||
+                                      output_open(&job->output, problem, &job->fingerprint, error));
+  return ok ? JOB_READY : JOB_REFUSED;
 }
 
 /* Ranks that cut the job differently would wait for each other for ever. */
@@ -98,8 +104,8 @@ job_state job_execute(const job_options *options, const job_ranks *ranks, job_de
                       topk_message *error) {
   whole_job job = {.ranks = ranks, .device = device, .error = error};
   device_place(device, ranks->host_rank);
-  job_state state = JOB_REFUSED;
-  if (open_files(&job, options))
+  job_state state = open_files(&job, options);
+  if (state == JOB_READY)
     state = ranks_maximum(ranks, job.output.was_complete) ? show(&job) : do_work(&job);
   if (state == JOB_READY && job.output.was_complete && !options->quiet)
     say_line("%s is already complete", options->output);

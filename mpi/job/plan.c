@@ -86,9 +86,13 @@ static void choose_cell(job_plan *plan) {
 /* A grid whose cells are whole along the axis, or else in every other dimension. */
 static cell_grid cut_grid(const job_problem *problem, const int64_t *cell, bool cuts_axis) {
   int64_t sides[TOPK_MAX_DIMENSIONS];
-  for (int d = 0; d < problem->dimensions; d++)
+  topk_box region = problem->region;
+  for (int d = 0; d < problem->dimensions; d++) {
     sides[d] = is_axis(problem, d) == cuts_axis ? cell[d] : problem->shape[d];
-  return grid_of(problem->dimensions, &problem->region, sides);
+    /* A job with no rows still has its columns. */
+    region.count[d] = topk_max(region.count[d], cuts_axis);
+  }
+  return grid_of(problem->dimensions, &region, sides);
 }
 
 cell_grid plan_selection_grid(const job_problem *problem, const job_origin *origin) {

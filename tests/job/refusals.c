@@ -57,6 +57,15 @@ static void write_input(void) {
   PUT(file, "wide", SHAPE(65537), .data = zeros);
   PUT(file, "short", H5T_NATIVE_INT, SHAPE(3), .data = zeros);
   PUT(file, "past", H5T_NATIVE_INT, SHAPE(4), .data = (int[]){0, 7, 8, 1});
+  PUT(file, "no_rows", SHAPE(0, 8));
+  PUT(file, "no_inner", SHAPE(4, 8, 0));
+  const hid_t gzip = H5Pcreate(H5P_DATASET_CREATE);
+  SURE(H5Pset_chunk(gzip, 2, (hsize_t[]){1, 8}));
+  SURE(H5Pset_deflate(gzip, 1));
+  PUT(file, "damaged", SHAPE(4, 8), .data = ramp(), .creation = gzip);
+  const hid_t damaged = H5Dopen2(file, "damaged", H5P_DEFAULT);
+  SURE(H5Dwrite_chunk(damaged, H5P_DEFAULT, 0, (hsize_t[]){3, 0}, 8, "not gzip"));
+  SURE(H5Dclose(damaged));
   SURE(H5Fclose(file));
   free(zeros);
   const hid_t other = new_file("other.h5");
@@ -77,6 +86,17 @@ static void test_ranks_that_differ(const job_ranks *ranks) {
   late_gpu_is_full = false;
 }
 
+static void test_no_rows_is_no_error(const job_ranks *ranks) {
+  static const char *const EMPTY[] = {"-d no_rows", "-d no_inner --axis 1", "--rows 4:4",
+                                      "-d damaged --rows 2:2"};
+  for (int i = 0; i < 2 * COUNT_OF(EMPTY); i++) {
+    topk_message words;
+    topk_message_set(&words, "%s --split %s", EMPTY[i / 2], i % 2 ? "rows" : "columns");
+    expect_job(ranks, words.text, 0, "");
+    CHECK(ranks->rank != 0 || remove(OUTPUT) == 0, "%s wrote nothing", words.text);
+  }
+}
+
 void test_refusals(const job_ranks *ranks) {
   if (ranks->rank == 0)
     write_input();
@@ -85,5 +105,7 @@ void test_refusals(const job_ranks *ranks) {
   test_ranks_that_differ(ranks);
   expect_job(ranks, "--targets past --split rows", EXIT_FAILED, "rank 1 on|target 8 at /past[2]|7");
   expect_job(ranks, "--targets past --split columns", EXIT_FAILED, "target 8 at /past[2]");
+  expect_job(ranks, "-d damaged", EXIT_FAILED, "/damaged|[3:4, 0:8]|chunk is damaged");
   CHECK(ranks->rank != 0 || (!exists(OUTPUT) && !exists(PART)), "a refusal left a file");
+  test_no_rows_is_no_error(ranks);
 }
