@@ -28,7 +28,7 @@ static int64_t lay_out_device(topk_batch *batch, void *memory) {
     batch->records[i] =
         topk_carve(memory, &used, batch->selections * topk_record_size(&call->task.query));
   batch->received = topk_carve(memory, &used, incoming_bytes(batch));
-  if (call->group.context->backend->is_remote)
+  if (call->communicator.context->backend->is_remote)
     carve_outputs(batch, topk_range_length(batch->share), memory, &used, &batch->finished);
   return used;
 }
@@ -41,7 +41,7 @@ static int64_t lay_out_host(topk_batch *batch, void *memory) {
   batch->transposed =
       topk_carve(memory, &used, batch->tile.inner > 1 ? batch->selections * query->k * 8 : 0);
   batch->incoming = batch->received;
-  if (batch->call->group.context->backend->is_remote) {
+  if (batch->call->communicator.context->backend->is_remote) {
     batch->incoming = topk_carve(memory, &used, incoming_bytes(batch));
     batch->outgoing =
         topk_carve(memory, &used, batch->selections * topk_formatted_size(query, batch->format));
@@ -56,18 +56,21 @@ char *topk_batch_output(const topk_batch *batch, const topk_output *output, int 
 }
 
 topk_status topk_prepare_batch(topk_batch *batch) {
-  const topk_group *group = &batch->call->group;
+  const topk_communicator *communicator = &batch->call->communicator;
   batch->selections = batch->tile.rows * batch->tile.inner;
-  batch->round_count = topk_plan_rounds(group->rank, group->ranks, batch->call->root,
+  batch->round_count = topk_plan_rounds(communicator->rank, communicator->ranks, batch->call->root,
                                         batch->selections, batch->rounds);
   const topk_round *last = &batch->rounds[batch->round_count - 1];
   batch->share = last->selections[last->own_part];
   void *memory;
-  TOPK_TRY(topk_scratch(group->context, TOPK_SLOT_EXCHANGE, lay_out_device(batch, NULL), &memory));
+  TOPK_TRY(topk_scratch(communicator->context, TOPK_SLOT_EXCHANGE, lay_out_device(batch, NULL),
+                        &memory));
   lay_out_device(batch, memory);
-  TOPK_TRY(topk_scratch(group->context, TOPK_SLOT_MESSAGES, lay_out_host(batch, NULL), &memory));
+  TOPK_TRY(
+      topk_scratch(communicator->context, TOPK_SLOT_MESSAGES, lay_out_host(batch, NULL), &memory));
   lay_out_host(batch, memory);
-  for (int field = 0; field < TOPK_OUTPUT_COUNT && !group->context->backend->is_remote; field++)
+  for (int field = 0; field < TOPK_OUTPUT_COUNT && !communicator->context->backend->is_remote;
+       field++)
     topk_output_set(&batch->finished, field,
                     topk_batch_output(batch, &batch->outputs, field, batch->share.begin));
   return TOPK_OK;
@@ -83,14 +86,15 @@ static topk_transfer output_transfer(const topk_batch *batch, int field, int par
 /* Lists an output's transfers in a round, and returns how many there are. */
 static int list_transfers(const topk_batch *batch, const topk_round *round, int field,
                           topk_transfer *transfers) {
-  const topk_group *group = &batch->call->group;
+  const topk_communicator *communicator = &batch->call->communicator;
   int count = 0;
-  for (int part = 0; part < round->parts && topk_is_root(group, round->collector); part++)
+  for (int part = 0; part < round->parts && topk_is_root(communicator, round->collector); part++)
     if (part != round->own_part)
       transfers[count++] =
           output_transfer(batch, field, round->receivers[part], false, round->selections[part]);
   for (const int *sender = round->senders; sender < round->senders + round->sender_count; sender++)
-    if (*sender != group->rank && (round->collector == TOPK_MPI_ALL || round->collector == *sender))
+    if (*sender != communicator->rank &&
+        (round->collector == TOPK_MPI_ALL || round->collector == *sender))
       transfers[count++] =
           output_transfer(batch, field, *sender, true, round->selections[round->own_part]);
   return count;
@@ -100,14 +104,15 @@ _Static_assert(TOPK_OUTPUT_COUNT *(TOPK_MAX_SENDERS + TOPK_MAX_PARTS) <= TOPK_MA
                "a round's outputs must fit in one set of transfers");
 
 topk_status topk_gather_outputs(const topk_batch *batch) {
-  const topk_group *group = &batch->call->group;
+  const topk_communicator *communicator = &batch->call->communicator;
   for (int round = batch->round_count; round-- > 0;) {
     topk_transfer transfers[TOPK_MAX_TRANSFERS];
     int count = 0;
     for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
       if (batch->delivered.wanted >> field & 1)
         count += list_transfers(batch, &batch->rounds[round], field, transfers + count);
-    TOPK_TRY(topk_transfer_all(group->context, group->comm, TOPK_EXCHANGE_TAG, transfers, count));
+    TOPK_TRY(topk_transfer_all(communicator->context, communicator->comm, TOPK_EXCHANGE_TAG,
+                               transfers, count));
   }
   return TOPK_OK;
 }
@@ -120,13 +125,13 @@ static void transpose(const topk_batch *batch, int field) {
   const char *from = memcpy(batch->transposed, output, (size_t)(batch->selections * k * size));
   for (int64_t selection = 0; selection < batch->selections; selection++) {
     char *to = output + (selection / inner * inner * k + selection % inner) * size;
-    for (int64_t rank = 0; rank < k; rank++, from += size, to += inner * size)
+    for (int64_t nth = 0; nth < k; nth++, from += size, to += inner * size)
       size == 8 ? memcpy(to, from, 8) : memcpy(to, from, 4);
   }
 }
 
 topk_status topk_deliver_batch(const topk_batch *batch) {
-  topk_context *context = batch->call->group.context;
+  topk_context *context = batch->call->communicator.context;
   for (int field = 0; field < TOPK_OUTPUT_COUNT && batch->tile.inner > 1; field++)
     if (topk_output_is_list(field) && topk_output_get(&batch->call->task.sink.output, field))
       transpose(batch, field);

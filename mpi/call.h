@@ -2,12 +2,12 @@
 #ifndef TOPK_CALL_H
 #define TOPK_CALL_H
 
-#include "group.h"
+#include "communicator.h"
 #include "ranges.h"
 #include "topk_mpi.h"
 
 typedef struct topk_call {
-  topk_group group;
+  topk_communicator communicator;
   int root;            /* a rank, or TOPK_MPI_ALL */
   topk_task task;      /* this rank's, with its own outputs as the sink */
   const void *records; /* a partial's, in place of the task's data; else NULL */
@@ -33,8 +33,8 @@ enum {
   TOPK_HAS_DEVICE_OUTPUT = 64 /* whose delivery can fail */
 };
 
-static inline bool topk_is_root(const topk_group *group, int root) {
-  return root == TOPK_MPI_ALL || root == group->rank;
+static inline bool topk_is_root(const topk_communicator *communicator, int root) {
+  return root == TOPK_MPI_ALL || root == communicator->rank;
 }
 
 /* The query with only those outputs that travel. */

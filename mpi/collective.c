@@ -24,8 +24,8 @@ typedef struct progress {
   topk_status selected; /* and of making its records */
 } progress;
 
-static bool gets_output(const topk_group *group, const topk_collective *request) {
-  return request->output && topk_is_root(group, request->root);
+static bool gets_output(const topk_communicator *communicator, const topk_collective *request) {
+  return request->output && topk_is_root(communicator, request->root);
 }
 
 static uint64_t hash_words(const int64_t *words, size_t count) {
@@ -58,7 +58,7 @@ static topk_status take_partial(const topk_partial *partial, progress *own) {
 }
 
 static topk_status take_slab(const topk_collective *request, unsigned wanted, progress *own) {
-  topk_context *context = own->call.group.context;
+  topk_context *context = own->call.communicator.context;
   topk_task *task = &own->call.task;
   TOPK_REQUIRE_CONTEXT(context);
   TOPK_TRY(topk_make_task(context, request->input, request->options, wanted, task));
@@ -71,17 +71,18 @@ static topk_status take_slab(const topk_collective *request, unsigned wanted, pr
 }
 
 static topk_status take_output(const topk_collective *request, progress *own) {
-  const topk_group *group = &own->call.group;
-  topk_context *context = group->context;
-  if (request->root == group->rank && !request->output)
+  const topk_communicator *communicator = &own->call.communicator;
+  topk_context *context = communicator->context;
+  if (request->root == communicator->rank && !request->output)
     return TOPK_REFUSE(context, "output is NULL on the root");
-  if (!gets_output(group, request))
+  if (!gets_output(communicator, request))
     return TOPK_OK;
   own->call.task.sink.output = *request->output;
   TOPK_TRY(topk_check_output(context, &own->call.task.query, request->output));
   if (topk_check_outputs_apart(context, &own->call.task) != TOPK_OK)
     own->terms.flags |= TOPK_OUTPUTS_OVERLAP;
-  for (int field = 0; field < TOPK_OUTPUT_COUNT && context->backend->is_remote && group->ranks > 1;
+  for (int field = 0;
+       field < TOPK_OUTPUT_COUNT && context->backend->is_remote && communicator->ranks > 1;
        field++) {
     const void *output = topk_output_get(request->output, field);
     bool is_on_device = false;
@@ -92,17 +93,17 @@ static topk_status take_output(const topk_collective *request, progress *own) {
   return TOPK_OK;
 }
 
-static bool is_valid_root(const topk_group *group, int root) {
-  return root >= TOPK_MPI_ALL && root < group->ranks;
+static bool is_valid_root(const topk_communicator *communicator, int root) {
+  return root >= TOPK_MPI_ALL && root < communicator->ranks;
 }
 
 static topk_status check_request(const topk_collective *request, unsigned wanted, progress *own) {
-  const topk_group *group = &own->call.group;
+  const topk_communicator *communicator = &own->call.communicator;
   TOPK_TRY(request->status);
-  if (!is_valid_root(group, request->root))
-    return TOPK_REFUSE(group->context,
+  if (!is_valid_root(communicator, request->root))
+    return TOPK_REFUSE(communicator->context,
                        "root is %d, but must be TOPK_MPI_ALL or a rank from 0 to %d", request->root,
-                       group->ranks - 1);
+                       communicator->ranks - 1);
   TOPK_TRY(request->finishes ? take_partial(request->partial, own)
                              : take_slab(request, wanted, own));
   TOPK_TRY(take_output(request, own));
@@ -123,7 +124,7 @@ static topk_status check_request(const topk_collective *request, unsigned wanted
                      query->unsorted};
   memcpy(words, &query->temperature, sizeof *words);
   own->terms.hash = hash_words(words, sizeof words / sizeof *words);
-  own->terms.staging_bytes = topk_staging_bytes(group->context);
+  own->terms.staging_bytes = topk_staging_bytes(communicator->context);
   for (int64_t i = 0; i < own->ranges.count; i++)
     own->terms.hull = (topk_range){topk_min(own->terms.hull.begin, own->ranges.items[i].begin),
                                    topk_max(own->terms.hull.end, own->ranges.items[i].end)};
@@ -131,16 +132,17 @@ static topk_status check_request(const topk_collective *request, unsigned wanted
 }
 
 /* Checks this rank's arguments for a call that computes these outputs. */
-static void take_request(const topk_group *group, const topk_collective *request, unsigned wanted,
-                         progress *own) {
-  *own = (progress){.call = {*group, request->root}, .terms.hull = {INT64_MAX, 0}};
-  own->terms.delivered = gets_output(group, request) ? topk_output_wanted(request->output) : 0;
-  own->checked = topk_group_blame(group, check_request(request, wanted, own));
+static void take_request(const topk_communicator *communicator, const topk_collective *request,
+                         unsigned wanted, progress *own) {
+  *own = (progress){.call = {*communicator, request->root}, .terms.hull = {INT64_MAX, 0}};
+  own->terms.delivered =
+      gets_output(communicator, request) ? topk_output_wanted(request->output) : 0;
+  own->checked = topk_blame_rank(communicator, check_request(request, wanted, own));
 }
 
 static bool is_worth_guessing(const topk_call *call) {
   const topk_task *task = &call->task;
-  const bool is_remote = call->group.context->backend->is_remote;
+  const bool is_remote = call->communicator.context->backend->is_remote;
   /* Targets that this call does not need may not be there to read. */
   return call->records || (task->query.wanted && !task->targets &&
                            task->rows * task->inner * task->columns <=
@@ -152,7 +154,7 @@ static topk_status meet(progress *own, bool is_guess, topk_terms_message *all) {
   const bool loads = own->checked == TOPK_OK && own->selected == TOPK_OK && topk_is_short(call) &&
                      (!is_guess || is_worth_guessing(call));
   if (loads)
-    own->selected = topk_group_blame(&call->group, topk_load_records(call, all));
+    own->selected = topk_blame_rank(&call->communicator, topk_load_records(call, all));
   all->terms = own->terms;
   all->terms.flags |= loads ? 0 : TOPK_RECORDS_MISSING;
   all->terms.flags |= own->checked == TOPK_OK && own->selected == TOPK_OK ? 0 : TOPK_RANK_FAILED;
@@ -167,36 +169,38 @@ static bool is_stopped(const topk_terms *terms) {
  * failure is the one reported. */
 static topk_status explain(const topk_collective *request, const progress *own) {
   enum { ROOT, NEGATED_ROOT, FINISHES, SELECTS, FACTS };
-  const topk_group *group = &own->call.group;
-  topk_context *context = group->context;
+  const topk_communicator *communicator = &own->call.communicator;
+  topk_context *context = communicator->context;
   int64_t most[FACTS] = {request->root, -(int64_t)request->root, request->finishes,
                          !request->finishes};
   TOPK_TRY(TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, most, FACTS, MPI_INT64_T, MPI_MAX,
-                         group->comm));
+                         communicator->comm));
   if (most[FINISHES] && most[SELECTS])
     return TOPK_REFUSE(context, "some ranks called topk_mpi_finish, and others topk_mpi_select");
   if (most[ROOT] != -most[NEGATED_ROOT])
     return TOPK_REFUSE(context, "the ranks differ in root (%d and %d)", (int)-most[NEGATED_ROOT],
                        (int)most[ROOT]);
   topk_task first = own->call.task;
-  TOPK_TRY(topk_broadcast(context, group->comm, 0, &first, sizeof first));
+  TOPK_TRY(topk_broadcast(context, communicator->comm, 0, &first, sizeof first));
   topk_status status = own->checked != TOPK_OK ? own->checked : own->selected;
   char mismatch[128];
   if (status == TOPK_OK &&
       topk_describe_mismatch(&first, &own->call.task, mismatch, sizeof mismatch))
-    status = TOPK_REFUSE(context, "ranks 0 and %d differ in %s", group->rank, mismatch);
-  TOPK_TRY(topk_group_agree(group, status));
+    status = TOPK_REFUSE(context, "ranks 0 and %d differ in %s", communicator->rank, mismatch);
+  TOPK_TRY(topk_agree(communicator, status));
   return TOPK_REFUSE(context, "the ranks differ in their arguments");
 }
 
 /* Leaves all ranks' terms, and a short call's outputs, in the message. A time step repeats the last
  * one's call, so the first meeting is usually the only one. */
-static topk_status agree_on_terms(const topk_group *group, const topk_collective *request,
-                                  progress *own, topk_terms_message *all) {
-  unsigned *recent = recently_wanted(group->context, request);
-  const unsigned asked = gets_output(group, request) ? topk_output_wanted(request->output) : 0;
-  const unsigned guess = request->root == group->rank || !recent ? asked : asked | *recent;
-  take_request(group, request, guess, own);
+static topk_status agree_on_terms(const topk_communicator *communicator,
+                                  const topk_collective *request, progress *own,
+                                  topk_terms_message *all) {
+  unsigned *recent = recently_wanted(communicator->context, request);
+  const unsigned asked =
+      gets_output(communicator, request) ? topk_output_wanted(request->output) : 0;
+  const unsigned guess = request->root == communicator->rank || !recent ? asked : asked | *recent;
+  take_request(communicator, request, guess, own);
   TOPK_TRY(meet(own, true, all));
   const unsigned wanted = all->terms.delivered;
   if (recent)
@@ -206,33 +210,35 @@ static topk_status agree_on_terms(const topk_group *group, const topk_collective
       !(topk_is_short(&own->call) && (all->terms.flags & TOPK_RECORDS_MISSING)))
     return TOPK_OK;
   if (!was_right && own->selected == TOPK_OK)
-    take_request(group, request, wanted, own);
+    take_request(communicator, request, wanted, own);
   TOPK_TRY(meet(own, false, all));
   return is_stopped(&all->terms) ? explain(request, own) : TOPK_OK;
 }
 
 static topk_status run_alone(const topk_call *call, const topk_terms *terms) {
-  topk_context *context = call->group.context;
+  topk_context *context = call->communicator.context;
   const topk_status status = call->records ? topk_run_finish(context, &call->task, call->records,
                                                              terms->flags & TOPK_HAS_COLUMN_IDS)
                                            : topk_run_select(context, &call->task);
   return topk_run_end(context, true, status);
 }
 
-topk_status topk_run_collective(const topk_group *group, const topk_collective *request) {
+topk_status topk_run_collective(const topk_communicator *communicator,
+                                const topk_collective *request) {
   progress own;
   topk_terms_message all;
-  TOPK_TRY(agree_on_terms(group, request, &own, &all));
+  TOPK_TRY(agree_on_terms(communicator, request, &own, &all));
   const topk_call *call = &own.call;
   if (call->task.rows == 0 || all.terms.delivered == 0)
     return TOPK_OK;
-  TOPK_TRY(topk_check_k(group->context, &call->task.query, all.terms.supplied));
+  TOPK_TRY(topk_check_k(communicator->context, &call->task.query, all.terms.supplied));
   if (all.terms.flags & TOPK_OUTPUTS_OVERLAP)
-    TOPK_TRY(topk_group_agree(
-        group, topk_group_blame(group, topk_check_outputs_apart(group->context, &call->task))));
+    TOPK_TRY(topk_agree(
+        communicator, topk_blame_rank(communicator, topk_check_outputs_apart(communicator->context,
+                                                                             &call->task))));
   if (all.terms.flags & TOPK_HULLS_OVERLAP)
-    TOPK_TRY(topk_check_overlap(group, &own.ranges));
-  if (group->ranks == 1)
+    TOPK_TRY(topk_check_overlap(communicator, &own.ranges));
+  if (communicator->ranks == 1)
     return run_alone(call, &all.terms);
   return topk_is_short(call) ? topk_deliver_short(call, &all) : topk_run_exchange(call, &all.terms);
 }
@@ -242,9 +248,9 @@ topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, cons
   const topk_collective request = {
       .input = input, .options = options, .output = output, .root = root};
   TOPK_USE_DEFAULT_FLOAT_STATE;
-  topk_group group;
-  TOPK_TRY(topk_group_open(context, comm, &group));
-  return topk_run_collective(&group, &request);
+  topk_communicator communicator;
+  TOPK_TRY(topk_communicator_open(context, comm, &communicator));
+  return topk_run_collective(&communicator, &request);
 }
 
 topk_status topk_mpi_argmax(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
@@ -258,7 +264,7 @@ topk_status topk_mpi_finish(const topk_partial *partial, MPI_Comm comm, int root
   const topk_collective request = {
       .finishes = true, .partial = partial, .output = output, .root = root};
   TOPK_USE_DEFAULT_FLOAT_STATE;
-  topk_group group;
-  TOPK_TRY(topk_group_open(partial ? partial->context : NULL, comm, &group));
-  return topk_run_collective(&group, &request);
+  topk_communicator communicator;
+  TOPK_TRY(topk_communicator_open(partial ? partial->context : NULL, comm, &communicator));
+  return topk_run_collective(&communicator, &request);
 }

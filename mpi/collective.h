@@ -16,6 +16,7 @@ typedef struct topk_collective {
 } topk_collective;
 
 /* Collective, with the same status on every rank. */
-topk_status topk_run_collective(const topk_group *group, const topk_collective *request);
+topk_status topk_run_collective(const topk_communicator *communicator,
+                                const topk_collective *request);
 
 #endif

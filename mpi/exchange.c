@@ -8,24 +8,28 @@ _Static_assert(TOPK_MAX_SENDERS <= (int)TOPK_MAX_MERGE_INPUTS, "a round must fit
 
 /* Of the memory that a context stages in, a batch's records take this part, and all its buffers
  * together about twice the whole. */
-enum { RECORDS_SHARE = 4 };
+enum { RECORDS_DIVISOR = 4 };
 
-static topk_context *context_of(const topk_batch *batch) { return batch->call->group.context; }
+static topk_context *context_of(const topk_batch *batch) {
+  return batch->call->communicator.context;
+}
 
 static int64_t sent_size(const topk_batch *batch) {
   return topk_formatted_size(&batch->call->task.query, batch->format);
 }
 
 static topk_status agree(const topk_batch *batch, topk_status status) {
-  return topk_group_agree(&batch->call->group, topk_group_blame(&batch->call->group, status));
+  return topk_agree(&batch->call->communicator,
+                    topk_blame_rank(&batch->call->communicator, status));
 }
 
 /* The batch's part of this rank's task. */
 static topk_task cut_task(const topk_batch *batch) {
   topk_task task = batch->call->task;
   if (task.columns)
-    task.data = (const char *)task.data + topk_origin(&task, batch->tile.row, batch->tile.along) *
-                                              topk_type_size(task.query.type);
+    task.data =
+        (const char *)task.data + topk_origin(&task, batch->tile.row, batch->tile.first_inner) *
+                                      topk_type_size(task.query.type);
   const int64_t first = topk_first_selection(&batch->tiling, &batch->tile);
   task.targets = task.targets ? task.targets + first : NULL;
   task.lengths = task.lengths ? task.lengths + first : NULL;
@@ -43,12 +47,12 @@ static topk_status look_up_targets(const topk_batch *batch) {
 }
 
 /* One rank at most holds each target and the others give zeros, so OR shares the exact bits. */
-static topk_status share_target_values(const topk_batch *batch) {
-  const topk_group *group = &batch->call->group;
+static topk_status unite_target_values(const topk_batch *batch) {
+  const topk_communicator *communicator = &batch->call->communicator;
   const int64_t words =
       batch->selections * topk_type_size(topk_real_type(batch->delivered.type)) / 4;
-  return TOPK_MPI_CALL(group->context, MPI_Allreduce, MPI_IN_PLACE, batch->target_values,
-                       (int)words, MPI_UINT32_T, MPI_BOR, group->comm);
+  return TOPK_MPI_CALL(communicator->context, MPI_Allreduce, MPI_IN_PLACE, batch->target_values,
+                       (int)words, MPI_UINT32_T, MPI_BOR, communicator->comm);
 }
 
 static bool needs_target_values(const topk_call *call) {
@@ -107,14 +111,14 @@ static int64_t part_bytes(const topk_batch *batch, const topk_round *round, int 
 
 /* A rank that has failed sends empty records, so that no other waits for it. */
 static topk_status send_and_receive(const topk_batch *batch, int number, bool has_failed) {
-  const topk_group *group = &batch->call->group;
+  const topk_communicator *communicator = &batch->call->communicator;
   const topk_round *round = &batch->rounds[number];
   const int64_t own_bytes = part_bytes(batch, round, round->own_part);
   topk_transfer transfers[TOPK_MAX_SENDERS + TOPK_MAX_PARTS];
   int count = 0;
   for (const int *sender = round->senders; sender < round->senders + round->sender_count;
        sender++) {
-    if (*sender != group->rank) {
+    if (*sender != communicator->rank) {
       transfers[count] =
           (topk_transfer){*sender, false, batch->incoming + count * own_bytes, own_bytes};
       count++;
@@ -129,7 +133,8 @@ static topk_status send_and_receive(const topk_batch *batch, int number, bool ha
     if (has_failed)
       memset(records, 0, (size_t)part_bytes(batch, round, part));
   }
-  return topk_transfer_all(group->context, group->comm, TOPK_EXCHANGE_TAG, transfers, count);
+  return topk_transfer_all(communicator->context, communicator->comm, TOPK_EXCHANGE_TAG, transfers,
+                           count);
 }
 
 static topk_status queue_merge(const topk_batch *batch, int number) {
@@ -141,7 +146,7 @@ static topk_status queue_merge(const topk_batch *batch, int number) {
   if (task.selections == 0)
     return TOPK_OK;
   for (int i = 0, received = 0; i < round->sender_count; i++)
-    task.inputs[i] = round->senders[i] == batch->call->group.rank
+    task.inputs[i] = round->senders[i] == batch->call->communicator.rank
                          ? held_records(batch, number) + part_offset(batch, round, round->own_part)
                          : batch->received + received++ * bytes;
   TOPK_TRY(copy_if_remote(context_of(batch), batch->received, batch->incoming,
@@ -188,7 +193,7 @@ static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults 
   TOPK_TRY(agree(batch, status == TOPK_OK ? topk_prepare_batch(batch) : status));
   if (needs_target_values(batch->call)) {
     status = look_up_targets(batch);
-    TOPK_TRY(share_target_values(batch));
+    TOPK_TRY(unite_target_values(batch));
   }
   if (status == TOPK_OK)
     status = topk_run_end(context, true, queue_own_records(batch));
@@ -205,14 +210,14 @@ static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults 
   if (found.bad_target_plus_1)
     faults->bad_target_plus_1 = found.bad_target_plus_1;
   found.bad_target_plus_1 = 0;
-  return topk_group_agree(&batch->call->group, topk_report_faults(context, &found));
+  return topk_agree(&batch->call->communicator, topk_report_faults(context, &found));
 }
 
 topk_status topk_run_exchange(const topk_call *call, const topk_terms *terms) {
   const topk_task *task = &call->task;
   const bool has_column_ids = terms->flags & TOPK_HAS_COLUMN_IDS;
   const int64_t fitting =
-      topk_max(terms->staging_bytes / RECORDS_SHARE / topk_record_size(&task->query), 1);
+      topk_max(terms->staging_bytes / RECORDS_DIVISOR / topk_record_size(&task->query), 1);
   topk_batch batch = {
       .call = call,
       .delivered = topk_delivered_query(call, terms),
@@ -230,5 +235,5 @@ topk_status topk_run_exchange(const topk_call *call, const topk_terms *terms) {
   }
   if (delivery != TOPK_OK)
     return agree(&batch, delivery);
-  return topk_group_agree(&call->group, topk_report_faults(call->group.context, &faults));
+  return topk_agree(&call->communicator, topk_report_faults(call->communicator.context, &faults));
 }

@@ -7,11 +7,11 @@
 static topk_status run(topk_context *context, int comm, topk_collective request,
                        const topk_arrays *arrays, const topk_arguments *structs) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
-  topk_group group;
+  topk_communicator communicator;
   TOPK_TRY(topk_mpi_require_running(context));
-  TOPK_TRY(topk_group_open(context, MPI_Comm_f2c(comm), &group));
+  TOPK_TRY(topk_communicator_open(context, MPI_Comm_f2c(comm), &communicator));
   topk_arguments given = {0};
-  const bool is_root = topk_is_root(&group, request.root);
+  const bool is_root = topk_is_root(&communicator, request.root);
   if (structs)
     given = *structs;
   else if (request.finishes)
@@ -21,7 +21,7 @@ static topk_status run(topk_context *context, int comm, topk_collective request,
   request.input = &given.input;
   request.options = &given.options;
   request.output = &given.output;
-  return topk_run_collective(&group, &request);
+  return topk_run_collective(&communicator, &request);
 }
 
 topk_status topk_fortran_mpi_select(topk_context *context, int comm, int root,

@@ -5,9 +5,9 @@ libtopk_mpi_a_SOURCES = \
   mpi/batch.c mpi/batch.h \
   mpi/call.h \
   mpi/collective.c mpi/collective.h \
+  mpi/communicator.c mpi/communicator.h \
   mpi/exchange.c mpi/exchange.h \
   mpi/fortran.c mpi/fortran.h \
-  mpi/group.c mpi/group.h \
   mpi/messages.c mpi/messages.h \
   mpi/overlap.c mpi/overlap.h \
   mpi/rounds.c mpi/rounds.h \

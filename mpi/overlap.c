@@ -38,19 +38,19 @@ static void merge_lists(const topk_reduction *reduction) {
   }
 }
 
-topk_status topk_check_overlap(const topk_group *group, const topk_ranges *ranges) {
+topk_status topk_check_overlap(const topk_communicator *communicator, const topk_ranges *ranges) {
   range_list list, incoming;
   const topk_reduction reduction = {&list, &incoming, sizeof list, length_of, merge_lists, NULL};
   /* Each list starts with the last range of the one before. */
   for (int64_t column = 0;; column = list.items[MAX_LISTED - 1].range.begin) {
     topk_range next = {.end = column};
     for (list.count = 0; list.count < MAX_LISTED && topk_ranges_next(ranges, next.end, &next);)
-      list.items[list.count++] = (owned_range){next, group->rank};
-    TOPK_TRY(topk_tree_reduce(group, &reduction));
-    TOPK_TRY(topk_tree_broadcast(group, &reduction));
+      list.items[list.count++] = (owned_range){next, communicator->rank};
+    TOPK_TRY(topk_tree_reduce(communicator, &reduction));
+    TOPK_TRY(topk_tree_broadcast(communicator, &reduction));
     for (const owned_range *at = list.items + 1; at < list.items + list.count; at++)
       if (at->range.begin < at[-1].range.end)
-        return TOPK_REFUSE(group->context,
+        return TOPK_REFUSE(communicator->context,
                            "first_column ranges overlap: ranks %" PRId64 " and %" PRId64
                            " both supply column %" PRId64,
                            at[-1].rank, at->rank, at->range.begin);

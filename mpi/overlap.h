@@ -2,10 +2,10 @@
 #ifndef TOPK_OVERLAP_H
 #define TOPK_OVERLAP_H
 
-#include "group.h"
+#include "communicator.h"
 #include "ranges.h"
 
 /* Collective, with the same status on every rank. Each passes its own ranges. */
-topk_status topk_check_overlap(const topk_group *group, const topk_ranges *ranges);
+topk_status topk_check_overlap(const topk_communicator *communicator, const topk_ranges *ranges);
 
 #endif

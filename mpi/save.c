@@ -29,11 +29,11 @@ static topk_status merge_own(topk_context *context, const char *records, int64_t
 topk_status topk_mpi_merge_records(topk_context *context, MPI_Comm comm, const topk_query *query,
                                    const void *records, int64_t bytes, int64_t count, int64_t pitch,
                                    const void **merged) {
-  topk_group group;
+  topk_communicator communicator;
   topk_reduction reduction = {.capacity = bytes, .combine = merge_incoming, .argument = query};
-  TOPK_TRY(topk_group_open(context, comm, &group));
+  TOPK_TRY(topk_communicator_open(context, comm, &communicator));
   const topk_status status = merge_own(context, records, count, pitch, &reduction);
-  TOPK_TRY(topk_group_agree(&group, topk_group_blame(&group, status)));
+  TOPK_TRY(topk_agree(&communicator, topk_blame_rank(&communicator, status)));
   *merged = reduction.message;
-  return topk_tree_reduce(&group, &reduction);
+  return topk_tree_reduce(&communicator, &reduction);
 }

@@ -12,14 +12,15 @@ bool topk_is_short(const topk_call *call) {
   const topk_query *query = &call->task.query;
   const int64_t selections = selections_of(call);
   /* Counting a target's rank needs its value from another rank first. */
-  return call->group.ranks > 1 && (call->records || !(query->wanted & TOPK_WANT_TARGET_RANK)) &&
-         selections > 0 && selections <= PAYLOAD_BYTES / topk_record_size(query) &&
+  return call->communicator.ranks > 1 &&
+         (call->records || !(query->wanted & TOPK_WANT_TARGET_RANK)) && selections > 0 &&
+         selections <= PAYLOAD_BYTES / topk_record_size(query) &&
          topk_output_lay_out(query, selections, NULL, NULL) + (int64_t)sizeof(topk_faults) <=
              PAYLOAD_BYTES;
 }
 
 static topk_status queue_records(const topk_call *call, void *to, int64_t bytes) {
-  topk_context *context = call->group.context;
+  topk_context *context = call->communicator.context;
   if (call->records)
     return topk_copy_bytes(context, to, call->records, bytes);
   topk_task task = call->task;
@@ -36,7 +37,7 @@ topk_status topk_load_records(const topk_call *call, topk_terms_message *message
   message->payload_bytes = selections_of(call) * topk_record_size(&call->task.query);
   /* A record with fewer than k entries would otherwise send old bytes of the stack. */
   memset(message->payload, 0, (size_t)message->payload_bytes);
-  return topk_run_end(call->group.context, true,
+  return topk_run_end(call->communicator.context, true,
                       queue_records(call, message->payload, message->payload_bytes));
 }
 
@@ -92,15 +93,15 @@ static void finish(const topk_call *call, topk_terms_message *message, void *rec
 topk_status topk_combine_terms(const topk_call *call, topk_terms_message *message) {
   topk_terms_message incoming;
   const topk_reduction reduction = {message, &incoming, sizeof incoming, length_of, combine, call};
-  TOPK_TRY(topk_tree_reduce(&call->group, &reduction));
-  if (call->group.rank == 0) {
+  TOPK_TRY(topk_tree_reduce(&call->communicator, &reduction));
+  if (call->communicator.rank == 0) {
     /* The records lack what an output that was not foreseen needs. */
     if (message->terms.delivered & ~call->task.query.wanted)
       message->terms.flags |= TOPK_RECORDS_MISSING;
     if (has_all_records(&message->terms))
       finish(call, message, incoming.payload);
   }
-  return topk_tree_broadcast(&call->group, &reduction);
+  return topk_tree_broadcast(&call->communicator, &reduction);
 }
 
 static topk_status copy_outputs(const topk_call *call, const topk_output *found, bool to_device) {
@@ -111,7 +112,8 @@ static topk_status copy_outputs(const topk_call *call, const topk_output *found,
       continue;
     const int64_t bytes = selections_of(call) * topk_output_bytes(query, field);
     if (to_device)
-      TOPK_TRY(topk_copy_bytes(call->group.context, to, topk_output_get(found, field), bytes));
+      TOPK_TRY(
+          topk_copy_bytes(call->communicator.context, to, topk_output_get(found, field), bytes));
     else
       memcpy(to, topk_output_get(found, field), (size_t)bytes);
   }
@@ -119,7 +121,7 @@ static topk_status copy_outputs(const topk_call *call, const topk_output *found,
 }
 
 topk_status topk_deliver_short(const topk_call *call, const topk_terms_message *message) {
-  const topk_group *group = &call->group;
+  const topk_communicator *communicator = &call->communicator;
   const topk_query delivered = topk_delivered_query(call, &message->terms);
   topk_output found;
   topk_faults faults;
@@ -127,11 +129,11 @@ topk_status topk_deliver_short(const topk_call *call, const topk_terms_message *
   memcpy(&faults, payload + topk_output_lay_out(&delivered, selections_of(call), payload, &found),
          sizeof faults);
   if (faults.targets_differ || faults.lengths_differ)
-    return topk_report_faults(group->context, &faults);
+    return topk_report_faults(communicator->context, &faults);
   const bool to_device = message->terms.flags & TOPK_HAS_DEVICE_OUTPUT;
   const topk_status status =
-      topk_run_end(group->context, to_device, copy_outputs(call, &found, to_device));
+      topk_run_end(communicator->context, to_device, copy_outputs(call, &found, to_device));
   if (to_device)
-    TOPK_TRY(topk_group_agree(group, topk_group_blame(group, status)));
-  return topk_report_faults(group->context, &faults);
+    TOPK_TRY(topk_agree(communicator, topk_blame_rank(communicator, status)));
+  return topk_report_faults(communicator->context, &faults);
 }

@@ -4,7 +4,7 @@
 #ifndef TOPK_TREE_H
 #define TOPK_TREE_H
 
-#include "group.h"
+#include "communicator.h"
 
 enum {
   TOPK_TREE_TAG = 1,
@@ -27,7 +27,9 @@ struct topk_reduction {
 };
 
 /* Both are collective, and allocate nothing, so that no rank can drop out alone. */
-topk_status topk_tree_reduce(const topk_group *group, const topk_reduction *reduction);
-topk_status topk_tree_broadcast(const topk_group *group, const topk_reduction *reduction);
+topk_status topk_tree_reduce(const topk_communicator *communicator,
+                             const topk_reduction *reduction);
+topk_status topk_tree_broadcast(const topk_communicator *communicator,
+                                const topk_reduction *reduction);
 
 #endif

@@ -37,9 +37,9 @@ typedef struct topk_normalizer {
   double sum;
 } topk_normalizer;
 
-TOPK_SHARED topk_place topk_place_of(const topk_query *query, int64_t row, int64_t along,
+TOPK_SHARED topk_place topk_place_of(const topk_query *query, int64_t row, int64_t inner_index,
                                      int64_t inner) {
-  const topk_place place = {row * inner + along, row * inner * query->k + along, inner};
+  const topk_place place = {row * inner + inner_index, row * inner * query->k + inner_index, inner};
   return place;
 }
 
@@ -130,15 +130,15 @@ TOPK_SHARED void topk_check_unlisted(const topk_query *query, const topk_sink *s
   }
 }
 
-/* Writes the entry that comes `rank`-th in its selection. */
+/* Writes the entry that comes nth in its selection. */
 TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, topk_place place,
-                                int64_t rank, topk_entry entry, topk_normalizer normalizer) {
+                                int64_t nth, topk_entry entry, topk_normalizer normalizer) {
   if (sink->records) {
-    topk_entries(topk_record(query, sink->records, place.selection))[rank] = entry;
+    topk_entries(topk_record(query, sink->records, place.selection))[nth] = entry;
     return;
   }
   const topk_output *output = &sink->output;
-  const int64_t at = place.list + rank * place.stride;
+  const int64_t at = place.list + nth * place.stride;
   if (topk_is_padding(query, entry.value)) {
     if (output->indices)
       output->indices[at] = -1;

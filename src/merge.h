@@ -67,24 +67,23 @@ TOPK_SHARED char *topk_formatted_record(const topk_query *query, topk_record_for
 
 TOPK_SHARED int64_t topk_read_count(const char *record) { return *(const int64_t *)record; }
 
-TOPK_SHARED topk_entry topk_read_entry(topk_record_format format, const char *record,
-                                       int64_t rank) {
+TOPK_SHARED topk_entry topk_read_entry(topk_record_format format, const char *record, int64_t nth) {
   const char *entries = record + 8 * (int64_t)format.summary_words;
   if (!format.is_narrow)
-    return ((const topk_entry *)entries)[rank];
-  const topk_narrow_entry narrow = ((const topk_narrow_entry *)entries)[rank];
+    return ((const topk_entry *)entries)[nth];
+  const topk_narrow_entry narrow = ((const topk_narrow_entry *)entries)[nth];
   const topk_entry entry = {(double)narrow.value, narrow.index};
   return entry;
 }
 
-TOPK_SHARED void topk_write_entry(topk_record_format format, char *record, int64_t rank,
+TOPK_SHARED void topk_write_entry(topk_record_format format, char *record, int64_t nth,
                                   topk_entry entry) {
   char *entries = record + 8 * (int64_t)format.summary_words;
   if (format.is_narrow) {
     const topk_narrow_entry narrow = {(float)entry.value, (uint32_t)entry.index};
-    ((topk_narrow_entry *)entries)[rank] = narrow;
+    ((topk_narrow_entry *)entries)[nth] = narrow;
   } else {
-    ((topk_entry *)entries)[rank] = entry;
+    ((topk_entry *)entries)[nth] = entry;
   }
 }
 

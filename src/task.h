@@ -34,8 +34,8 @@ typedef struct topk_target {
 } topk_target;
 
 /* The offset in the data of a selection's first element. */
-TOPK_SHARED int64_t topk_origin(const topk_task *task, int64_t row, int64_t along) {
-  return row * task->row_stride + along;
+TOPK_SHARED int64_t topk_origin(const topk_task *task, int64_t row, int64_t inner_index) {
+  return row * task->row_stride + inner_index;
 }
 
 /* A column's global index, which is negative if the column is skipped. */
@@ -50,13 +50,13 @@ TOPK_SHARED int64_t topk_column_of(const topk_task *task, int64_t index) {
   int64_t found = task->columns;
   for (int64_t low = 0, high = task->columns; low < high;) {
     const int64_t middle = low + (high - low) / 2;
-    int64_t probe = middle;
-    while (probe < high && task->column_ids[probe] < 0)
-      probe++;
-    if (probe < high && task->column_ids[probe] < index) {
-      low = probe + 1;
+    int64_t unskipped = middle;
+    while (unskipped < high && task->column_ids[unskipped] < 0)
+      unskipped++;
+    if (unskipped < high && task->column_ids[unskipped] < index) {
+      low = unskipped + 1;
     } else {
-      found = probe < high ? probe : found;
+      found = unskipped < high ? unskipped : found;
       high = middle;
     }
   }
@@ -76,8 +76,8 @@ TOPK_SHARED int64_t topk_columns_within(const topk_task *task, int64_t selection
              : task->columns;
 }
 
-TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int64_t along) {
-  const int64_t selection = row * task->inner + along;
+TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int64_t inner_index) {
+  const int64_t selection = row * task->inner + inner_index;
   topk_target target = {0, 0, 0, 0};
   if (!task->targets)
     return target;
@@ -91,8 +91,9 @@ TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int
   target.column = topk_column_of(task, index);
   if (target.column < task->columns && topk_index_of(task, target.column) == index) {
     target.state |= TOPK_TARGET_FOUND;
-    target.value = topk_load(task->data, task->query.type,
-                             topk_origin(task, row, along) + target.column * task->column_stride);
+    target.value =
+        topk_load(task->data, task->query.type,
+                  topk_origin(task, row, inner_index) + target.column * task->column_stride);
   } else if (task->target_values) {
     target.value = topk_load(task->target_values, topk_real_type(task->query.type), selection);
   } else {

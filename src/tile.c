@@ -64,18 +64,18 @@ topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool u
 }
 
 bool topk_next_tile(const topk_tiling *tiling, topk_tile *tile) {
-  tile->along += tile->inner;
-  if (tile->along == tiling->task->inner) {
-    tile->along = 0;
+  tile->first_inner += tile->inner;
+  if (tile->first_inner == tiling->task->inner) {
+    tile->first_inner = 0;
     tile->row += tile->rows;
   }
   tile->rows = topk_min(tiling->tile_rows, tiling->task->rows - tile->row);
-  tile->inner = topk_min(tiling->tile_inner, tiling->task->inner - tile->along);
+  tile->inner = topk_min(tiling->tile_inner, tiling->task->inner - tile->first_inner);
   return tile->rows > 0;
 }
 
 int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile) {
-  return tile->row * tiling->task->inner + tile->along;
+  return tile->row * tiling->task->inner + tile->first_inner;
 }
 
 /* Points at elements first to first + count of an optional array, or at a copy of them. */
@@ -112,7 +112,8 @@ topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
                              const topk_tile *tile, int64_t column, topk_task *piece) {
   const topk_task *task = tiling->task;
   const topk_type type = task->query.type;
-  const int64_t offset = topk_origin(task, tile->row, tile->along) + column * task->column_stride;
+  const int64_t offset =
+      topk_origin(task, tile->row, tile->first_inner) + column * task->column_stride;
   *piece = *task;
   piece->data = (const char *)task->data + offset * topk_type_size(type);
   piece->rows = tile->rows;
@@ -150,7 +151,7 @@ static char *callers_output(const topk_tiling *tiling, const topk_tile *tile, in
   const topk_task *task = tiling->task;
   char *output = topk_output_get(&task->sink.output, field);
   const int64_t at =
-      tile->row * topk_output_length(&task->query, field) * task->inner + tile->along;
+      tile->row * topk_output_length(&task->query, field) * task->inner + tile->first_inner;
   return output ? output + at * topk_output_element_size(&task->query, field) : NULL;
 }
 

@@ -25,7 +25,7 @@ typedef struct topk_tiling {
 typedef struct topk_tile {
   int64_t row;
   int64_t rows;
-  int64_t along;
+  int64_t first_inner;
   int64_t inner;
 } topk_tile;
 

@@ -82,13 +82,13 @@ job_round gather_begin(job_gather *gather, job_position position, round_number n
   const job_plan *plan = gather->plan;
   const bool is_loaded = gather->ranks->rank == 0 && number.batch == 0 && number.nth == 0 &&
                          plan->origin.position.column > 0;
-  const job_round round = {.share = plan_share(plan, position, gather->ranks->rank),
+  const job_round round = {.assignment = plan_assignment(plan, position, gather->ranks->rank),
                            .only_looks_up = only_looks_up,
                            .is_first = number.nth < plan->arrays && !is_loaded,
                            .records = records_of(gather, number.batch, number.nth % plan->arrays),
                            .target_values = target_values_of(gather, number.batch),
                            .results = &gather->results[number.batch % plan->batches]};
-  round.results->batch = round.share.bands.region;
+  round.results->batch = round.assignment.bands.region;
   if (number.nth == 0 && (only_looks_up || !plan->is_collective))
     memset(round.target_values, 0, (size_t)value_bytes(plan));
   return round;

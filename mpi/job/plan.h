@@ -79,13 +79,13 @@ cell_grid plan_selection_grid(const job_problem *problem, const job_origin *orig
 int64_t plan_batch(const job_plan *plan, int64_t cell, topk_box *batch);
 
 /* A rank's part of a round. It may have no selections, or no columns. */
-typedef struct job_share {
+typedef struct job_assignment {
   cell_grid bands; /* its region is the batch */
   int64_t first_cell;
   int64_t end_cell;
-} job_share;
+} job_assignment;
 
-job_share plan_share(const job_plan *plan, job_position round, int rank);
+job_assignment plan_assignment(const job_plan *plan, job_position round, int rank);
 job_position plan_next_round(const job_plan *plan, job_position round);
 
 #endif

@@ -26,19 +26,19 @@ static void list_cores(const cpu_set_t *cores, char text[CORE_LIST_SIZE]) {
   snprintf(text, CORE_LIST_SIZE, "%.*s", CORE_LIST_SIZE - 1, list.text);
 }
 
-static void share_cores(job_ranks *ranks, MPI_Comm host) {
+static void divide_cores(job_ranks *ranks, MPI_Comm host) {
   const cpu_set_t cores = cores_of(0), launchers = cores_of(getppid());
   int users[CPU_SETSIZE];
   for (size_t core = 0; core < CPU_SETSIZE; core++)
     users[core] = CPU_ISSET(core, &cores) != 0;
   MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, host);
-  double share = 1e-6;
+  double threads = 1e-6;
   for (size_t core = 0; core < CPU_SETSIZE; core++) {
-    share += CPU_ISSET(core, &cores) ? 1.0 / users[core] : 0;
+    threads += CPU_ISSET(core, &cores) ? 1.0 / users[core] : 0;
     /* One core may be two hardware threads. */
     ranks->is_confined |= CPU_COUNT(&cores) <= 2 && CPU_ISSET(core, &launchers) && !users[core];
   }
-  ranks->threads = share < 1 ? 1 : (int)share;
+  ranks->threads = threads < 1 ? 1 : (int)threads;
   list_cores(&cores, ranks->cores);
 }
 
@@ -50,7 +50,7 @@ job_ranks ranks_of(MPI_Comm comm) {
   MPI_Comm host;
   MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
   MPI_Comm_rank(host, &ranks.host_rank);
-  share_cores(&ranks, host);
+  divide_cores(&ranks, host);
   MPI_Comm_free(&host);
   return ranks;
 }

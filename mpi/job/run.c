@@ -85,7 +85,7 @@ static job_state work_a_while(job_run *run, topk_message *error) {
       job_round *round = &run->rounds[pool_next(run->pool)];
       *round = gather_begin(&run->gather, next->position, number_of(run, next),
                             only_looks_up(run, next));
-      pool_submit(run->pool, topk_max(round->share.bands.cells, 1));
+      pool_submit(run->pool, topk_max(round->assignment.bands.cells, 1));
     }
     if (!may_go_on)
       return JOB_READY;

@@ -25,18 +25,18 @@ static cell_grid bands_of(const job_plan *plan, const topk_box *batch) {
   return grid_of(problem->dimensions, batch, band.count);
 }
 
-job_share plan_share(const job_plan *plan, job_position round, int rank) {
+job_assignment plan_assignment(const job_plan *plan, job_position round, int rank) {
   topk_box batch = {0};
   for (int dealt = 0; dealt <= (plan->is_collective ? 0 : rank); dealt++)
     round.batch += plan_batch(plan, round.batch, &batch);
-  job_share share = {bands_of(plan, &batch), 0, plan->column_grid.cells};
+  job_assignment assignment = {bands_of(plan, &batch), 0, plan->column_grid.cells};
   if (plan->is_collective) {
     const int64_t each = round_cells(plan, round) / plan->resources.ranks;
     const int64_t over = round_cells(plan, round) % plan->resources.ranks;
-    share.first_cell = round.column + rank * each + topk_min(rank, over);
-    share.end_cell = share.first_cell + each + (rank < over);
+    assignment.first_cell = round.column + rank * each + topk_min(rank, over);
+    assignment.end_cell = assignment.first_cell + each + (rank < over);
   }
-  return share;
+  return assignment;
 }
 
 job_position plan_next_round(const job_plan *plan, job_position round) {

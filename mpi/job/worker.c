@@ -55,13 +55,14 @@ static bool read_targets(job_worker *worker, const topk_box *band, topk_message 
 }
 
 /* Adds each of a band's tiles or, given room for values, looks up the targets in each. */
-static bool visit_tiles(job_worker *worker, const job_share *share, const topk_box *band,
+static bool visit_tiles(job_worker *worker, const job_assignment *assignment, const topk_box *band,
                         void *values, topk_message *error) {
   const job_plan *plan = worker->plan;
   const source_kind *kind = source_of(plan->problem);
-  for (int64_t cell = share->first_cell; cell < share->end_cell;) {
+  for (int64_t cell = assignment->first_cell; cell < assignment->end_cell;) {
     topk_box tile;
-    cell += grid_take_before(&plan->column_grid, cell, share->end_cell, plan->tile_cells, &tile);
+    cell +=
+        grid_take_before(&plan->column_grid, cell, assignment->end_cell, plan->tile_cells, &tile);
     tile = box_intersection(plan->problem->dimensions, band, &tile);
     if (!(values ? kind->look_up(worker->source, &tile, worker->targets, values, error)
                  : kind->add(worker->source, &tile, worker->partial, error)))
@@ -80,9 +81,9 @@ static bool do_band(job_worker *worker, const job_round *round, const topk_box *
   const job_plan *plan = worker->plan;
   const job_problem *problem = plan->problem;
   const topk_query *query = &problem->query;
-  const job_share *share = &round->share;
+  const job_assignment *assignment = &round->assignment;
   topk_context *context = worker->context;
-  const topk_box batch = problem_with_length(problem, &share->bands.region, 1);
+  const topk_box batch = problem_with_length(problem, &assignment->bands.region, 1);
   const int64_t first =
       box_offset(problem->dimensions, &batch, problem_with_length(problem, band, 1).start);
   const box_sides sides = problem_sides(problem, band);
@@ -92,7 +93,7 @@ static bool do_band(job_worker *worker, const job_round *round, const topk_box *
   if (worker->targets && !read_targets(worker, band, error))
     return false;
   if (values && (round->only_looks_up || !plan->is_collective) &&
-      !visit_tiles(worker, share, band, values, error))
+      !visit_tiles(worker, assignment, band, values, error))
     return false;
   if (round->only_looks_up)
     return true;
@@ -103,9 +104,9 @@ static bool do_band(job_worker *worker, const job_round *round, const topk_box *
                                 .targets = worker->targets,
                                 .target_values = values};
   if (!succeeded(topk_partial_attach(context, &worker->partial, query, &records), context, error) ||
-      !visit_tiles(worker, share, band, NULL, error))
+      !visit_tiles(worker, assignment, band, NULL, error))
     return false;
-  if (share->first_cell == share->end_cell && round->is_first &&
+  if (assignment->first_cell == assignment->end_cell && round->is_first &&
       !succeeded(topk_partial_reset(worker->partial), context, error))
     return false;
   if (plan->is_collective)
@@ -118,11 +119,11 @@ static bool do_band(job_worker *worker, const job_round *round, const topk_box *
 }
 
 bool worker_do(job_worker *worker, const job_round *round, int64_t band, topk_message *error) {
-  if (band == round->share.bands.cells)
+  if (band == round->assignment.bands.cells)
     return true;
   const double start = clock_now();
   topk_box box;
-  grid_take(&round->share.bands, band, 1, &box);
+  grid_take(&round->assignment.bands, band, 1, &box);
   const bool ok = do_band(worker, round, &box, error);
   worker->seconds += clock_now() - start;
   return ok;

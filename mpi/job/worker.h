@@ -3,11 +3,12 @@
 #define TOPK_JOB_WORKER_H
 
 #include "output/results.h"
+#include "plan.h"
 #include "source/source.h"
 
-/* A rank's share of a round, with its batch's buffers. */
+/* A rank's part of a round, with its batch's buffers. */
 typedef struct job_round {
-  job_share share;
+  job_assignment assignment;
   bool only_looks_up;
   bool is_first; /* to write these records */
   char *records;

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "job/clock.h"
+#include "job/plan.h"
 #include "source.h"
 
 /* What is read at a time for a GPU. It stays in the CPU's cache until it is copied. */

@@ -2,11 +2,13 @@
 #ifndef TOPK_JOB_SOURCE_H
 #define TOPK_JOB_SOURCE_H
 
-#include "job/plan.h"
+#include "job/problem.h"
+
+struct job_plan;
 
 /* How every source's own struct begins. */
 typedef struct job_source {
-  const job_plan *plan;
+  const struct job_plan *plan;
   topk_context *context;
   double read_seconds;
 } job_source;
@@ -15,10 +17,10 @@ typedef struct source_kind {
   /* For the planner: the memory that an element of a tile takes, and all that one source takes
    * under a plan, but for its readers. */
   double (*element_bytes)(const job_problem *problem);
-  double (*worker_bytes)(const job_plan *plan);
+  double (*worker_bytes)(const struct job_plan *plan);
 
   /* Close a source even if opening fails, unless it is NULL. Its context must then be idle. */
-  bool (*open)(job_source **source, const job_plan *plan, topk_context *context,
+  bool (*open)(job_source **source, const struct job_plan *plan, topk_context *context,
                topk_message *error);
   void (*close)(job_source *source);
 

@@ -1,7 +1,8 @@
-/* The yardsticks of the job's benchmark. Each prints its seconds, which leave out starting up.
+/* The yardsticks of the job's benchmark. Each prints the seconds of just what it does.
  *
  *   feed_bench bare FILE THREADS PASSES  reads the file, and copies it to the GPU if there is one
- *   feed_bench h5dread FILE              reads the chunked /logits with one thread of H5Dread */
+ *   feed_bench h5dread FILE              reads the chunked /logits with one thread of H5Dread
+ *   feed_bench start                     makes a context, on the GPU if there is one */
 #include <fcntl.h>
 #include <hdf5.h>
 #include <pthread.h>
@@ -106,11 +107,22 @@ static double time_h5dread(const char *path) {
   return clock_now() - start;
 }
 
+static double time_start(void) {
+  topk_context *context = NULL;
+  const double start = clock_now();
+  MUST(topk_create(&context, TOPK_DEVICE_AUTO));
+  const double seconds = clock_now() - start;
+  topk_destroy(context);
+  return seconds;
+}
+
 int main(int count, char **arguments) {
+  const bool is_start = count == 2 && strcmp(arguments[1], "start") == 0;
   const bool is_bare = count == 5 && strcmp(arguments[1], "bare") == 0;
-  CHECK(is_bare || (count == 3 && strcmp(arguments[1], "h5dread") == 0),
-        "give bare FILE THREADS PASSES, or h5dread FILE");
-  printf("%.6f\n", is_bare ? time_bare(arguments[2], atoi(arguments[3]), atoi(arguments[4]))
-                           : time_h5dread(arguments[2]));
+  CHECK(is_start || is_bare || (count == 3 && strcmp(arguments[1], "h5dread") == 0),
+        "give bare FILE THREADS PASSES, h5dread FILE, or start");
+  printf("%.6f\n", is_start  ? time_start()
+                   : is_bare ? time_bare(arguments[2], atoi(arguments[3]), atoi(arguments[4]))
+                             : time_h5dread(arguments[2]));
   return EXIT_SUCCESS;
 }

@@ -1,4 +1,5 @@
-EXTRA_DIST += tests/bench/job/compare.py tests/bench/job/run.py tests/bench/job/torch_job.py
+EXTRA_DIST += tests/bench/job/compare.py tests/bench/job/layouts.py tests/bench/job/run.py \
+  tests/bench/job/torch_job.py
 
 .PHONY: bench-job
 if HAVE_PROGRAM

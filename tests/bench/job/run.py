@@ -18,6 +18,7 @@ FEED = "tests/bench/job/feed_bench"
 ROWS, COLUMNS, K = 32768, 131072, 64
 CORES = len(os.sched_getaffinity(0))
 THREADS = min(8, CORES)
+SIZES = {"bf16": 2, "f32": 4}
 
 
 @dataclass
@@ -74,14 +75,14 @@ class Bench:
         self.folder, self.options = Path(folder), options
         self.output = self.folder / "top.h5"
 
-    def sample(self, rows, columns, *layout, name="logits.h5"):
-        path, shape = self.folder / name, f"{rows}x{columns}"
+    def sample(self, sides, *layout, name="logits.h5", kind="bf16"):
+        path, shape = self.folder / name, "x".join(map(str, sides))
         path.unlink(missing_ok=True)
-        execute("./topk-sample", *layout, shape, path)
+        execute("./topk-sample", "--type", kind, *layout, shape, path)
         # Or writing it back would go on during the timings.
         with open(path, "rb") as file:
             os.fsync(file.fileno())
-        return Sample(path, shape, 2 * rows * columns / 1e9)
+        return Sample(path, shape, SIZES[kind] * math.prod(sides) / 1e9)
 
     def scaled(self, size):
         return math.ceil(size * self.options.scale)
@@ -113,13 +114,13 @@ class Bench:
         command = sys.executable, HERE / "torch_job.py", K
         output = self.folder / "torch.h5"
         # The first run brings PyTorch's own files into the page cache.
-        execute(*command, self.sample(1, COLUMNS, name="row.h5").path, output)
+        execute(*command, self.sample((1, COLUMNS), name="row.h5").path, output)
         timing = yardstick(*command, sample.path, output)
         report("h5py + PyTorch", sample, timing)
         return timing
 
     def contiguous(self):
-        sample = self.sample(self.scaled(ROWS), COLUMNS)
+        sample = self.sample((self.scaled(ROWS), COLUMNS))
         print(f"contiguous, {sample.shape}, in the page cache")
         bare = math.inf
         for threads in sorted({THREADS, min(16, CORES)}):
@@ -137,8 +138,101 @@ class Bench:
                 execute(sys.executable, HERE / "compare.py", *outputs)
             report(f"topk -n {ranks} --split {split}", sample, timing, remark)
 
+    def split(self, sample, k, device, ranks):
+        one = self.topk(sample, "--device", device, k=k)
+        report(f"k = {k}, --device {device}, 1 rank", sample, one)
+        options = "--device", device, "--split", "columns"
+        split = self.topk(sample, *options, ranks=ranks, k=k)
+        share = f"{one.seconds / split.seconds:.0%} of 1 rank"
+        report(f"  {ranks} ranks, --split columns", sample, split, share)
+
+    def splits(self):
+        sample = self.sample((self.scaled(16384), 151936))
+        print(f"contiguous, {sample.shape}, in the page cache")
+        threads = min(16, CORES)
+        bare = yardstick(FEED, "bare", sample.path, threads, 3)
+        report(f"bare read and copy, {threads} threads", sample, bare)
+        self.split(sample, K, "auto", 4)
+        self.split(sample, 1024, "auto", 4)
+        self.split(sample, K, "cpu", max(threads, 2))
+        sample = self.sample((self.scaled(10**6), 1000), kind="f32")
+        print(f"contiguous, {sample.shape} f32, in the page cache")
+        self.split(sample, 5, "auto", 4)
+
+    def startup(self):
+        sample = self.sample((1, 1000))
+        runs = range(self.options.runs)
+        print("start-up, on one short row")
+        alone = min(yardstick(FEED, "start").seconds for _ in runs)
+        print(f"  {'the device alone':40}{alone:9.3f}")
+        seconds = {}
+        for device in "cpu", "auto":
+            said = (self.topk_once(sample, "--device", device).said for _ in runs)
+            pattern = r"after ([\d.]+) s of start-up"
+            seconds[device] = min(float(re.search(pattern, text)[1]) for text in said)
+        longer, both = max(alone, seconds["cpu"]), alone + seconds["cpu"]
+        print(f"  {'MPI and files: topk --device cpu':40}{seconds['cpu']:9.3f}")
+        print(
+            f"  {'topk --device auto':40}{seconds['auto']:9.3f}"
+            f"  {seconds['auto'] / longer:.2f} x the longer, "
+            f"{seconds['auto'] / both:.2f} x the sum"
+        )
+
+    def chunks_beside_contiguous(self, sides, chunks, k):
+        plain = None
+        for layout in (), ("--chunks", chunks):
+            sample = self.sample(sides, *layout, kind="f32")
+            timing = self.topk(sample, "--axis", 0, k=k)
+            remark = plain and f"{timing.seconds / plain.seconds:.2f} x contiguous"
+            name = f"chunks of {chunks}" if layout else f"{sample.shape}, k = {k}"
+            report(name, sample, timing, remark or "")
+            plain = plain or timing
+
+    def steps(self):
+        print("f32, along the first axis")
+        sides, chunks = (max(self.scaled(730), 10), 721, 1440), "1x721x1440"
+        self.chunks_beside_contiguous(sides, chunks, 10)
+        sample = self.sample(sides, "--chunks", chunks, "--gzip", 1, kind="f32")
+        # Its batches are whole chunks, so this job decompresses the file just once.
+        once = self.topk(sample, "--axis", "all", "--outputs", "argmax", k=1)
+        report("the same with gzip, decompressed once", sample, once)
+        timing = self.topk(sample, "--axis", 0, k=10)
+        remark = f"{timing.seconds / once.seconds:.2f} x one decompression"
+        report("the same with gzip", sample, timing, remark)
+        self.chunks_beside_contiguous((20, 1000, 300), "20x1000x1", 3)
+
+    def layouts(self):
+        if not importlib.util.find_spec("h5py"):
+            print(f"  {sys.executable} lacks h5py: name another in PYTHON")
+            return
+        script = sys.executable, HERE / "layouts.py"
+        count = max(self.scaled(2000), 3)
+        print(f"a virtual dataset of {count} files, along the first axis, k = 3")
+        execute(*script, "sources", self.folder, count)
+        sample = Sample(self.folder / "virtual.h5", "", count * 4e4 / 1e9)
+        numpy = yardstick(*script, "numpy", self.folder)
+        report("h5py + NumPy", sample, numpy)
+        timing = self.topk(sample, "--axis", 0, "--memory", "64M", k=3)
+        remark = f"process {numpy.whole_seconds / timing.whole_seconds:.1f} x as fast"
+        report("topk --memory 64M", sample, timing, remark)
+
+        rows = self.scaled(2048)
+        print(f"{rows}x65536 f32 with masks, on the CPU")
+        sample = Sample(self.folder / "masks.h5", "", rows * 65536 * 4 / 1e9)
+        execute(*script, "masks", sample.path, rows)
+        one = self.topk(sample, "--device", "cpu", "-d", "fill")
+        report("_FillValue", sample, one)
+        both = self.topk(sample, "--device", "cpu", "-d", "both")
+        remark = f"{both.seconds / one.seconds:.2f} x _FillValue"
+        report("and an equal missing_value", sample, both, remark)
+
+        print("10^8 declared chunks")
+        sample = Sample(self.folder / "sparse.h5", "", 4e5 / 1e9)
+        execute(*script, "sparse", sample.path)
+        report("the first row", sample, self.topk(sample, "--rows", "0:1"))
+
     def cold(self):
-        sample = self.sample(self.scaled(ROWS / 4), COLUMNS)
+        sample = self.sample((self.scaled(ROWS / 4), COLUMNS))
         print(f"contiguous, {sample.shape}, dropped from the page cache")
         evict(sample)
         bare = yardstick(FEED, "bare", sample.path, THREADS, 1)
@@ -150,7 +244,7 @@ class Bench:
     def chunked(self):
         rows = max(self.scaled(ROWS / 8), 391)
         for name, layout in ("gzip and shuffle", ("--gzip", 1)), ("no filter", ()):
-            sample = self.sample(rows, COLUMNS, "--chunks", "391x393", *layout)
+            sample = self.sample((rows, COLUMNS), "--chunks", "391x393", *layout)
             print(f"chunks of 391x393, {name}, {sample.shape}")
             serial = yardstick(FEED, "h5dread", sample.path)
             report("H5Dread, 1 thread", sample, serial)
@@ -162,7 +256,7 @@ class Bench:
         print(f"{title}, --memory 256M")
         before = None
         for size in rows, 10 * rows:
-            sample = self.sample(size, columns, *layout)
+            sample = self.sample((size, columns), *layout)
             timing = self.topk_once(sample, "--memory", "256M", k=k)
             remark = before and (
                 f"time x {timing.seconds / before.seconds:.1f}, "
@@ -180,7 +274,8 @@ class Bench:
 
 
 def main():
-    parts = ["contiguous", "cold", "chunked", "growth"]
+    parts = ["contiguous", "splits", "startup", "cold", "chunked"]
+    parts += ["steps", "layouts", "growth"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default all")
     parser.add_argument("--scale", type=float, default=1, help="1 means 8 GiB")
@@ -191,7 +286,7 @@ def main():
     options = parser.parse_args()
     if set(options.parts) - set(parts):
         parser.error(f"the parts are {', '.join(parts)}")
-    print(f"bf16, k = {K}, {CORES} cores. Seconds and GB/s are once started.")
+    print(f"{CORES} cores; bf16 and k = {K} unless named. Seconds leave out start-up.")
     print(f"{'seconds':>51}{'GB/s':>8}{'process':>9}{'peak MiB':>9}")
     with tempfile.TemporaryDirectory(prefix="bench-job.", dir=options.folder) as folder:
         for part in options.parts or parts:

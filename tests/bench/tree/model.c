@@ -115,7 +115,8 @@ static double trip(const model_costs *costs, int ranks, double merge) {
 
 double model_microseconds(const model_costs *costs, int ranks, int rows, int k) {
   const topk_query query = query_for(k);
-  if (topk_is_short(&(topk_call){.group.ranks = ranks, .task = {query, .rows = rows, .inner = 1}}))
+  if (topk_is_short(
+          &(topk_call){.communicator.ranks = ranks, .task = {query, .rows = rows, .inner = 1}}))
     return trip(costs, ranks, 2 * rows * costs->merge);
   /* The local selection finishes every row, and a rank here only its share. */
   double total = trip(costs, ranks, 0) + AGREEMENTS * log2(ranks) * costs->hop +

@@ -1,4 +1,4 @@
-#include "group.h"
+#include "communicator.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -62,7 +62,8 @@ topk_status topk_mpi_require_running(topk_context *context) {
   return TOPK_OK;
 }
 
-topk_status topk_group_open(topk_context *context, MPI_Comm comm, topk_group *group) {
+topk_status topk_communicator_open(topk_context *context, MPI_Comm comm,
+                                   topk_communicator *communicator) {
   TOPK_TRY(topk_mpi_require_running(context));
   if (comm == MPI_COMM_NULL)
     return TOPK_REFUSE(context, "comm is MPI_COMM_NULL");
@@ -70,34 +71,35 @@ topk_status topk_group_open(topk_context *context, MPI_Comm comm, topk_group *gr
   TOPK_TRY(TOPK_MPI_CALL(context, MPI_Comm_test_inter, comm, &is_inter));
   if (is_inter)
     return TOPK_REFUSE(context, "comm is an intercommunicator: use MPI_Intercomm_merge first");
-  group->context = context;
-  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Comm_rank, comm, &group->rank));
-  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Comm_size, comm, &group->ranks));
-  return find_duplicate(context, comm, &group->comm);
+  communicator->context = context;
+  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Comm_rank, comm, &communicator->rank));
+  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Comm_size, comm, &communicator->ranks));
+  return find_duplicate(context, comm, &communicator->comm);
 }
 
-topk_status topk_group_blame(const topk_group *group, topk_status status) {
+topk_status topk_blame_rank(const topk_communicator *communicator, topk_status status) {
   if (status == TOPK_OK)
     return status;
   char cause[TOPK_MESSAGE_SIZE];
-  snprintf(cause, sizeof cause, "%s", topk_last_error(group->context));
-  const char *host = group->context ? group->context->host : NULL;
-  return TOPK_FAIL(group->context, status, "rank %d%s%s: %s", group->rank, host ? " on " : "",
-                   host ? host : "", cause);
+  snprintf(cause, sizeof cause, "%s", topk_last_error(communicator->context));
+  const char *host = communicator->context ? communicator->context->host : NULL;
+  return TOPK_FAIL(communicator->context, status, "rank %d%s%s: %s", communicator->rank,
+                   host ? " on " : "", host ? host : "", cause);
 }
 
-topk_status topk_group_agree(const topk_group *group, topk_status status) {
-  topk_context *context = group->context;
-  const int mine = status == TOPK_OK ? group->ranks : group->rank;
+topk_status topk_agree(const topk_communicator *communicator, topk_status status) {
+  topk_context *context = communicator->context;
+  const int mine = status == TOPK_OK ? communicator->ranks : communicator->rank;
   int first;
-  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Allreduce, &mine, &first, 1, MPI_INT, MPI_MIN, group->comm));
-  if (first == group->ranks)
+  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Allreduce, &mine, &first, 1, MPI_INT, MPI_MIN,
+                         communicator->comm));
+  if (first == communicator->ranks)
     return TOPK_OK;
   struct {
     topk_status status;
     char message[TOPK_MESSAGE_SIZE];
   } failure = {status, ""};
   snprintf(failure.message, sizeof failure.message, "%s", topk_last_error(context));
-  TOPK_TRY(topk_broadcast(context, group->comm, first, &failure, sizeof failure));
+  TOPK_TRY(topk_broadcast(context, communicator->comm, first, &failure, sizeof failure));
   return TOPK_FAIL(context, failure.status, "%s", failure.message);
 }
