@@ -6,9 +6,11 @@
 enum {
   KIB = 1 << 10,
   MIB = 1 << 20,
-  /* A GPU's tile makes a launch and a wait cheap beside its reading; a CPU's stays in cache. */
+  /* A GPU's tile makes a launch and a wait cheap beside its reading, and a CPU's a merge. */
   GPU_TILE_BYTES = 32 * MIB,
   CPU_TILE_BYTES = 4 * MIB,
+  /* A tile that needs no merge is best kept in the second-level cache. */
+  CACHED_TILE_BYTES = 768 * KIB,
   /* Rather than make tiles smaller than this, use fewer workers. */
   SMALL_TILE_BYTES = 512 * KIB,
   /* Progress is saved between rounds, so a worker's part of one must not take long. */
@@ -21,7 +23,10 @@ enum {
   COLUMNS_PER_K = 16,
   TILES_PER_WORKER = 8,
   MIN_SCRATCH_BYTES = 64 * KIB,
+  /* With less, the CPU's kernel cuts a long row into pieces, and takes up to five times as long. */
+  CPU_SCRATCH_BYTES_A_COLUMN = 24,
   MAX_EXCHANGED_BYTES = 8 * MIB,
+  WRITER_QUEUE_BYTES = 2 * MIB,
   /* Enough to keep a GPU fed when readers must take turns. */
   MAX_SERIAL_GPU_WORKERS = 3,
   MIN_CORES_TO_SPARE_ONE = 4,
@@ -159,16 +164,18 @@ static job_split choose_split(const job_plan *plan, int64_t least_batch) {
              : SPLIT_COLUMNS;
 }
 
-/* An exchange costs a few waits for every rank, so a batch gets tiles enough to outweigh them. On a
- * GPU it overlaps later batches, and small ones keep that pipeline short. */
-static int64_t bands_per_exchange(const job_plan *plan, int64_t band_cells) {
+/* Whether a band of consecutive selections can be made of whole cells. */
+static bool has_consecutive_cells(const job_plan *plan) {
   const job_problem *problem = plan->problem;
   const int last = (problem->end_axis < problem->dimensions ? problem->dimensions
                                                             : topk_max(problem->first_axis, 1)) -
                    1;
-  /* Otherwise, bands of consecutive selections would cut through cells. */
-  if (cell_selections(plan) > grid_cell_size(&plan->selection_grid, last, last + 1))
-    return 1;
+  return cell_selections(plan) <= grid_cell_size(&plan->selection_grid, last, last + 1);
+}
+
+/* An exchange costs a few waits for every rank, so a batch gets tiles enough to outweigh them. On a
+ * GPU it overlaps later batches, and small ones keep that pipeline short. */
+static int64_t bands_per_exchange(const job_plan *plan, int64_t band_cells) {
   const int64_t tiles = (int64_t)plan->workers * (plan->resources.has_gpu ? 2 : TILES_PER_WORKER);
   const double band_bytes = (double)(band_cells * cell_selections(plan)) * record_bytes(plan);
   return clamp(fmin((double)(plan->selection_grid.cells / band_cells) / TILES_PER_WORKER,
@@ -191,14 +198,20 @@ static void cut_between_cells(job_plan *plan) {
   plan->split = choose_split(plan, least);
   if (plan->split == SPLIT_ROWS)
     most = clamp((double)topk_ceil_div(grid->cells, plan->resources.ranks), 1, most);
-  const int64_t band_cells = clamp(fitting_cells / (double)slab_cells(plan), least, most);
+  int64_t band_cells = clamp(fitting_cells / (double)slab_cells(plan), least, most);
   plan->tile_cells =
       clamp(fitting_cells / (double)band_cells, least_tile_cells(plan), slab_cells(plan));
   plan->is_collective = plan->split == SPLIT_COLUMNS &&
                         (plan->resources.ranks > 1 || plan->tile_cells < slab_cells(plan) ||
                          plan->origin.position.column > 0);
+  plan->batch_cells = band_cells;
+  if (has_consecutive_cells(plan) && plan->is_collective)
+    plan->batch_cells *= bands_per_exchange(plan, band_cells);
+  if (has_consecutive_cells(plan) && !plan->resources.has_gpu &&
+      plan->tile_cells == slab_cells(plan))
+    band_cells =
+        clamp(CACHED_TILE_BYTES / cell_bytes(plan) / (double)plan->tile_cells, least, band_cells);
   plan->band_selections = band_cells * cell_selections(plan);
-  plan->batch_cells = band_cells * (plan->is_collective ? bands_per_exchange(plan, band_cells) : 1);
 }
 
 /* For cells of very many selections, as when a chunk is a time step. A round has as many chunks as
@@ -259,7 +272,8 @@ static void choose_overlap(job_plan *plan, bool is_frugal) {
       plan->is_collective ? batches : topk_ceil_div(batches, plan->resources.ranks);
   const int64_t rounds =
       plan->is_collective ? topk_ceil_div(slab_cells(plan), plan->tile_cells) : 1;
-  const int64_t bands = topk_ceil_div(plan->batch_selections, plan->band_selections);
+  const int64_t bands =
+      plan->is_collective ? topk_ceil_div(plan->batch_selections, plan->band_selections) : 1;
   plan->workers = (int)clamp((double)turns * (double)rounds * (double)bands, 1, plan->workers);
   /* A CPU's workers would only compete with the exchange, but a GPU's must go on meanwhile. */
   const int64_t slots = topk_ceil_div((int64_t)2 * plan->workers, bands) +
@@ -267,7 +281,10 @@ static void choose_overlap(job_plan *plan, bool is_frugal) {
   plan->slots = is_frugal ? 1 : (int)clamp((double)turns * (double)rounds, 1, slots);
   plan->arrays = (int)topk_min(plan->slots, rounds);
   plan->batches = (int)topk_min(topk_ceil_div(plan->slots - 1, rounds) + 1, turns);
-  plan->writer_slots = is_frugal || batches == 1 ? 1 : 2;
+  /* Small batches queue up while the writer waits for a core, or for the disk. */
+  const double queued = fmin(WRITER_QUEUE_BYTES, (double)plan->resources.memory / MINOR_PART) /
+                        ((double)plan->batch_selections * result_bytes(plan));
+  plan->writer_slots = is_frugal ? 1 : (int)clamp(queued, 2, topk_min(batches, MAX_WRITER_SLOTS));
 }
 
 int64_t plan_cache_bytes(const job_plan *plan, dataset_id dataset) {
@@ -277,7 +294,7 @@ int64_t plan_cache_bytes(const job_plan *plan, dataset_id dataset) {
                                        : plan->resources.memory / MINOR_PART;
 }
 
-static void count_memory(job_plan *plan) {
+static void count_memory(job_plan *plan, bool is_frugal) {
   const job_problem *problem = plan->problem;
   const job_resources *resources = &plan->resources;
   const double record = record_bytes(plan), selections = (double)plan->batch_selections;
@@ -288,6 +305,10 @@ static void count_memory(job_plan *plan) {
   plan->scratch_bytes =
       clamp(fmax((double)plan->tile_bytes / 4, 4 * record + 1.5 * (double)(piece * key_size)),
             MIN_SCRATCH_BYTES, INT64_MAX);
+  if (!resources->has_gpu && !is_frugal)
+    plan->scratch_bytes =
+        topk_max(plan->scratch_bytes, topk_min(plan->tile_columns * CPU_SCRATCH_BYTES_A_COLUMN,
+                                               resources->memory / MINOR_PART / plan->workers));
   /* The library exchanges a 16th of its limit at a time, or one record, and uses half the limit. */
   plan->exchange_bytes = clamp(fmin(16 * fmin(selections * record, MAX_EXCHANGED_BYTES),
                                     2 * (double)resources->memory / MINOR_PART),
@@ -325,7 +346,7 @@ static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_fru
   plan->looks_up = problem->options.targets && plan->tile_cells < plan->column_grid.cells;
   choose_collected(plan);
   choose_overlap(plan, is_frugal || cuts_cells);
-  count_memory(plan);
+  count_memory(plan, is_frugal);
   return plan->memory_needed <= (double)plan->resources.memory;
 }
 

@@ -3,12 +3,14 @@
  *   cell    a chunk of the input, a part of a large one, or one element where there are no chunks
  *   batch   some selections, which are finished and written together
  *   round   the work that the ranks hand out at a time: a batch each, or columns of one batch each
- *   band    the selections of a rank's round that one worker thread takes
+ *   band    the selections of a batch that a worker thread takes at a time
  *   tile    the columns of a band that a source adds to a partial at a time */
 #ifndef TOPK_JOB_PLAN_H
 #define TOPK_JOB_PLAN_H
 
 #include "problem.h"
+
+enum { MAX_WRITER_SLOTS = 32 };
 
 /* How far a job has come: every selection cell before `batch` is finished, and in the batch that
  * starts there, every column cell before `column`. It holds for any number of ranks. */

@@ -85,7 +85,7 @@ static job_state work_a_while(job_run *run, topk_message *error) {
       job_round *round = &run->rounds[pool_next(run->pool)];
       *round = gather_begin(&run->gather, next->position, number_of(run, next),
                             only_looks_up(run, next));
-      pool_submit(run->pool, topk_max(round->assignment.bands.cells, 1));
+      pool_submit(run->pool, worker_items(run->plan, round));
     }
     if (!may_go_on)
       return JOB_READY;
@@ -155,11 +155,11 @@ static job_state run_rounds(job_run *run, topk_message *error) {
   return JOB_READY;
 }
 
-static bool work(void *argument, int thread, int slot, int64_t band, topk_message *error) {
+static bool work(void *argument, int thread, int slot, int64_t item, topk_message *error) {
   const job_run *run = argument;
   return slot < 0 ? worker_open(&run->workers[thread], run->plan, run->device->ordinal,
                                 run->device->threads / run->worker_count, error)
-                  : worker_do(&run->workers[thread], &run->rounds[slot], band, error);
+                  : worker_do(&run->workers[thread], &run->rounds[slot], item, error);
 }
 
 static bool prepare(job_run *run, job_output *output, topk_message *error) {

@@ -106,25 +106,45 @@ static bool do_band(job_worker *worker, const job_round *round, const topk_box *
   if (!succeeded(topk_partial_attach(context, &worker->partial, query, &records), context, error) ||
       !visit_tiles(worker, assignment, band, NULL, error))
     return false;
-  if (assignment->first_cell == assignment->end_cell && round->is_first &&
-      !succeeded(topk_partial_reset(worker->partial), context, error))
-    return false;
-  if (plan->is_collective)
-    return succeeded(topk_synchronize(context), context, error);
+  return assignment->first_cell < assignment->end_cell || !round->is_first ||
+         succeeded(topk_partial_reset(worker->partial), context, error);
+}
+
+static bool finish_batch(job_worker *worker, const job_round *round, topk_message *error) {
+  const job_problem *problem = worker->plan->problem;
+  topk_context *context = worker->context;
+  const box_sides sides = problem_sides(problem, &round->results->batch);
+  const topk_records records = {.memory = round->records,
+                                .rows = sides.rows,
+                                .inner = sides.inner,
+                                .columns = problem->columns};
   const topk_output output = results_output(problem, round->results);
-  if (!succeeded(topk_partial_finish(worker->partial, &output), context, error))
+  if (!succeeded(topk_partial_attach(context, &worker->partial, &problem->query, &records), context,
+                 error) ||
+      !succeeded(topk_partial_finish(worker->partial, &output), context, error))
     return false;
   results_pack(problem, round->results);
   return true;
 }
 
-bool worker_do(job_worker *worker, const job_round *round, int64_t band, topk_message *error) {
-  if (band == round->assignment.bands.cells)
-    return true;
+int64_t worker_items(const job_plan *plan, const job_round *round) {
+  return plan->is_collective ? round->assignment.bands.cells : 1;
+}
+
+bool worker_do(job_worker *worker, const job_round *round, int64_t item, topk_message *error) {
+  const cell_grid *bands = &round->assignment.bands;
+  const bool is_collective = worker->plan->is_collective;
   const double start = clock_now();
-  topk_box box;
-  grid_take(&round->assignment.bands, band, 1, &box);
-  const bool ok = do_band(worker, round, &box, error);
+  bool ok = true;
+  for (int64_t band = item; ok && band < (is_collective ? item + 1 : bands->cells); band++) {
+    topk_box box;
+    grid_take(bands, band, 1, &box);
+    ok = do_band(worker, round, &box, error);
+  }
+  if (ok && is_collective)
+    ok = succeeded(topk_synchronize(worker->context), worker->context, error);
+  else if (ok && bands->cells > 0)
+    ok = finish_batch(worker, round, error);
   worker->seconds += clock_now() - start;
   return ok;
 }

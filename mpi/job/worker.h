@@ -34,7 +34,10 @@ bool worker_open(job_worker *worker, const job_plan *plan, int device, int threa
                  topk_message *error);
 void worker_close(job_worker *worker);
 
+/* A round's items are its bands or, where one worker finishes the batch, all of them as one. */
+int64_t worker_items(const job_plan *plan, const job_round *round);
+
 /* Returns when the device is done too. */
-bool worker_do(job_worker *worker, const job_round *round, int64_t band, topk_message *error);
+bool worker_do(job_worker *worker, const job_round *round, int64_t item, topk_message *error);
 
 #endif

@@ -5,8 +5,6 @@
 #include "job/pool.h"
 #include "output.h"
 
-enum { MAX_WRITER_SLOTS = 2 };
-
 typedef struct job_writer {
   const job_plan *plan;
   job_output *output;
