@@ -37,11 +37,36 @@ topk_status topk_partial_create(topk_context *context, topk_partial **partial,
   return status;
 }
 
+topk_status topk_partial_attach(topk_context *context, topk_partial **partial,
+                                const topk_query *query, const topk_records *records) {
+  if (!*partial && !(*partial = calloc(1, sizeof **partial)))
+    return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a partial");
+  topk_ranges *ranges = &(*partial)->ranges;
+  ranges->count = 0;
+  **partial = (topk_partial){.context = context,
+                             .shape = {.query = *query,
+                                       .rows = records->rows,
+                                       .inner = records->inner,
+                                       .column_stride = records->inner,
+                                       .targets = records->targets,
+                                       .target_values = records->target_values},
+                             .records = records->memory,
+                             .ranges = *ranges,
+                             .supplied = records->columns,
+                             .is_attached = true,
+                             .is_blank = records->is_blank};
+  const topk_range range = {0, records->columns};
+  TOPK_TRY(topk_ranges_admit(context, ranges, &range, range.end > 0));
+  topk_ranges_add(ranges, &range, range.end > 0);
+  return TOPK_OK;
+}
+
 void topk_partial_destroy(topk_partial *partial) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!partial)
     return;
-  partial->context->backend->release(partial->context, TOPK_SPACE_DEVICE, partial->records);
+  if (!partial->is_attached)
+    partial->context->backend->release(partial->context, TOPK_SPACE_DEVICE, partial->records);
   free(partial->ranges.items);
   free(partial);
 }
@@ -96,8 +121,8 @@ topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
   TOPK_TRY(topk_count_columns(context, &task, &supplied));
   TOPK_TRY(topk_ranges_admit(context, &partial->ranges, &range, range_count));
   partial->has_failed = true;
-  TOPK_TRY(topk_run_add(context, &task, partial->records, false));
-  partial->has_failed = false;
+  TOPK_TRY(topk_run_add(context, &task, partial->records, partial->is_blank));
+  partial->has_failed = partial->is_blank = false;
   partial->has_column_ids |= task.column_ids != NULL;
   topk_ranges_add(&partial->ranges, &range, range_count);
   partial->supplied += supplied;

@@ -26,7 +26,7 @@ typedef struct work {
 static bool put_block(const work *job, int64_t number, void *data, topk_message *error) {
   const int64_t first = number * job->block;
   const int64_t count =
-      topk_min(job->block, topk_product(job->layout->rank, job->layout->shape) - first);
+      topk_min(job->block, topk_product(job->layout->dimensions, job->layout->shape) - first);
   sample_fill(&job->values, first, count, data);
   return topk_sample_put_logits(job->file, first, count, data, error);
 }
@@ -46,17 +46,17 @@ static bool put_chunk(const work *job, int64_t number, char *data, topk_message 
   const topk_sample_layout *layout = job->layout;
   const int size = layout->format->size;
   topk_box box;
-  for (int d = layout->rank - 1; d >= 0; d--) {
+  for (int d = layout->dimensions - 1; d >= 0; d--) {
     const int64_t across = topk_ceil_div(layout->shape[d], layout->chunk[d]);
     box.start[d] = number % across * layout->chunk[d];
     box.count[d] = topk_min(layout->chunk[d], layout->shape[d] - box.start[d]);
     number /= across;
   }
   const topk_runs runs =
-      topk_plan_runs(layout->rank, size, box.count, layout->shape, layout->chunk);
+      topk_plan_runs(layout->dimensions, size, box.count, layout->shape, layout->chunk);
   memset(data, 0, (size_t)(job->block * size));
-  fill_runs(job, &runs, runs.levels, topk_flat_index(layout->rank, layout->shape, box.start) * size,
-            data);
+  fill_runs(job, &runs, runs.levels,
+            topk_flat_index(layout->dimensions, layout->shape, box.start) * size, data);
   return topk_sample_put_chunk(job->file, box.start, data, data + job->buffer_bytes, error);
 }
 
@@ -77,10 +77,10 @@ static void *put_blocks(void *shared) {
 static bool put_logits(work *job) {
   const topk_sample_layout *layout = job->layout;
   job->block = BLOCK_BYTES / layout->format->size;
-  job->blocks = topk_ceil_div(topk_product(layout->rank, layout->shape), job->block);
+  job->blocks = topk_ceil_div(topk_product(layout->dimensions, layout->shape), job->block);
   if (layout->is_chunked) {
-    job->block = topk_product(layout->rank, layout->chunk);
-    job->blocks = topk_chunk_count(layout->rank, layout->shape, layout->chunk);
+    job->block = topk_product(layout->dimensions, layout->chunk);
+    job->blocks = topk_chunk_count(layout->dimensions, layout->shape, layout->chunk);
   }
   job->buffer_bytes = topk_filter_buffer_bytes(job->block * layout->format->size);
   const int64_t threads = topk_min(topk_min(topk_usable_cores(), MOST_THREADS),
@@ -98,7 +98,7 @@ static bool put_logits(work *job) {
 static bool put_labels(work *job) {
   enum { BATCH = 4096 };
   int64_t labels[BATCH];
-  const int64_t rows = topk_product(job->layout->rank - 1, job->layout->shape);
+  const int64_t rows = topk_product(job->layout->dimensions - 1, job->layout->shape);
   for (int64_t first = 0; first < rows; first += BATCH) {
     const int64_t count = topk_min(BATCH, rows - first);
     for (int64_t i = 0; i < count; i++)
@@ -115,7 +115,7 @@ bool sample_write(const char *path, const topk_sample_layout *layout, uint64_t s
   if (!job)
     return TOPK_COMPLAIN(error, "out of memory");
   job->layout = layout;
-  sample_prepare(&job->values, layout->format, seed, layout->shape[layout->rank - 1],
+  sample_prepare(&job->values, layout->format, seed, layout->shape[layout->dimensions - 1],
                  layout->has_labels);
   const bool is_written = topk_sample_create(&job->file, path, layout, &job->error) &&
                           put_logits(job) && (!layout->has_labels || put_labels(job));

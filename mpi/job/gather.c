@@ -2,120 +2,216 @@
 
 #include <stdlib.h>
 
-#include "buffers.h"
-#include "cpu/records.h"
-#include "messages.h"
-#include "schedule.h"
-#include "tree.h"
+#include "topk_mpi.h"
 
-/* An MPI error ends the job, so the statuses of messages need no test. */
+enum { LOADED_BYTES = 128 << 10 };
 
-static bool allocate(void **memory, bool is_needed, int64_t bytes) {
-  *memory = is_needed ? calloc((size_t)bytes, 1) : NULL;
-  return *memory || !is_needed;
+static int64_t array_bytes(const job_plan *plan) {
+  return plan->batch_selections * topk_record_size(&plan->problem->query);
 }
 
-bool gather_open(job_gather *gather, const job_plan *plan, const job_team *team, job_store *store,
-                 job_fault *fault) {
-  *gather = (job_gather){.plan = plan, .team = team, .store = store};
-  const job_problem *problem = plan->problem;
-  const int64_t selections = plan->batch_selections;
-  const bool finishes = plan->merges_shares && team->rank == 0;
-  return (allocate(&gather->spare, plan->merges_shares, 2 * buffers_record_bytes(plan)) &&
-          allocate(&gather->carried, finishes, buffers_record_bytes(plan)) &&
-          allocate(&gather->output, finishes,
-                   topk_output_lay_out(&problem->query, selections, NULL, NULL)) &&
-          allocate(&gather->parcel, team->rank == 0, parcel_size(problem, selections))) ||
-         OUT_OF_MEMORY(fault);
+static char *records_of(const job_gather *gather, int64_t batch, int64_t array) {
+  const job_plan *plan = gather->plan;
+  return (char *)gather->records +
+         (batch % plan->batches * plan->arrays + array) * array_bytes(plan);
+}
+
+static int64_t value_bytes(const job_plan *plan) {
+  return plan->looks_up * plan->batch_selections *
+         topk_type_size(topk_real_type(plan->problem->query.type));
+}
+
+static char *target_values_of(const job_gather *gather, int64_t batch) {
+  return gather->target_values + batch % gather->plan->batches * value_bytes(gather->plan);
+}
+
+/* Rank 0 takes over the batch that the checkpoint has half done. */
+static bool load_records(job_gather *gather, const job_output *output) {
+  const job_checkpoint *latest = &output->checkpoints.latest;
+  char piece[LOADED_BYTES];
+  for (int64_t done = 0; done < latest->progress.record_bytes; done += LOADED_BYTES) {
+    const int64_t bytes = topk_min(latest->progress.record_bytes - done, LOADED_BYTES);
+    if (!part_read(&output->part, latest->record_offset + done, piece, bytes, gather->error) ||
+        !succeeded(
+            topk_copy_to_device(gather->context, records_of(gather, 0, 0) + done, piece, bytes),
+            gather->context, gather->error))
+      return false;
+  }
+  return true;
+}
+
+bool gather_open(job_gather *gather, const job_plan *plan, const job_ranks *ranks,
+                 topk_context *context, job_output *output, topk_message *error) {
+  *gather = (job_gather){.plan = plan, .ranks = ranks, .context = context, .error = error};
+  const int64_t size = results_bytes(plan->problem, plan->batch_selections);
+  const int own = plan->is_collective ? 0 : plan->batches;
+  const int writers = ranks->rank == 0 ? plan->writer_slots : 0;
+  topk_set_host(context, ranks->host);
+  gather->results = calloc((size_t)plan->batches, sizeof *gather->results);
+  if (!gather->results)
+    return OUT_OF_MEMORY(error);
+  if (!succeeded(topk_set_memory(context, plan->exchange_bytes), context, error) ||
+      !succeeded(topk_allocate(context, false, array_bytes(plan) * plan->batches * plan->arrays,
+                               &gather->records),
+                 context, error) ||
+      !succeeded(topk_allocate(context, true,
+                               (own + writers) * size + plan->batches * value_bytes(plan) + 1,
+                               &gather->host),
+                 context, error))
+    return false;
+  for (int i = 0; i < own + writers; i++)
+    (i < own ? &gather->results[i] : &gather->writer.slots[i - own])->memory =
+        (char *)gather->host + i * size;
+  gather->target_values = (char *)gather->host + (own + writers) * size;
+  return ranks->rank != 0 ||
+         (load_records(gather, output) && writer_start(&gather->writer, plan, output, error));
 }
 
 void gather_close(job_gather *gather) {
-  free(gather->spare);
-  free(gather->carried);
-  free(gather->output);
-  free(gather->parcel);
+  writer_stop(&gather->writer);
+  for (int i = 0; i < 2; i++)
+    topk_partial_destroy(gather->partials[i]);
+  topk_synchronize(gather->context);
+  topk_release(gather->context, true, gather->host);
+  topk_release(gather->context, false, gather->records);
+  free(gather->results);
 }
 
-static bool write_parcel(job_gather *gather, const job_share *share, const void *parcel,
-                         job_fault *fault) {
-  const double start = clock_now();
-  const bool ok = store_write(gather->store, &share->batch, parcel, fault);
-  gather->times.write += clock_now() - start;
-  return ok;
-}
-
-/* Rank 0 takes one parcel at a time, which bounds its memory. */
-static bool gather_parcels(job_gather *gather, job_position position, const void *own,
-                           job_fault *fault) {
+job_round gather_begin(job_gather *gather, job_position position, round_number number,
+                       bool only_looks_up) {
   const job_plan *plan = gather->plan;
-  const job_team *team = gather->team;
-  if (team->rank != 0) {
-    const int64_t selections = schedule_share(plan, position, team->rank).selections;
-    if (selections)
-      topk_send(NULL, team->comm, 0, TEAM_TAG, own, parcel_size(plan->problem, selections));
-    return true;
-  }
-  bool ok = true;
-  for (int rank = 0; rank < team->ranks && !schedule_is_done(plan, position); rank++) {
-    job_share share;
-    position.batch += schedule_batch(plan, position.batch, &share);
-    if (rank != 0)
-      topk_receive(NULL, team->comm, rank, TEAM_TAG, gather->parcel,
-                   parcel_size(plan->problem, share.selections));
-    ok = ok && write_parcel(gather, &share, rank ? gather->parcel : own, fault);
-  }
-  return ok;
+  const bool is_loaded = gather->ranks->rank == 0 && number.batch == 0 && number.nth == 0 &&
+                         plan->origin.position.column > 0;
+  const job_round round = {.assignment = plan_assignment(plan, position, gather->ranks->rank),
+                           .only_looks_up = only_looks_up,
+                           .is_first = number.nth < plan->arrays && !is_loaded,
+                           .records = records_of(gather, number.batch, number.nth % plan->arrays),
+                           .target_values = target_values_of(gather, number.batch),
+                           .results = &gather->results[number.batch % plan->batches]};
+  round.results->batch = round.assignment.bands.region;
+  if (number.nth == 0 && (only_looks_up || !plan->is_collective))
+    memset(round.target_values, 0, (size_t)value_bytes(plan));
+  return round;
 }
 
-static void finish_records(job_gather *gather, const job_share *share, const void *records) {
+void gather_target_values(job_gather *gather, int64_t batch) {
+  ranks_unite_bits(gather->ranks, (unsigned char *)target_values_of(gather, batch),
+                   value_bytes(gather->plan));
+}
+
+bool gather_prepare(job_gather *gather, job_position position, round_number number) {
+  const job_plan *plan = gather->plan;
+  const job_problem *problem = plan->problem;
+  topk_context *context = gather->context;
+  topk_box batch;
+  plan_batch(plan, position.batch, &batch);
+  const box_sides sides = problem_sides(problem, &batch);
+  topk_status status = TOPK_OK;
+  for (int64_t array = 0; plan->is_collective && array < topk_min(number.nth, plan->arrays);
+       array++) {
+    /* The ranks have every column once between them. One answers for all. */
+    const topk_records records = {
+        .memory = records_of(gather, number.batch, array),
+        .rows = sides.rows,
+        .inner = sides.inner,
+        .columns = array == 0 && gather->ranks->rank == 0 ? problem->columns : 0};
+    status = topk_partial_attach(context, &gather->partials[array > 0], &problem->query, &records);
+    if (status == TOPK_OK && array > 0)
+      status = topk_partial_merge(gather->partials[0], gather->partials[1]);
+    if (!succeeded(status, context, gather->error))
+      return false;
+  }
+  return gather->ranks->rank != 0 || writer_wait(&gather->writer, gather->error);
+}
+
+/* An MPI error ends the job, so the statuses need no test. */
+static void pass_results(const job_gather *gather, int from, job_results *results) {
   const job_problem *problem = gather->plan->problem;
-  const box_sides sides = problem_sides(problem, &share->batch);
-  /* Targets and k were checked against the row's length, so no fault can arise. */
-  topk_faults faults = {0};
-  topk_task task = {
-      .query = problem->query, .rows = sides.rows, .inner = sides.inner, .sink.faults = &faults};
-  topk_output_lay_out(&task.query, share->selections, gather->output, &task.sink.output);
-  topk_put_records(&task, 0, share->selections, records);
-  parcel_pack(problem, &share->batch, &task.sink.output, gather->parcel);
+  const topk_output output = results_output(problem, results);
+  const int64_t selections = problem_sides(problem, &results->batch).selections;
+  for (int field = -1; field < TOPK_OUTPUT_COUNT; field++) {
+    void *data = field < 0 ? &results->totals : topk_output_get(&output, field);
+    const int64_t bytes = field < 0 ? (int64_t)sizeof results->totals
+                                    : selections * topk_output_length(&problem->query, field) *
+                                          results_element_size(problem, field);
+    if (gather->ranks->rank == 0)
+      topk_receive(NULL, gather->ranks->comm, from, JOB_TAG, data, bytes);
+    else
+      topk_send(NULL, gather->ranks->comm, 0, JOB_TAG, data, bytes);
+  }
 }
 
-/* The spare buffer has room for as many records again after the incoming ones. */
-static void merge_incoming(const topk_reduction *reduction) {
-  const topk_query *query = reduction->argument;
-  topk_merge_records_into(query, reduction->capacity / topk_record_size(query), reduction->message,
-                          reduction->incoming, (char *)reduction->incoming + reduction->capacity);
+/* Rank 0 takes one rank's batch at a time, which bounds its memory. */
+static void receive_batches(job_gather *gather, int64_t cell, job_results *own) {
+  job_writer *writer = &gather->writer;
+  for (int rank = 0; rank < gather->ranks->count && cell < gather->plan->selection_grid.cells;
+       rank++) {
+    gather->has_failed = gather->has_failed || !writer_wait(writer, gather->error);
+    job_results *next = writer_next(writer);
+    if (rank == 0) {
+      const job_results spare = *next;
+      *next = *own;
+      *own = spare;
+    }
+    cell += plan_batch(gather->plan, cell, &next->batch);
+    next->is_packed = true;
+    if (rank > 0)
+      pass_results(gather, rank, next);
+    if (!gather->has_failed)
+      writer_submit(writer);
+  }
 }
 
-static bool gather_records(job_gather *gather, job_position position, bool ends_batch,
-                           void *records, job_fault *fault) {
-  const topk_query *query = &gather->plan->problem->query;
-  job_share share;
-  schedule_batch(gather->plan, position.batch, &share);
-  const job_team *team = gather->team;
-  topk_tree_reduce(&(topk_group){NULL, team->comm, team->rank, team->ranks},
-                   &(topk_reduction){records, gather->spare,
-                                     share.selections * topk_record_size(query),
-                                     .combine = merge_incoming, .argument = query});
-  if (gather->team->rank != 0)
+bool gather_results(job_gather *gather, job_position position, int64_t batch) {
+  const job_plan *plan = gather->plan;
+  const job_ranks *ranks = gather->ranks;
+  if (!plan->is_collective) {
+    job_results *own = &gather->results[batch % plan->batches];
+    if (ranks->rank == 0)
+      receive_batches(gather, position.batch, own);
+    else if (own->batch.count[0] > 0)
+      pass_results(gather, ranks->rank, own);
     return true;
-  if (position.column > 0)
-    topk_merge_records_into(query, share.selections, records, gather->carried, gather->spare);
-  const int64_t carried_bytes = ends_batch ? 0 : share.selections * topk_record_size(query);
-  memcpy(gather->carried, records, (size_t)carried_bytes);
-  gather->store->progress.record_bytes = carried_bytes;
-  if (!ends_batch)
-    return true;
-  finish_records(gather, &share, records);
-  return write_parcel(gather, &share, gather->parcel, fault);
+  }
+  topk_output output = {0};
+  if (ranks->rank == 0) {
+    job_results *next = writer_next(&gather->writer);
+    plan_batch(plan, position.batch, &next->batch);
+    next->is_packed = false;
+    output = results_output(plan->problem, next);
+  }
+  if (!succeeded(topk_mpi_finish(gather->partials[0], ranks->comm, 0, &output), gather->context,
+                 gather->error))
+    return false;
+  if (ranks->rank == 0)
+    writer_submit(&gather->writer);
+  return true;
 }
 
-bool gather_round(job_gather *gather, job_position position, void *result, job_fault *fault) {
-  const job_position next = schedule_next(gather->plan, position);
-  const double start = clock_now() - gather->times.write;
-  const bool ok = gather->plan->merges_shares
-                      ? gather_records(gather, position, next.column == 0, result, fault)
-                      : gather_parcels(gather, position, result, fault);
-  gather->times.merge += clock_now() - gather->times.write - start;
-  gather->store->progress.origin.position = next;
-  return ok;
+bool gather_commit(job_gather *gather, job_position position, round_number number) {
+  const job_plan *plan = gather->plan;
+  const topk_query *query = &plan->problem->query;
+  job_output *output = gather->writer.output;
+  topk_message *error = gather->error;
+  topk_box batch;
+  plan_batch(plan, position.batch, &batch);
+  const int64_t size = topk_record_size(query);
+  const int64_t total = number.nth ? problem_sides(plan->problem, &batch).selections * size : 0;
+  const int64_t piece = topk_max(plan->exchange_bytes / 8 / size, 1) * size;
+  const bool writes = gather->ranks->rank == 0 && !gather->has_failed;
+  bool ok = writes && writer_flush(&gather->writer, error);
+  for (int64_t done = 0; done < total; done += piece) {
+    const int64_t bytes = topk_min(piece, total - done);
+    const void *merged;
+    if (!succeeded(topk_mpi_merge_records(gather->context, gather->ranks->comm, query,
+                                          records_of(gather, number.batch, 0) + done, bytes,
+                                          topk_min(number.nth, plan->arrays), array_bytes(plan),
+                                          &merged),
+                   gather->context, error))
+      return false;
+    ok = ok && checkpoints_write_records(&output->checkpoints, total, done, merged, bytes, error);
+  }
+  ok = ok && output_commit(output, total ? position.column : 0, total, error);
+  gather->has_failed |= writes && !ok;
+  return true;
 }

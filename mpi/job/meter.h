@@ -1,8 +1,8 @@
-/* Progress on standard error: a bar on a terminal, and an occasional plain line in a log. */
+/* Rank 0's display of progress: a bar on a terminal, and otherwise lines that grow rarer. */
 #ifndef TOPK_JOB_METER_H
 #define TOPK_JOB_METER_H
 
-#include "journal.h"
+#include "plan.h"
 
 typedef struct job_meter {
   const job_plan *plan;
@@ -13,11 +13,11 @@ typedef struct job_meter {
   double due; /* seconds after the start */
 } job_meter;
 
-job_meter meter_start(const job_plan *plan, const job_progress *progress);
-void meter_update(job_meter *meter, const job_progress *progress);
-void meter_erase(job_meter *meter);
+/* How much of the job lies before a position, from 0 to 1. */
+double meter_fraction(const job_plan *plan, job_position position);
 
-/* How much of the whole job is done, from 0 to 1. */
-double meter_fraction(const job_plan *plan, const job_progress *progress);
+job_meter meter_start(const job_plan *plan);
+void meter_update(job_meter *meter, job_position position);
+void meter_erase(job_meter *meter);
 
 #endif

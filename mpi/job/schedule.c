@@ -1,59 +1,52 @@
-#include "schedule.h"
+/* Which batch and which columns a plan gives each rank in each round. */
+#include "plan.h"
 
-bool schedule_is_done(const job_plan *plan, job_position position) {
-  return position.batch == plan->selection_grid.cells;
+int64_t plan_batch(const job_plan *plan, int64_t cell, topk_box *batch) {
+  *batch = (topk_box){0};
+  return cell < plan->selection_grid.cells
+             ? grid_take(&plan->selection_grid, cell, plan->batch_cells, batch)
+             : 0;
 }
 
-int64_t schedule_batch(const job_plan *plan, int64_t cell, job_share *share) {
-  *share = (job_share){0};
-  if (cell == plan->selection_grid.cells)
-    return 0;
-  const int64_t cells = grid_take(&plan->selection_grid, cell, plan->batch_cells, &share->batch);
-  const box_sides sides = problem_sides(plan->problem, &share->batch);
-  share->selections = sides.rows * sides.inner;
-  share->end_cell = plan->column_grid.cells;
-  return cells;
+/* The column cells of a collective round, on all ranks together. */
+static int64_t round_cells(const job_plan *plan, job_position round) {
+  const int64_t left = plan->column_grid.cells - round.column;
+  return topk_ceil_div(left, topk_ceil_div(left, plan->tile_cells * plan->resources.ranks));
 }
 
-/* The column cells of a round whose ranks share one batch. */
-static int64_t span_cells(const job_plan *plan, job_position position) {
-  const int64_t left = plan->column_grid.cells - position.column;
-  return topk_ceil_div(left, topk_ceil_div(left, plan->share_cells * plan->means.ranks));
+/* Each band's selections are consecutive in the batch, as are its records. */
+static cell_grid bands_of(const job_plan *plan, const topk_box *batch) {
+  const job_problem *problem = plan->problem;
+  topk_box band = problem_with_length(problem, batch, 1);
+  shape_limit(problem->dimensions, band.count, plan->band_selections);
+  for (int d = 0; d < problem->dimensions; d++)
+    if (is_axis(problem, d) || band.count[d] == batch->count[d])
+      band.count[d] = problem->shape[d];
+  return grid_of(problem->dimensions, batch, band.count);
 }
 
-job_share schedule_share(const job_plan *plan, job_position position, int rank) {
-  job_share share;
-  if (!plan->merges_shares) {
-    for (int dealt = 0; dealt <= rank; dealt++)
-      position.batch += schedule_batch(plan, position.batch, &share);
-    return share;
+job_assignment plan_assignment(const job_plan *plan, job_position round, int rank) {
+  topk_box batch = {0};
+  for (int dealt = 0; dealt <= (plan->is_collective ? 0 : rank); dealt++)
+    round.batch += plan_batch(plan, round.batch, &batch);
+  job_assignment assignment = {bands_of(plan, &batch), 0, plan->column_grid.cells};
+  if (plan->is_collective) {
+    const int64_t each = round_cells(plan, round) / plan->resources.ranks;
+    const int64_t over = round_cells(plan, round) % plan->resources.ranks;
+    assignment.first_cell = round.column + rank * each + topk_min(rank, over);
+    assignment.end_cell = assignment.first_cell + each + (rank < over);
   }
-  schedule_batch(plan, position.batch, &share);
-  const int64_t span = span_cells(plan, position);
-  const int64_t each = span / plan->means.ranks;
-  const int64_t over = span % plan->means.ranks;
-  share.first_cell = position.column + rank * each + topk_min(rank, over);
-  share.end_cell = share.first_cell + each + (rank < over);
-  return share;
+  return assignment;
 }
 
-job_position schedule_next(const job_plan *plan, job_position position) {
-  if (plan->merges_shares) {
-    position.column += span_cells(plan, position);
-    if (position.column < plan->column_grid.cells)
-      return position;
-    position.column = 0;
+job_position plan_next_round(const job_plan *plan, job_position round) {
+  if (plan->is_collective) {
+    round.column = (round.column + round_cells(plan, round)) % plan->column_grid.cells;
+    if (round.column > 0)
+      return round;
   }
-  job_share share;
-  for (int dealt = 0; dealt < (plan->merges_shares ? 1 : plan->means.ranks); dealt++)
-    position.batch += schedule_batch(plan, position.batch, &share);
-  return position;
-}
-
-int64_t schedule_tile(const job_plan *plan, const job_share *share, int64_t cell, topk_box *tile) {
-  topk_box columns;
-  const int64_t cells =
-      grid_take_before(&plan->column_grid, cell, share->end_cell, plan->tile_cells, &columns);
-  *tile = box_intersection(plan->problem->rank, &share->batch, &columns);
-  return cells;
+  topk_box batch;
+  for (int dealt = 0; dealt < (plan->is_collective ? 1 : plan->resources.ranks); dealt++)
+    round.batch += plan_batch(plan, round.batch, &batch);
+  return round;
 }

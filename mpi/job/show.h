@@ -5,6 +5,6 @@
 #include "problem.h"
 
 /* Fails if OUTPUT cannot be read. A failure to print is left to say_flush. */
-bool show_rows(const job_problem *problem, job_fault *fault);
+bool show_rows(const job_problem *problem, topk_message *error);
 
 #endif

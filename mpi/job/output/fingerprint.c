@@ -1,0 +1,119 @@
+#include "fingerprint.h"
+
+#include "checksum.h"
+
+/* The samples of a dataset together have at most so many elements. */
+enum { SAMPLES = 16, SAMPLED_ELEMENTS = 1 << 16, READ_LENGTH = 1024 };
+
+/* Hashes elements of a box in C order, from the first on. */
+static bool hash_run(topk_reader *reader, const topk_description *about, const topk_box *within,
+                     int64_t first, int64_t most, uint64_t *hash, topk_message *error) {
+  const cell_grid elements = grid_of(about->dimensions, within, NULL);
+  const int64_t end = topk_min(first + most, elements.cells);
+  while (first < end) {
+    topk_box box;
+    uint64_t stored[READ_LENGTH];
+    const int64_t count = grid_take_before(&elements, first, end, READ_LENGTH, &box);
+    if (!topk_read_stored(reader, &box, stored, NULL, error))
+      return false;
+    *hash = hash_more(*hash, stored, (size_t)(count * about->encoding.size));
+    first += count;
+  }
+  return true;
+}
+
+static uint64_t hash_encoding(const topk_encoding *encoding) {
+  const double facts[] = {encoding->kind,
+                          encoding->swaps_bytes,
+                          encoding->is_scaled ? encoding->scale : 1,
+                          encoding->is_scaled ? encoding->offset : 0,
+                          encoding->is_masked ? encoding->valid_min : 0,
+                          encoding->is_masked ? encoding->valid_max : 0};
+  return hash_more(hash_of(facts, sizeof facts), encoding->missing,
+                   (size_t)encoding->missing_count * sizeof *encoding->missing);
+}
+
+/* Samples are spread evenly over what the job reads, from its start to its end. Where chunks must
+ * be decoded whole, each sample keeps to one. */
+static bool hash_dataset(const job_problem *problem, dataset_id id, uint64_t *hash,
+                         topk_message *error) {
+  const topk_description *about = problem->datasets[id].about;
+  *hash = 0;
+  if (!about)
+    return true;
+  *hash = hash_more(hash_encoding(&about->declared), about->path, strlen(about->path));
+  const topk_box region = problem_dataset_box(problem, id, &problem->region);
+  const bool by_chunks = about->is_sampled_by_chunks;
+  const cell_grid grid = grid_of(about->dimensions, &region, by_chunks ? about->chunk : NULL);
+  const int64_t samples =
+      topk_min(grid.cells, by_chunks || grid.cells > SAMPLED_ELEMENTS ? SAMPLES : 1);
+  const int64_t length = SAMPLED_ELEMENTS / topk_max(samples, 1);
+  const int64_t last = by_chunks ? grid.cells - 1 : grid.cells - length;
+  topk_reader *reader = NULL;
+  bool ok = topk_reader_open(&reader, problem->datasets[id].handle, error);
+  for (int64_t sample = 0; ok && sample < samples; sample++) {
+    const int64_t cell = sample ? last * sample / (samples - 1) : 0;
+    topk_box within = region;
+    if (by_chunks)
+      grid_take(&grid, cell, 1, &within);
+    ok = hash_run(reader, about, &within, by_chunks ? 0 : cell, length, hash, error);
+  }
+  topk_reader_close(reader);
+  return ok;
+}
+
+static void add_text(char *lines, const char *name, const char *value) {
+  /* A long or odd path is cut here; the hash of its content holds all of it. */
+  const size_t used = strlen(lines);
+  snprintf(lines + used, TOPK_SETTINGS_SIZE - used, "%s: %.*s\n", name,
+           (int)topk_min((int64_t)strcspn(value, "\n"), 400), value);
+}
+
+bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem,
+                      topk_message *error) {
+  static const char *const CONTENTS[DATASET_COUNT] = {
+      "the hash of the logits", "the hash of the bias", "the hash of the targets"};
+  const topk_description *logits = logits_of(problem);
+  *fingerprint = (job_fingerprint){0};
+  char *lines = fingerprint->settings;
+  topk_message value;
+  const char *name;
+  for (int nth = 0; (name = options_setting(&problem->options, nth, &value)); nth++) {
+    add_text(lines, name, value.text);
+    if (nth == 0) {
+      add_text(lines, "the input's shape", describe_shape(logits->dimensions, logits->shape).text);
+      add_text(lines, "the input's type", logits->type_name);
+    }
+  }
+  for (int id = 0; id < DATASET_COUNT; id++) {
+    uint64_t hash;
+    if (!hash_dataset(problem, (dataset_id)id, &hash, error))
+      return false;
+    topk_message_set(&value, "%016" PRIx64, hash);
+    add_text(lines, CONTENTS[id], value.text);
+  }
+  snprintf(fingerprint->digits, sizeof fingerprint->digits, "%016" PRIx64,
+           hash_of(lines, strlen(lines)));
+  return true;
+}
+
+topk_message fingerprint_difference(const char *was, const char *is) {
+  topk_message difference = {""};
+  while (*was && *is) {
+    const int name = (int)strcspn(is, ":") + 2;
+    const int old_length = (int)strcspn(was, "\n");
+    const int new_length = (int)strcspn(is, "\n");
+    if (strncmp(was, is, (size_t)name) != 0)
+      break;
+    /* Other options change what is sampled, so the content is named only if nothing else is. */
+    const bool follows = *difference.text && strncmp(is, "the hash", 8) == 0;
+    if (!follows && strncmp(was, is, (size_t)new_length + 1) != 0)
+      topk_message_add(&difference, "%s%.*s was %.*s and is now %.*s", *difference.text ? ", " : "",
+                       name - 2, is, old_length - name, was + name, new_length - name, is + name);
+    was += old_length + (was[old_length] != 0);
+    is += new_length + (is[new_length] != 0);
+  }
+  if (!*difference.text)
+    topk_message_set(&difference, "the fingerprint is that of another version of topk");
+  return difference;
+}

@@ -1,0 +1,203 @@
+#include "part.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "checksum.h"
+#include "hdf5/transfer.h"
+#include "job/clock.h"
+
+enum { WRITE_BEHIND_BYTES = 2 << 20, MOST_ATTEMPTS = 8, LOCK_PATIENCE_SECONDS = 5 };
+
+static bool is_at(const struct stat *file, const char *path) {
+  struct stat other;
+  return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+bool part_name(job_part *part, const job_options *options, topk_message *error) {
+  *part = (job_part){.options = options};
+  if (snprintf(part->path, sizeof part->path, "%s.part", options->output) >= PATH_MAX)
+    return FAIL(error, "the name of OUTPUT is too long: %.200s...", options->output);
+  struct stat input;
+  const char *const paths[] = {options->output, part->path};
+  for (int i = 0; i < 2; i++)
+    if (stat(options->input, &input) == 0 && is_at(&input, paths[i]))
+      return FAIL(error, "%s is the input %s, which is never written; choose another OUTPUT",
+                  paths[i], options->input);
+  return true;
+}
+
+/* The lock belongs to the descriptor, so HDF5's opening and closing of the file leave it alone. */
+static bool lock(const job_part *part, topk_message *error) {
+  struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  /* A killed rank can outlive its launcher, and keeps its lock until it is gone. */
+  const double deadline = clock_now() + (part->options->resume ? LOCK_PATIENCE_SECONDS : 0);
+  while (fcntl(part->descriptor, F_OFD_SETLK, &whole) != 0) {
+    if (errno != EAGAIN && errno != EACCES) {
+      say_warning("cannot lock %s (%s), so see that no other job writes it", part->path,
+                  strerror(errno));
+      break;
+    }
+    if (clock_now() >= deadline)
+      return FAIL(error, "another job is writing %s; let it end, or choose another OUTPUT",
+                  part->path);
+    usleep(50000);
+  }
+  return true;
+}
+
+bool part_hold(job_part *part, topk_message *error) {
+  for (int attempt = 0; !part->is_held; attempt++) {
+    if (attempt == MOST_ATTEMPTS)
+      return FAIL(error, "%s keeps being replaced; choose another OUTPUT", part->path);
+    part->descriptor = open(part->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (part->descriptor < 0 && errno != ELOOP)
+      return FAIL(error, "cannot create %s: %s; choose another OUTPUT", part->path,
+                  strerror(errno));
+    struct stat file;
+    const bool is_plain =
+        part->descriptor >= 0 && fstat(part->descriptor, &file) == 0 && S_ISREG(file.st_mode);
+    const bool ok = is_plain ? lock(part, error)
+                             : FAIL(error, "%s is not a regular file; remove it", part->path);
+    /* The job that held the file may have renamed it before it let go. */
+    part->is_held = ok && is_at(&file, part->path);
+    part->is_worthless = part->is_held && lseek(part->descriptor, 0, SEEK_END) == 0;
+    if (!part->is_held && part->descriptor >= 0)
+      close(part->descriptor);
+    if (!ok)
+      return false;
+  }
+  return true;
+}
+
+bool part_check_name(const job_part *part, topk_message *error) {
+  struct stat file;
+  return (fstat(part->descriptor, &file) == 0 && is_at(&file, part->path)) ||
+         FAIL(error, "%s was removed or replaced while the job ran; run it again", part->path);
+}
+
+void part_release(job_part *part) {
+  if (part->is_held && part->is_worthless && part_check_name(part, &(topk_message){""}))
+    unlink(part->path);
+  if (part->is_held)
+    close(part->descriptor);
+  part->is_held = false;
+}
+
+bool part_fail(job_part *part, const char *cause, topk_message *error) {
+  part->has_failed = true;
+  double size = (double)part->needed_bytes / 1000;
+  const char *unit = "kMGTPE";
+  for (; size >= 999.5; unit++)
+    size /= 1000;
+  return FAIL(
+      error, "cannot write %s (about %.3g %cB): %s; check the space, quota and limits there%s",
+      part->path, size, *unit, cause, part->is_worthless ? "" : ", then run again with --resume");
+}
+
+/* Takes the owner, group, ACL and mode of OUTPUT, but stays open to its owner, who may have to
+ * resume it. Returns the mode that it is to end with, or -1 if there is no OUTPUT. */
+static int take_permissions(const job_part *part) {
+  static const char ACL[] = "system.posix_acl_access";
+  const char *output = part->options->output;
+  struct stat old;
+  if (stat(output, &old) != 0)
+    return -1;
+  mode_t mode = old.st_mode & ACCESSPERMS;
+  /* Only root can give a file away. Another group must not gain what the old one had. */
+  if (fchown(part->descriptor, old.st_uid, old.st_gid) != 0 &&
+      fchown(part->descriptor, (uid_t)-1, old.st_gid) != 0)
+    mode &= ~(mode_t)S_IRWXG | mode << 3;
+  char acl[XATTR_SIZE_MAX];
+  const ssize_t size = getxattr(output, ACL, acl, sizeof acl);
+  if (size > 0)
+    fsetxattr(part->descriptor, ACL, acl, (size_t)size, 0);
+  else
+    fremovexattr(part->descriptor, ACL);
+  fchmod(part->descriptor, mode | S_IRUSR | S_IWUSR);
+  return (int)mode;
+}
+
+bool part_check_unshared(const job_part *part, topk_message *error) {
+  struct stat file;
+  return fstat(part->descriptor, &file) != 0 || file.st_nlink <= 1 ||
+         FAIL(error, "%s is a hard link to another file; remove it", part->path);
+}
+
+bool part_clear(job_part *part, topk_message *error) {
+  part->is_worthless = true;
+  take_permissions(part);
+  return ftruncate(part->descriptor, 0) == 0 || part_fail(part, strerror(errno), error);
+}
+
+bool part_reserve(job_part *part, int64_t bytes, topk_message *error) {
+  part->needed_bytes = bytes;
+  return fallocate(part->descriptor, 0, 0, bytes) == 0 ||
+         (errno != ENOSPC && errno != EDQUOT && errno != EFBIG) ||
+         part_fail(part, strerror(errno), error);
+}
+
+bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes,
+                topk_message *error) {
+  part->needed_bytes = topk_max(part->needed_bytes, offset + bytes);
+  return topk_write_at(part->descriptor, offset, data, bytes) ||
+         part_fail(part, strerror(errno), error);
+}
+
+void part_write_behind(job_part *part, int64_t bytes) {
+  part->unsent_bytes += bytes;
+  if (part->unsent_bytes >= WRITE_BEHIND_BYTES) {
+    sync_file_range(part->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    part->unsent_bytes = 0;
+  }
+}
+
+bool part_sync(job_part *part, topk_message *error) {
+  return fsync(part->descriptor) == 0 || part_fail(part, strerror(errno), error);
+}
+
+bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes,
+               topk_message *error) {
+  memset(data, 0, (size_t)bytes);
+  return topk_read_at(part->descriptor, offset, data, bytes) >= 0 ||
+         FAIL(error, "cannot read %s: %s", part->path, strerror(errno));
+}
+
+bool part_add_checksum(const job_part *part, int64_t offset, int64_t bytes, uint64_t *sum,
+                       topk_message *error) {
+  char block[128 << 10];
+  for (const int64_t end = offset + bytes; offset < end; offset += (int64_t)sizeof block) {
+    const int64_t length = topk_min(end - offset, sizeof block);
+    if (!part_read(part, offset, block, length, error))
+      return false;
+    *sum += checksum_at(offset, block, length);
+  }
+  return true;
+}
+
+bool part_publish(job_part *part, topk_message *error) {
+  const char *output = part->options->output;
+  if (!part_sync(part, error) || !part_check_name(part, error))
+    return false;
+  const int mode = take_permissions(part);
+  if (rename(part->path, output) != 0)
+    return FAIL(error, "cannot rename %s to %s: %s; put that right, then run again with --resume",
+                part->path, output, strerror(errno));
+  if (mode >= 0 && fchmod(part->descriptor, (mode_t)mode) != 0)
+    say_warning("cannot give %s its old permissions (%s); set them with chmod", output,
+                strerror(errno));
+  char path[PATH_MAX];
+  memcpy(path, part->path, sizeof path);
+  /* Not every folder can be opened or synced. If the new name is lost, --resume gives it again. */
+  const int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
+  return true;
+}

@@ -1,0 +1,44 @@
+/* Where x comes from. Each worker thread has a source of its own, which serves its context. */
+#ifndef TOPK_JOB_SOURCE_H
+#define TOPK_JOB_SOURCE_H
+
+#include "job/problem.h"
+
+struct job_plan;
+
+/* How every source's own struct begins. */
+typedef struct job_source {
+  const struct job_plan *plan;
+  topk_context *context;
+  double read_seconds;
+} job_source;
+
+typedef struct source_kind {
+  /* For the planner: the memory that an element of a tile takes, and all that one source takes
+   * under a plan, but for its readers. */
+  double (*element_bytes)(const job_problem *problem);
+  double (*worker_bytes)(const struct job_plan *plan);
+
+  /* Close a source even if opening fails, unless it is NULL. Its context must then be idle. */
+  bool (*open)(job_source **source, const struct job_plan *plan, topk_context *context,
+               topk_message *error);
+  void (*close)(job_source *source);
+
+  /* Adds a box of x to a partial of the same selections. The work may only be queued. */
+  bool (*add)(job_source *source, const topk_box *tile, topk_partial *partial, topk_message *error);
+
+  /* Writes x at those targets that lie in the box, and leaves the other values as they are. Both
+   * arrays are in host memory, with an element for each selection of the box. */
+  bool (*look_up)(job_source *source, const topk_box *tile, const int64_t *targets, void *values,
+                  topk_message *error);
+} source_kind;
+
+/* A dataset's elements, decoded, and with --sum-partials summed. */
+extern const source_kind FILE_SOURCE;
+
+static inline const source_kind *source_of(const job_problem *problem) {
+  (void)problem;
+  return &FILE_SOURCE;
+}
+
+#endif

@@ -1,0 +1,48 @@
+/* Reading datasets of any HDF5 file, from several threads at once.
+ *
+ * A function that can fail returns false, and leaves in `error` a message that names the file and
+ * the dataset. Opening finds every fault of the input but a damaged chunk. Closing takes NULL. */
+#ifndef TOPK_HDF5_INPUT_H
+#define TOPK_HDF5_INPUT_H
+
+#include "description.h"
+#include "file.h"
+#include "hdf5/inodes.h"
+#include "hdf5/library.h"
+
+typedef struct topk_dataset topk_dataset;
+typedef struct topk_reader topk_reader;
+
+/* Close a dataset's readers before it. */
+bool topk_dataset_open(topk_dataset **dataset, topk_file *file, const topk_request *request,
+                       topk_message *error);
+void topk_dataset_close(topk_dataset *dataset);
+
+/* Valid until the dataset is closed. */
+const topk_description *topk_dataset_description(const topk_dataset *dataset);
+
+/* The files that hold some of the dataset, or a link on the way to it. The opened one is first. */
+const topk_inodes *topk_dataset_files(const topk_dataset *dataset);
+
+/* Readers share their decoded chunks, and keep one each. Where boxes cut through chunks, this lets
+ * them keep up to `bytes` more, taken as needed, so that a chunk is still decoded once. */
+void topk_dataset_set_cache(topk_dataset *dataset, int64_t bytes);
+
+/* A reader serves one thread at a time. Different readers may work at once. */
+bool topk_reader_open(topk_reader **reader, topk_dataset *dataset, topk_message *error);
+void topk_reader_close(topk_reader *reader);
+
+/* Reads stored elements, in C order, with the box's first at `to`. With `extent` NULL they are
+ * dense. Otherwise `to` points into a larger array of that shape, and only the box is written. */
+bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, const int64_t *extent,
+                      topk_message *error);
+
+/* Reads a dense box and decodes it on the host, to TOPK_F32 or TOPK_F64: for a bias, or for single
+ * logits. `to` must have room for the box at the larger of the stored size and the type's. */
+bool topk_read_reals(topk_reader *reader, const topk_box *box, topk_type type, void *to,
+                     topk_message *error);
+
+/* Reads a dense box of targets. A masked one becomes -1, and one past INT64_MAX becomes that. */
+bool topk_read_targets(topk_reader *reader, const topk_box *box, int64_t *to, topk_message *error);
+
+#endif
