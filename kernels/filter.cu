@@ -127,18 +127,20 @@ write_results(const Row<Type> &row, block::Candidates<Type> &candidates, const S
       [&] { return total.summary(row, candidates.count); });
 }
 
-// Who selects a row. Most of the work on a short row is what several would need to agree, and a
-// long row has no registers to spare for a cluster.
-enum class Scope { WARP, BLOCK, ANY };
+// What the compiler may know of a plan. Most of the work on a short row is what several warps would
+// need to agree, and the pass over a long one is short of registers.
+enum class Form { ONE_WARP, ONE_BLOCK, ONE_BLOCK_UNSAMPLED, ANY };
 
-// The same plan, with what the scope implies as constants that the compiler can fold.
-template <Scope Within>
+template <Form Known>
 __device__ __forceinline__ FilterPlan folded(FilterPlan plan) {
-  if constexpr (Within == Scope::WARP) {
+  if constexpr (Known == Form::ONE_WARP) {
     __builtin_assume(blockDim.x == 32);
     __builtin_assume(threadIdx.x < 32);
   }
-  if constexpr (Within != Scope::ANY) {
+  if constexpr (Known == Form::ONE_BLOCK_UNSAMPLED)
+    plan.strided_shift = -1;
+  if constexpr (Known != Form::ANY) {
+    plan.samples = Known != Form::ONE_BLOCK_UNSAMPLED;
     plan.cluster.shift = 0;
     plan.chunks.count = 0;
     plan.buffers = nullptr;
@@ -146,18 +148,19 @@ __device__ __forceinline__ FilterPlan folded(FilterPlan plan) {
   return plan;
 }
 
-template <topk_type Type, bool Plain, Scope Within>
-__global__ void __launch_bounds__(!Plain && Within == Scope::BLOCK ? 768 : max_threads(Type), 1)
+#ifndef MOST
+#define MOST 768
+#endif
+template <topk_type Type, bool Plain, Form Known>
+__global__ void __launch_bounds__(!Plain && Known == Form::ONE_BLOCK_UNSAMPLED ? MOST : max_threads(Type), 1)
     filter_kernel(const __grid_constant__ topk_task given,
                   const __grid_constant__ FilterPlan planned, const Scale<RealOf<Type>> scale) {
   using Key = KeyOf<Type>;
   __shared__ Report<Type> report;
   uint4 *const shared = dynamic_shared();
   take_turn();
-  if (blockIdx.x < planned.staggered_blocks)
-    __nanosleep(blockIdx.x / 132 * planned.stagger_ns); // TEMP
   const topk_task task = topk::folded<Type, Plain>(given);
-  const FilterPlan plan = folded<Within>(planned);
+  const FilterPlan plan = folded<Known>(planned);
   const block::Cluster cluster = plan.cluster;
   Row<Type> row(task, plan.first_selection + cluster.index(), plan.alignment);
   uint4 *const buffer = !Plain && plan.buffers
@@ -193,14 +196,14 @@ __global__ void __launch_bounds__(!Plain && Within == Scope::BLOCK ? 768 : max_t
     const unsigned most_tiles = (row.tiles() + cluster.size() - 1) >> cluster.shift;
     const unsigned sample_rank =
         task.lengths ? block::rank_in_sample(rank, warps, most_tiles) : plan.sample_rank;
-    is_all_sampled = most_tiles <= block::SAMPLE_TILES * warps;
+    is_all_sampled = plan.samples && most_tiles <= block::SAMPLE_TILES * warps;
     // A guess needs a sample from all over the row. A sure threshold is highest from its start,
     // where a vocabulary has its likely tokens.
-    const unsigned skipped = sample_rank == rank ? 0
+    const unsigned skipped = !plan.samples || sample_rank == rank ? 0
                                                  : (block::warp_index() ^ warps / 2) * most_tiles >>
                                                        2 * (block::bit_length(warps) - 1);
     Tiles<Type> tiles(row, in_turn(block::warp_index()), ~0U, warps << cluster.shift, skipped);
-    sampled = lowest_in(cluster, block::threshold_of_sample(tiles, sample_rank, {shared}),
+    if (plan.samples) sampled = lowest_in(cluster, block::threshold_of_sample(tiles, sample_rank, {shared}),
                         report.thresholds[0]);
 
     Key *const maxima = reinterpret_cast<Key *>(shared + plan.groups_at);
@@ -218,7 +221,7 @@ __global__ void __launch_bounds__(!Plain && Within == Scope::BLOCK ? 768 : max_t
         [&](const Tile<Type> &tile, unsigned index, RealOf<Type> maximum) {
           if (strided.stored)
             strided.add(tile);
-          if (!(maximum < least) &&
+          if (plan.samples && !(maximum < least) &&
               candidates.add(Threshold<Type>::reaching(tile, least), tile, [&](unsigned i) {
                 return index * TILE_VECTORS + 32 * i + warp::lane();
               }))
@@ -279,29 +282,34 @@ __global__ void __launch_bounds__(!Plain && Within == Scope::BLOCK ? 768 : max_t
   write_results(row, candidates, sums, scale);
 }
 
+Form form_of(const FilterPlan &plan, int threads) {
+  if (plan.cluster.shift || plan.chunks.count || plan.buffers)
+    return Form::ANY;
+  if (!plan.samples)
+    return threads <= tuning::USUAL_THREADS ? Form::ONE_BLOCK_UNSAMPLED : Form::ANY;
+  return threads == 32 ? Form::ONE_WARP : Form::ONE_BLOCK;
+}
+
+// Only the forms that pay for their code are compiled.
 template <topk_type Type>
-auto kernel_for(bool plain, Scope scope, int threads) {
-  // Doubles have twice the registers.
-  if constexpr (Type != TOPK_F64) {
-    if (plain && scope == Scope::WARP)
-      return filter_kernel<Type, true, Scope::WARP>;
-    if (plain && scope == Scope::BLOCK)
-      return filter_kernel<Type, true, Scope::BLOCK>;
-    if (scope != Scope::ANY && threads <= tuning::USUAL_THREADS)
-      return filter_kernel<Type, false, Scope::BLOCK>;
-  }
-  return plain ? filter_kernel<Type, true, Scope::ANY> : filter_kernel<Type, false, Scope::ANY>;
+auto kernel_for(bool plain, Form form) {
+  if constexpr (Type != TOPK_F64)
+    if (plain && form != Form::ANY)
+      return form == Form::ONE_WARP ? filter_kernel<Type, true, Form::ONE_WARP>
+ : form == Form::ONE_BLOCK_UNSAMPLED ? filter_kernel<Type, true, Form::ONE_BLOCK_UNSAMPLED>
+                                    : filter_kernel<Type, true, Form::ONE_BLOCK>;
+  if (form == Form::ONE_BLOCK_UNSAMPLED)
+    return filter_kernel<Type, false, Form::ONE_BLOCK_UNSAMPLED>;
+  return plain ? filter_kernel<Type, true, Form::ANY> : filter_kernel<Type, false, Form::ANY>;
 }
 
 } // namespace
 
 topk_status launch_filter(topk_context *context, const topk_task &task, Grid grid,
                           const FilterPlan &plan) {
-  const Scope scope = plan.cluster.shift || plan.chunks.count || plan.buffers ? Scope::ANY
-                      : grid.threads > 32                                     ? Scope::BLOCK
-                                                                              : Scope::WARP;
   return with_type(task.query.type, [&](auto type) {
-    return launch(context, kernel_for<type>(is_plain(task) && !plan.buffers, scope, grid.threads),
+    return launch(context,
+                  kernel_for<type>(is_plain(task) && !plan.buffers, form_of(plan, grid.threads)),
                   grid, task, plan, scale_of<type>(task.query));
   });
 }

@@ -2,8 +2,9 @@
 //
 // A sample suggests a threshold. One pass over the row then takes the sums, and collects the
 // candidates that reach it. If they are too few or too many, maxima that the pass has kept give a
-// sure threshold, and a second pass reads only the groups that reach that. The first block sorts
-// the candidates, and writes the results.
+// sure threshold, and a second pass reads only the groups that reach that. Where k is a tiny
+// part of the row, that second pass costs less than a sample. The first block sorts the candidates,
+// and writes the results.
 #ifndef TOPK_FILTER_CUH
 #define TOPK_FILTER_CUH
 
@@ -19,6 +20,7 @@ struct FilterPlan {
   int alignment;
   unsigned k;
   unsigned capacity;    // for candidates
+  bool samples;
   unsigned sample_rank; // for a whole row
   int run_shift;
   int strided_shift;  // -1 where no strided maxima are needed
@@ -26,7 +28,6 @@ struct FilterPlan {
   unsigned buffer_size;
   uint4 *buffers; // for each block's candidates, if they do not fit in shared memory
   Chunks chunks;
-  unsigned staggered_blocks, stagger_ns; // TEMP
 };
 
 // As many as have the registers that they need, on one multiprocessor.

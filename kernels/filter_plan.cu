@@ -34,11 +34,11 @@ int cluster_shift_for(const Shape &shape, int64_t tiles) {
 int threads_for(const Shape &shape, int64_t blocks, int64_t tiles) {
   const int64_t most = max_threads(shape.type);
   const int64_t usual =
-      clamp(topk_max(32 * tiles / tuning::TILES_A_WARP, shape.k / 2), 32, tuning::USUAL_THREADS);
+      clamp(topk_max(32 * tiles / tuning::TILES_A_WARP, shape.k / tuning::RANKS_A_THREAD), 32, tuning::USUAL_THREADS);
   // Few blocks take more, as far as they all still run at once.
   const int64_t room =
       int64_t{1} << floor_log2(topk_max(shape.device.multiprocessors * most / blocks, 1));
-  const int64_t useful = topk_max(topk_min(32 * tiles, tiles > 128 ? 1024 : 512), shape.k / 2);
+  const int64_t useful = topk_max(topk_min(32 * tiles, tiles > 128 ? 1024 : 512), shape.k / tuning::RANKS_A_THREAD);
   return static_cast<int>(topk_min(ceil_power_of_2(topk_max(usual, topk_min(room, useful))), most));
 }
 
@@ -64,7 +64,7 @@ int64_t lay_out(const Shape &shape, int64_t tiles, int threads, Room room, Filte
   plan->sample_rank = block::rank_in_sample(rank, threads / 32, tiles);
   int64_t capacity =
       k + 32 + topk_max(k / (room == Room::TIGHT ? 8 : 4), topk_min(2 * threads, 512));
-  if (streams && room != Room::TIGHT)
+  if (plan->samples && room != Room::TIGHT)
     capacity = topk_max(capacity, likely_candidates(*plan, tiles, threads));
   plan->capacity = static_cast<unsigned>(topk_min(capacity, shape.columns + 1) + 1) & ~1U;
   const int64_t candidates = plan->capacity * 2 * shape.key_bytes() / 16;
@@ -74,7 +74,7 @@ int64_t lay_out(const Shape &shape, int64_t tiles, int threads, Room room, Filte
   plan->strided_shift = -1;
   if (streams) {
     const int64_t tiles_a_warp = topk_ceil_div(tiles, threads / 32);
-    if (tiles_a_warp > block::SAMPLE_TILES && rank > tuning::MAX_RANK_AMONG_LANES &&
+    if (plan->samples && tiles_a_warp > block::SAMPLE_TILES && rank > tuning::MAX_RANK_AMONG_LANES &&
         rank * tuning::THREADS_A_RANK > threads) {
       const int64_t vectors_a_thread = TILE_DEPTH * tiles_a_warp;
       const int64_t wanted =
@@ -156,6 +156,8 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
   const int64_t blocks = span.count << plan.cluster.shift;
   const int most = max_threads(shape.type);
   int threads = threads_for(shape, blocks, tiles);
+  plan.samples = !uses_chunks && (tiles <= block::SAMPLE_TILES * threads / 32 ||
+                                  shape.tiles * TILE_VECTORS * 16 <= tuning::MAX_SAMPLED_BYTES_A_RANK * shape.k);
   const auto fits = [&](Room room) {
     return (lay_out(shape, tiles, threads, room, &plan) + STATIC_SHARED_BYTES) * (most / threads) <=
            device.shared_bytes + STATIC_SHARED_BYTES;

@@ -68,10 +68,14 @@ struct LaneList {
   int stacked = 0;
   KeyOf<Type> kth = 0;
 
-  // A column for each thread: first its stack, and then its finished list.
+  // First for the stacks, and then for the finished lists.
   static __device__ __forceinline__ auto *shared() {
     __shared__ Item storage[stacks && K < 2 * BATCH ? 2 * BATCH : K][THREADS + 1];
     return storage;
+  }
+
+  static __device__ __forceinline__ Item &in_stack(int i) {
+    return reinterpret_cast<Item *>(shared())[i * THREADS + threadIdx.x];
   }
 
   template <class ItemAt>
@@ -90,12 +94,12 @@ struct LaneList {
 #pragma unroll
       for (int i = 0; i < BATCH; i++)
         if (scores.key(i) > kth)
-          shared()[stacked++][threadIdx.x] = LaneItems<Type>::make(scores.key(i), first_column + i);
+          in_stack(stacked++) = LaneItems<Type>::make(scores.key(i), first_column + i);
       const int most = first_column + lanes * BATCH < columns ? BATCH - 1 : 0;
 #pragma unroll 1
       while (__any_sync(__activemask(), stacked > most)) {
         merge_batch(
-            [&](int i) { return i < stacked ? shared()[stacked - 1 - i][threadIdx.x] : 0; });
+            [&](int i) { return i < stacked ? in_stack(stacked - 1 - i) : 0; });
         stacked = max(stacked - BATCH, 0);
 #pragma unroll
         for (int rank = K / 2; rank < K; rank++)
@@ -143,6 +147,8 @@ struct SharedLists {
   typename Items::Item (*ranks)[THREADS + 1];
 
   static __device__ __forceinline__ SharedLists of(const LaneList<Type, K> &own) {
+    if constexpr (LaneList<Type, K>::stacks)
+      __syncthreads();
 #pragma unroll
     for (int rank = 0; rank < K; rank++)
       own.shared()[rank][threadIdx.x] = own.items[rank];
@@ -236,8 +242,7 @@ __global__ void __launch_bounds__(THREADS)
   if (index >= span.count)
     return;
 #pragma unroll 1
-  for (int64_t rank = count + lane; rank < topk_written_entries(&query, &task.sink, count);
-       rank += lanes)
+  for (int64_t rank = count + lane; topk_pads(&query, &task.sink) && rank < query.k; rank += lanes)
     topk_put_entry(&query, &task.sink, place, rank, topk_no_entry(&query), {});
   if (lane == 0 && topk_needs_summary(&query, &task.sink, count))
     block::put_summary(task, place, sums.summary(row, count),

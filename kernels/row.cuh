@@ -32,6 +32,7 @@ template <topk_type Type>
 struct Vector {
   using Real = RealOf<Type>;
   static constexpr int length = Element<Type>::per_vector;
+  static constexpr unsigned SIGNS = length == 8 ? 0x80008000U : 0x80000000U;
   uint4 words;
 
   __device__ __forceinline__ unsigned word(int i) const {
@@ -86,10 +87,20 @@ struct Vector {
     return result;
   }
 
+  // Volatile, or the compiler makes this a copy, and moves that to where it waits for the load.
   __device__ __forceinline__ Vector negated_if(bool negates) const {
-    const unsigned high = negates ? (length == 8 ? 0x80008000U : 0x80000000U) : 0;
-    const unsigned low = Type == TOPK_F64 ? 0 : high;
-    return {{words.x ^ low, words.y ^ high, words.z ^ low, words.w ^ high}};
+    std::conditional_t<Type == TOPK_F64, double, unsigned> parts[Type == TOPK_F64 ? 2 : 4];
+    memcpy(parts, &words, sizeof parts);
+#pragma unroll
+    for (auto &part : parts) {
+      if constexpr (Type == TOPK_F64)
+        asm volatile("mul.f64 %0, %0, %1;" : "+d"(part) : "d"(negates ? -1.0 : 1.0));
+      else
+        asm volatile("xor.b32 %0, %0, %1;" : "+r"(part) : "r"(negates ? SIGNS : 0));
+    }
+    Vector result;
+    memcpy(&result.words, parts, sizeof parts);
+    return result;
   }
 
 private:
@@ -268,8 +279,9 @@ struct Row : Selection<Type> {
                               : Type == TOPK_F32 ? 0xff800000U
                               : Type == TOPK_F16 ? 0xfc00fc00U
                                                  : 0xff80ff80U;
-    [[maybe_unused]] constexpr unsigned low = Type == TOPK_F64 ? 0 : high; // for nvcc 12.0
-    return Vector<Type>{{low, high, low, high}}.negated_if(task.query.smallest);
+    const unsigned signs = task.query.smallest ? Vector<Type>::SIGNS : 0;
+    const unsigned low = Type == TOPK_F64 ? 0 : high ^ signs;
+    return {{low, high ^ signs, low, high ^ signs}};
   }
 
 private:

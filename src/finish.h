@@ -58,10 +58,9 @@ TOPK_SHARED bool topk_is_padding(const topk_query *query, double value) {
   return query->ragged && topk_is_masked(query, value);
 }
 
-/* How many entries of a list are written. Those past the count are topk_no_entry. */
-TOPK_SHARED int64_t topk_written_entries(const topk_query *query, const topk_sink *sink,
-                                         int64_t count) {
-  return query->ragged && !sink->records ? query->k : count;
+/* Whether a list is filled up to k entries with topk_no_entry. */
+TOPK_SHARED bool topk_pads(const topk_query *query, const topk_sink *sink) {
+  return query->ragged && !sink->records;
 }
 
 /* A peak that is not finite is replaced by one that gives such a row's results with no more tests.

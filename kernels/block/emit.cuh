@@ -47,7 +47,7 @@ __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Ra
     topk_put_entry(query, &task.sink, place, rank, entry_at(rank),
                    topk_normalizer_of(query, peak, sum));
 #pragma unroll 1
-  for (int64_t rank = count + first; rank < topk_written_entries(query, &task.sink, count);
+  for (int64_t rank = count + first; topk_pads(query, &task.sink) && rank < query->k;
        rank += part.count * blockDim.x)
     topk_put_entry(query, &task.sink, place, rank, topk_no_entry(query), {});
   if (first == 0 && topk_needs_summary(query, &task.sink, count))

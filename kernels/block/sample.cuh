@@ -10,12 +10,11 @@ namespace topk::block {
 // Each warp's first tiles are the sample.
 constexpr unsigned SAMPLE_TILES = 2;
 
-// The rank in a sample whose key is very likely reached by `rank` of all the elements. The rank
-// itself is certain to be, so it is taken where that lets few elements pass.
+// The rank in a sample whose key is very likely reached by `rank` of all the elements.
 __host__ __device__ inline unsigned rank_in_sample(unsigned rank, unsigned warps, unsigned tiles) {
   const auto all = static_cast<float>(rank);
   const float part = static_cast<float>(SAMPLE_TILES * warps) / static_cast<float>(tiles);
-  if (part >= 1 || all <= part * tuning::FEW_CANDIDATES)
+  if (part >= 1)
     return rank;
   const float mean = all * part;
   return static_cast<unsigned>(

@@ -83,7 +83,7 @@ static inline void put_record(const topk_query *query, const topk_sink *sink, to
   const topk_normalizer normalizer = topk_normalizer_of(query, first.value, sum);
   for (int64_t rank = 0; rank < count; rank++)
     topk_put_entry(query, sink, place, rank, entries[rank], normalizer);
-  for (int64_t rank = count; rank < topk_written_entries(query, sink, count); rank++)
+  for (int64_t rank = count; topk_pads(query, sink) && rank < query->k; rank++)
     topk_put_entry(query, sink, place, rank, topk_no_entry(query), normalizer);
   int64_t listed = count;
   while (listed > 0 && topk_is_padding(query, entries[listed - 1].value))
