@@ -3,6 +3,7 @@
 #include "block/emit.cuh"
 #include "select.cuh"
 #include "tiles.cuh"
+#include "tuning.cuh"
 #include "warp/sums.cuh"
 
 namespace topk {
@@ -119,9 +120,13 @@ topk_status select_argmax(topk_context *context, const topk_task &task, Span spa
   const int64_t tiles = topk_ceil_div(vectors_spanned(task, LINE_ALIGNMENT), TILE_VECTORS);
   const int64_t warps_in_gpu = int64_t{32} * device.multiprocessors;
   // Many rows want several tiles a warp; few rows want all of their loads in flight at once.
-  const int64_t warps = topk_min(topk_max(tiles / 8, warps_in_gpu / span.count), tiles);
-  const bool is_shared = span.count <= warps_in_gpu / 8 && tiles > 16;
-  const int64_t block_warps = clamp(warps, 1, is_shared && tiles <= 256 ? 4 : MAX_THREADS / 32);
+  const int64_t warps =
+      topk_min(topk_max(tiles / tuning::TILES_A_WARP, warps_in_gpu / span.count), tiles);
+  const bool is_shared =
+      span.count <= warps_in_gpu / 8 && tiles > tuning::MAX_ARGMAX_TILES_OF_ONE_BLOCK;
+  const int64_t block_warps =
+      clamp(warps, 1,
+            is_shared && tiles <= tuning::MAX_ARGMAX_TILES_OF_SMALL_BLOCKS ? 4 : MAX_THREADS / 32);
   const int64_t blocks_at_once = topk_min(warps_in_gpu / block_warps, MAILBOX_COUNT);
   const int64_t blocks =
       is_shared ? topk_max(topk_min(warps / block_warps, blocks_at_once / span.count), 1) : 1;

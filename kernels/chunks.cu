@@ -83,7 +83,9 @@ topk_status run(topk_context *context, const topk_task &task, Span span, const C
   const int64_t tiles = int64_t{1} << (chunks.chunk_shift - TILE_SHIFT);
   const Grid grid = {all_chunks, static_cast<int>(topk_min(32 * tiles, THREADS)),
                      (tiles >> chunks.run_shift) * 32 * int64_t{sizeof(KeyOf<Type>)}, true};
-  return launch(context, is_plain(task) ? stream_kernel<Type, true> : stream_kernel<Type, false>,
+  return launch(context,
+                is_plain_but_for_temperature(task) ? stream_kernel<Type, true>
+                                                   : stream_kernel<Type, false>,
                 grid, task, span, chunks, scale);
 }
 

@@ -132,7 +132,7 @@ write_results(const Row<Type> &row, block::Candidates<Type> &candidates, const S
 enum class Form { ONE_WARP, ONE_BLOCK, ONE_BLOCK_UNSAMPLED, ANY };
 
 template <Form Known>
-__device__ __forceinline__ FilterPlan folded(FilterPlan plan) {
+__device__ __forceinline__ FilterPlan folded_plan(FilterPlan plan) {
   if constexpr (Known == Form::ONE_WARP) {
     __builtin_assume(blockDim.x == 32);
     __builtin_assume(threadIdx.x < 32);
@@ -148,19 +148,22 @@ __device__ __forceinline__ FilterPlan folded(FilterPlan plan) {
   return plan;
 }
 
-#ifndef MOST
-#define MOST 768
-#endif
+// Without a sample, doubles leave registers for a third block of the usual size.
+constexpr int max_threads_of(topk_type type, Form form) {
+  return type == TOPK_F64 && form == Form::ONE_BLOCK_UNSAMPLED ? 3 * tuning::USUAL_THREADS
+                                                               : max_threads(type);
+}
+
 template <topk_type Type, bool Plain, Form Known>
-__global__ void __launch_bounds__(!Plain && Known == Form::ONE_BLOCK_UNSAMPLED ? MOST : max_threads(Type), 1)
+__global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
     filter_kernel(const __grid_constant__ topk_task given,
                   const __grid_constant__ FilterPlan planned, const Scale<RealOf<Type>> scale) {
   using Key = KeyOf<Type>;
   __shared__ Report<Type> report;
   uint4 *const shared = dynamic_shared();
   take_turn();
-  const topk_task task = topk::folded<Type, Plain>(given);
-  const FilterPlan plan = folded<Known>(planned);
+  topk_task task = folded<Type, Plain>(given);
+  const FilterPlan plan = folded_plan<Known>(planned);
   const block::Cluster cluster = plan.cluster;
   Row<Type> row(task, plan.first_selection + cluster.index(), plan.alignment);
   uint4 *const buffer = !Plain && plan.buffers
@@ -199,12 +202,14 @@ __global__ void __launch_bounds__(!Plain && Known == Form::ONE_BLOCK_UNSAMPLED ?
     is_all_sampled = plan.samples && most_tiles <= block::SAMPLE_TILES * warps;
     // A guess needs a sample from all over the row. A sure threshold is highest from its start,
     // where a vocabulary has its likely tokens.
-    const unsigned skipped = !plan.samples || sample_rank == rank ? 0
-                                                 : (block::warp_index() ^ warps / 2) * most_tiles >>
-                                                       2 * (block::bit_length(warps) - 1);
+    const unsigned skipped =
+        !plan.samples || sample_rank == rank
+            ? 0
+            : (block::warp_index() ^ warps / 2) * most_tiles >> 2 * (block::bit_length(warps) - 1);
     Tiles<Type> tiles(row, in_turn(block::warp_index()), ~0U, warps << cluster.shift, skipped);
-    if (plan.samples) sampled = lowest_in(cluster, block::threshold_of_sample(tiles, sample_rank, {shared}),
-                        report.thresholds[0]);
+    if (plan.samples)
+      sampled = lowest_in(cluster, block::threshold_of_sample(tiles, sample_rank, {shared}),
+                          report.thresholds[0]);
 
     Key *const maxima = reinterpret_cast<Key *>(shared + plan.groups_at);
     const unsigned own_tiles =
@@ -279,6 +284,7 @@ __global__ void __launch_bounds__(!Plain && Known == Form::ONE_BLOCK_UNSAMPLED ?
     cluster.arrive();
   }
   candidates.sort();
+  task.query.temperature = given.query.temperature;
   write_results(row, candidates, sums, scale);
 }
 
@@ -293,14 +299,15 @@ Form form_of(const FilterPlan &plan, int threads) {
 // Only the forms that pay for their code are compiled.
 template <topk_type Type>
 auto kernel_for(bool plain, Form form) {
-  if constexpr (Type != TOPK_F64)
-    if (plain && form != Form::ANY)
-      return form == Form::ONE_WARP ? filter_kernel<Type, true, Form::ONE_WARP>
- : form == Form::ONE_BLOCK_UNSAMPLED ? filter_kernel<Type, true, Form::ONE_BLOCK_UNSAMPLED>
-                                    : filter_kernel<Type, true, Form::ONE_BLOCK>;
-  if (form == Form::ONE_BLOCK_UNSAMPLED)
-    return filter_kernel<Type, false, Form::ONE_BLOCK_UNSAMPLED>;
-  return plain ? filter_kernel<Type, true, Form::ANY> : filter_kernel<Type, false, Form::ANY>;
+  if constexpr (Type != TOPK_F64) {
+    if (plain)
+      return form == Form::ONE_WARP    ? filter_kernel<Type, true, Form::ONE_WARP>
+             : form == Form::ONE_BLOCK ? filter_kernel<Type, true, Form::ONE_BLOCK>
+             : form == Form::ANY       ? filter_kernel<Type, true, Form::ANY>
+                                       : filter_kernel<Type, true, Form::ONE_BLOCK_UNSAMPLED>;
+  }
+  return form == Form::ONE_BLOCK_UNSAMPLED ? filter_kernel<Type, false, Form::ONE_BLOCK_UNSAMPLED>
+                                           : filter_kernel<Type, false, Form::ANY>;
 }
 
 } // namespace
@@ -309,7 +316,8 @@ topk_status launch_filter(topk_context *context, const topk_task &task, Grid gri
                           const FilterPlan &plan) {
   return with_type(task.query.type, [&](auto type) {
     return launch(context,
-                  kernel_for<type>(is_plain(task) && !plan.buffers, form_of(plan, grid.threads)),
+                  kernel_for<type>(is_plain_but_for_temperature(task) && !plan.buffers,
+                                   form_of(plan, grid.threads)),
                   grid, task, plan, scale_of<type>(task.query));
   });
 }

@@ -26,19 +26,26 @@ struct Shape {
 int cluster_shift_for(const Shape &shape, int64_t tiles) {
   if (!shape.device.has_clusters || tiles <= tuning::MAX_TILES_WITHOUT_CLUSTER)
     return 0;
+  // Clusters of more than two blocks fit well on only half of the multiprocessors.
   const int64_t fitting = shape.device.multiprocessors / shape.rows;
-  return floor_log2(
-      clamp(topk_min(fitting, tiles / tuning::MIN_TILES_IN_CLUSTER), 1, MAX_CLUSTER_BLOCKS));
+  const int64_t most =
+      shape.k > tuning::MAX_K_OF_USUAL_CLUSTER ? MAX_CLUSTER_BLOCKS : tuning::USUAL_CLUSTER_BLOCKS;
+  return floor_log2(clamp(
+      topk_min(topk_max(fitting / 2, topk_min(fitting, 2)), tiles / tuning::MIN_TILES_IN_CLUSTER),
+      1, most));
 }
 
 int threads_for(const Shape &shape, int64_t blocks, int64_t tiles) {
   const int64_t most = max_threads(shape.type);
   const int64_t usual =
-      clamp(topk_max(32 * tiles / tuning::TILES_A_WARP, shape.k / tuning::RANKS_A_THREAD), 32, tuning::USUAL_THREADS);
+      clamp(topk_max(32 * tiles / tuning::TILES_A_WARP, shape.k / tuning::RANKS_A_THREAD), 32,
+            tuning::USUAL_THREADS);
   // Few blocks take more, as far as they all still run at once.
   const int64_t room =
       int64_t{1} << floor_log2(topk_max(shape.device.multiprocessors * most / blocks, 1));
-  const int64_t useful = topk_max(topk_min(32 * tiles, tiles > 128 ? 1024 : 512), shape.k / tuning::RANKS_A_THREAD);
+  const int64_t useful =
+      topk_max(topk_min(32 * tiles, tuning::THREADS_OF_FEW_BLOCKS << (tiles > tuning::MANY_TILES)),
+               shape.k / tuning::RANKS_A_THREAD);
   return static_cast<int>(topk_min(ceil_power_of_2(topk_max(usual, topk_min(room, useful))), most));
 }
 
@@ -74,8 +81,8 @@ int64_t lay_out(const Shape &shape, int64_t tiles, int threads, Room room, Filte
   plan->strided_shift = -1;
   if (streams) {
     const int64_t tiles_a_warp = topk_ceil_div(tiles, threads / 32);
-    if (plan->samples && tiles_a_warp > block::SAMPLE_TILES && rank > tuning::MAX_RANK_AMONG_LANES &&
-        rank * tuning::THREADS_A_RANK > threads) {
+    if (plan->samples && tiles_a_warp > block::SAMPLE_TILES &&
+        rank > tuning::MAX_RANK_AMONG_LANES && rank * tuning::THREADS_A_RANK > threads) {
       const int64_t vectors_a_thread = TILE_DEPTH * tiles_a_warp;
       const int64_t wanted =
           topk_ceil_div(rank * topk_type_size(shape.type) *
@@ -103,10 +110,21 @@ bool needs_chunks(const Shape &shape, const topk_task &task) {
     return false;
   if (task.column_stride > 1)
     return true;
+  if (shape.rows <= tuning::FEW_ROWS && shape.k <= tuning::SHORT_LIST)
+    return shape.tiles > tuning::MAX_TILES_ON_IDLE_GPU;
   const int cluster_shift = cluster_shift_for(shape, shape.tiles);
   const bool fills_gpu = 3 * shape.rows << cluster_shift >= 2 * shape.device.multiprocessors;
   return shape.tiles >> cluster_shift >
          (fills_gpu ? tuning::MAX_TILES_ON_FULL_GPU : tuning::MAX_TILES_ON_IDLE_GPU);
+}
+
+bool is_worth_sampling(const Shape &shape, const topk_task &task, int64_t block_tiles,
+                       int threads) {
+  const bool spills = shape.type == TOPK_F64 || !is_plain_but_for_temperature(task);
+  const int64_t most =
+      spills ? tuning::MAX_SAMPLED_BYTES_A_RANK_IF_SPILLING : tuning::MAX_SAMPLED_BYTES_A_RANK;
+  return block_tiles <= block::SAMPLE_TILES * threads / 32 ||
+         shape.tiles * TILE_VECTORS * 16 <= most * shape.k;
 }
 
 template <topk_type Type>
@@ -150,14 +168,14 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
     plan.run_shift = plan.chunks.run_shift;
     // As much work as streaming so many tiles.
     tiles = topk_ceil_div(plan.chunks.groups, 128) + (shape.k << plan.run_shift) / 32;
+    tiles *= task.column_stride > 1 ? tuning::STRIDED_COST : 1;
   }
   plan.cluster.shift = cluster_shift_for(shape, tiles);
   tiles = topk_ceil_div(tiles, 1 << plan.cluster.shift);
   const int64_t blocks = span.count << plan.cluster.shift;
   const int most = max_threads(shape.type);
   int threads = threads_for(shape, blocks, tiles);
-  plan.samples = !uses_chunks && (tiles <= block::SAMPLE_TILES * threads / 32 ||
-                                  shape.tiles * TILE_VECTORS * 16 <= tuning::MAX_SAMPLED_BYTES_A_RANK * shape.k);
+  plan.samples = !uses_chunks && is_worth_sampling(shape, task, tiles, threads);
   const auto fits = [&](Room room) {
     return (lay_out(shape, tiles, threads, room, &plan) + STATIC_SHARED_BYTES) * (most / threads) <=
            device.shared_bytes + STATIC_SHARED_BYTES;

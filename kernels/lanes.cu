@@ -3,6 +3,7 @@
 #include "batch.cuh"
 #include "block/emit.cuh"
 #include "select.cuh"
+#include "tuning.cuh"
 
 namespace topk {
 namespace {
@@ -98,8 +99,7 @@ struct LaneList {
       const int most = first_column + lanes * BATCH < columns ? BATCH - 1 : 0;
 #pragma unroll 1
       while (__any_sync(__activemask(), stacked > most)) {
-        merge_batch(
-            [&](int i) { return i < stacked ? in_stack(stacked - 1 - i) : 0; });
+        merge_batch([&](int i) { return i < stacked ? in_stack(stacked - 1 - i) : 0; });
         stacked = max(stacked - BATCH, 0);
 #pragma unroll
         for (int rank = K / 2; rank < K; rank++)
@@ -205,8 +205,8 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll 1
   for (unsigned column = lane * BATCH; column < columns; column += lanes * BATCH) {
     Scores<Type, BATCH> scores = next.scores(row);
-    if (column + lanes * BATCH < columns)
-      next = Batch<Type, BATCH>::load(row, column + lanes * BATCH);
+    // Past the end too: under a condition, the compiler waits for the loads at once.
+    next = Batch<Type, BATCH>::load(row, column + lanes * BATCH);
     scores.add_to(sums, column, query, scale, target);
     // Without column_ids only the last columns can be absent, and as -inf they lose to all others.
     if constexpr (Plain)
@@ -264,8 +264,9 @@ auto kernel_for(int64_t k) {
 int lane_bits_for(topk_context *context, const topk_task &task, Span span) {
   const int64_t batches = topk_ceil_div(task.columns, BATCH);
   // Along an inner axis, one lane a selection coalesces best, as far as Sums can add up.
-  const int64_t per_lane = task.column_stride > 1 ? 128 : 32;
-  const int64_t to_fill_gpu = device_of(context).multiprocessors * 512 / span.count;
+  const int64_t per_lane = task.column_stride > 1 ? 128 : tuning::BATCHES_A_LANE;
+  const int64_t to_fill_gpu =
+      device_of(context).multiprocessors * tuning::LANES_A_MULTIPROCESSOR / span.count;
   const int64_t lanes = topk_max(topk_ceil_div(batches, per_lane), topk_min(to_fill_gpu, batches));
   return ceil_log2(topk_min(lanes, 32));
 }

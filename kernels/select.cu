@@ -1,4 +1,4 @@
-// Picks the kernel for a shape. The crossovers come from `gpu_bench --sweep` on an H100.
+// Picks the kernel for a shape.
 #include "select.cuh"
 
 #include "operations.cuh"
@@ -17,20 +17,27 @@ constexpr Kernel FILTER = {"filter", select_by_filtering};
 constexpr Kernel ARGMAX = {"argmax", select_argmax};
 constexpr Kernel SORTING = {"sorting", select_by_sorting};
 
+bool suits_lanes(const topk_task &task, int64_t k) {
+  if (k > max_lanes_k(task.query.type))
+    return false;
+  if (task.column_stride > 1)
+    return task.columns <= MAX_LANES_COLUMNS;
+  const int64_t size = topk_type_size(task.query.type);
+  return task.columns * size <= (k <= 4 ? tuning::MAX_LANES_ROW_BYTES_UP_TO_K_4
+                                 : k > 16 && size > 2
+                                     ? tuning::MAX_LANES_ROW_BYTES_OF_WIDE_ITEMS_PAST_K_16
+                                     : tuning::MAX_LANES_ROW_BYTES);
+}
+
 Kernel choose(const topk_task &task) {
   const topk_query &query = task.query;
   const int64_t k = topk_min(query.k, task.columns);
-  const int64_t bytes = task.columns * topk_type_size(query.type);
-  const bool fits_lanes =
-      k <= max_lanes_k(query.type) && (k <= 16 ? task.columns <= MAX_LANES_COLUMNS : bytes <= 1024);
   if (k > tuning::MAX_FILTER_K)
     return SORTING;
-  if (task.column_stride > 1)
-    return fits_lanes ? LANES : FILTER;
-  if (fits_lanes && bytes <= (k == 1 ? 2048 : 1024))
+  if (suits_lanes(task, k))
     return LANES;
-  const bool is_argmax =
-      query.k == 1 && !topk_needs_sum(&query) && !(query.wanted & TOPK_WANT_TARGET_RANK);
+  const bool is_argmax = task.column_stride == 1 && query.k == 1 && !topk_needs_sum(&query) &&
+                         !(query.wanted & TOPK_WANT_TARGET_RANK);
   return is_argmax ? ARGMAX : FILTER;
 }
 

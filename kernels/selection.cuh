@@ -17,6 +17,17 @@ inline bool is_plain(const topk_task &task) {
          !query.ragged && !task.column_ids && !task.sink.records;
 }
 
+__host__ __device__ inline bool is_ordinary(double temperature) {
+  return temperature > 1e-30 && temperature < 1e30;
+}
+
+// The pass over a row takes such a temperature from its Scale alone.
+inline bool is_plain_but_for_temperature(topk_task task) {
+  if (is_ordinary(task.query.temperature))
+    task.query.temperature = 1;
+  return is_plain(task);
+}
+
 // The same task, with what is known of it as constants that the compiler can fold.
 template <topk_type Type, bool Plain = false>
 __device__ __forceinline__ topk_task folded(topk_task task) {

@@ -25,10 +25,6 @@ struct Scale {
   }
 };
 
-__host__ __device__ inline bool is_ordinary(double temperature) {
-  return temperature > 1e-30 && temperature < 1e30;
-}
-
 template <topk_type Type>
 Scale<RealOf<Type>> scale_of(const topk_query &query) {
   using Real = RealOf<Type>;
