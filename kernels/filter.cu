@@ -178,10 +178,8 @@ __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
 
   // The blocks of a cluster take tiles or runs in turn, so that they see much the same values.
   const block::Stride in_turn = {cluster.member(), cluster.shift};
-  block::StridedMaxima<Type> strided = {
-      plan.strided_shift < 0 ? nullptr
-                             : reinterpret_cast<uint4 *>(candidates.items + plan.capacity),
-      plan.strided_shift};
+  block::StridedMaxima<Type> strided = {reinterpret_cast<uint4 *>(candidates.items + plan.capacity),
+                                        plan.strided_shift};
   block::Groups<Type> groups;
   block::Totals<Type> own;
   Key sampled = 0;
@@ -224,7 +222,7 @@ __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
     own = block::stream(
         row, tiles, in_turn, scale, plan.run_shift, maxima, groups.count,
         [&](const Tile<Type> &tile, unsigned index, RealOf<Type> maximum) {
-          if (strided.stored)
+          if (plan.strided_shift >= 0)
             strided.add(tile);
           if (plan.samples && !(maximum < least) &&
               candidates.add(Threshold<Type>::reaching(tile, least), tile, [&](unsigned i) {
@@ -244,7 +242,7 @@ __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
   if (!is_all_sampled) {
     if (!holds_all || candidates.count < rank)
       threshold = maxima.threshold(rank, {shared}, [&](auto take) {
-        if (strided.stored)
+        if (plan.strided_shift >= 0)
           strided.for_each_maximum(take);
         else
           groups.for_each_maximum(take);

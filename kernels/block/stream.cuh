@@ -12,7 +12,7 @@ namespace topk::block {
 // is reached by k elements, and by few more even in a sorted row, as their elements lie far apart.
 template <topk_type Type>
 struct StridedMaxima {
-  uint4 *stored; // null to keep none
+  uint4 *stored;
   int shift;
   unsigned vectors = 0; // taken in
 
