@@ -1,7 +1,10 @@
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
-AM_TESTS_ENVIRONMENT = export srcdir='$(abs_srcdir)' builddir='$(abs_builddir)' MPIEXEC='$(MPIEXEC)';
-EXTRA_DIST += tests/check.h tests/device_memory.h tests/launch.sh tests/scratch.sh
+AM_TESTS_ENVIRONMENT = export srcdir='$(abs_srcdir)' builddir='$(abs_builddir)' MPIEXEC='$(MPIEXEC)' \
+  console=9;
+AM_TESTS_FD_REDIRECT = 9>&1
+EXTRA_DIST += tests/check.h tests/device_memory.h tests/launch.sh tests/scratch.sh \
+  tests/skip.sh
 
 include tests/unit/local.mk
 include tests/gpu/local.mk

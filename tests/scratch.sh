@@ -4,6 +4,8 @@
 set -euo pipefail
 # shellcheck source=tests/launch.sh
 . "${srcdir:?}/tests/launch.sh"
+# shellcheck source=tests/skip.sh
+. "$srcdir/tests/skip.sh"
 
 scratch=$(mktemp -d "${scratch_parent:-${TMPDIR:-/tmp}}/scratch.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT

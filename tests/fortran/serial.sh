@@ -10,7 +10,10 @@ build "${FC:?}" topk "${sources[@]}" -o serial
 build "$FC" topk "$examples/../fortran/topk.f90" "${sources[@]}" -o from_source
 ./from_source
 
-[[ $("$FC" --version) == "GNU Fortran"* ]] || exit 0
+if [[ $("$FC" --version) != "GNU Fortran"* ]]; then
+  skip_part "the flags for traps are gfortran's"
+  exit 0
+fi
 for flags in -ffpe-trap=invalid,zero,overflow,underflow -ffast-math; do
   build "$FC $flags" topk "$srcdir/tests/fortran/checks.f90" "$srcdir/tests/fortran/traps.f90" -o traps
   ./traps

@@ -8,11 +8,11 @@
 need cmake
 export CMAKE_PREFIX_PATH=$installed_libdir/cmake/topk LDFLAGS=${link_flags:-} MAKEFLAGS=
 fortran=OFF
-if has_mpi && has_fortran && [ -n "${MPIFC:-}" ]; then fortran=ON; fi
+if with_mpi_fortran; then fortran=ON; fi
 cmake -S "$examples" -B built -DWITH_FORTRAN=$fortran -DMPI_Fortran_COMPILER="${MPIFC:-}"
 cmake --build built
 agrees head built/head
-if has_mpi; then agrees heat launch 2 built/heat; fi
+if with_mpi; then agrees heat launch 2 built/heat; fi
 if [ $fortran = ON ]; then agrees boltzmann launch 2 built/boltzmann; fi
 
 finds() {

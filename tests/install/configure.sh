@@ -40,6 +40,8 @@ if [ -n "$nvcc" ]; then
   refuses "cannot build for 90,7" --with-cuda="$module" --with-cuda-arch=90,7
   refuses "cannot build for 80a" --with-cuda="$module" --with-cuda-arch=80a
   refuses "nvcc fails: .*absent" --with-cuda="$module" NVCCFLAGS="-ccbin $module/absent"
+else
+  skip_part "built without CUDA"
 fi
 
 configure

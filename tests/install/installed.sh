@@ -5,7 +5,6 @@ scratch_parent=${builddir:?}
 # shellcheck source=tests/scratch.sh
 . "${srcdir:?}/tests/scratch.sh"
 
-skip() { echo "$*"; exit 77; }
 need() { command -v "$1" >/dev/null || skip "needs ${1:-$2}"; }
 
 # staged TARGET. DESTDIR keeps all inside the scratch folder, whatever configure was told.
@@ -33,6 +32,12 @@ has_fortran() { [ -f "$(pkg-config --variable=fmoddir topk)/topk.mod" ]; }
 need_mpi() { has_mpi || skip "built without MPI"; }
 need_fortran() { has_fortran || skip "built without Fortran"; }
 need_mpi_fortran() { need_mpi; need_fortran; need "${MPIFC:-}" mpifort; }
+
+# These guard a part of a test.
+with_mpi() { has_mpi || ! skip_part "built without MPI"; }
+with_fortran() { has_fortran || ! skip_part "built without Fortran"; }
+with_mpi_fortran() { with_mpi && with_fortran && { [ -n "${MPIFC:-}" ] || ! skip_part "needs mpifort"; }; }
+with_cuda() { [ -n "${NVCC:-}" ] || ! skip_part "built without CUDA"; }
 
 # build COMPILER PACKAGE ARGUMENT...
 build() {

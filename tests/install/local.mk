@@ -32,7 +32,7 @@ installed_environment = export MAKE='$(MAKE)' CC='$(CC)' FC='$(FC)' MPIFC='$(MPI
 AM_TESTS_ENVIRONMENT += $(installed_environment)
 
 installcheck-local:
-	@$(AM_TESTS_ENVIRONMENT) failed=0; \
+	@$(AM_TESTS_ENVIRONMENT) failed=0; exec 9>&1; \
 	export installed_libdir='$(libdir)' installed_bindir='$(bindir)' \
 	  installed_docdir='$(docdir)' installed_mandir='$(mandir)' \
 	  installed_modulefiledir='$(modulefiledir)'; \

@@ -12,17 +12,17 @@ build_guest -o guest
 for source in snippet*.{c,cuda,fortran}; do
   command=(./snippet)
   if grep -q topk_mpi "$source"; then
-    has_mpi || continue
+    with_mpi || continue
     build_c topk-mpi "$source" -o snippet
     command=(launch 3 ./snippet)
   elif [[ $source = *.fortran ]]; then
-    has_fortran || continue
+    with_fortran || continue
     cp "$source" snippet.f90
     build "${FC:?}" topk snippet.f90 -o snippet
   elif [[ $source = *.cuda ]]; then
-    [ -n "${NVCC:-}" ] || continue
+    with_cuda || continue
     build_cuda "$source" snippet
-    ./guest --has-gpu || continue
+    ./guest --has-gpu || ! skip_part "needs a GPU to run $source" || continue
   else
     build_c topk "$source" -o snippet
   fi

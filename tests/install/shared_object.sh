@@ -4,7 +4,7 @@
 . "${srcdir:?}/tests/install/installed.sh"
 
 package=topk archives=("$installed_libdir/libtopk.a")
-if has_mpi; then package=topk-mpi archives+=("$installed_libdir/libtopk_mpi.a"); fi
+if with_mpi; then package=topk-mpi archives+=("$installed_libdir/libtopk_mpi.a"); fi
 build_c $package -shared -o libhost.so -Wl,-z,text,--whole-archive "${archives[@]}" \
   -Wl,--no-whole-archive
 # shellcheck disable=SC2046,SC2086 # lists of flags

@@ -7,9 +7,14 @@ topk=$builddir/topk
 exits 0 topk --version
 says '^topk [0-9]+\.[0-9]+\.[0-9]+$'
 exits 0 topk --help
-grep -Eo -e '--[a-z-]+' said | sort -u | while read -r option; do
-  grep -qF -e "${option//-/\\-}" "$srcdir/mpi/job/topk.1" || fail "the man page lacks $option"
-done
+# The man page has an entry for each option of the table, and for no other.
+options_in() { grep -Eo -e '(^|[ "])(--[a-z-]+|-[a-z]\b)' | tr -d ' "' | sort -u; }
+grep -Eo -e '^  (-[a-z], )?-[a-z-]+' said | options_in >table
+sed -n '/^\.TP/ { n; s/\\-/-/gp }' "$srcdir/mpi/job/topk.1" | options_in | diff table - ||
+  fail "the man page's options are not those of --help"
+grep -E '^\| `-' "$srcdir/docs/program.md" | cut -d'|' -f2 | tr '`' ' ' | options_in | diff table - ||
+  fail "the manual's options are not those of --help"
+[ "$(wc -l <table)" -gt 30 ] || fail "--help was not understood"
 exits 2 launch 3 "$topk" in.h5
 complains 'OUTPUT is missing'
 
@@ -42,6 +47,8 @@ if [ "$(nproc)" -gt 1 ]; then
   core=$(taskset -cp $$ | grep -Eo '[0-9]+$')
   exits 0 launch 1 taskset -c "$core" "$topk" --force --device cpu in.h5 out.h5
   says 'hint: .*one core.*--bind-to none'
+else
+  skip_part "the hint on binding needs two cores"
 fi
 
 exits 2 env CUDA_VISIBLE_DEVICES= topk --force --device cuda in.h5 out.h5

@@ -1,4 +1,5 @@
-/* Watches, through the profiling interface, what the collective calls send and what they keep. */
+/* Watches, through the profiling interface, what the collective calls send and what they keep.
+ * It exits with EXIT_SKIP if all passes, but the threads could not be tried. */
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -206,10 +207,9 @@ static void test_threads(void) {
 int main(int argc, char **argv) {
   int provided;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
-  if (provided == MPI_THREAD_MULTIPLE)
+  const bool has_threads = provided == MPI_THREAD_MULTIPLE;
+  if (has_threads)
     test_threads(); /* first, so that they race to set the library up */
-  else
-    puts("skipped the threads: this MPI has no MPI_THREAD_MULTIPLE");
   topk_context *context = cpu_context();
   test_wildcard_receive(context, MPI_COMM_WORLD);
   test_trees(context, MPI_COMM_WORLD);
@@ -222,5 +222,5 @@ int main(int argc, char **argv) {
   const int splits = 1;
   CHECK(comms_freed == duplicates_made + splits, "%d communicators made and %d freed",
         duplicates_made + splits, (int)comms_freed);
-  return EXIT_SUCCESS;
+  return has_threads ? EXIT_SUCCESS : EXIT_SKIP;
 }

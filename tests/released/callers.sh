@@ -9,19 +9,19 @@ example=("$srcdir/tests/fortran/checks.f90" "$released/example.f90")
 
 build_c topk "${c_flags[@]}" "$released/serial.c" -o serial
 ./serial
-if has_mpi; then
+if with_mpi; then
   build_c topk-mpi "${c_flags[@]}" "$released/collective.c" -o collective
   launch 3 ./collective
 fi
-if has_fortran; then
+if with_fortran; then
   build "${FC:?}" topk "${example[@]}" "$released/serial.f90" -o serial
   ./serial
 fi
-if has_mpi && has_fortran && [ -n "${MPIFC:-}" ]; then
+if with_mpi_fortran; then
   build "$MPIFC" topk-mpi "${example[@]}" "$released/collective.f90" -o collective
   launch 2 ./collective
 fi
-if [ -n "${NVCC:-}" ]; then
+if with_cuda; then
   build_cuda "$released/warp.cu" warp -I"$srcdir/tests" -arch=sm_75
-  ./warp || [ $? -eq 77 ]
+  ./warp || { [ $? -eq 77 ] && skip_part "needs a GPU to run warp.cu"; }
 fi
