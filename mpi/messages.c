@@ -51,6 +51,8 @@ static topk_status start_transfer(topk_context *context, MPI_Comm comm, int tag,
                                            transfer->partner, tag, comm, request);
 }
 
+/* The checker takes MPI_Waitall to wait for the whole array, whatever its count.
+ * NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
 topk_status topk_transfer_all(topk_context *context, MPI_Comm comm, int tag,
                               const topk_transfer *transfers, int count) {
   for (int64_t done = 0;; done += LONGEST_MESSAGE) {
@@ -65,3 +67,4 @@ topk_status topk_transfer_all(topk_context *context, MPI_Comm comm, int tag,
     TOPK_TRY(TOPK_MPI_CALL(context, MPI_Waitall, started, requests, statuses));
   }
 }
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */

@@ -26,7 +26,7 @@ typedef struct job_option {
   const char *name;
   const char *value; /* as --help shows it */
   value_kind kind;
-  size_t field;
+  unsigned field;
   const char *help;
   int64_t least;
   int64_t most; /* 0 for no limit */
@@ -195,10 +195,9 @@ static bool parse_rows(const char *text, job_options *options, topk_message *mus
 }
 
 static bool parse_device(const char *text, int *device, topk_message *must) {
-  static const int NAMED[] = {TOPK_DEVICE_AUTO, TOPK_DEVICE_CPU, DEVICE_ANY_GPU};
   int64_t ordinal;
   if (parse_choice("auto|cpu|cuda", text, device, must))
-    *device = NAMED[*device];
+    *device = *device == 0 ? TOPK_DEVICE_AUTO : *device == 1 ? TOPK_DEVICE_CPU : DEVICE_ANY_GPU;
   else if (strncmp(text, "cuda:", 5) == 0 && is_integer(text + 5, strlen(text + 5), &ordinal) &&
            ordinal >= 0 && ordinal <= INT_MAX)
     *device = (int)ordinal;

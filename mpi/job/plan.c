@@ -167,18 +167,17 @@ static job_split choose_split(const job_plan *plan, int64_t least_batch) {
 /* Whether a band of consecutive selections can be made of whole cells. */
 static bool has_consecutive_cells(const job_plan *plan) {
   const job_problem *problem = plan->problem;
-  const int last = (problem->end_axis < problem->dimensions ? problem->dimensions
-                                                            : topk_max(problem->first_axis, 1)) -
-                   1;
+  const bool has_inner = problem->end_axis < problem->dimensions || problem->first_axis == 0;
+  const int last = (has_inner ? problem->dimensions : problem->first_axis) - 1;
   return cell_selections(plan) <= grid_cell_size(&plan->selection_grid, last, last + 1);
 }
 
-/* An exchange costs a few waits for every rank, so a batch gets tiles enough to outweigh them. On a
- * GPU it overlaps later batches, and small ones keep that pipeline short. */
+/* An exchange costs a few waits for every rank, so a batch gets tiles enough to outweigh them. A
+ * GPU's tiles are large, and few of them keep the pipeline short. */
 static int64_t bands_per_exchange(const job_plan *plan, int64_t band_cells) {
   const int64_t tiles = (int64_t)plan->workers * (plan->resources.has_gpu ? 2 : TILES_PER_WORKER);
   const double band_bytes = (double)(band_cells * cell_selections(plan)) * record_bytes(plan);
-  return clamp(fmin((double)(plan->selection_grid.cells / band_cells) / TILES_PER_WORKER,
+  return clamp(fmin((double)plan->selection_grid.cells / (double)band_cells / TILES_PER_WORKER,
                     (double)plan->resources.memory / MINOR_PART / band_bytes),
                1, topk_ceil_div(tiles, topk_ceil_div(slab_cells(plan), plan->tile_cells)));
 }
@@ -218,13 +217,16 @@ static void cut_between_cells(job_plan *plan) {
  * can be kept decoded, and the workers take bands across all of them. */
 static void cut_through_cells(job_plan *plan) {
   const topk_description *logits = logits_of(plan->problem);
-  const double selections = (double)cell_selections(plan), tile_bytes = (double)plan->tile_bytes;
+  const double selections = (double)cell_selections(plan);
+  /* Even for a GPU, the memory does more good holding chunks. */
+  plan->tile_bytes = topk_min(plan->tile_bytes, CPU_TILE_BYTES);
+  const double tile_bytes = (double)plan->tile_bytes;
   const double cell_row_bytes = cell_bytes(plan) / selections;
   plan->split = SPLIT_COLUMNS;
   plan->is_collective = true;
   plan->batch_cells = 1;
-  double cells =
-      fmin(tile_bytes / cell_row_bytes, 4 * fmax((double)least_tile_cells(plan), plan->workers));
+  const double fitting_cells = tile_bytes / cell_row_bytes;
+  double cells = fmin(fitting_cells, 4 * fmax((double)least_tile_cells(plan), plan->workers));
   if (is_filtered(plan)) {
     const int64_t chunks_in_cell = plan->problem->options.sums_partials
                                        ? topk_ceil_div(plan->problem->partitions, logits->chunk[0])
@@ -232,16 +234,17 @@ static void cut_through_cells(job_plan *plan) {
     const double chunk_bytes = 1.01 * (double)logits->chunk_bytes + KIB;
     const double room = room_beside_readers(plan, plan->workers) - 2 * tile_bytes * plan->workers -
                         selections * (record_bytes(plan) + result_bytes(plan));
-    const double chunks =
-        fmin(plan->workers + floor(fmax(0.7 * room, 0) / chunk_bytes),
-             fmin(ceil(cells), (double)slab_cells(plan)) * (double)chunks_in_cell);
+    /* Each worker decodes as many as the others, since all wait for the last. */
+    const double each = fmin(1 + floor(fmax(0.8 * room, 0) / chunk_bytes / plan->workers),
+                             ceil(cells * (double)chunks_in_cell / plan->workers));
+    const double chunks = fmin(each * plan->workers, (double)(slab_cells(plan) * chunks_in_cell));
     plan->cache_bytes = clamp((chunks - plan->workers) * chunk_bytes, 0, INT64_MAX);
     cells = chunks / (double)chunks_in_cell;
   }
-  plan->tile_cells = clamp(cells, 1, slab_cells(plan));
-  plan->band_selections = clamp(fmin(tile_bytes / cell_row_bytes / (double)plan->tile_cells,
-                                     selections / (2 * plan->workers)),
-                                1, cell_selections(plan));
+  plan->tile_cells = clamp(fmin(cells, fitting_cells), 1, slab_cells(plan));
+  plan->band_selections =
+      clamp(fmin(fitting_cells / (double)plan->tile_cells, selections / (2 * plan->workers)), 1,
+            cell_selections(plan));
 }
 
 /* Doubles the cells that are written at a time until their results are long runs in the file. */
@@ -275,9 +278,8 @@ static void choose_overlap(job_plan *plan, bool is_frugal) {
   const int64_t bands =
       plan->is_collective ? topk_ceil_div(plan->batch_selections, plan->band_selections) : 1;
   plan->workers = (int)clamp((double)turns * (double)rounds * (double)bands, 1, plan->workers);
-  /* A CPU's workers would only compete with the exchange, but a GPU's must go on meanwhile. */
-  const int64_t slots = topk_ceil_div((int64_t)2 * plan->workers, bands) +
-                        (plan->is_collective && plan->resources.has_gpu);
+  /* One more lets the workers go on while the ranks wait for each other and merge. */
+  const int64_t slots = topk_ceil_div((int64_t)2 * plan->workers, bands) + plan->is_collective;
   plan->slots = is_frugal ? 1 : (int)clamp((double)turns * (double)rounds, 1, slots);
   plan->arrays = (int)topk_min(plan->slots, rounds);
   plan->batches = (int)topk_min(topk_ceil_div(plan->slots - 1, rounds) + 1, turns);

@@ -10,8 +10,7 @@ int64_t plan_batch(const job_plan *plan, int64_t cell, topk_box *batch) {
 
 /* The column cells of a collective round, on all ranks together. */
 static int64_t round_cells(const job_plan *plan, job_position round) {
-  const int64_t left = plan->column_grid.cells - round.column;
-  return topk_ceil_div(left, topk_ceil_div(left, plan->tile_cells * plan->resources.ranks));
+  return topk_min(plan->column_grid.cells - round.column, plan->tile_cells * plan->resources.ranks);
 }
 
 /* Each band's selections are consecutive in the batch, as are its records. */

@@ -135,8 +135,8 @@ static void large_chunks_are_read_in_part(hsize_t user_block) {
   PUT(file, SHAPE(ROWS, COLUMNS), .creation = in_chunks(ROWS, COLUMNS - 1), .data = data);
   SURE(H5Fclose(file));
   input in = open_input(INPUT, DEFAULT);
-  CHECK(in.about->chunk_bytes == 0 && in.about->reader_bytes < ROWS * COLUMNS, "%lld bytes",
-        (long long)in.about->reader_bytes);
+  CHECK(in.about->chunk_bytes == 0 && in.about->reader_bytes < (int64_t)ROWS * COLUMNS,
+        "%lld bytes", (long long)in.about->reader_bytes);
   check_random_boxes(&in, data, 0, user_block);
   close_input(&in);
 }

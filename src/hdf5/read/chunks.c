@@ -146,7 +146,7 @@ typedef enum outcome { DONE, BUSY, FAILED } outcome;
 static outcome read_part(const chunked_read *read, int64_t nth, bool waits) {
   const topk_storage *storage = read->storage;
   topk_cache *cache = read->buffers->cache;
-  chunk_part part;
+  chunk_part part = {0};
   find_part(read, nth, &part);
   if (!storage->is_cached)
     return read_in_place(read, &part) ? DONE : FAILED;

@@ -22,10 +22,10 @@ typedef struct topk_request {
 typedef struct topk_description {
   const char *path; /* begins with a slash */
   int dimensions;
+  bool is_chunked;
   int64_t shape[TOPK_MAX_DIMENSIONS];
   /* Boxes are best cut at multiples of this. All ones where any cut is as good as another. */
   int64_t chunk[TOPK_MAX_DIMENSIONS];
-  bool is_chunked;
   char labels[TOPK_MAX_DIMENSIONS][TOPK_LABEL_SIZE]; /* empty where there is none */
 
   /* A stored element has encoding.size bytes. If it needs no decoding, it is an

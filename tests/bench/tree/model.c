@@ -34,6 +34,7 @@ static void trade(const parts *of, int messages, int bytes) {
               &requests[i]);
     MPI_Isend(of->sent, bytes, MPI_BYTE, partner, 0, of->comm, &requests[messages + i]);
   }
+  /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it ignores the count. */
   MPI_Waitall(2 * messages, requests, statuses);
 }
 
