@@ -35,7 +35,7 @@ struct thread_pool {
 };
 
 static bool is_oldest_done(const thread_pool *pool) {
-  const slot_counts *oldest = &pool->counts[pool_oldest(pool)];
+  const slot_counts *oldest = &pool->counts[pool->retired % pool->slots];
   return oldest->done == oldest->items;
 }
 
@@ -121,8 +121,6 @@ void pool_stop(thread_pool *pool) {
 int pool_pending(const thread_pool *pool) { return (int)(pool->submitted - pool->retired); }
 
 int pool_next(const thread_pool *pool) { return (int)(pool->submitted % pool->slots); }
-
-int pool_oldest(const thread_pool *pool) { return (int)(pool->retired % pool->slots); }
 
 void pool_submit(thread_pool *pool, int64_t items) {
   pthread_mutex_lock(&pool->mutex);

@@ -22,9 +22,8 @@ void pool_stop(thread_pool *pool);
 /* The slots that are submitted and not yet retired. */
 int pool_pending(const thread_pool *pool);
 
-/* The slot to fill and submit next, and the oldest pending one. */
+/* The slot to fill and submit next. */
 int pool_next(const thread_pool *pool);
-int pool_oldest(const thread_pool *pool);
 
 /* A slot has one item at least. */
 void pool_submit(thread_pool *pool, int64_t items);
