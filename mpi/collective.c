@@ -134,7 +134,8 @@ static topk_status check_request(const topk_collective *request, unsigned wanted
 /* Checks this rank's arguments for a call that computes these outputs. */
 static void take_request(const topk_communicator *communicator, const topk_collective *request,
                          unsigned wanted, progress *own) {
-  *own = (progress){.call = {*communicator, request->root}, .terms.hull = {INT64_MAX, 0}};
+  *own = (progress){.call = {.communicator = *communicator, .root = request->root},
+                    .terms.hull = {INT64_MAX, 0}};
   own->terms.delivered =
       gets_output(communicator, request) ? topk_output_wanted(request->output) : 0;
   own->checked = topk_blame_rank(communicator, check_request(request, wanted, own));

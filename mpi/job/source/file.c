@@ -99,7 +99,7 @@ static bool open_file(job_source **made, const job_plan *plan, topk_context *con
   file_source *source = calloc(1, sizeof *source);
   if (!source)
     return OUT_OF_MEMORY(error);
-  *source = (file_source){.base = {plan, context}, .tile.context = context};
+  *source = (file_source){.base = {.plan = plan, .context = context}, .tile.context = context};
   *made = &source->base;
   source->host =
       malloc((size_t)topk_max(tile_elements(plan) * host_size(problem), place_bytes(plan)) + 1);
