@@ -80,8 +80,14 @@ static void choose_cell(job_plan *plan) {
   for (int d = 0; d < problem->dimensions; d++)
     cell[d] = is_axis(problem, d) ? 1 : topk_min(problem->chunk[d], problem->shape[d]);
   shape_limit(problem->dimensions, cell, clamp(selections, 1, INT64_MAX));
-  for (int d = first; d < first + axes; d++)
-    cell[d] = topk_min(problem->chunk[d], problem->shape[d]);
+  for (int d = 0; d < problem->dimensions; d++) {
+    const int64_t side = topk_max(topk_min(problem->chunk[d], problem->shape[d]), 1);
+    if (is_axis(problem, d))
+      cell[d] = side;
+    /* Equal parts, a little larger if need be: a sliver would cost another decoding. */
+    if (!is_axis(problem, d) && is_filtered(plan) && cell[d] > 1)
+      cell[d] = topk_ceil_div(side, (int64_t)ceil(0.9 * (double)side / (double)cell[d]));
+  }
   const double bytes = fmin(room / MINOR_PART, is_filtered(plan) ? MAX_BAND_BYTES : CPU_TILE_BYTES);
   shape_limit(is_filtered(plan) ? axes : problem->dimensions,
               cell + (is_filtered(plan) ? first : 0),

@@ -27,7 +27,8 @@ tests_faults_sweep_test_SOURCES = $(fault_sources) \
   tests/faults/files.c tests/faults/files.h \
   tests/faults/packed.c tests/faults/packed.h \
   tests/faults/results.c tests/faults/results.h \
-  tests/faults/sweep_test.c
+  tests/faults/sweep_test.c \
+  tests/yield.c
 tests_faults_sweep_test_CPPFLAGS = $(JOB_CPPFLAGS) -I$(srcdir)/tests $(HDF5_CPPFLAGS)
 tests_faults_sweep_test_LDFLAGS = $(fault_wraps)
 tests_faults_sweep_test_LDADD = $(JOB_LDADD)

@@ -174,7 +174,10 @@ static void more_sources_than_descriptors(void) {
   check_random_boxes(&in, ramp(), 0, 0);
   CHECK(setrlimit(RLIMIT_NOFILE, &usual) == 0, "restoring the limit");
 
-  /* A source that is not open may change behind the reader's back. */
+  /* A source that is not open may change behind the reader's back. Opening again empties the cache
+   * of whichever chunks the threads read last. */
+  close_input(&in);
+  in = open_input(INPUT, DEFAULT);
   for (int step = 200; step < 203; step++) {
     char name[32];
     snprintf(name, sizeof name, "%d.h5", step);

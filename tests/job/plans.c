@@ -124,7 +124,7 @@ void test_plans(void) {
   try_shape(1 << 16, 1 << 11, 5000);
   for (int is_filtered = 0; is_filtered < 2; is_filtered++) {
     try_time_steps((hsize_t[]){730, 721, 1440}, is_filtered, 1);
-    try_time_steps((hsize_t[]){365, 1801, 3600}, is_filtered, 6);
+    try_time_steps((hsize_t[]){365, 1801, 3600}, is_filtered, 5);
   }
   try_thin_chunks();
   remove(INPUT);
