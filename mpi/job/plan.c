@@ -30,6 +30,7 @@ enum {
   /* Enough to keep a GPU fed when readers must take turns. */
   MAX_SERIAL_GPU_WORKERS = 3,
   MIN_CORES_TO_SPARE_ONE = 4,
+  MOST_CELL_HALVINGS = 4,
   /* A buffer that only saves time takes this part of the memory. */
   MINOR_PART = 16
 };
@@ -66,13 +67,13 @@ static double room_beside_readers(const job_plan *plan, int readers) {
 }
 
 /* A filtered chunk is decoded again for each batch that has some of it, so it is cut only as the
- * memory demands. Nothing else counts here, so that the cell still fits when a job is resumed with
- * other ranks or threads. */
-static void choose_cell(job_plan *plan) {
+ * memory demands: its results get a fraction of the room. Ranks and threads do not count here, so
+ * that the cell still fits when a job is resumed with others. */
+static void choose_cell(job_plan *plan, double fraction) {
   const job_problem *problem = plan->problem;
   const int first = problem->first_axis, axes = problem->end_axis - first;
   const double room = room_beside_readers(plan, 1);
-  double selections = 0.6 * room / (record_bytes(plan) + 2 * result_bytes(plan));
+  double selections = fraction * room / (record_bytes(plan) + 2 * result_bytes(plan));
   if (!is_filtered(plan))
     selections = fmin(selections, fmin((double)MIN_RUN_BYTES / logits_of(problem)->encoding.size,
                                        CPU_TILE_BYTES / record_bytes(plan)));
@@ -395,11 +396,7 @@ static double best_tile_bytes(const job_plan *plan, int workers) {
 }
 
 /* Gives up the tiles' size, then workers, then the overlap of rounds and the rest of the size. */
-static bool fit_plan(job_plan *plan, const job_origin *origin, int64_t memory) {
-  plan->origin = *origin;
-  plan->resources.memory = memory;
-  if (origin->cell[0] == 0)
-    choose_cell(plan);
+static bool fit_to_cell(job_plan *plan) {
   plan->selection_grid = plan_selection_grid(plan->problem, &plan->origin);
   plan->column_grid = cut_grid(plan->problem, plan->origin.cell, true);
   int workers = most_workers(plan);
@@ -418,6 +415,19 @@ static bool fit_plan(job_plan *plan, const job_origin *origin, int64_t memory) {
       return false;
   }
   return true;
+}
+
+static bool fit_plan(job_plan *plan, const job_origin *origin, int64_t memory) {
+  plan->origin = *origin;
+  plan->resources.memory = memory;
+  if (origin->cell[0] > 0)
+    return fit_to_cell(plan);
+  for (int halvings = 0; halvings < MOST_CELL_HALVINGS; halvings++) {
+    choose_cell(plan, ldexp(0.6, -halvings));
+    if (fit_to_cell(plan))
+      return true;
+  }
+  return false;
 }
 
 /* In MiB. Some buffers grow with the memory, so each size has to be tried. */
