@@ -13,7 +13,7 @@ typedef enum bench_operation {
   SPLITK /* k partitions and a C */
 } bench_operation;
 
-/* TIMES_NORMAL is of the nearest case above that has normal values. */
+/* TIMES_NORMAL is of the same shape with normal values. */
 typedef enum unit { NO_TARGET, TIMES_READ, TIMES_CUB, TIMES_NORMAL, MICROSECONDS } unit;
 
 typedef struct bench_case {

@@ -7,11 +7,10 @@
 
 enum { KIB = 1024, INPUT_BYTES = 128 << 20, MAX_ENTRIES = 16 << 20 };
 
-static const int64_t KS[] = {1, 3, 4, 8, 16, 32, 128, 512, 1024, 2048, 4096, 8192, 16384, 32768};
-static const int64_t ROW_BYTES[] = {64,        256,        512,       1 * KIB,  2 * KIB,
-                                    4 * KIB,   8 * KIB,    16 * KIB,  32 * KIB, 66 * KIB,
-                                    256 * KIB, 2080 * KIB, 4098 * KIB};
-static const int64_t INNER_COLUMNS[] = {160, 320, 1024, 4096};
+static const int64_t KS[] = {1, 4, 8, 16, 32, 128, 1024, 4096, 8192, 32768};
+static const int64_t ROW_BYTES[] = {256,      768,      1536,      2 * KIB,    4 * KIB,   16 * KIB,
+                                    32 * KIB, 66 * KIB, 130 * KIB, 1040 * KIB, 4098 * KIB};
+static const int64_t INNER_COLUMNS[] = {160, 1024, 4096};
 
 typedef struct timed {
   double microseconds;

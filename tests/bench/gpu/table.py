@@ -1,4 +1,4 @@
-"""Runs gpu_bench, times PyTorch on the same shapes if it is installed, and prints a table and a chart."""
+"""Runs gpu_bench, times PyTorch on the same shapes if it is installed, and prints a table."""
 
 import argparse
 import csv
@@ -9,8 +9,8 @@ import subprocess
 import tempfile
 
 TYPES = {"f32": "float32", "bf16": "bfloat16", "f16": "float16", "f64": "float64"}
-SMALL_BYTES = 32 << 20
-CHART_WIDTH = 50
+SMALL_BYTES = 100_000_000
+PEER_DATA = ("normal", "real-logits")
 
 
 def pytorch_call(case, logits):
@@ -27,14 +27,10 @@ def pytorch_call(case, logits):
     else:
         x = torch.empty(rows, columns, inner, dtype=dtype, device="cuda")
         x = x.normal_(0, 3).squeeze(2)
-    if case["data"] == "rising":
-        x[:] = torch.linspace(-12, 12, columns)
-    elif case["data"] == "equal":
-        x.fill_(1)
-    elif case["data"] == "mostly-masked":
-        x.masked_fill_(torch.rand(x.shape, device="cuda") > 0.001, -torch.inf)
     if case["operation"] == "argmax":
         return lambda: x.argmax(1)
+    if case["operation"] == "unsorted":
+        return lambda: x.topk(k, 1, sorted=False)
     real = torch.promote_types(dtype, torch.float32)
     return lambda: x.softmax(1, dtype=real).topk(k, 1)
 
@@ -59,12 +55,16 @@ def pytorch_us(case, logits):
     return 1e3 * statistics.median(times) / calls
 
 
+def shape_of(case):
+    return tuple(case[name] for name in ("type", "rows", "columns", "inner", "k"))
+
+
 def verdict(case):
     target, unit = float(case["target"]), case["unit"]
-    if unit == "none":
+    if unit == "none" or (unit == "normal" and not case["normal_us"]):
         return ""
     scale = 1 if unit == "us" else float(case[f"{unit}_us"])
-    name = {"us": "µs", "read": "× read", "cub": "× CUB"}[unit]
+    name = {"us": "µs", "read": "× read", "cub": "× CUB", "normal": "× normal"}[unit]
     return f"{target:g} {name}" + ("" if case["us"] <= target * scale else ", missed")
 
 
@@ -86,19 +86,6 @@ def print_table(cases):
             verdict(case),
         ]
         print(f"| {' | '.join(cells)} |")
-
-
-def print_chart(cases):
-    print("\n```text\nThe share of a bare read's speed: █ libtopk, ▒ PyTorch\n")
-    width = max(len(case["case"]) for case in cases)
-    for case in cases:
-        ours, theirs = (
-            round(CHART_WIDTH * float(case["read_us"]) / case.get(name, float("inf")))
-            for name in ("us", "pytorch_us")
-        )
-        bar = ("▒" * theirs).ljust(ours, "█").ljust(CHART_WIDTH)
-        print(f"{case['case']:{width}} |{bar}|")
-    print(f"{'':{width}} 0{'100%':>{CHART_WIDTH + 1}}\n```")
 
 
 def main():
@@ -129,13 +116,17 @@ def main():
     cases = list(csv.DictReader(lines, delimiter="\t"))
     if run.returncode or not cases:
         raise SystemExit(run.stdout if run.returncode else "no case has such a name")
+    normal_us = {}
     for case in cases:
         case["us"] = float(case["us"])
-        if importlib.util.find_spec("torch") and case["operation"] != "score":
+        if case["data"] == "normal" and case["operation"] == "select":
+            normal_us[shape_of(case)] = case["us"]
+        case["normal_us"] = normal_us.get(shape_of(case))
+        has_peer = case["operation"] != "score" and case["data"] in PEER_DATA
+        if has_peer and importlib.util.find_spec("torch"):
             case["pytorch_us"] = pytorch_us(case, logits)
     print(f"{device}\n")
     print_table(cases)
-    print_chart(cases)
 
 
 if __name__ == "__main__":
