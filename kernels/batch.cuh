@@ -61,6 +61,8 @@ struct Batch {
 #pragma unroll
       for (int i = 0; i < N; i++, from += task.column_stride)
         batch.elements[i] = __ldg(from);
+    } else if (left <= 0) {
+      batch = {};
     } else {
 #pragma unroll
       for (int i = 0; i < N; i++, from += task.column_stride)

@@ -162,6 +162,9 @@ __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
   __shared__ Report<Type> report;
   uint4 *const shared = dynamic_shared();
   take_turn();
+  // Blocks that start together would all select together, and leave the memory idle meanwhile.
+  if (Known != Form::ONE_WARP && blockIdx.x < planned.staggered_blocks)
+    __nanosleep(blockIdx.x / planned.multiprocessors * planned.stagger_ns);
   topk_task task = folded<Type, Plain>(given);
   const FilterPlan plan = folded_plan<Known>(planned);
   const block::Cluster cluster = plan.cluster;

@@ -19,7 +19,7 @@ struct FilterPlan {
   block::Cluster cluster;
   int alignment;
   unsigned k;
-  unsigned capacity;    // for candidates
+  unsigned capacity; // for candidates
   bool samples;
   unsigned sample_rank; // for a whole row
   int run_shift;
@@ -28,6 +28,9 @@ struct FilterPlan {
   unsigned buffer_size;
   uint4 *buffers; // for each block's candidates, if they do not fit in shared memory
   Chunks chunks;
+  unsigned multiprocessors;
+  unsigned staggered_blocks;
+  unsigned stagger_ns; // between the blocks of a multiprocessor
 };
 
 // As many as have the registers that they need, on one multiprocessor.

@@ -120,11 +120,11 @@ bool needs_chunks(const Shape &shape, const topk_task &task) {
 
 bool is_worth_sampling(const Shape &shape, const topk_task &task, int64_t block_tiles,
                        int threads) {
-  const bool spills = shape.type == TOPK_F64 || !is_plain_but_for_temperature(task);
+  const bool is_slow =
+      block_tiles < shape.tiles || shape.type == TOPK_F64 || !is_plain_but_for_temperature(task);
   const int64_t most =
-      spills ? tuning::MAX_SAMPLED_BYTES_A_RANK_IF_SPILLING : tuning::MAX_SAMPLED_BYTES_A_RANK;
-  return block_tiles <= block::SAMPLE_TILES * threads / 32 ||
-         shape.tiles * TILE_VECTORS * 16 <= most * shape.k;
+      is_slow ? tuning::MAX_SAMPLED_COLUMNS_A_RANK_IF_SLOW : tuning::MAX_SAMPLED_COLUMNS_A_RANK;
+  return block_tiles <= block::SAMPLE_TILES * threads / 32 || shape.columns <= most * shape.k;
 }
 
 template <topk_type Type>
@@ -189,6 +189,11 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
   Grid grid = {0, threads, lay_out(shape, tiles, threads, room, &plan), true,
                1 << plan.cluster.shift};
 
+  const int64_t wave = device.multiprocessors * most / threads;
+  plan.multiprocessors = device.multiprocessors;
+  plan.staggered_blocks = static_cast<unsigned>(blocks > 2 * wave ? wave : 0);
+  plan.stagger_ns =
+      static_cast<unsigned>(topk_min(tiles * tuning::STAGGER_NS_A_TILE, tuning::MAX_STAGGER_NS));
   const int64_t selection_bytes =
       plan.chunks.groups * shape.key_bytes() + plan.chunks.count * 8 * shape.key_bytes() +
       (in_shared ? 0 : int64_t{16} * plan.buffer_size << plan.cluster.shift);

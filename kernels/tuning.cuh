@@ -35,6 +35,9 @@ constexpr int64_t MIN_TILES_IN_CLUSTER = 8;
 // The largest clusters start slowly, which only a long list repays.
 constexpr int64_t USUAL_CLUSTER_BLOCKS = 8;
 constexpr int64_t MAX_K_OF_USUAL_CLUSTER = 1024;
+// The first blocks of a multiprocessor start so far apart.
+constexpr int64_t STAGGER_NS_A_TILE = 48;
+constexpr int64_t MAX_STAGGER_NS = 6144;
 
 // When a kernel of its own makes the first pass (filter_plan.cu, chunks.cu).
 
@@ -50,10 +53,10 @@ constexpr int64_t WRITTEN_GROUPS_A_PIECE = 8;
 
 // Thresholds (filter_plan.cu, block/sample.cuh, winners.cu).
 
-// In a row with more bytes for each of k, a second pass costs less than a sample. With every
-// option, or with doubles, the sample's registers cost more.
-constexpr int64_t MAX_SAMPLED_BYTES_A_RANK = 6144;
-constexpr int64_t MAX_SAMPLED_BYTES_A_RANK_IF_SPILLING = 2048;
+// In a row with more columns for each of k, a second pass costs less than a sample. A sample
+// costs more in a cluster, and where options or doubles leave it no registers.
+constexpr int64_t MAX_SAMPLED_COLUMNS_A_RANK = 3072;
+constexpr int64_t MAX_SAMPLED_COLUMNS_A_RANK_IF_SLOW = 1024;
 // The margin of a sample's rank, in standard deviations, for a block and for the whole GPU.
 constexpr float SAMPLE_DEVIATIONS = 2.5;
 constexpr float WINNERS_DEVIATIONS = 4;
