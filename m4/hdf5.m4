@@ -36,6 +36,7 @@ AC_DEFUN([TOPK_HDF5], [
       [have_hdf5=yes; AC_MSG_RESULT([$hdf5_summary])],
       [AC_MSG_ERROR([found no HDF5 1.10.7 or later ($hdf5_summary). Install libhdf5-dev, give --with-hdf5=DIR, or use --without-hdf5])])
     TOPK_DEFLATE
+    TOPK_LZF
   ])
   AC_SUBST([HDF5_CPPFLAGS])
   AC_SUBST([HDF5_LIBS])
@@ -59,4 +60,27 @@ AC_DEFUN([TOPK_DEFLATE], [
   hdf5_summary="$hdf5_summary, with $deflate_summary"
   AC_SUBST([DEFLATE_CPPFLAGS])
   AC_SUBST([DEFLATE_LIBS])
+])
+
+# TOPK_LZF: sets LZF_CPPFLAGS and LZF_LIBS, for undoing h5py's lzf compression.
+AC_DEFUN([TOPK_LZF], [
+  AC_ARG_WITH([liblzf],
+    [AS_HELP_STRING([--without-liblzf], [leave lzf compression to a plug-in, even if liblzf is found])],
+    [], [with_liblzf=check])
+  AS_IF([test "$with_liblzf" != no], [
+    AC_MSG_CHECKING([for liblzf])
+    lzf_cppflags= lzf_libs=-llzf
+    PKG_CHECK_EXISTS([liblzf], [
+      lzf_cppflags=$($PKG_CONFIG --cflags-only-I liblzf | sed 's/\(^\| \)-I/ -isystem /g')
+      lzf_libs=$($PKG_CONFIG --libs liblzf)])
+    TOPK_ADD_RPATH([lzf_libs])
+    TOPK_TRY_LINK([$lzf_cppflags], [$lzf_libs], [lzf.h], [return !lzf_decompress("", 1, 0, 0);],
+      [LZF_CPPFLAGS="-DHAVE_LIBLZF $lzf_cppflags" LZF_LIBS=$lzf_libs
+       hdf5_summary="$hdf5_summary and liblzf"],
+      [AS_IF([test "$with_liblzf" != check],
+        [AC_MSG_ERROR([found no liblzf. Install liblzf-dev, or drop --with-liblzf])])])
+    AC_MSG_RESULT([$topk_linked])
+  ])
+  AC_SUBST([LZF_CPPFLAGS])
+  AC_SUBST([LZF_LIBS])
 ])

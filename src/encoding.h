@@ -14,7 +14,7 @@ typedef enum topk_kind {
   TOPK_KIND_UNSIGNED
 } topk_kind;
 
-enum { TOPK_MAX_MISSING_VALUES = 8 };
+enum { TOPK_MAX_MISSING_VALUES = 32 };
 
 typedef struct topk_encoding {
   topk_kind kind;

@@ -12,4 +12,5 @@ include tests/faults/local.mk
 include tests/install/local.mk
 include tests/released/local.mk
 include tests/cluster/local.mk
+include tests/netcdf/local.mk
 include tests/bench/local.mk

@@ -17,13 +17,6 @@ int64_t box_offset(int dimensions, const topk_box *box, const int64_t *point) {
   return offset;
 }
 
-void box_point(int dimensions, const topk_box *box, int64_t offset, int64_t *point) {
-  for (int d = dimensions - 1; d >= 0; d--) {
-    point[d] = box->start[d] + offset % box->count[d];
-    offset /= box->count[d];
-  }
-}
-
 void shape_limit(int dimensions, int64_t *sides, int64_t most) {
   for (int d = dimensions - 1; d >= 0; d--) {
     sides[d] = topk_max(topk_min(sides[d], most), 1);
@@ -45,7 +38,7 @@ box_runs box_runs_of(int dimensions, const topk_box *whole, const topk_box *part
 
 int64_t box_run_offset(const box_runs *runs, int64_t run) {
   int64_t point[TOPK_MAX_DIMENSIONS];
-  box_point(runs->dimensions, runs->part, run * runs->length, point);
+  topk_point_in(runs->dimensions, runs->part, run * runs->length, point);
   return box_offset(runs->dimensions, runs->whole, point);
 }
 

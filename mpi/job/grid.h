@@ -11,9 +11,8 @@ static inline int64_t product(const int64_t *sizes, int first, int end) {
 
 topk_box box_intersection(int dimensions, const topk_box *a, const topk_box *b);
 
-/* The place of a point in a box, in C order, and the reverse. */
+/* The place of a point in a box, in C order. */
 int64_t box_offset(int dimensions, const topk_box *box, const int64_t *point);
-void box_point(int dimensions, const topk_box *box, int64_t offset, int64_t *point);
 
 /* Shortens the sides, the leading ones first, until their product is at most `most`, or 1. */
 void shape_limit(int dimensions, int64_t *sides, int64_t most);

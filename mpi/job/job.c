@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include "inputs.h"
 #include "output/checksum.h"
 #include "report.h"
 #include "show.h"

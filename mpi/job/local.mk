@@ -5,10 +5,13 @@ JOB_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/mpi $(MPI_CPPFLAGS)
 noinst_LIBRARIES += libtopk_job.a
 libtopk_job_a_CPPFLAGS = $(JOB_CPPFLAGS)
 libtopk_job_a_SOURCES = \
+  mpi/job/axis.c mpi/job/axis.h \
   mpi/job/clock.h \
+  mpi/job/coordinates.c mpi/job/coordinates.h \
   mpi/job/device.c mpi/job/device.h \
   mpi/job/gather.c mpi/job/gather.h \
   mpi/job/grid.c mpi/job/grid.h \
+  mpi/job/inputs.c mpi/job/inputs.h \
   mpi/job/job.c mpi/job/job.h \
   mpi/job/meter.c mpi/job/meter.h \
   mpi/job/options.c mpi/job/options.h \
@@ -33,6 +36,7 @@ libtopk_job_a_SOURCES = \
   mpi/job/signals.c mpi/job/signals.h \
   mpi/job/source/file.c \
   mpi/job/source/source.h \
+  mpi/job/targets.c mpi/job/targets.h \
   mpi/job/worker.c mpi/job/worker.h
 JOB_LDADD = libtopk_job.a libtopk_hdf5.a libtopk_mpi.a libtopk.a $(TOPK_HDF5_LIBS) $(MPI_LIBS) \
   $(TOPK_LIBS)

@@ -58,8 +58,10 @@ int main(int count, char **arguments) {
   job_options options;
   topk_message error = {""};
   job_state state = options_parse(&options, count, arguments, &error) ? JOB_READY : JOB_REFUSED;
-  if (options.wants_help || options.wants_version)
+  if (options.wants_help || options.wants_version) {
+    options_free(&options);
     return print_about(&options);
+  }
 
   topk_hdf5_start();
   /* MPI's search for hardware can load drivers that replace the handlers with their own. */
@@ -83,6 +85,7 @@ int main(int count, char **arguments) {
   if (state != JOB_READY && speaks)
     say_error("%s", error.text);
   device_close(&device);
+  options_free(&options);
   /* A launcher kills the other ranks once one exits with an error, so none may leave early. */
   fflush(NULL);
   MPI_Barrier(MPI_COMM_WORLD);

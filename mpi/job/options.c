@@ -19,6 +19,8 @@ typedef enum value_kind {
   OUTPUTS,
   AXIS,
   ROWS,
+  COLUMNS,
+  MASKS,
   DEVICE
 } value_kind;
 
@@ -34,6 +36,7 @@ typedef struct job_option {
   const char *heading; /* of --help, above this option */
   char letter;
   bool is_setting; /* it changes results, so the fingerprint has it */
+  bool is_later;   /* than the first release */
 } job_option;
 
 #define AT(field) offsetof(job_options, field)
@@ -44,6 +47,8 @@ static const job_option OPTIONS[] = {
      .heading = "What to read", .letter = 'd', .is_setting = true},
     {"--type", "bf16|f16|e4m3|e5m2|int", CHOICE, AT(meaning), "what untyped elements are",
      .least = TOPK_MEANING_BF16},
+    {"--mask", "V,...", MASKS, AT(masks), "also mask these stored values; nan is one",
+     .is_setting = true, .is_later = true},
     {"--sum-partials", NULL, SWITCH, AT(sums_partials), "first sum over the first dimension",
      .is_setting = true},
     {"--alpha", "A", REAL, AT(alpha), "x = A * sum + B * bias (1)", .needs = "--sum-partials",
@@ -51,14 +56,20 @@ static const job_option OPTIONS[] = {
     {"--bias", "PATH", PATH, AT(bias), "shaped as the sum, or one row", .needs = "--sum-partials",
      .is_setting = true},
     {"--beta", "B", REAL, AT(beta), "the bias's factor (1)", .needs = "--bias", .is_setting = true},
-    {"--axis", "N|all", AXIS, AT(axis), "the selection axis, negative from the end (-1)",
+    {"--axis", "A,...|all", AXIS, AT(axis),
+     "the selection axis: adjacent dimensions, by name\n"
+     "or by number, negative from the end (-1)",
      .is_setting = true},
     {"--rows", "A:B", ROWS, AT(first_row), "only A <= i < B of the first dimension",
      .is_setting = true},
-    {"--columns", "N", INTEGER, AT(columns), "only the first N along the axis", .least = 1,
-     .is_setting = true},
+    {"--columns", "N|A:B", COLUMNS, AT(first_column),
+     "only the first N along the axis, or A <= i < B", .is_setting = true},
     {"--targets", "PATH", PATH, AT(targets), "labels: adds their ranks, accuracy and perplexity",
      .is_setting = true},
+    {"--targets-file", "FILE", PATH, AT(targets_file), "where the labels are (INPUT)",
+     .needs = "--targets", .is_later = true},
+    {"--target-base", "0|1", INTEGER, AT(target_base), "what the labels count from (0)", .most = 1,
+     .needs = "--targets", .is_setting = true, .is_later = true},
     {"--ignore-target", "N", INTEGER, AT(ignored_target), "ignore this label, as negative ones are",
      .least = INT64_MIN, .needs = "--targets", .is_setting = true},
 
@@ -66,7 +77,8 @@ static const job_option OPTIONS[] = {
      .heading = "What to compute", .letter = 'k', .is_setting = true},
     {"--outputs", "A,B,...", OUTPUTS, AT(outputs),
      "indices, values, probabilities, log_probabilities,\n"
-     "logsumexp, entropy, argmax (indices,probabilities)",
+     "logsumexp, entropy, argmax, count, coordinates\n"
+     "(indices,probabilities)",
      .is_setting = true},
     {"--temperature", "T", POSITIVE, AT(temperature), "take the softmax of x / T (1)",
      .is_setting = true},
@@ -74,6 +86,8 @@ static const job_option OPTIONS[] = {
      .is_setting = true},
     {"--renormalize", NULL, SWITCH, AT(renormalize), "probabilities over the k alone",
      .is_setting = true},
+    {"--ragged", NULL, SWITCH, AT(ragged), "list no masked values, and pad the lists",
+     .is_setting = true, .is_later = true},
     {"--index-type", "int64|int32|uint16", CHOICE, AT(index_type), "how indices are stored (int64)",
      .is_setting = true},
     {"--real-type", "f32|f64|f16", CHOICE, AT(real_type), "how the other lists are stored",
@@ -95,11 +109,27 @@ static const job_option OPTIONS[] = {
     {"--help", NULL, SWITCH, AT(wants_help), "print this", .letter = 'h'},
     {"--version", NULL, SWITCH, AT(wants_version), .help = "print the version"}};
 
-enum { COUNT = sizeof OPTIONS / sizeof *OPTIONS, FIRST_CODE = 256, HELP_INDENT = 26 };
+enum {
+  COUNT = sizeof OPTIONS / sizeof *OPTIONS,
+  FIRST_CODE = 256,
+  HELP_INDENT = 26,
+  NAME_SIZE = 20
+};
+
+static const job_options DEFAULTS = {.end_row = INT64_MAX,
+                                     .outputs = TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES,
+                                     .temperature = 1,
+                                     .ignored_target = -1,
+                                     .alpha = 1,
+                                     .beta = 1,
+                                     .device = TOPK_DEVICE_AUTO,
+                                     .memory = 1 << 30,
+                                     .checkpoint_seconds = 30};
 
 void options_print_help(void) {
-  puts("Usage: [mpirun -n RANKS] topk [options] INPUT OUTPUT\n"
-       "Exact softmax and top-k of each row of an HDF5 dataset, on GPUs or CPUs.");
+  puts("Usage: [mpirun -n RANKS] topk [options] INPUT... OUTPUT\n"
+       "Exact softmax and top-k of each row of an HDF5 dataset, on GPUs or CPUs.\n"
+       "Several inputs are joined along their first dimension.");
   for (const job_option *option = OPTIONS; option < OPTIONS + COUNT; option++) {
     if (option->heading)
       printf("\n%s\n", option->heading);
@@ -182,16 +212,31 @@ static bool parse_size(const char *text, int64_t *bytes, topk_message *must) {
   return true;
 }
 
-static bool parse_rows(const char *text, job_options *options, topk_message *must) {
+/* Either end may be left out. */
+static bool is_range(const char *text, int64_t *first, int64_t *end) {
   const char *colon = strchr(text, ':');
-  int64_t *first = &options->first_row, *end = &options->end_row;
-  options->has_rows = true;
   *first = 0;
   *end = INT64_MAX;
-  return (colon && (colon == text || is_integer(text, (size_t)(colon - text), first)) &&
-          (!colon[1] || is_integer(colon + 1, strlen(colon + 1), end)) && *first >= 0 &&
-          *first <= *end) ||
-         FAIL(must, "A:B, with 0 <= A <= B");
+  return colon && (colon == text || is_integer(text, (size_t)(colon - text), first)) &&
+         (!colon[1] || is_integer(colon + 1, strlen(colon + 1), end)) && *first >= 0 &&
+         *first <= *end;
+}
+
+static bool parse_columns(const char *text, int64_t *first, int64_t *end, topk_message *must) {
+  return ((is_range(text, first, end) || is_integer(text, strlen(text), end)) && *first < *end) ||
+         FAIL(must, "a whole number, 1 or more, or A:B, with 0 <= A < B");
+}
+
+/* A second --mask adds to the first. */
+static bool parse_masks(const char *text, topk_masks *masks, topk_message *must) {
+  for (char *end; masks->count < TOPK_MAX_MASKS; text = end + 1) {
+    masks->values[masks->count++] = strtod(text, &end);
+    if (end == text || (*end && *end != ','))
+      break;
+    if (!*end)
+      return true;
+  }
+  return FAIL(must, "numbers or nan, with commas between, and at most %d in all", TOPK_MAX_MASKS);
 }
 
 static bool parse_device(const char *text, int *device, topk_message *must) {
@@ -207,18 +252,19 @@ static bool parse_device(const char *text, int *device, topk_message *must) {
   return true;
 }
 
-static topk_message name_outputs(unsigned outputs, const char *separator) {
+static topk_message name_outputs(unsigned outputs, bool has_coordinates, const char *separator) {
   topk_message names = {""};
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     if (outputs >> field & 1)
       topk_message_add(&names, "%s%s", *names.text ? separator : "", topk_output_name(field));
+  if (has_coordinates)
+    topk_message_add(&names, "%scoordinates", *names.text ? separator : "");
   return names;
 }
 
-static bool take_outputs(const char *text, unsigned *outputs, topk_message *error) {
-  const topk_message names =
-      name_outputs(~(unsigned)(TOPK_WANT_ARGMAX_VALUE | TOPK_WANT_COUNT), "|");
-  *outputs = 0;
+static bool take_outputs(const char *text, job_options *options, topk_message *error) {
+  const topk_message names = name_outputs(~(unsigned)TOPK_WANT_ARGMAX_VALUE, true, "|");
+  options->outputs = options->wants_coordinates = false;
   do {
     topk_message name, must;
     int choice;
@@ -227,7 +273,8 @@ static bool take_outputs(const char *text, unsigned *outputs, topk_message *erro
     if (!parse_choice(names.text, name.text, &choice, &must))
       return FAIL(error, "a name in --outputs is '%s', but must be %s", name.text, must.text);
     for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-      *outputs |= (unsigned)(strcmp(name.text, topk_output_name(field)) == 0) << field;
+      options->outputs |= (unsigned)(strcmp(name.text, topk_output_name(field)) == 0) << field;
+    options->wants_coordinates |= strcmp(name.text, "coordinates") == 0;
     text += strcspn(text, ",");
   } while (*text++);
   return true;
@@ -254,10 +301,16 @@ static bool parse_value(job_options *options, const job_option *option, const ch
     return true;
   case AXIS:
     options->all_axes = strcmp(text, "all") == 0;
-    return options->all_axes || is_integer(text, strlen(text), field) ||
-           FAIL(must, "a whole number, or all");
+    options->axis_words = options->all_axes ? NULL : text;
+    return true;
   case ROWS:
-    return parse_rows(text, options, must);
+    options->has_rows = true;
+    return is_range(text, &options->first_row, &options->end_row) ||
+           FAIL(must, "A:B, with 0 <= A <= B");
+  case COLUMNS:
+    return parse_columns(text, &options->first_column, &options->end_column, must);
+  case MASKS:
+    return parse_masks(text, field, must);
   case DEVICE:
     return parse_device(text, field, must);
   default:
@@ -265,9 +318,17 @@ static bool parse_value(job_options *options, const job_option *option, const ch
   }
 }
 
+static topk_message format_real(double number) {
+  topk_message text;
+  topk_message_set(&text, "%.15g", number);
+  if (strtod(text.text, NULL) != number)
+    topk_message_set(&text, "%.17g", number);
+  return text;
+}
+
 static topk_message format_value(const job_options *options, const job_option *option) {
   const void *field = (const char *)options + option->field;
-  topk_message text;
+  topk_message text = {""};
   switch (option->kind) {
   case SWITCH:
     return *(const bool *)field ? (topk_message){"on"} : (topk_message){"off"};
@@ -278,28 +339,40 @@ static topk_message format_value(const job_options *options, const job_option *o
   case CHOICE:
     return nth_word(option->value, *(const int *)field - (int)option->least);
   case OUTPUTS:
-    return name_outputs(options->outputs, ",");
+    return name_outputs(options->outputs, options->wants_coordinates, ",");
   case ROWS:
     topk_message_set(&text, "%" PRId64 ":%" PRId64, options->first_row, options->end_row);
     return text;
+  case COLUMNS:
+    if (options->first_column)
+      topk_message_set(&text, "%" PRId64 ":", options->first_column);
+    topk_message_add(&text, "%" PRId64, options->end_column);
+    return text;
   case AXIS:
+    for (int64_t d = 0; d < options->axis_dimensions; d++)
+      topk_message_add(&text, "%s%" PRId64, d ? "," : "", options->axis + d);
+    return options->all_axes ? (topk_message){"all"} : text;
+  case MASKS:
+    for (int i = 0; i < options->masks.count; i++)
+      topk_message_add(&text, "%s%s", i ? "," : "", format_real(options->masks.values[i]).text);
+    return text;
   case INTEGER:
     topk_message_set(&text, "%" PRId64, *(const int64_t *)field);
-    return option->kind == AXIS && options->all_axes ? (topk_message){"all"} : text;
-  default:
-    topk_message_set(&text, "%.15g", *(const double *)field);
-    if (strtod(text.text, NULL) != *(const double *)field)
-      topk_message_set(&text, "%.17g", *(const double *)field);
     return text;
+  default:
+    return format_real(*(const double *)field);
   }
 }
 
 const char *options_setting(const job_options *options, int nth, topk_message *value) {
   for (const job_option *option = OPTIONS; option < OPTIONS + COUNT; option++) {
-    if (option->is_setting && nth-- == 0) {
-      *value = format_value(options, option);
+    if (!option->is_setting)
+      continue;
+    *value = format_value(options, option);
+    const bool is_unused =
+        option->is_later && strcmp(value->text, format_value(&DEFAULTS, option).text) == 0;
+    if (!is_unused && nth-- == 0)
       return option->name;
-    }
   }
   return NULL;
 }
@@ -323,32 +396,30 @@ static bool refuse_option(int code, const char *argument, topk_message *error) {
   return FAIL(error, "unknown or ambiguous option %s; see topk --help", argument);
 }
 
-static bool take_file(job_options *options, const char *path, topk_message *error) {
-  if (options->output)
-    return FAIL(error, "expected only INPUT and OUTPUT, but '%s' follows '%s' and '%s'", path,
-                options->input, options->output);
-  *(options->input ? &options->output : &options->input) = path;
-  return *path || FAIL(error, "%s is an empty name", options->output ? "OUTPUT" : "INPUT");
-}
-
 static bool take_option(job_options *options, const job_option *option, const char *text,
                         topk_message *error) {
   topk_message must;
   if (option->kind == OUTPUTS)
-    return take_outputs(text, &options->outputs, error);
+    return take_outputs(text, options, error);
   return parse_value(options, option, text, &must) ||
          FAIL(error, "%s is '%s', but must be %s", option->name, text, must.text);
 }
 
 static bool check_together(job_options *options, const bool *given, topk_message *error) {
+  if (options->input_count > 1)
+    options->output = options->inputs[--options->input_count];
+  options->input = options->inputs[0];
   if (!options->output)
-    return FAIL(error, "%s missing: the usage is topk [options] INPUT OUTPUT; see topk --help",
+    return FAIL(error, "%s missing: the usage is topk [options] INPUT... OUTPUT; see topk --help",
                 options->input ? "OUTPUT is" : "INPUT and OUTPUT are");
+  for (int i = 0; i <= options->input_count; i++)
+    if (!*options->inputs[i])
+      return FAIL(error, "%s is an empty name", i < options->input_count ? "INPUT" : "OUTPUT");
   for (int i = 0; i < COUNT; i++)
     for (int other = 0; given[i] && OPTIONS[i].needs && other < COUNT; other++)
       if (!given[other] && strcmp(OPTIONS[other].name, OPTIONS[i].needs) == 0)
         return FAIL(error, "%s needs %s", OPTIONS[i].name, OPTIONS[i].needs);
-  if (options->all_axes && (options->has_rows || options->columns))
+  if (options->all_axes && (options->has_rows || options->end_column))
     return FAIL(error, "--axis all makes the whole dataset one row, so it excludes %s",
                 options->has_rows ? "--rows" : "--columns");
   if ((options->outputs & TOPK_WANT_TARGETS) && !options->targets)
@@ -358,43 +429,75 @@ static bool check_together(job_options *options, const bool *given, topk_message
   return true;
 }
 
-bool options_parse(job_options *options, int count, char **arguments, topk_message *error) {
-  *options = (job_options){.arguments = arguments,
-                           .axis = -1,
-                           .end_row = INT64_MAX,
-                           .outputs = TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES,
-                           .temperature = 1,
-                           .ignored_target = -1,
-                           .alpha = 1,
-                           .beta = 1,
-                           .device = TOPK_DEVICE_AUTO,
-                           .memory = 1 << 30,
-                           .checkpoint_seconds = 30};
-  struct option names[COUNT + 1] = {0};
-  /* The leading - keeps the arguments in their order, and hands over file names as code 1. */
-  topk_message letters = {"-:"};
-  for (int i = 0, named = 0; i < COUNT; i++) {
-    const job_option *option = &OPTIONS[i];
-    if (option->name[1] == '-')
-      names[named++] = (struct option){option->name + 2, !!option->value, NULL, FIRST_CODE + i};
-    if (option->letter)
-      topk_message_add(&letters, "%c%s", option->letter, option->value ? ":" : "");
+/* What getopt_long is told. */
+typedef struct getopt_table {
+  struct option names[COUNT * NAME_SIZE];
+  char spellings[COUNT * NAME_SIZE][NAME_SIZE];
+  int count;
+  topk_message letters;
+} getopt_table;
+
+static int count_beginning_alike(const char *name, size_t length, bool is_later) {
+  int count = 0;
+  for (const job_option *option = OPTIONS; option < OPTIONS + COUNT; option++)
+    count += option->is_later == is_later && strncmp(option->name, name, length) == 0;
+  return count;
+}
+
+/* An abbreviation that a later option would make ambiguous becomes a name of its own. */
+static void add_to_table(getopt_table *table, const job_option *option) {
+  if (option->letter)
+    topk_message_add(&table->letters, "%c%s", option->letter, option->value ? ":" : "");
+  const size_t full = strlen(option->name);
+  for (size_t length = 3; length <= full; length++) {
+    if (length < full &&
+        (option->is_later || count_beginning_alike(option->name, length, false) > 1 ||
+         count_beginning_alike(option->name, length, true) == 0))
+      continue;
+    char *spelling = memcpy(table->spellings[table->count], option->name + 2, length - 2);
+    table->names[table->count++] =
+        (struct option){spelling, !!option->value, NULL, FIRST_CODE + (int)(option - OPTIONS)};
   }
+}
+
+bool options_parse(job_options *options, int count, char **arguments, topk_message *error) {
+  *options = DEFAULTS;
+  options->arguments = arguments;
+  if (!(options->inputs = (const char **)calloc((size_t)count + 1, sizeof *options->inputs)))
+    return OUT_OF_MEMORY(error);
+  /* The leading - keeps the arguments in their order, and hands over file names as code 1. */
+  getopt_table table = {.letters = {"-:"}};
+  for (const job_option *option = OPTIONS; option < OPTIONS + COUNT; option++)
+    add_to_table(&table, option);
   bool given[COUNT] = {0};
   opterr = optind = 0;
-  for (int code; (code = getopt_long(count, arguments, letters.text, names, NULL)) != -1;) {
+  for (int code;
+       (code = getopt_long(count, arguments, table.letters.text, table.names, NULL)) != -1;) {
+    if (code == 1) {
+      options->inputs[options->input_count++] = optarg;
+      continue;
+    }
     const job_option *option = option_of(code);
-    if (!option && code != 1)
+    if (!option)
       return refuse_option(code, arguments[optind - 1], error);
-    if (option)
-      given[option - OPTIONS] = true;
-    if (option ? !take_option(options, option, optarg, error) : !take_file(options, optarg, error))
+    given[option - OPTIONS] = true;
+    if (!take_option(options, option, optarg, error))
       return false;
     if (options->wants_help || options->wants_version)
       return true;
   }
   for (int i = optind; i < count; i++)
-    if (!take_file(options, arguments[i], error))
-      return false;
+    options->inputs[options->input_count++] = arguments[i];
   return check_together(options, given, error);
+}
+
+void options_free(job_options *options) { free((void *)options->inputs); }
+
+topk_message options_name_inputs(const job_options *options) {
+  const int more = options->input_count - 1;
+  topk_message text;
+  topk_message_set(&text, "%s", options->input);
+  if (more > 0)
+    topk_message_add(&text, " and %d more input%s", more, more > 1 ? "s" : "");
+  return text;
 }

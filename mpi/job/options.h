@@ -13,20 +13,28 @@ enum { DEVICE_ANY_GPU = -3 };
 
 /* Texts point into the arguments. A field whose default depends on the input is 0 or NULL. */
 typedef struct job_options {
-  const char *input;
+  const char **inputs;
+  int input_count;
+  const char *input; /* the first */
   const char *output;
   char **arguments; /* they end with NULL */
 
   const char *dataset;
   const char *bias;
   const char *targets;
+  const char *targets_file;
+  const char *axis_words; /* NULL for the default, and for all */
   double alpha;
   double beta;
   int64_t axis;
+  int64_t axis_dimensions;
   int64_t first_row;
   int64_t end_row;
-  int64_t columns;
+  int64_t first_column;
+  int64_t end_column;
+  int64_t target_base;
   int64_t ignored_target; /* negative for none */
+  topk_masks masks;
   topk_meaning meaning;
   bool all_axes;
   bool has_rows;
@@ -34,6 +42,8 @@ typedef struct job_options {
 
   bool smallest;
   bool renormalize;
+  bool ragged;
+  bool wants_coordinates;
   unsigned outputs; /* TOPK_WANT_ bits */
   int64_t k;
   double temperature;
@@ -54,10 +64,16 @@ typedef struct job_options {
   bool wants_version;
 } job_options;
 
+/* Free the options even on failure. */
 bool options_parse(job_options *options, int count, char **arguments, topk_message *error);
+void options_free(job_options *options);
 void options_print_help(void);
 
-/* Gives the name and value of the nth option that changes results, or NULL past the last. */
+/* As "a.h5", or as "a.h5 and 2 more inputs". */
+topk_message options_name_inputs(const job_options *options);
+
+/* Gives the name and value of the nth option that changes results, or NULL past the last. One
+ * that is newer than the first release counts only where it is used. */
 const char *options_setting(const job_options *options, int nth, topk_message *value);
 
 #endif

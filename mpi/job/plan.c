@@ -52,7 +52,7 @@ static bool is_filtered(const job_plan *plan) { return logits_of(plan->problem)-
 
 /* The memory that is left once the datasets have what so many readers need. */
 static double room_beside_readers(const job_plan *plan, int readers) {
-  double room = (double)plan->resources.memory;
+  double room = (double)(plan->resources.memory - plan->problem->axis_bytes);
   for (int id = 0; id < DATASET_COUNT; id++) {
     const topk_description *about = plan->problem->datasets[id].about;
     room -= about ? (double)about->shared_bytes + readers * (double)about->reader_bytes : 0;
@@ -418,7 +418,7 @@ bool plan_make(job_plan *plan, const job_problem *problem, const job_resources *
     topk_message_add(error, "the batches in which the job was begun");
   else if (is_filtered(plan))
     topk_message_add(error, "one chunk of %s (%s) and the results of one row", logits->path,
-                     describe_shape(logits->dimensions, logits->chunk).text);
+                     topk_describe_shape(logits->dimensions, logits->chunk).text);
   else if (problem->partitions > 1)
     topk_message_add(error, "the %" PRId64 " partials and the results of one row of %s",
                      problem->partitions, logits->path);

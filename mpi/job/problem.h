@@ -6,6 +6,7 @@
 #define TOPK_JOB_PROBLEM_H
 
 #include "grid.h"
+#include "hdf5/read/coordinates.h"
 #include "options.h"
 
 typedef enum dataset_id { DATASET_LOGITS, DATASET_BIAS, DATASET_TARGETS, DATASET_COUNT } dataset_id;
@@ -18,15 +19,15 @@ typedef struct job_dataset {
 
 typedef struct job_problem {
   job_options options; /* with the defaults that depend on the input filled in */
-  topk_file *file;
   job_dataset datasets[DATASET_COUNT];
-  topk_inodes files; /* of all the datasets */
+  topk_coordinate coordinates[TOPK_MAX_DIMENSIONS]; /* of the logits, where OUTPUT needs them */
+  topk_inodes files;                                /* of all the datasets */
 
   int dimensions;
   const int64_t *shape;
   const int64_t *chunk;
   topk_box region; /* what --rows and --columns leave */
-  /* The axis is the dimensions first_axis to end_axis - 1: one, or all of them. */
+  /* The axis is the dimensions first_axis to end_axis - 1. */
   int first_axis;
   int end_axis;
   int64_t selections;
@@ -35,14 +36,23 @@ typedef struct job_problem {
   int64_t partitions;
   bool bias_is_row; /* along dimension end_axis - 1 */
 
+  bool has_one_hot_targets;
+
+  /* For the at_ outputs: what the region has of each axis dimension's coordinate, or NULL where
+   * they hold positions. */
+  void *axis_values[TOPK_MAX_DIMENSIONS];
+  topk_coordinate_type axis_types[TOPK_MAX_DIMENSIONS];
+  int64_t axis_bytes;
+
   bool may_round; /* the logits are integers that float64 may not hold */
 
   topk_query query; /* its k is 1 when no output has k entries */
 } job_problem;
 
-/* Close it even on failure. */
-bool problem_open(job_problem *problem, const job_options *options, topk_message *error);
-void problem_close(job_problem *problem);
+/* The first takes the axis from the first input's logits. The second takes the region and the query
+ * from those of all. */
+bool problem_take_axis(job_problem *problem, topk_message *error);
+bool problem_take_region(job_problem *problem, topk_message *error);
 
 static inline const topk_description *logits_of(const job_problem *problem) {
   return problem->datasets[DATASET_LOGITS].about;
@@ -50,6 +60,10 @@ static inline const topk_description *logits_of(const job_problem *problem) {
 
 static inline bool is_axis(const job_problem *problem, int dimension) {
   return dimension >= problem->first_axis && dimension < problem->end_axis;
+}
+
+static inline const topk_coordinate *coordinate_of(const job_problem *problem, int dimension) {
+  return &problem->coordinates[dimension + problem->options.sums_partials];
 }
 
 /* The elements of a dataset that a box of x depends on. */
@@ -70,9 +84,5 @@ topk_box problem_with_length(const job_problem *problem, const topk_box *box, in
 
 /* The stored bytes of the logits in the region. */
 double problem_bytes(const job_problem *problem);
-
-/* As "4 x 8 x 1024", and as "3,0". */
-topk_message describe_shape(int dimensions, const int64_t *shape);
-topk_message describe_point(int dimensions, const int64_t *point);
 
 #endif

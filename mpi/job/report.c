@@ -8,10 +8,24 @@ static const char *split_name(const job_plan *plan) {
   return plan->split == SPLIT_ROWS ? "rows" : "columns";
 }
 
+static void warn_of_coordinate(const job_problem *problem, int d) {
+  const topk_coordinate *coordinate = coordinate_of(problem, d);
+  if (*coordinate->fault.text)
+    say_warning("a coordinate is left out of OUTPUT: %s", coordinate->fault.text);
+  if (*coordinate->warning.text)
+    say_warning("%s", coordinate->warning.text);
+  if (is_axis(problem, d) && coordinate->values && !problem->axis_values[d])
+    say_warning("%s holds text, so its at_ output has positions along it instead",
+                topk_dataset_description(coordinate->values)->path);
+}
+
 void report_input_warnings(const job_problem *problem) {
   for (int id = 0; id < DATASET_COUNT; id++)
-    if (problem->datasets[id].about && *problem->datasets[id].about->warning.text)
-      say_warning("%s", problem->datasets[id].about->warning.text);
+    for (int kind = 0; problem->datasets[id].about && kind < TOPK_WARNING_COUNT; kind++)
+      if (*problem->datasets[id].about->warnings[kind].text)
+        say_warning("%s", problem->datasets[id].about->warnings[kind].text);
+  for (int d = 0; d < problem->dimensions; d++)
+    warn_of_coordinate(problem, d);
 }
 
 void report_result_warnings(const job_problem *problem, const job_totals *totals) {
@@ -38,10 +52,11 @@ static void print_input(const job_problem *problem) {
   topk_message chunks = {""};
   if (logits->is_chunked)
     topk_message_set(&chunks, " in chunks of %s",
-                     describe_shape(logits->dimensions, logits->chunk).text);
-  say_line("input    %s in %s: %s %s%s, read by %s", logits->path, problem->options.input,
-           describe_shape(logits->dimensions, logits->shape).text, logits->type_name, chunks.text,
-           logits->method_name);
+                     topk_describe_shape(logits->dimensions, logits->chunk).text);
+  say_line("input    %s in %s: %s %s%s, read by %s", logits->path,
+           options_name_inputs(&problem->options).text,
+           topk_describe_shape(logits->dimensions, logits->shape).text, logits->type_name,
+           chunks.text, logits->method_name);
 }
 
 void report_plan(const job_plan *plan, const job_ranks *ranks, const job_device *device) {
@@ -109,7 +124,7 @@ void report_summary(const job_plan *plan, const job_ranks *ranks, const job_devi
   if (ranks->rank != 0)
     return;
   topk_message details = {""};
-  if (problem->options.outputs & TOPK_WANT_LISTS)
+  if (problem->options.outputs & TOPK_WANT_WITH_K || problem->options.wants_coordinates)
     topk_message_add(&details, ", k = %" PRId64, problem->options.k);
   if (output->resumed_rows)
     topk_message_add(&details, " (%" PRId64 " row%s resumed)", output->resumed_rows,

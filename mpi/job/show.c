@@ -14,36 +14,57 @@ typedef union show_element {
 
 typedef struct show_table {
   const job_problem *problem;
+  topk_result_layout layout;
   int name_width;
-  show_element (*columns)[BLOCK]; /* by output */
+  show_element (*columns)[BLOCK]; /* by field */
 } show_table;
 
-static int width_of(int field) {
-  return (int)topk_max((int64_t)strlen(topk_output_name(field)), 12);
+static int width_of(const show_table *table, int field) {
+  return (int)topk_max((int64_t)strlen(topk_field_name(&table->layout, field).text), 12);
+}
+
+/* Lists come first, since the others are only on a row's first line. */
+static int nth_field(int nth) {
+  const int lists = __builtin_popcount(TOPK_WANT_LISTS);
+  return nth < lists                         ? nth
+         : nth < lists + TOPK_MAX_DIMENSIONS ? nth - lists + TOPK_FIRST_AT
+                                             : nth - TOPK_MAX_DIMENSIONS;
+}
+
+static void print_element(const show_table *table, int field, show_element element) {
+  const int width = width_of(table, field);
+  const bool is_at = field >= TOPK_FIRST_AT;
+  if (!topk_field_is_integer(&table->layout, field))
+    printf("  %*.*g", width, is_at && table->layout.element_sizes[field] == 8 ? 11 : 6,
+           element.real);
+  else if (is_at && element.integer == topk_integer_fill(TOPK_COORDINATE_INT64))
+    printf("  %*s", width, "nan");
+  else
+    printf("  %*" PRId64, width, element.integer);
 }
 
 /* The row's coordinates in the input, without the axis. */
 static topk_message name_row(const job_problem *problem, int64_t selection) {
   const topk_box rows = problem_with_length(problem, &problem->region, 1);
   int64_t point[TOPK_MAX_DIMENSIONS];
-  box_point(problem->dimensions, &rows, selection, point);
+  topk_point_in(problem->dimensions, &rows, selection, point);
   const int after = problem->dimensions - problem->end_axis;
   memmove(point + problem->first_axis, point + problem->end_axis, (size_t)after * sizeof *point);
   const int dimensions = problem->first_axis + after;
-  return dimensions ? describe_point(dimensions, point) : (topk_message){"0"};
+  return dimensions ? topk_describe_point(dimensions, point) : (topk_message){"0"};
 }
 
 static bool read_block(const show_table *table, const topk_box *box, topk_message *error) {
   const char *path = table->problem->options.output;
-  const topk_result_layout layout = layout_of(table->problem);
+  const topk_result_layout *layout = &table->layout;
   topk_message cause;
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    if (layout.element_sizes[field] &&
-        !topk_result_read(path, &layout, field, box, table->columns[field], &cause))
+  for (int field = 0; field < TOPK_FIELD_COUNT; field++)
+    if (layout->element_sizes[field] &&
+        !topk_result_read(path, layout, field, box, table->columns[field], &cause))
       return FAIL(error,
                   "--show cannot read %s in %s: %s; give --force without --resume to write "
                   "it again",
-                  topk_output_name(field), path, cause.text);
+                  topk_field_name(layout, field).text, path, cause.text);
   return true;
 }
 
@@ -56,15 +77,11 @@ static void print_block(const show_table *table, int64_t first, int64_t first_en
         (row / sides.inner * sides.columns + entry) * sides.inner + row % sides.inner;
     const bool begins_row = first_entry + entry == 0;
     printf("%-*s", table->name_width, begins_row ? name_row(table->problem, first + row).text : "");
-    for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-      const bool is_list = topk_output_is_list(field);
-      if (!results_element_size(table->problem, field) || !(is_list || begins_row))
-        continue;
-      const show_element element = table->columns[field][is_list ? in_list : row];
-      if (topk_output_is_integer(field))
-        printf("  %*" PRId64, width_of(field), element.integer);
-      else
-        printf("  %*.6g", width_of(field), element.real);
+    for (int nth = 0; nth < TOPK_FIELD_COUNT; nth++) {
+      const int field = nth_field(nth);
+      const bool is_list = topk_field_is_list(field);
+      if (table->layout.element_sizes[field] && (is_list || begins_row))
+        print_element(table, field, table->columns[field][is_list ? in_list : row]);
     }
     putchar('\n');
   }
@@ -73,7 +90,10 @@ static void print_block(const show_table *table, int64_t first, int64_t first_en
 static bool print_rows(const show_table *table, int64_t count, topk_message *error) {
   const job_problem *problem = table->problem;
   const int axis = problem->first_axis;
-  const int64_t length = problem->options.outputs & TOPK_WANT_LISTS ? problem->options.k : 1;
+  const int64_t length =
+      problem->options.outputs & TOPK_WANT_LISTS || problem->options.wants_coordinates
+          ? problem->options.k
+          : 1;
   topk_box box = problem_with_length(problem, &problem->region, 1);
   box.start[0] = 0; /* OUTPUT starts where --rows does */
   const cell_grid rows = grid_of(problem->dimensions, &box, NULL);
@@ -95,15 +115,16 @@ bool show_rows(const job_problem *problem, topk_message *error) {
   const int64_t count = topk_min(problem->options.shown_rows, problem->selections);
   if (count == 0)
     return true;
-  const show_table table = {problem,
+  const show_table table = {problem, layout_of(problem),
                             (int)strlen(name_row(problem, problem->selections - 1).text) + 2,
-                            calloc(TOPK_OUTPUT_COUNT, sizeof *table.columns)};
+                            calloc(TOPK_FIELD_COUNT, sizeof *table.columns)};
   if (!table.columns)
     return OUT_OF_MEMORY(error);
   printf("%-*s", table.name_width, "row");
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    if (results_element_size(problem, field))
-      printf("  %*s", width_of(field), topk_output_name(field));
+  for (int nth = 0; nth < TOPK_FIELD_COUNT; nth++)
+    if (table.layout.element_sizes[nth_field(nth)])
+      printf("  %*s", width_of(&table, nth_field(nth)),
+             topk_field_name(&table.layout, nth_field(nth)).text);
   putchar('\n');
   const bool ok = print_rows(&table, count, error);
   free(table.columns);

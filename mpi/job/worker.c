@@ -1,7 +1,5 @@
 #include "worker.h"
 
-#include <stdlib.h>
-
 #include "clock.h"
 
 bool worker_open(job_worker *worker, const job_plan *plan, int device, int threads,
@@ -9,14 +7,10 @@ bool worker_open(job_worker *worker, const job_plan *plan, int device, int threa
   *worker = (job_worker){.plan = plan};
   const topk_status status = topk_create_for_thread(&worker->context, device);
   topk_context *context = worker->context;
-  topk_dataset *targets = plan->problem->datasets[DATASET_TARGETS].handle;
-  if (!succeeded(status, context, error))
-    return false;
-  if (targets && !(worker->targets = malloc((size_t)plan->band_selections * 8)))
-    return OUT_OF_MEMORY(error);
-  return succeeded(topk_set_memory(context, plan->scratch_bytes), context, error) &&
+  return succeeded(status, context, error) &&
+         succeeded(topk_set_memory(context, plan->scratch_bytes), context, error) &&
          succeeded(topk_set_threads(context, threads), context, error) &&
-         (!targets || topk_reader_open(&worker->target_reader, targets, error)) &&
+         targets_open(&worker->targets, plan->problem, plan->band_selections, error) &&
          source_of(plan->problem)->open(&worker->source, plan, context, error);
 }
 
@@ -25,33 +19,9 @@ void worker_close(job_worker *worker) {
     topk_synchronize(worker->context);
     source_of(worker->plan->problem)->close(worker->source);
   }
-  topk_reader_close(worker->target_reader);
-  free(worker->targets);
+  targets_close(&worker->targets);
   topk_partial_destroy(worker->partial);
   topk_destroy(worker->context);
-}
-
-static bool read_targets(job_worker *worker, const topk_box *band, topk_message *error) {
-  const job_problem *problem = worker->plan->problem;
-  const topk_description *about = problem->datasets[DATASET_TARGETS].about;
-  const topk_box box = problem_dataset_box(problem, DATASET_TARGETS, band);
-  int64_t *targets = worker->targets;
-  if (!topk_read_targets(worker->target_reader, &box, targets, error))
-    return false;
-  for (int64_t at = 0, end = problem_sides(problem, band).selections; at < end; at++) {
-    if (targets[at] == problem->options.ignored_target)
-      targets[at] = -1;
-    if (targets[at] < problem->columns)
-      continue;
-    int64_t point[TOPK_MAX_DIMENSIONS];
-    box_point(about->dimensions, &box, at, point);
-    return FAIL(error,
-                "target %" PRId64 " at %s[%s] in %s is past a row's last index, %" PRId64
-                "; targets count from 0, and --ignore-target skips a padding id",
-                targets[at], about->path, describe_point(about->dimensions, point).text,
-                problem->options.input, problem->columns - 1);
-  }
-  return true;
 }
 
 /* Adds each of a band's tiles or, given room for values, looks up the targets in each. */
@@ -64,7 +34,7 @@ static bool visit_tiles(job_worker *worker, const job_assignment *assignment, co
     cell +=
         grid_take_before(&plan->column_grid, cell, assignment->end_cell, plan->tile_cells, &tile);
     tile = box_intersection(plan->problem->dimensions, band, &tile);
-    if (!(values ? kind->look_up(worker->source, &tile, worker->targets, values, error)
+    if (!(values ? kind->look_up(worker->source, &tile, worker->targets.indices, values, error)
                  : kind->add(worker->source, &tile, worker->partial, error)))
       return false;
     const int64_t elements = product(tile.count, 0, plan->problem->dimensions);
@@ -90,7 +60,7 @@ static bool do_band(job_worker *worker, const job_round *round, const topk_box *
   char *values = plan->looks_up
                      ? round->target_values + first * topk_type_size(topk_real_type(query->type))
                      : NULL;
-  if (worker->targets && !read_targets(worker, band, error))
+  if (!targets_read(&worker->targets, band, error))
     return false;
   if (values && (round->only_looks_up || !plan->is_collective) &&
       !visit_tiles(worker, assignment, band, values, error))
@@ -101,7 +71,7 @@ static bool do_band(job_worker *worker, const job_round *round, const topk_box *
                                 .rows = sides.rows,
                                 .inner = sides.inner,
                                 .is_blank = round->is_first,
-                                .targets = worker->targets,
+                                .targets = worker->targets.indices,
                                 .target_values = values};
   if (!succeeded(topk_partial_attach(context, &worker->partial, query, &records), context, error) ||
       !visit_tiles(worker, assignment, band, NULL, error))

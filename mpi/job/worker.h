@@ -5,6 +5,7 @@
 #include "output/results.h"
 #include "plan.h"
 #include "source/source.h"
+#include "targets.h"
 
 /* A rank's part of a round, with its batch's buffers. */
 typedef struct job_round {
@@ -21,8 +22,7 @@ typedef struct job_worker {
   topk_context *context;
   topk_partial *partial;
   job_source *source;
-  topk_reader *target_reader;
-  int64_t *targets;
+  job_targets targets;
   double seconds;
   int64_t largest_tile;
   const char *kernel; /* that took it */

@@ -38,6 +38,59 @@ static bool inflate_to_spare(topk_inflater *inflater, topk_raw_chunk *chunk) {
 }
 #endif
 
+#ifdef HAVE_LIBLZF
+#include <errno.h>
+#include <limits.h>
+#include <lzf.h>
+
+enum { HAS_LZF = true };
+
+static bool unpack_lzf_to_spare(topk_raw_chunk *chunk) {
+  errno = 0;
+  const unsigned room = chunk->capacity < UINT_MAX ? (unsigned)chunk->capacity : UINT_MAX;
+  if (chunk->bytes > 0)
+    chunk->bytes = lzf_decompress(chunk->data, (unsigned)chunk->bytes, chunk->spare, room);
+  return chunk->bytes > 0;
+}
+
+/* An H5Z_func_t. h5py gives the chunk's size as the third parameter, but need not. */
+static size_t lzf_filter(unsigned flags, size_t count, const unsigned *parameters, size_t bytes,
+                         size_t *room, void **data) {
+  int64_t capacity = topk_filter_buffer_bytes(count > 2 ? parameters[2] : (int64_t)bytes);
+  for (bool needs_more = flags & H5Z_FLAG_REVERSE; needs_more; capacity *= 2) {
+    topk_raw_chunk chunk = {*data, H5allocate_memory((size_t)capacity, false), capacity,
+                            (int64_t)bytes, 0};
+    if (chunk.spare && unpack_lzf_to_spare(&chunk)) {
+      H5free_memory(*data);
+      *data = chunk.spare;
+      *room = (size_t)capacity;
+      return (size_t)chunk.bytes;
+    }
+    needs_more = chunk.spare && errno == E2BIG && capacity < UINT_MAX;
+    H5free_memory(chunk.spare);
+  }
+  return 0;
+}
+
+bool topk_register_lzf(void) {
+  static const H5Z_class2_t lzf = {.version = H5Z_CLASS_T_VERS,
+                                   .id = TOPK_FILTER_LZF,
+                                   .decoder_present = true,
+                                   .name = "lzf",
+                                   .filter = lzf_filter};
+  return H5Zregister(&lzf) >= 0;
+}
+#else
+enum { HAS_LZF = false };
+
+static bool unpack_lzf_to_spare(topk_raw_chunk *chunk) {
+  (void)chunk;
+  return false;
+}
+
+bool topk_register_lzf(void) { return true; }
+#endif
+
 /* Loops of a fixed length are vectorised even at -O2. */
 enum { BLOCK = 32 };
 
@@ -103,7 +156,8 @@ static bool has_right_checksum(const uint8_t *data, size_t bytes) {
 }
 
 bool topk_can_undo(int id) {
-  return id == H5Z_FILTER_DEFLATE || id == H5Z_FILTER_SHUFFLE || id == H5Z_FILTER_FLETCHER32;
+  return id == H5Z_FILTER_DEFLATE || id == H5Z_FILTER_SHUFFLE || id == H5Z_FILTER_FLETCHER32 ||
+         (id == TOPK_FILTER_LZF && HAS_LZF);
 }
 
 const char *topk_undo_filters(const topk_filters *filters, topk_inflater *inflater,
@@ -120,7 +174,9 @@ const char *topk_undo_filters(const topk_filters *filters, topk_inflater *inflat
     }
     if (filter->id == H5Z_FILTER_SHUFFLE)
       unshuffle(chunk->data, (size_t)chunk->bytes, filter->parameter, chunk->spare);
-    else if (!inflate_to_spare(inflater, chunk))
+    else if (filter->id == TOPK_FILTER_LZF && !unpack_lzf_to_spare(chunk))
+      return "its lzf data does not unpack";
+    else if (filter->id == H5Z_FILTER_DEFLATE && !inflate_to_spare(inflater, chunk))
       return "its gzip data does not unpack";
     void *undone = chunk->spare;
     chunk->spare = chunk->data;

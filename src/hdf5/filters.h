@@ -1,11 +1,11 @@
-/* Undoing HDF5's gzip, shuffle and Fletcher-32 filters, with no call into HDF5. */
+/* Undoing HDF5's gzip, shuffle and Fletcher-32 filters, and h5py's lzf, with no call into HDF5. */
 #ifndef TOPK_HDF5_FILTERS_H
 #define TOPK_HDF5_FILTERS_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { TOPK_MAX_FILTERS = 32 };
+enum { TOPK_MAX_FILTERS = 32, TOPK_FILTER_LZF = 32000 };
 
 typedef struct topk_filter {
   int id;
@@ -33,6 +33,9 @@ topk_inflater *topk_inflater_create(void);
 void topk_inflater_destroy(topk_inflater *inflater);
 
 bool topk_can_undo(int id);
+
+/* Lets H5Dread undo lzf too, if this build can. Call under the lock, any number of times. */
+bool topk_register_lzf(void);
 
 /* Room for a chunk at any stage, even one that compression made larger. */
 static inline int64_t topk_filter_buffer_bytes(int64_t chunk_bytes) {

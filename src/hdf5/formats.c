@@ -83,10 +83,11 @@ bool topk_recognise_type(hid_t type, topk_encoding *encoding) {
   if ((order != H5T_ORDER_LE && order != H5T_ORDER_BE) || H5Tget_precision(type) != 8 * size)
     return false;
   encoding->swaps_bytes = size > 1 && order != H5Tget_order(H5T_NATIVE_INT);
-  if (class == H5T_INTEGER && H5Tget_sign(type) == H5T_SGN_2)
+  const bool is_integer = class == H5T_INTEGER || class == H5T_ENUM;
+  if (is_integer && H5Tget_sign(type) == H5T_SGN_2)
     encoding->kind = TOPK_KIND_SIGNED;
   const topk_format *format = class == H5T_FLOAT ? format_of_type(type) : NULL;
   if (format)
     encoding->kind = format->kind;
-  return class == H5T_INTEGER || format;
+  return is_integer || class == H5T_BITFIELD || format;
 }

@@ -34,6 +34,10 @@ bool topk_recognise_type(int64_t type, topk_encoding *encoding);
 /* In the host's byte order. The caller closes it. */
 int64_t topk_create_type(const topk_format *format);
 
+static inline bool topk_is_integer(const topk_encoding *encoding) {
+  return encoding->kind == TOPK_KIND_SIGNED || encoding->kind == TOPK_KIND_UNSIGNED;
+}
+
 /* topk_stored_bits for memory that is also used as another type. */
 static inline uint64_t topk_copy_stored_bits(const topk_encoding *encoding, const void *stored,
                                              int64_t at) {

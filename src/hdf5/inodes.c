@@ -73,6 +73,12 @@ bool topk_inodes_hold(const topk_inodes *list, const char *path) {
   return stat(path, &file) == 0 && holds(list, file.st_dev, file.st_ino);
 }
 
+bool topk_is_same_file(const char *path, const char *other) {
+  struct stat a, b;
+  return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
+}
+
 char *topk_inodes_describe(const topk_inodes *list) {
   size_t size = 1;
   for (size_t i = 0; i < list->count; i++)

@@ -29,6 +29,9 @@ bool topk_inodes_join(topk_inodes *list, const topk_inodes *more, topk_message *
 
 bool topk_inodes_hold(const topk_inodes *list, const char *path);
 
+/* False if either leads nowhere. */
+bool topk_is_same_file(const char *path, const char *other);
+
 /* A line for each file: its size, modification time and path. The caller frees the text, which is
  * NULL if memory is lacking. */
 char *topk_inodes_describe(const topk_inodes *list);

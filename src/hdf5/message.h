@@ -3,6 +3,7 @@
 #define TOPK_HDF5_MESSAGE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum { TOPK_TEXT_SIZE = 2048 };
 
@@ -16,6 +17,10 @@ void topk_message_set(topk_message *message, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void topk_message_add(topk_message *message, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* As "4 x 8 x 1024", and as "3,0". */
+topk_message topk_describe_shape(int dimensions, const int64_t *shape);
+topk_message topk_describe_point(int dimensions, const int64_t *point);
 
 /* Sets the message and yields false. A macro, so that static analysis sees the result. */
 #define TOPK_COMPLAIN(message, ...) (topk_message_set(message, __VA_ARGS__), false)

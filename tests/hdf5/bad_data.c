@@ -43,7 +43,7 @@ static void vast_and_sparse(file_recipe how) {
   SURE(H5Fclose(file));
   expect_refusal(INPUT, ASK(.path = "never"), "never written");
   input in = open_input(INPUT, DEFAULT);
-  expect_words(in.about->warning.text, "unwritten|in a sample");
+  expect_words(in.about->warnings[TOPK_WARNING_UNWRITTEN].text, "unwritten|in a sample");
   float values[2];
   topk_message error;
   CHECK(topk_read_stored(in.reader, &(topk_box){{3, 4}, {1, 2}}, values, NULL, &error) &&
@@ -94,7 +94,7 @@ static void missing_filter(unsigned flags) {
   STORE(SHAPE(ROWS, COLUMNS), .creation = creation, .data = ramp());
   expect_ramp(INPUT, DEFAULT, (int64_t)ROWS * COLUMNS, NULL);
   SURE(H5Zunregister(UNKNOWN_FILTER));
-  expect_refusal(INPUT, DEFAULT, "/logits|32999|odd %s|HDF5_PLUGIN_PATH");
+  expect_refusal(INPUT, DEFAULT, "/logits|32999|odd %s|hdf5plugin|HDF5_PLUGIN_PATH");
 }
 
 /* A writer that lacks an optional filter leaves it out. */

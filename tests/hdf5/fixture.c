@@ -67,6 +67,22 @@ void put_text(hid_t object, const char *name, const char *text) {
   put_numbers(object, name, type, 1, text);
 }
 
+hid_t as_scale(hid_t dataset) {
+  put_text(dataset, "CLASS", "DIMENSION_SCALE");
+  return dataset;
+}
+
+hid_t attach_scales(hid_t dataset, int count, const char *const *paths) {
+  hobj_ref_t scales[MOST_DIMENSIONS];
+  hvl_t lists[MOST_DIMENSIONS];
+  for (int d = 0; d < count; d++) {
+    SURE(H5Rcreate(&scales[d], dataset, paths[d], H5R_OBJECT, -1));
+    lists[d] = (hvl_t){1, &scales[d]};
+  }
+  put_numbers(dataset, "DIMENSION_LIST", H5Tvlen_create(H5T_STD_REF_OBJ), (hsize_t)count, lists);
+  return dataset;
+}
+
 hid_t rows_of(const hsize_t *shape, hsize_t first, hsize_t rows) {
   const hid_t space = H5Screate_simple(2, shape, NULL);
   SURE(H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){first, 0}, NULL,
@@ -193,13 +209,22 @@ void expect_read_failure(const char *name, const char *words) {
 void expect_ramp(const char *name, topk_request request, int64_t count, const char *warning) {
   input in = open_input(name, request);
   double *values = read_values(&in);
-  CHECK(warning || (!in.about->warning.text[0] && in.count == count), "%s: %lld elements; %s", name,
-        (long long)in.count, in.about->warning.text);
-  expect_words(in.about->warning.text, warning ? warning : "");
+  CHECK(warning || (!in.about->warnings[TOPK_WARNING_UNWRITTEN].text[0] && in.count == count),
+        "%s: %lld elements; %s", name, (long long)in.count,
+        in.about->warnings[TOPK_WARNING_UNWRITTEN].text);
+  expect_words(in.about->warnings[TOPK_WARNING_UNWRITTEN].text, warning ? warning : "");
   for (int64_t i = 0; i < in.count; i++)
     CHECK(values[i] == (double)(i < count ? i : 0), "%s in %s has %g at %lld", in.about->path, name,
           values[i], (long long)i);
   free(values);
+  close_input(&in);
+}
+
+void expect_warning(topk_request request, topk_warning kind, const char *words) {
+  input in = open_input(INPUT, request);
+  const char *warning = in.about->warnings[kind].text;
+  CHECK(words || !*warning, "%s", warning);
+  expect_words(warning, words ? words : "");
   close_input(&in);
 }
 

@@ -7,10 +7,14 @@
 #include "check.h"
 #include "hdf5/read/input.h"
 
+void test_array_types(void);
 void test_bad_data(void);
 void test_bad_files(void);
+void test_joining(void);
 void test_layouts(void);
+void test_lzf(void);
 void test_names(void);
+void test_netcdf(void);
 void test_other_files(void);
 void test_packing(void);
 void test_sample(const char *path);
@@ -58,6 +62,12 @@ hid_t float_type(size_t exponent_bits, size_t mantissa_bits);
 void put_numbers(hid_t object, const char *name, hid_t type, hsize_t count, const void *data);
 void put_text(hid_t object, const char *name, const char *text);
 
+/* Makes a dataset a dimension scale, and attaches the scales of these paths, as netCDF does. */
+hid_t as_scale(hid_t dataset);
+hid_t attach_scales(hid_t dataset, int count, const char *const *paths);
+#define ATTACH(dataset, ...)                                                                       \
+  attach_scales(dataset, COUNT_OF(((const char *[]){__VA_ARGS__})), (const char *[]){__VA_ARGS__})
+
 /* Selects the rows from `first` on, of a space with 2 dimensions. */
 hid_t rows_of(const hsize_t *shape, hsize_t first, hsize_t rows);
 
@@ -97,8 +107,10 @@ void check_random_boxes(const input *in, const void *data, int number, uint64_t 
 void expect_words(const char *text, const char *words);
 void expect_refusal(const char *name, topk_request request, const char *words);
 void expect_read_failure(const char *name, const char *words);
-/* With `warning` NULL there must be none. */
+/* With `warning` NULL there must be none of unwritten data. */
 void expect_ramp(const char *name, topk_request request, int64_t count, const char *warning);
+/* With `words` NULL there must be none of that kind. */
+void expect_warning(topk_request request, topk_warning kind, const char *words);
 void expect_values(topk_request request, topk_type type, int count, const double *expected);
 #define EXPECT_VALUES(request, type, ...)                                                          \
   expect_values(request, type, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})

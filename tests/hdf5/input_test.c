@@ -9,6 +9,10 @@ int main(int count, char **arguments) {
   test_names();
   test_types();
   test_packing();
+  test_netcdf();
+  test_array_types();
+  test_lzf();
+  test_joining();
   test_other_files();
   test_layouts();
   test_virtual();

@@ -75,8 +75,10 @@ static void random_file(int number) {
   input in = open_input(INPUT, DEFAULT);
   /* Parts of a large chunk are left to HDF5 where it cannot give the address. */
   const bool is_large = in.about->is_chunked && bytes > 1 << 20;
-  CHECK((in.about->reads_in_parallel == is_parallel || is_large) && !in.about->warning.text[0],
-        "file %d is read by %s. %s", number, in.about->method_name, in.about->warning.text);
+  CHECK((in.about->reads_in_parallel == is_parallel || is_large) &&
+            !in.about->warnings[TOPK_WARNING_UNWRITTEN].text[0],
+        "file %d is read by %s. %s", number, in.about->method_name,
+        in.about->warnings[TOPK_WARNING_UNWRITTEN].text);
   topk_dataset_set_cache(in.dataset, random_below(&seed, 2 * (int64_t)bytes));
   check_random_boxes(&in, data, number, random_bits(&seed));
   close_input(&in);

@@ -1,5 +1,6 @@
 /* Which dataset is read, and the labels of its dimensions. */
 #include "fixture.h"
+#include "hdf5/text.h"
 
 static hid_t text_type(void) {
   const hid_t type = H5Tcopy(H5T_C_S1);
@@ -20,9 +21,9 @@ static void by_path(void) {
   expect_ramp(INPUT, ASK(.path = "run 1/é %s"), 5, NULL);
   expect_ramp(INPUT, ASK(.path = "/run 1/é %s"), 5, NULL);
   expect_refusal(INPUT, ASK(.path = "run 2/x"), "no dataset /run 2/x|/logits, /run 1/é %s");
-  expect_refusal(INPUT, ASK(.path = "run 1"), "no dataset /run 1;");
+  expect_refusal(INPUT, ASK(.path = "run 1"), "/run 1 in|is a group|/run 1/é %s");
   expect_refusal(INPUT, ASK(.path = "logits/x"), "no dataset /logits/x");
-  expect_refusal(INPUT, ASK(.path = ""), "no dataset");
+  expect_refusal(INPUT, ASK(.path = ""), "is a group");
   expect_refusal(INPUT, ASK(.path = "dangling"), "links to /gone");
   expect_refusal(INPUT, ASK(.path = "scalar"), "single number|--dataset");
   expect_ramp(INPUT, ASK(.path = "scalar", TOPK_ROLE_BIAS), 1, NULL);
@@ -45,20 +46,19 @@ static void expect_labels(const char *first, const char *second) {
   close_input(&in);
 }
 
-/* One variable, with a coordinate, a bare dimension, a scalar and some text beside it. */
+/* One variable, with coordinates, bounds, a bare dimension, a scalar and some text beside it. */
 static void as_netcdf_writes(void) {
   const hid_t file = new_file(INPUT);
   const hid_t variable = PUT(file, .path = "sea/heat", SHAPE(2, 3), .data = ramp());
-  put_text(PUT(file, .path = "time", SHAPE(2), .data = ramp()), "CLASS", "DIMENSION_SCALE");
+  put_text(as_scale(PUT(file, .path = "time", SHAPE(2), .data = ramp())), "bounds", "time_bnds");
+  PUT(file, .path = "time_bnds", SHAPE(2, 2), .data = ramp());
+  PUT(file, .path = "sea/lat", SHAPE(3), .data = ramp());
+  put_text(variable, "coordinates", "crs  lat");
   put_text(PUT(file, .path = "sea/cell", SHAPE(3)), "NAME",
            "This is a netCDF dimension but not a netCDF");
   PUT(file, .path = "crs", .data = ramp());
   PUT(file, .path = "words", text_type(), SHAPE(2));
-  hobj_ref_t scales[2];
-  SURE(H5Rcreate(&scales[0], file, "time", H5R_OBJECT, -1));
-  SURE(H5Rcreate(&scales[1], file, "sea/cell", H5R_OBJECT, -1));
-  put_numbers(variable, "DIMENSION_LIST", H5Tvlen_create(H5T_STD_REF_OBJ), 2,
-              (hvl_t[]){{1, &scales[0]}, {1, &scales[1]}});
+  ATTACH(variable, "/time", "/sea/cell");
   SURE(H5Fclose(file));
   expect_ramp(INPUT, DEFAULT, 6, NULL);
   expect_labels("time", "cell");
@@ -94,10 +94,65 @@ static void as_matlab_writes(void) {
   close_input(&in);
 }
 
+static hid_t put_group(hid_t file, const char *path) {
+  return SURE(H5Gcreate2(file, path, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+}
+
+static void groups_tables_and_sparse_matrices(void) {
+  hid_t file = new_file(INPUT);
+  put_text(put_group(file, "X"), "encoding-type", "csr_matrix");
+  const char *const parts[] = {"X/data", "X/indices", "X/indptr"};
+  for (int i = 0; i < COUNT_OF(parts); i++)
+    PUT(file, parts[i], SHAPE(3), .data = ramp());
+  put_text(put_group(file, "obs"), "encoding-type", "dataframe");
+  put_text(PUT(file, "T", H5T_NATIVE_UINT32, SHAPE(1, 6), .data = ramp()), "MATLAB_class", "table");
+  SURE(H5Fclose(file));
+  expect_refusal(INPUT, DEFAULT, "/X in|is a sparse matrix|dense");
+  expect_refusal(INPUT, ASK(.path = "obs/"), "/obs|is a table");
+  expect_refusal(INPUT, ASK(.path = "T"), "/T in|is a table");
+  expect_ramp(INPUT, ASK(.path = "X/data"), 3, NULL);
+
+  file = new_file(INPUT);
+  put_numbers(put_group(file, "S"), "MATLAB_sparse", H5T_NATIVE_INT, 1, (int[]){4});
+  PUT(file, "S/jc", SHAPE(3), .data = ramp());
+  PUT(file, "dense", SHAPE(3), .data = ramp());
+  SURE(H5Fclose(file));
+  expect_refusal(INPUT, DEFAULT, "choose among /S (which is a sparse matrix), /dense with");
+  expect_refusal(INPUT, ASK(.path = "S"), "is a sparse matrix|full()");
+}
+
+static void beside_what_other_options_name(void) {
+  const hid_t file = new_file(INPUT);
+  PUT(file, "labels", SHAPE(2), .data = ramp());
+  PUT(file, "scores", SHAPE(2, 3), .data = ramp());
+  SURE(H5Fclose(file));
+  expect_refusal(INPUT, DEFAULT, "/labels, /scores");
+  expect_ramp(INPUT, ASK(.other_paths = {NULL, "labels"}), 6, NULL);
+  expect_refusal(INPUT, ASK(.other_paths = {"/scores", "labels"}), "nor any other numeric");
+}
+
+static void expect_utf8(const char *text, size_t size, const char *expected) {
+  char copy[16];
+  topk_copy_as_utf8(copy, size, text);
+  CHECK(strcmp(copy, expected) == 0, "'%s', not '%s'", copy, expected);
+}
+
+static void labels_become_utf8(void) {
+  expect_utf8("h\366he", 16, "höhe");
+  expect_utf8("höhe €\360\237\214\215", 16, "höhe €\360\237\214\215");
+  expect_utf8("ab€", 5, "ab");
+  expect_utf8("ab\351", 4, "ab");
+  expect_utf8("é€\342\202", 5, "é");
+  expect_utf8("\300\257 \355\240\200", 16, "À¯ í\302\240\302\200");
+}
+
 void test_names(void) {
   by_path();
   among_many();
   as_netcdf_writes();
   as_h5py_labels();
   as_matlab_writes();
+  groups_tables_and_sparse_matrices();
+  beside_what_other_options_name();
+  labels_become_utf8();
 }

@@ -90,6 +90,16 @@ static void store_text(const char *name, const char *text) {
 static void odd_attributes(void) {
   store_text("missing_value", "-999.");
   EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 4);
+  store_text("valid_min", " 0 ");
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 4);
+  expect_warning(DEFAULT, TOPK_WARNING_TEXT_MASK, NULL);
+  const char *const masks[] = {"_FillValue", "missing_value", "valid_max", "valid_range"};
+  for (int i = 0; i < COUNT_OF(masks); i++) {
+    store_text(masks[i], i % 2 ? "none" : "0 to 9");
+    EXPECT_VALUES(DEFAULT, TOPK_F64, -999, 4);
+    expect_warning(DEFAULT, TOPK_WARNING_TEXT_MASK, masks[i]);
+    expect_warning(DEFAULT, TOPK_WARNING_TEXT_MASK, "ignored|--mask");
+  }
   store_text("scale_factor", "half");
   expect_refusal(INPUT, DEFAULT, "scale_factor|not 1 number");
   store_floats("add_offset", INFINITY);
@@ -98,6 +108,39 @@ static void odd_attributes(void) {
   expect_refusal(INPUT, DEFAULT, "valid_range|not 2 numbers");
   store_packed("valid_range", 2, 8, 2);
   expect_refusal(INPUT, DEFAULT, "from 8 to 2|masks everything");
+}
+
+static void given_masks(void) {
+  store_floats("missing_value", 3);
+  EXPECT_VALUES(ASK(.masks = {2, {NAN, 1e20}}), TOPK_F32, MASKED, -0.0, MASKED, MASKED);
+  store_packed("valid_min", 1, -99, 0);
+  EXPECT_VALUES(ASK(.smallest = true, .masks = {2, {2, 104}}), TOPK_F64, 70, INFINITY, 104, 145);
+}
+
+static void store_limited(double scale, double offset, const char *name, hsize_t count,
+                          const double *limits) {
+  begin(H5T_NATIVE_INT16, 5, (int16_t[]){-3000, 1000, 20000, 150, 30000});
+  put_double("scale_factor", scale);
+  put_double("add_offset", offset);
+  put_numbers(dataset, name, H5T_NATIVE_DOUBLE, count, limits);
+  end();
+}
+
+static void limits_in_unpacked_units(void) {
+  store_limited(0.01, 250, "valid_range", 2, (double[]){100.5, 500.5});
+  EXPECT_VALUES(DEFAULT, TOPK_F64, 220, 260, 450, 251.5, MASKED);
+  expect_warning(DEFAULT, TOPK_WARNING_UNPACKED_LIMITS, "valid_range|unpacked units");
+  input in = open_input(INPUT, DEFAULT);
+  CHECK(in.about->declared.valid_max == 500.5, "the fingerprint would change");
+  close_input(&in);
+  store_limited(-0.5, 0, "valid_min", 1, (double[]){-500});
+  EXPECT_VALUES(DEFAULT, TOPK_F64, 1500, -500, MASKED, -75, MASKED);
+  const double tenth = (double)0.1F;
+  store_limited(tenth, 0, "valid_range", 2, (double[]){15.05, 100});
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 1000 * tenth, MASKED, MASKED, MASKED);
+  store_limited(1, 0, "valid_max", 1, (double[]){1000});
+  EXPECT_VALUES(DEFAULT, TOPK_F64, -3000, 1000, MASKED, 150, MASKED);
+  expect_warning(DEFAULT, TOPK_WARNING_UNPACKED_LIMITS, NULL);
 }
 
 /* Long runs take the decoder's fast paths, which read_values holds against the plain one. */
@@ -137,5 +180,7 @@ void test_packing(void) {
   floats();
   one_value_declared_twice();
   odd_attributes();
+  given_masks();
+  limits_in_unpacked_units();
   long_runs();
 }

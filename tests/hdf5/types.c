@@ -136,23 +136,23 @@ static void not_numbers(void) {
     hid_t type;
     const char *words;
   } cases[] = {{H5T_C_S1, "not numeric|text"},
-               {record, "not numeric|records"},
+               {record, "not numeric|table of records"},
                {truth, "not numeric|booleans"},
                {H5Tcreate(H5T_OPAQUE, 4), "not numeric|opaque"},
-               {H5Tarray_create2(H5T_NATIVE_FLOAT, 1, (hsize_t[]){2}), "not numeric|array"},
+               {H5Tvlen_create(H5T_NATIVE_FLOAT), "not numeric|list"},
                {H5T_STD_REF_OBJ, "not numeric|references"},
                {H5T_STD_B8LE, "not numeric"}};
   for (int i = 0; i < COUNT_OF(cases); i++) {
     STORE(.type = cases[i].type, SHAPE(2));
-    expect_refusal(INPUT, DEFAULT, cases[i].words);
+    expect_refusal(INPUT, ASK(.path = "logits"), cases[i].words);
   }
 }
 
 static void expect_targets(const char *path, int64_t first, int64_t second) {
-  input in = open_input(INPUT, ASK(.path = path, TOPK_ROLE_TARGETS, TOPK_MEANING_BF16));
+  input in = open_input(INPUT, ASK(.path = path, TOPK_ROLE_TARGETS));
   int64_t targets[2];
   topk_message error;
-  CHECK(topk_read_targets(in.reader, &in.whole, targets, &error), "%s", error.text);
+  CHECK(topk_read_integers(in.reader, &in.whole, -1, targets, &error), "%s", error.text);
   CHECK(targets[0] == first && targets[1] == second, "%s: %lld and %lld", path,
         (long long)targets[0], (long long)targets[1]);
   close_input(&in);
@@ -165,12 +165,27 @@ static void targets(void) {
       .data = (uint64_t[]){(1ULL << 60) + 1, ~0ULL});
   put_numbers(PUT(file, .path = "filled", H5T_NATIVE_UINT8, SHAPE(2), .data = "\377\376"),
               "_FillValue", H5T_NATIVE_UINT8, 1, "\377");
-  PUT(file, .path = "real", SHAPE(2), .data = ramp());
+  PUT(file, .path = "real", SHAPE(2), .data = (float[]){-1, 3e30F});
+  put_numbers(PUT(file, .path = "nan", SHAPE(2), .data = (float[]){NAN, 2}), "_FillValue",
+              H5T_NATIVE_FLOAT, 1, (float[]){NAN});
+  const hid_t animal = H5Tenum_create(H5T_STD_I16BE);
+  SURE(H5Tenum_insert(animal, "none", "\377\377"));
+  SURE(H5Tenum_insert(animal, "cat", "\001\002"));
+  PUT(file, .path = "enum", animal, SHAPE(2), .data = "\001\002\377\377");
+  PUT(file, .path = "bits", H5T_STD_B8LE, SHAPE(2), .data = "\001");
+  put_text(PUT(file, .path = "logical", H5T_NATIVE_UINT8, SHAPE(2), .data = "\001"), "MATLAB_class",
+           "logical");
+  PUT(file, .path = "words", H5T_C_S1, SHAPE(2), .data = "a");
   SURE(H5Fclose(file));
   expect_targets("short", -100, 258);
   expect_targets("long", (1LL << 60) + 1, INT64_MAX);
   expect_targets("filled", -1, 254);
-  expect_refusal(INPUT, ASK(.path = "real", TOPK_ROLE_TARGETS), "/real|integers");
+  expect_targets("real", -1, INT64_MAX);
+  expect_targets("nan", -1, 2);
+  expect_targets("enum", 258, -1);
+  expect_targets("bits", 1, 0);
+  expect_targets("logical", 1, 0);
+  expect_refusal(INPUT, ASK(.path = "words", TOPK_ROLE_TARGETS), "/words|text");
 }
 
 void test_types(void) {

@@ -173,8 +173,10 @@ static void more_sources_than_descriptors(void) {
   CHECK(in.about->reads_in_parallel, "it is read by %s", in.about->method_name);
   check_random_boxes(&in, ramp(), 0, 0);
   CHECK(setrlimit(RLIMIT_NOFILE, &usual) == 0, "restoring the limit");
+  close_input(&in);
 
-  /* A source that is not open may change behind the reader's back. */
+  /* A source that is neither open nor cached may change behind the reader's back. */
+  in = open_input(INPUT, DEFAULT);
   for (int step = 200; step < 203; step++) {
     char name[32];
     snprintf(name, sizeof name, "%d.h5", step);

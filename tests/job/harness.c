@@ -54,27 +54,43 @@ int run_job(const job_ranks *ranks, const char *words, topk_message *said) {
   if (state == JOB_READY)
     state = job_execute(&options, ranks, &device, said);
   device_close(&device);
+  options_free(&options);
   meet(ranks);
   rounds_before_signal = -1;
   return job_exit_status(state);
 }
 
-void expect_job(const job_ranks *ranks, const char *words, int status, const char *expected) {
+static topk_message with_files(const char *words) {
+  topk_message line;
+  topk_message_set(&line, INPUT " " OUTPUT " %s", words);
+  return line;
+}
+
+static void expect_status(const job_ranks *ranks, const char *words, int status,
+                          const char *expected) {
   topk_message line, said;
-  topk_message_set(&line, "--device cpu " INPUT " " OUTPUT " %s", words);
+  topk_message_set(&line, "--device cpu %s", words);
   const int got = run_job(ranks, line.text, &said);
   CHECK(got == status, "%s: status %d, not %d: %s", words, got, status, said.text);
   expect_words(said.text, expected);
 }
 
+void expect_job(const job_ranks *ranks, const char *words, int status, const char *expected) {
+  expect_status(ranks, with_files(words).text, status, expected);
+}
+
 const char *expect_printed(const job_ranks *ranks, const char *words, const char *expected) {
+  return expect_printed_by(ranks, with_files(words).text, expected);
+}
+
+const char *expect_printed_by(const job_ranks *ranks, const char *words, const char *expected) {
   static char *printed;
   size_t size;
   free(printed);
   FILE *const out = stdout, *const err = stderr, *const caught = open_memstream(&printed, &size);
   CHECK(caught, "cannot catch messages");
   topk_message line, said;
-  topk_message_set(&line, "--device cpu " INPUT " " OUTPUT " %s", words);
+  topk_message_set(&line, "--device cpu %s", words);
   stdout = stderr = caught;
   const int status = run_job(ranks, line.text, &said);
   stdout = out;
@@ -90,9 +106,14 @@ const char *expect_printed(const job_ranks *ranks, const char *words, const char
 
 void expect_kept(const job_ranks *ranks, const char *path, const char *words,
                  const char *expected) {
+  expect_kept_by(ranks, path, with_files(words).text, expected);
+}
+
+void expect_kept_by(const job_ranks *ranks, const char *path, const char *words,
+                    const char *expected) {
   size_t size, later_size;
   char *before = read_bytes(path, &size);
-  expect_job(ranks, words, EXIT_REFUSED, expected);
+  expect_status(ranks, words, EXIT_REFUSED, expected);
   char *after = read_bytes(path, &later_size);
   CHECK(size == later_size && memcmp(before, after, size) == 0, "%s changed %s", words, path);
   free(before);

@@ -13,6 +13,7 @@ void test_integrity(const job_ranks *ranks);
 void test_plans(void);
 void test_refusals(const job_ranks *ranks);
 void test_reports(const job_ranks *ranks);
+void test_science(const job_ranks *ranks);
 
 /* Returns how many of the cases were stopped and resumed inside a batch. */
 int test_results(const job_ranks *sets, int set_count, bool on_gpu, int first_seed, int cases);
@@ -39,6 +40,11 @@ const char *expect_printed(const job_ranks *ranks, const char *words, const char
 
 /* On one rank: runs a job that must be refused, and leave the file at `path` as it was. */
 void expect_kept(const job_ranks *ranks, const char *path, const char *words, const char *expected);
+
+/* The same two, where the words name the files. */
+const char *expect_printed_by(const job_ranks *ranks, const char *words, const char *expected);
+void expect_kept_by(const job_ranks *ranks, const char *path, const char *words,
+                    const char *expected);
 
 /* Collective. Waits without spinning. */
 void meet(const job_ranks *ranks);

@@ -33,7 +33,7 @@ static void test_checksum(void) {
 static topk_result_facts facts_of_part(void) {
   topk_result_facts facts;
   topk_message error;
-  CHECK(topk_result_inspect(PART, NULL, &facts, &error) && facts.is_result, "cannot inspect");
+  CHECK(topk_result_inspect(PART, NULL, NULL, &facts, &error) && facts.is_result, "cannot inspect");
   return facts;
 }
 

@@ -27,6 +27,7 @@ int main(int count, char **arguments) {
     test_integrity(&sets[0]);
     test_reports(&sets[0]);
     test_files(&sets[0]);
+    test_science(&sets[0]);
   }
   const int cases = (int)strtol(arguments[2], NULL, 10);
   const int first_seed = count > 3 ? (int)strtol(arguments[3], NULL, 10) : 0;

@@ -26,5 +26,6 @@ tests_job_job_test_SOURCES = \
   tests/job/reports.c \
   tests/job/results.c \
   tests/job/scenario.c tests/job/scenario.h \
+  tests/job/science.c \
   tests/job/verdict.c
 endif

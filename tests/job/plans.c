@@ -3,6 +3,7 @@
 
 #include "cpu/plan.h"
 #include "harness.h"
+#include "job/inputs.h"
 #include "job/plan.h"
 
 /* Each piece of a row sorts and merges k entries, so it must have many times k columns. Along an
@@ -42,6 +43,7 @@ static void try_shape(hsize_t columns, hsize_t inner, int most_k) {
           "%s", error.text);
     check_plan(&problem, context);
     problem_close(&problem);
+    options_free(&options);
   }
   topk_destroy(context);
   remove(INPUT);

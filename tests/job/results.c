@@ -2,6 +2,7 @@
  * and memory, and half the jobs are stopped and resumed on the way. */
 #include <inttypes.h>
 
+#include "job/inputs.h"
 #include "job/output/checkpoint.h"
 #include "job/output/fingerprint.h"
 #include "scenario.h"
@@ -22,6 +23,7 @@ static int64_t least_memory(const scenario *it, const char *split, job_resources
        !plan_make(&plan, &problem, &resources, &(job_origin){0}, &error);)
     resources.memory += resources.memory / 64;
   problem_close(&problem);
+  options_free(&options);
   return resources.memory;
 }
 
@@ -30,7 +32,7 @@ static bool is_inside_batch(void) {
   topk_message error;
   job_part part;
   const job_options options = {.input = INPUT, .output = OUTPUT};
-  CHECK(topk_result_inspect(PART, NULL, &facts, &error) && !facts.is_complete &&
+  CHECK(topk_result_inspect(PART, NULL, NULL, &facts, &error) && !facts.is_complete &&
             part_name(&part, &options, &error) && part_hold(&part, &error),
         "%s", error.text);
   job_checkpoints checkpoints = checkpoints_after(&part, facts.end);

@@ -1,8 +1,10 @@
-/* A seeded input file with options, and a check of OUTPUT against the reference. */
+/* Seeded input files with options, and a check of OUTPUT against the reference. */
 #ifndef TOPK_TESTS_JOB_SCENARIO_H
 #define TOPK_TESTS_JOB_SCENARIO_H
 
 #include "harness.h"
+
+enum { MOST_INPUTS = 4 };
 
 typedef enum bias_form { BIAS_NONE, BIAS_FULL, BIAS_ROW, BIAS_FORMS } bias_form;
 
@@ -12,21 +14,27 @@ typedef struct scenario {
   bool is_large; /* enough for several tiles at the default memory */
   int rank;
   int64_t shape[MOST_DIMENSIONS];
-  int axis; /* -1 for all */
+  int first_axis, end_axis;
+  bool is_all;
   int64_t first_row, end_row;
-  int64_t columns;
+  int64_t first_column, columns;
 
   topk_type type;
   bool is_swapped;
-  bool is_integer; /* stored as int32 */
+  bool is_integer; /* stored as int32, or packed as int16 */
   bool is_chunked;
   bool is_compressed;
   int64_t partitions; /* 0 without --sum-partials */
   bias_form bias;
+  int inputs;
+  int64_t starts[MOST_INPUTS + 1]; /* of each along the stored first dimension, and the end */
 
   topk_options options;
   unsigned outputs;
+  bool has_coordinates;
   bool has_targets;
+  bool is_one_hot;
+  int64_t target_base;
   int64_t ignored_target;
   int index_size;
   topk_message words;

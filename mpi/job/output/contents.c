@@ -1,10 +1,33 @@
 #include "contents.h"
 
 #include "checksum.h"
+#include "job/coordinates.h"
 #include "layout.h"
 
 /* Shorter runs share their pages with later batches, so the disk would take each many times. */
 enum { LONG_RUN_BYTES = 16 << 10 };
+
+enum { INDICES = 0 };
+
+/* An at_ output is made from the indices on the way. */
+static bool write_run(const job_contents *contents, int field, int64_t offset, const char *from,
+                      int64_t count, uint64_t *sum, topk_message *error) {
+  enum { BLOCK = 1 << 14 };
+  const job_problem *problem = contents->problem;
+  const int64_t size = layout_element_size(problem, field);
+  const bool is_at = field >= TOPK_FIRST_AT;
+  char made[8 * BLOCK];
+  for (int64_t done = 0, length; done < count; done += length, offset += length * size) {
+    length = is_at ? topk_min(count - done, BLOCK) : count;
+    if (is_at)
+      coordinates_look_up(problem, field - TOPK_FIRST_AT,
+                          from + done * results_element_size(problem, INDICES), length, made);
+    *sum += checksum_at(offset, is_at ? made : from, length * size);
+    if (!part_write(contents->checkpoints->part, offset, is_at ? made : from, length * size, error))
+      return false;
+  }
+  return true;
+}
 
 static bool transfer_field(const job_contents *contents, int field, const topk_box *rows,
                            const job_results *results, uint64_t *sum, topk_message *error) {
@@ -14,17 +37,17 @@ static bool transfer_field(const job_contents *contents, int field, const topk_b
   const topk_box held = layout_box(problem, field, results ? &results->batch : rows);
   const topk_box box = layout_box(problem, field, rows);
   const topk_output output = results ? results_output(problem, results) : (topk_output){0};
-  const char *elements = topk_output_get(&output, field);
+  const int held_field = field >= TOPK_FIRST_AT ? INDICES : field;
+  const char *elements = topk_output_get(&output, held_field);
   const box_runs runs = box_runs_of(problem->dimensions, &whole, &box);
   box_runs in_memory = runs;
   in_memory.whole = &held;
-  const int64_t size = results_element_size(problem, field), bytes = runs.length * size;
+  const int64_t held_size = results_element_size(problem, held_field);
+  const int64_t size = layout_element_size(problem, field), bytes = runs.length * size;
   for (int64_t run = 0; run < runs.count; run++) {
     const int64_t offset = contents->facts->offsets[field] + box_run_offset(&runs, run) * size;
-    const char *from = elements ? elements + box_run_offset(&in_memory, run) * size : NULL;
-    if (from)
-      *sum += checksum_at(offset, from, bytes);
-    if (from ? !part_write(part, offset, from, bytes, error)
+    const char *from = elements ? elements + box_run_offset(&in_memory, run) * held_size : NULL;
+    if (from ? !write_run(contents, field, offset, from, runs.length, sum, error)
              : !part_add_checksum(part, offset, bytes, sum, error))
       return false;
   }
@@ -39,8 +62,8 @@ bool contents_transfer(const job_contents *contents, const cell_grid *grid, int6
   while (first < end) {
     topk_box rows;
     first += grid_take_before(grid, first, end, end, &rows);
-    for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-      if (results_element_size(contents->problem, field) &&
+    for (int field = 0; field < TOPK_FIELD_COUNT; field++)
+      if (layout_element_size(contents->problem, field) &&
           !transfer_field(contents, field, &rows, results, sum, error))
         return false;
   }
@@ -51,7 +74,7 @@ bool contents_add_header(const job_contents *contents, uint64_t *sum, topk_messa
   const job_checkpoints *checkpoints = contents->checkpoints;
   for (int64_t at = 0; at < checkpoints->start;) {
     int64_t next = checkpoints->start, skipped = 0;
-    for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
+    for (int field = 0; field < TOPK_FIELD_COUNT; field++) {
       const int64_t offset = contents->facts->offsets[field];
       const int64_t bytes = layout_bytes(contents->problem, field);
       if (bytes > 0 && offset >= at && offset < next) {

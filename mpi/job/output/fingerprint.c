@@ -1,6 +1,7 @@
 #include "fingerprint.h"
 
 #include "checksum.h"
+#include "job/coordinates.h"
 
 /* The samples of a dataset together have at most so many elements. */
 enum { SAMPLES = 16, SAMPLED_ELEMENTS = 1 << 16, READ_LENGTH = 1024 };
@@ -14,9 +15,11 @@ static bool hash_run(topk_reader *reader, const topk_description *about, const t
     topk_box box;
     uint64_t stored[READ_LENGTH];
     const int64_t count = grid_take_before(&elements, first, end, READ_LENGTH, &box);
-    if (!topk_read_stored(reader, &box, stored, NULL, error))
-      return false;
-    *hash = hash_more(*hash, stored, (size_t)(count * about->encoding.size));
+    for (topk_overlap overlap = {0}; topk_next_overlap(about, &box, &overlap);) {
+      if (!topk_read_stored(reader, &overlap.box, stored, NULL, error))
+        return false;
+      *hash = hash_more(*hash, stored, (size_t)(overlap.count * overlap.segment->encoding.size));
+    }
     first += count;
   }
   return true;
@@ -42,6 +45,11 @@ static bool hash_dataset(const job_problem *problem, dataset_id id, uint64_t *ha
   if (!about)
     return true;
   *hash = hash_more(hash_encoding(&about->declared), about->path, strlen(about->path));
+  for (int64_t i = 1; i < about->segment_count; i++) {
+    const uint64_t facts[] = {(uint64_t)about->segments[i].start,
+                              hash_encoding(&about->segments[i].encoding)};
+    *hash = hash_more(*hash, facts, sizeof facts);
+  }
   const topk_box region = problem_dataset_box(problem, id, &problem->region);
   const bool by_chunks = about->is_sampled_by_chunks;
   const cell_grid grid = grid_of(about->dimensions, &region, by_chunks ? about->chunk : NULL);
@@ -60,6 +68,15 @@ static bool hash_dataset(const job_problem *problem, dataset_id id, uint64_t *ha
   }
   topk_reader_close(reader);
   return ok;
+}
+
+/* The at_ outputs of rows still to come must agree with those that are written. */
+static uint64_t hash_axis_values(const job_problem *problem, uint64_t hash) {
+  for (int d = 0; d < problem->dimensions; d++)
+    if (problem->axis_values[d])
+      hash = hash_more(hash, problem->axis_values[d],
+                       (size_t)(problem->region.count[d] * coordinates_size(problem, d)));
+  return hash;
 }
 
 static void add_text(char *lines, const char *name, const char *value) {
@@ -81,7 +98,8 @@ bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem,
   for (int nth = 0; (name = options_setting(&problem->options, nth, &value)); nth++) {
     add_text(lines, name, value.text);
     if (nth == 0) {
-      add_text(lines, "the input's shape", describe_shape(logits->dimensions, logits->shape).text);
+      add_text(lines, "the input's shape",
+               topk_describe_shape(logits->dimensions, logits->shape).text);
       add_text(lines, "the input's type", logits->type_name);
     }
   }
@@ -89,7 +107,8 @@ bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem,
     uint64_t hash;
     if (!hash_dataset(problem, (dataset_id)id, &hash, error))
       return false;
-    topk_message_set(&value, "%016" PRIx64, hash);
+    topk_message_set(&value, "%016" PRIx64,
+                     id == DATASET_LOGITS ? hash_axis_values(problem, hash) : hash);
     add_text(lines, CONTENTS[id], value.text);
   }
   snprintf(fingerprint->digits, sizeof fingerprint->digits, "%016" PRIx64,
@@ -97,22 +116,41 @@ bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem,
   return true;
 }
 
+static const char *next_line(const char *line) {
+  line += strcspn(line, "\n");
+  return line + (*line != '\0');
+}
+
+/* Of the line that has the same name as `like`. Newer options have one only where they are used. */
+static topk_message value_in(const char *lines, const char *like) {
+  const size_t name = strcspn(like, ":\n");
+  topk_message value = {"not given"};
+  for (; *lines; lines = next_line(lines))
+    if (strncmp(lines, like, name) == 0 && strncmp(lines + name, ": ", 2) == 0)
+      topk_message_set(&value, "%.*s", (int)strcspn(lines + name + 2, "\n"), lines + name + 2);
+  return value;
+}
+
+static void add_difference(topk_message *difference, const char *line, const char *was,
+                           const char *is) {
+  topk_message one;
+  topk_message_set(&one, "%.*s was %s and is now %s", (int)strcspn(line, ":\n"), line,
+                   value_in(was, line).text, value_in(is, line).text);
+  if (strcmp(value_in(was, line).text, value_in(is, line).text) != 0 &&
+      !strstr(difference->text, one.text))
+    topk_message_add(difference, "%s%s", *difference->text ? ", " : "", one.text);
+}
+
 topk_message fingerprint_difference(const char *was, const char *is) {
   topk_message difference = {""};
-  while (*was && *is) {
-    const int name = (int)strcspn(is, ":") + 2;
-    const int old_length = (int)strcspn(was, "\n");
-    const int new_length = (int)strcspn(is, "\n");
-    if (strncmp(was, is, (size_t)name) != 0)
-      break;
-    /* Other options change what is sampled, so the content is named only if nothing else is. */
-    const bool follows = *difference.text && strncmp(is, "the hash", 8) == 0;
-    if (!follows && strncmp(was, is, (size_t)new_length + 1) != 0)
-      topk_message_add(&difference, "%s%.*s was %.*s and is now %.*s", *difference.text ? ", " : "",
-                       name - 2, is, old_length - name, was + name, new_length - name, is + name);
-    was += old_length + (was[old_length] != 0);
-    is += new_length + (is[new_length] != 0);
-  }
+  const char *const both[] = {is, was};
+  for (int i = 0; i < 2; i++)
+    for (const char *line = both[i]; *line; line = next_line(line))
+      if (strncmp(line, "the hash", 8) != 0)
+        add_difference(&difference, line, was, is);
+  /* Other options change what is sampled, so the content is named only if nothing else is. */
+  for (const char *line = is; *line && !*difference.text; line = next_line(line))
+    add_difference(&difference, line, was, is);
   if (!*difference.text)
     topk_message_set(&difference, "the fingerprint is that of another version of topk");
   return difference;

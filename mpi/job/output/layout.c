@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "checkpoint.h"
+#include "job/coordinates.h"
 
 enum { MAX_OUTCOMES = 8, TARGET_OUTCOMES = 6 };
 
@@ -13,26 +14,50 @@ enum { MAX_OUTCOMES = 8, TARGET_OUTCOMES = 6 };
 #define TEXT(key, value)                                                                           \
   { .name = (key), .text = (value) }
 
+static int64_t length_of(const job_problem *problem, int field) {
+  return topk_field_is_list(field) ? problem->query.k : 1;
+}
+
+int64_t layout_element_size(const job_problem *problem, int field) {
+  const int dimension = field - TOPK_FIRST_AT;
+  if (dimension < 0)
+    return problem->options.outputs >> field & 1 ? results_element_size(problem, field) : 0;
+  return problem->options.wants_coordinates && is_axis(problem, dimension)
+             ? coordinates_size(problem, dimension)
+             : 0;
+}
+
 topk_box layout_box(const job_problem *problem, int field, const topk_box *box) {
-  return problem_with_length(problem, box, topk_output_length(&problem->query, field));
+  return problem_with_length(problem, box, length_of(problem, field));
 }
 
 int64_t layout_bytes(const job_problem *problem, int field) {
-  return problem->selections * topk_output_length(&problem->query, field) *
-         results_element_size(problem, field);
+  return problem->selections * length_of(problem, field) * layout_element_size(problem, field);
+}
+
+static topk_result_dimension dimension_of(const job_problem *problem, int d, int64_t length) {
+  const topk_coordinate *coordinate = coordinate_of(problem, d);
+  topk_result_dimension dimension = {
+      .length = length, .label = logits_of(problem)->labels[d + problem->options.sums_partials]};
+  if (is_axis(problem, d) ? problem->axis_values[d] != NULL : coordinate->values != NULL) {
+    dimension.coordinate = &topk_dataset_description(coordinate->values)->quantity;
+    dimension.type =
+        is_axis(problem, d) ? problem->axis_types[d] : topk_coordinate_type_of(coordinate);
+  }
+  return dimension;
 }
 
 topk_result_layout layout_of(const job_problem *problem) {
-  const topk_description *logits = logits_of(problem);
   const topk_box lists = problem_with_length(problem, &problem->region, problem->options.k);
-  topk_result_layout layout = {.dimensions = problem->options.all_axes ? 1 : problem->dimensions,
-                               .axis = problem->first_axis};
-  for (int d = 0; d < layout.dimensions; d++) {
-    layout.shape[d] = lists.count[d];
-    layout.labels[d] = logits->labels[d + logits->dimensions - problem->dimensions];
-  }
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    layout.element_sizes[field] = results_element_size(problem, field);
+  topk_result_layout layout = {.dimension_count = problem->dimensions,
+                               .first_axis = problem->first_axis,
+                               .end_axis = problem->end_axis,
+                               .values = &logits_of(problem)->quantity,
+                               .is_ragged = problem->options.ragged};
+  for (int d = 0; d < problem->dimensions; d++)
+    layout.dimensions[d] = dimension_of(problem, d, lists.count[d]);
+  for (int field = 0; field < TOPK_FIELD_COUNT; field++)
+    layout.element_sizes[field] = layout_element_size(problem, field);
   return layout;
 }
 
@@ -71,13 +96,41 @@ static char *quote_command(const job_options *options) {
   return command;
 }
 
+/* An input a line. The caller frees the text; NULL if out of memory. */
+static char *list_inputs(const job_options *options) {
+  size_t size = 1;
+  for (int i = 0; i < options->input_count; i++)
+    size += strlen(options->inputs[i]) + 1;
+  char *lines = calloc(size, 1), *end = lines;
+  for (int i = 0; lines && i < options->input_count; i++)
+    end = stpcpy(stpcpy(end, i ? "\n" : ""), options->inputs[i]);
+  return lines;
+}
+
+typedef struct coordinate_copy {
+  const job_problem *problem;
+  topk_message *error;
+  bool has_failed;
+} coordinate_copy;
+
+static bool read_coordinate(void *state, int dimension, int64_t first, int64_t count, void *to) {
+  coordinate_copy *copy = state;
+  const topk_coordinate *coordinate = coordinate_of(copy->problem, dimension);
+  copy->has_failed =
+      !topk_coordinate_read(coordinate, topk_coordinate_type_of(coordinate),
+                            copy->problem->region.start[dimension] + first, count, to, copy->error);
+  return !copy->has_failed;
+}
+
 bool layout_create(job_part *part, const job_problem *problem, const job_fingerprint *fingerprint,
                    topk_message *error) {
   const job_options *options = &problem->options;
   const topk_description *logits = logits_of(problem);
   char *command = quote_command(options);
-  char *files = command ? topk_inodes_describe(&problem->files) : NULL;
+  char *inputs = command ? list_inputs(options) : NULL;
+  char *files = inputs ? topk_inodes_describe(&problem->files) : NULL;
   if (!files) {
+    free(inputs);
     free(command);
     return OUT_OF_MEMORY(error);
   }
@@ -89,8 +142,9 @@ bool layout_create(job_part *part, const job_problem *problem, const job_fingerp
       INTEGER("smallest", options->smallest),
       INTEGER("renormalize", options->renormalize),
       INTEGER("columns", problem->columns),
+      INTEGER("first_column", options->first_column),
       INTEGER("first_row", options->first_row),
-      TEXT("source", options->input),
+      TEXT("source", inputs),
       {.name = "source_shape", .integers = logits->shape, .count = logits->dimensions},
       TEXT("source_files", files),
       TEXT("dataset", logits->path),
@@ -104,11 +158,15 @@ bool layout_create(job_part *part, const job_problem *problem, const job_fingerp
   list_outcomes(problem, &(job_totals){.nonfinite_rows = -1}, 0, attributes + ASKED);
   topk_result_layout layout = layout_of(problem);
   layout.spare_bytes = CHECKPOINT_SPARE_BYTES;
+  coordinate_copy copy = {problem, error, false};
+  layout.read_coordinate = read_coordinate;
+  layout.state = &copy;
   topk_message cause;
   const bool ok = topk_result_create(part->path, &layout, attributes, &cause);
   free(files);
+  free(inputs);
   free(command);
-  return ok || part_fail(part, cause.text, error);
+  return ok || (!copy.has_failed && part_fail(part, cause.text, error));
 }
 
 bool layout_complete(job_part *part, const job_problem *problem, const job_totals *totals,

@@ -39,13 +39,41 @@ static void warn_of_changes(const job_output *output, const char *path,
 
 /* INPUT may keep its data in other files, which are no more to be written than it is. */
 static bool check_unread(const job_problem *problem, const char *path, topk_message *error) {
-  for (int id = 0; id < DATASET_COUNT; id++) {
+  const job_options *options = &problem->options;
+  if (!topk_inodes_hold(&problem->files, path))
+    return true;
+  for (int i = 0; i <= options->input_count; i++) {
+    const char *input = i < options->input_count ? options->inputs[i] : options->targets_file;
+    if (input && topk_is_same_file(input, path))
+      return FAIL(error, "%s is the input %s, which is never written; choose another OUTPUT", path,
+                  input);
+  }
+  const char *held = "coordinates";
+  for (int id = DATASET_COUNT - 1; id >= 0; id--) {
     const job_dataset *dataset = &problem->datasets[id];
     if (dataset->handle && topk_inodes_hold(topk_dataset_files(dataset->handle), path))
-      return FAIL(error, "%s holds data of the input %s in %s; choose another OUTPUT", path,
-                  dataset->about->path, problem->options.input);
+      held = dataset->about->path;
   }
-  return true;
+  return FAIL(error, "%s holds data of the input %s in %s; choose another OUTPUT", path, held,
+              options_name_inputs(options).text);
+}
+
+static bool inspect(const job_problem *problem, const char *path, const topk_inodes *inputs,
+                    topk_result_facts *facts, topk_message *error) {
+  const topk_result_layout layout = layout_of(problem);
+  return topk_result_inspect(path, inputs, &layout, facts, error);
+}
+
+/* A pattern that matches results leaves the last of them in OUTPUT's place, if that is forgotten.
+ */
+static bool check_same_source(const job_options *options, const topk_result_facts *facts,
+                              topk_message *error) {
+  return options->input_count == 1 || strcmp(facts->first_source, options->input) == 0 ||
+         topk_is_same_file(facts->first_source, options->input) ||
+         FAIL(error,
+              "%s is a result from %s, not from %s, so even --force keeps it; if it is an input, "
+              "add OUTPUT after it, or else remove it",
+              options->output, facts->first_source, options->input);
 }
 
 /* Refuses an OUTPUT that must be kept. Gives its facts if it is this job's, complete. */
@@ -58,17 +86,19 @@ static bool check_output(const job_output *output, bool resumes, topk_result_fac
   if (lstat(path, &file) != 0)
     return true;
   if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-      !topk_result_inspect(path, &output->problem->files, &facts, error))
+      !inspect(output->problem, path, &output->problem->files, &facts, error))
     return false;
   if (!facts.is_result)
     return FAIL(error,
-                "%s exists and is not a result of topk, so even --force keeps it; remove it, or "
-                "choose another OUTPUT",
+                "%s exists and is not a result of topk, so even --force keeps it; if it is an "
+                "input, add OUTPUT after it, or else remove it or choose another OUTPUT",
                 path);
   if (resumes && !check_format(path, &facts, error))
     return false;
   if (resumes && facts.is_complete && is_this_job(output, &facts) && !must_redo(output, &facts))
     *done = facts;
+  else if (!check_same_source(options, &facts, error))
+    return false;
   else if (resumes && facts.is_complete && !options->force)
     return refuse_other_job(output, path, &facts, error);
   else if (!options->force)
@@ -107,7 +137,7 @@ static bool find_flaw(job_output *output, const char **flaw, topk_message *error
 static bool find_progress(job_output *output, topk_message *error) {
   topk_result_facts *facts = &output->facts;
   const char *path = output->part.path, *flaw = "holds no progress";
-  if (!topk_result_inspect(path, &output->problem->files, facts, error) ||
+  if (!inspect(output->problem, path, &output->problem->files, facts, error) ||
       !check_format(path, facts, error))
     return false;
   if (facts->is_result && !is_this_job(output, facts))
@@ -141,7 +171,7 @@ bool output_open(job_output *output, const job_problem *problem, const job_finge
       !check_output(output, options->resume, &output->facts, error))
     return false;
   output->part.needed_bytes = CHECKPOINT_SPARE_BYTES;
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+  for (int field = 0; field < TOPK_FIELD_COUNT; field++)
     output->part.needed_bytes += layout_bytes(problem, field);
   /* Until the lock is taken, another job may be finishing. */
   if (!output->facts.is_complete && (!part_hold(&output->part, error) ||
@@ -163,7 +193,7 @@ bool output_begin(job_output *output, const job_plan *plan, topk_message *error)
     return true;
   if (!part_clear(part, error) ||
       !layout_create(part, output->problem, output->fingerprint, error) ||
-      !topk_result_inspect(part->path, NULL, &output->facts, error))
+      !inspect(output->problem, part->path, NULL, &output->facts, error))
     return false;
   if (!output->facts.is_result)
     return part_fail(part, "it does not read back", error);

@@ -21,15 +21,8 @@ static bool is_at(const struct stat *file, const char *path) {
 
 bool part_name(job_part *part, const job_options *options, topk_message *error) {
   *part = (job_part){.options = options};
-  if (snprintf(part->path, sizeof part->path, "%s.part", options->output) >= PATH_MAX)
-    return FAIL(error, "the name of OUTPUT is too long: %.200s...", options->output);
-  struct stat input;
-  const char *const paths[] = {options->output, part->path};
-  for (int i = 0; i < 2; i++)
-    if (stat(options->input, &input) == 0 && is_at(&input, paths[i]))
-      return FAIL(error, "%s is the input %s, which is never written; choose another OUTPUT",
-                  paths[i], options->input);
-  return true;
+  return snprintf(part->path, sizeof part->path, "%s.part", options->output) < PATH_MAX ||
+         FAIL(error, "the name of OUTPUT is too long: %.200s...", options->output);
 }
 
 /* The lock belongs to the descriptor, so HDF5's opening and closing of the file leave it alone. */

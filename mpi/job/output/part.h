@@ -17,7 +17,7 @@ typedef struct job_part {
   bool has_failed;      /* what was written since the last sync is in doubt */
 } job_part;
 
-/* Touches no file. Refuses an OUTPUT or OUTPUT.part that is INPUT. */
+/* Touches no file. */
 bool part_name(job_part *part, const job_options *options, topk_message *error);
 
 /* Opens or creates the file, and leaves its content as it is. Refuses one that a job holds,

@@ -21,7 +21,8 @@ job_scores totals_scores(const job_totals *totals) {
 
 int64_t results_element_size(const job_problem *problem, int field) {
   const job_options *options = &problem->options;
-  if (!(options->outputs >> field & 1))
+  if (!(options->outputs >> field & 1) &&
+      !(options->wants_coordinates && 1 << field == TOPK_WANT_INDICES))
     return 0;
   if (topk_output_is_list(field) && topk_output_is_integer(field))
     return options->index_type == INDEX_UINT16 ? 2 : options->index_type == INDEX_INT32 ? 4 : 8;
@@ -82,9 +83,9 @@ static job_totals count_totals(const job_problem *problem, box_sides sides,
       continue;
     /* Every target has a rank, but NaNs and masks have theirs only by their index. */
     const topk_place place = topk_place_of(query, at / sides.inner, at % sides.inner, sides.inner);
-    const bool is_hit =
-        rank < query->k && !isnan(maximum) &&
-        !topk_is_masked(query, topk_load(output->values, real, place.list + rank * place.stride));
+    const double listed =
+        rank < query->k ? topk_load(output->values, real, place.list + rank * place.stride) : NAN;
+    const bool is_hit = !isnan(listed) && !isnan(maximum) && !topk_is_masked(query, listed);
     totals.target_count++;
     totals.top1_count += is_hit && rank == 0;
     totals.topk_count += is_hit;

@@ -28,7 +28,7 @@ typedef struct job_scores {
 
 job_scores totals_scores(const job_totals *totals);
 
-/* The bytes of an element in the file; 0 for an output that is not stored. */
+/* The bytes of a packed element; 0 for an output that the file is not made from. */
 int64_t results_element_size(const job_problem *problem, int field);
 
 typedef struct job_results {

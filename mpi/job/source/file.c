@@ -46,10 +46,9 @@ static int64_t sum_size(const job_problem *problem) {
   return problem->options.sums_partials * topk_type_size(problem->query.type);
 }
 
-/* With --axis all, a tile of whole chunks need not be consecutive columns. */
+/* Where the axis has several dimensions, a tile of whole chunks need not be consecutive columns. */
 static int64_t host_size(const job_problem *problem) {
-  const bool has_ids =
-      problem->options.all_axes && logits_of(problem)->is_chunked && problem->dimensions > 1;
+  const bool has_ids = problem->options.axis_dimensions > 1 && logits_of(problem)->is_chunked;
   return has_bias(problem) || has_ids ? 8 : 0;
 }
 
@@ -139,11 +138,13 @@ static bool read_logits(file_source *source, const topk_box *box, void *to, topk
 }
 
 /* Reads into one pinned buffer while the other is copied to its place on the GPU. */
-static bool upload_logits(file_source *source, const topk_box *box, topk_message *error) {
+static bool upload_logits(file_source *source, const topk_overlap *overlap, char *to,
+                          topk_message *error) {
+  const topk_box *box = &overlap->box;
   const topk_description *about = logits_of(source->base.plan->problem);
   topk_context *context = source->base.context;
   const cell_grid chunks = grid_of(about->dimensions, box, about->chunk);
-  const int64_t size = about->encoding.size;
+  const int64_t size = overlap->segment->encoding.size;
   const int64_t fitting =
       upload_bytes(source->base.plan) / size / grid_cell_size(&chunks, 0, about->dimensions);
   for (int64_t chunk = 0; chunk < chunks.cells;) {
@@ -159,8 +160,7 @@ static bool upload_logits(file_source *source, const topk_box *box, topk_message
         height > 1 ? (box_run_offset(&runs, 1) - box_run_offset(&runs, 0)) * size : width;
     for (int64_t run = 0; run < runs.count; run += height)
       if (!succeeded(topk_upload_send(context, upload, run * width, width, height,
-                                      source->tile.stored + box_run_offset(&runs, run) * size,
-                                      pitch),
+                                      to + box_run_offset(&runs, run) * size, pitch),
                      context, error))
         return false;
   }
@@ -187,6 +187,26 @@ static bool read_bias(file_source *source, const topk_box *box, char *bias, topk
   return true;
 }
 
+/* Each input's part is decoded with its own packing. */
+static bool read_and_decode(file_source *source, const decoder *with, const topk_box *box,
+                            topk_message *error) {
+  const topk_description *about = logits_of(source->base.plan->problem);
+  topk_context *context = with->context;
+  for (topk_overlap overlap = {0}; topk_next_overlap(about, box, &overlap);) {
+    char *stored = with->stored + overlap.first * about->encoding.size;
+    if (!(topk_device(context) == TOPK_DEVICE_CPU ? read_logits(source, &overlap.box, stored, error)
+                                                  : upload_logits(source, &overlap, stored, error)))
+      return false;
+    if (about->needs_decoding &&
+        !succeeded(topk_decode(context, &overlap.segment->encoding, overlap.count, stored,
+                               with->decoded +
+                                   overlap.first * topk_type_size(about->encoding.decoded_type)),
+                   context, error))
+      return false;
+  }
+  return true;
+}
+
 /* X is dense, in the query's type, and valid for work that is queued before the next load. */
 static bool load(file_source *source, const decoder *with, const topk_box *box, void *bias,
                  const void **x, topk_message *error) {
@@ -195,15 +215,9 @@ static bool load(file_source *source, const decoder *with, const topk_box *box, 
   const topk_box stored = problem_dataset_box(problem, DATASET_LOGITS, box);
   const int64_t elements = product(box->count, 0, problem->dimensions);
   topk_context *context = with->context;
-  if (!(topk_device(context) == TOPK_DEVICE_CPU ? read_logits(source, &stored, with->stored, error)
-                                                : upload_logits(source, &stored, error)))
+  if (!read_and_decode(source, with, &stored, error))
     return false;
   *x = about->needs_decoding ? with->decoded : with->stored;
-  if (about->needs_decoding &&
-      !succeeded(topk_decode(context, &about->encoding, elements * problem->partitions,
-                             with->stored, with->decoded),
-                 context, error))
-    return false;
   if (!problem->options.sums_partials)
     return true;
   topk_splitk sum = {.partials = *x,
@@ -222,10 +236,15 @@ static bool load(file_source *source, const decoder *with, const topk_box *box, 
 /* Tells the library which columns a tile has. */
 static void place_tile(const job_problem *problem, const topk_box *tile, int64_t *ids,
                        topk_input *piece) {
-  const box_runs runs = box_runs_of(problem->dimensions, &problem->region, tile);
-  if (!problem->options.all_axes || runs.count == 1) {
-    piece->first_column =
-        problem->options.all_axes ? box_run_offset(&runs, 0) : tile->start[problem->first_axis];
+  const int first = problem->first_axis, axes = problem->end_axis - first;
+  const size_t bytes = (size_t)axes * sizeof *tile->count;
+  topk_box axis = {0}, part = {0};
+  memcpy(axis.count, problem->shape + first, bytes);
+  memcpy(part.start, tile->start + first, bytes);
+  memcpy(part.count, tile->count + first, bytes);
+  const box_runs runs = box_runs_of(axes, &axis, &part);
+  if (runs.count == 1) {
+    piece->first_column = box_run_offset(&runs, 0);
     return;
   }
   piece->column_ids = ids;
@@ -252,6 +271,7 @@ static bool add(job_source *base, const topk_box *tile, topk_partial *partial,
 /* Gives the element of x that is a selection's target, and returns whether the tile has it. */
 static bool locate(const job_problem *problem, const topk_box *tile, int64_t selection,
                    int64_t target, topk_box *element) {
+  target -= problem->options.first_column;
   for (int d = problem->dimensions - 1; d >= 0; d--) {
     int64_t *offset = is_axis(problem, d) ? &target : &selection;
     const topk_box *box = is_axis(problem, d) ? &problem->region : tile;

@@ -24,7 +24,8 @@ static bool read_ranges(mapped_read *read, int d, char *to) {
                          (topk_destination){to, read->source_strides}, read->error);
   const topk_slice *slice = &mapping->slices[d];
   const int e = slice->source_dimension;
-  const int64_t start = read->box->start[d], step = read->strides[d] * read->storage->element_size;
+  const int64_t start = read->box->start[d],
+                step = read->strides[d] * mapping->source->element_size;
   const int64_t end = topk_slice_count_before(slice, start + read->box->count[d]);
   for (int64_t nth = topk_slice_count_before(slice, start), length = 1; nth < end; nth += length) {
     if (e >= 0) {

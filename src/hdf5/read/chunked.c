@@ -38,10 +38,13 @@ static bool inspect_filters(topk_storage *storage, hid_t creation, topk_message 
     storage->reads_raw_chunks &= topk_can_undo(id);
     if (H5Zfilter_avail(id) > 0)
       continue;
-    topk_message_set(error,
-                     "%s needs HDF5 filter %d (%s), which is missing or does not load: install its "
-                     "plug-in, and name the plug-in's folder in HDF5_PLUGIN_PATH",
-                     storage->name, id, name[0] ? name : "unnamed");
+    topk_message_set(error, "%s needs HDF5 filter %d (%s), which is missing or does not load: %s",
+                     storage->name, id, name[0] ? name : "unnamed",
+                     id == TOPK_FILTER_LZF
+                         ? "install liblzf, and configure and build topk again"
+                         : "pip install hdf5plugin, which has the usual ones, and set "
+                           "HDF5_PLUGIN_PATH to the folder that python3 -c 'import hdf5plugin; "
+                           "print(hdf5plugin.PLUGIN_PATH)' prints");
     free(storage->missing_filter);
     storage->missing_filter = strdup(error->text);
     if (!storage->missing_filter)
@@ -142,7 +145,7 @@ static int note_address(const hsize_t *start, unsigned skipped, haddr_t address,
   (void)skipped;
   topk_storage *storage = state;
   int64_t number = 0;
-  for (int d = 0; d < storage->dimensions; d++) {
+  for (int d = 0; d < storage->dimensions - storage->array_dimensions; d++) {
     const int64_t chunk = storage->chunk[d];
     if (start[d] >= (hsize_t)storage->shape[d] || (int64_t)start[d] % chunk != 0)
       return H5_ITER_ERROR;
@@ -195,7 +198,9 @@ static bool locate_chunks(topk_storage *storage, int64_t *addresses, topk_messag
 bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *addresses,
                           topk_message *warning, topk_message *error) {
   hsize_t chunk[TOPK_MAX_DIMENSIONS];
-  if (H5Pget_chunk(creation, TOPK_MAX_DIMENSIONS, chunk) != storage->dimensions)
+  topk_to_sizes(storage->dimensions, storage->shape, chunk);
+  if (H5Pget_chunk(creation, TOPK_MAX_DIMENSIONS, chunk) !=
+      storage->dimensions - storage->array_dimensions)
     return TOPK_COMPLAIN_OF(error, storage->name, " is damaged: its chunks do not match its shape");
   for (int d = 0; d < storage->dimensions; d++)
     storage->chunk[d] = (int64_t)chunk[d];

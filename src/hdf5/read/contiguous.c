@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "array_types.h"
+
 static bool inspect_internal(topk_storage *storage, topk_message *error) {
   if (H5Dget_storage_size(storage->id) == 0)
     return topk_refuse_never_written(storage, error);
@@ -45,7 +47,7 @@ static bool inspect_external(topk_storage *storage, hid_t creation, topk_inodes 
   char folder[PATH_MAX] = "", path[2 * PATH_MAX];
   if (!find_external_folder(storage, creation, folder, error))
     return false;
-  const hid_t type = H5Dget_type(storage->id);
+  const hid_t type = topk_base_type(storage->id);
   hsize_t left = H5Tget_size(type) * (hsize_t)topk_element_count(storage);
   topk_close_id(type);
   for (int i = 0; i < H5Pget_external_count(creation) && left > 0; i++) {

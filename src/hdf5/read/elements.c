@@ -1,9 +1,11 @@
 #include "elements.h"
 
+#include "array_types.h"
 #include "hdf5/attributes.h"
-#include "packing.h"
+#include "netcdf.h"
+#include "scales.h"
 
-static const char *name_of(const topk_encoding *encoding) {
+const char *topk_encoding_name(const topk_encoding *encoding) {
   static const char *const integers[2][4] = {{"int8", "int16", "int32", "int64"},
                                              {"uint8", "uint16", "uint32", "uint64"}};
   const topk_format *format = topk_format_of(encoding);
@@ -20,33 +22,71 @@ static bool holds_matlab_numbers(hid_t dataset) {
   return false;
 }
 
-const char *topk_non_numeric_content(hid_t dataset) {
-  const hid_t type = H5Dget_type(dataset);
+/* As AnnData, h5sparse, 10x Genomics and MATLAB store one. */
+bool topk_is_sparse_matrix(hid_t object) {
+  return H5Iget_type(object) == H5I_GROUP &&
+         (H5Aexists(object, "MATLAB_sparse") > 0 || (H5Lexists(object, "indptr", H5P_DEFAULT) > 0 &&
+                                                     H5Lexists(object, "data", H5P_DEFAULT) > 0));
+}
+
+static H5T_class_t class_of(hid_t dataset) {
+  const hid_t type = topk_base_type(dataset);
   const H5T_class_t class = H5Tget_class(type);
-  const size_t size = H5Tget_size(type);
   topk_close_id(type);
-  switch (class) {
+  return class;
+}
+
+static const char *content_of_type(hid_t type) {
+  switch (H5Tget_class(type)) {
   case H5T_INTEGER:
   case H5T_FLOAT:
-    return H5Aexists(dataset, "MATLAB_class") > 0 && !holds_matlab_numbers(dataset)
-               ? "MATLAB text, logicals or objects"
-               : NULL;
+    return NULL;
   case H5T_OPAQUE:
-    return size <= 2 ? NULL : "opaque elements of more than 2 bytes";
+    return H5Tget_size(type) <= 2 ? NULL : "holds opaque elements of more than 2 bytes";
   case H5T_STRING:
-    return "text";
+    return "holds text";
   case H5T_COMPOUND:
-    return "records or complex numbers";
+    return H5Tget_nmembers(type) == 2 &&
+                   (H5Tget_member_index(type, "r") == 0 || H5Tget_member_index(type, "real") == 0)
+               ? "holds complex numbers"
+               : "is a table of records";
   case H5T_ENUM:
-    return "booleans or named constants";
-  case H5T_ARRAY:
+  case H5T_BITFIELD:
+    return "holds booleans or named constants";
   case H5T_VLEN:
-    return "an array in each element";
+    return "holds a list of any length in each element";
   case H5T_REFERENCE:
-    return "references";
+    return "holds references";
   default:
-    return "elements of another class";
+    return "holds elements of another class";
   }
+}
+
+const char *topk_non_numeric_content(hid_t object) {
+  if (topk_is_sparse_matrix(object))
+    return "is a sparse matrix";
+  if (topk_attribute_begins(object, "MATLAB_class", "table") ||
+      topk_attribute_begins(object, "MATLAB_class", "timetable") ||
+      (H5Iget_type(object) == H5I_GROUP &&
+       (topk_attribute_begins(object, "encoding-type", "dataframe") ||
+        H5Aexists(object, "pandas_type") > 0)))
+    return "is a table";
+  if (H5Iget_type(object) != H5I_DATASET)
+    return H5Iget_type(object) == H5I_GROUP ? "is a group" : "is a datatype";
+  if (topk_is_bare_dimension(object))
+    return "is a netCDF dimension with no variable";
+  const hid_t type = topk_base_type(object);
+  const char *content = content_of_type(type);
+  topk_close_id(type);
+  return !content && H5Aexists(object, "MATLAB_class") > 0 && !holds_matlab_numbers(object)
+             ? "holds MATLAB text, logicals or objects"
+             : content;
+}
+
+static bool holds_booleans_or_enum(hid_t dataset) {
+  const H5T_class_t class = class_of(dataset);
+  return class == H5T_ENUM || class == H5T_BITFIELD ||
+         (class == H5T_INTEGER && topk_attribute_begins(dataset, "MATLAB_class", "logical"));
 }
 
 /* The native type to which HDF5 converts an unusual one. */
@@ -64,11 +104,19 @@ static bool is_packed(hid_t dataset) {
          H5Aexists(dataset, "_Unsigned") > 0;
 }
 
+/* Nobody keeps the bits of floats in a netCDF or MATLAB variable. */
+static bool is_declared_as_numbers(hid_t dataset) {
+  return H5Aexists(dataset, "DIMENSION_LIST") > 0 || topk_is_scale(dataset) ||
+         H5Aexists(dataset, "MATLAB_class") > 0 || topk_is_in_netcdf(dataset);
+}
+
 /* Settles whether small integers and opaque elements are numbers or the bits of floats. */
-static bool apply_meaning(hid_t dataset, const char *name, const topk_request *request,
-                          bool is_opaque, topk_encoding *encoding, topk_message *error) {
+static bool apply_meaning(topk_elements *elements, topk_message *error) {
+  const topk_request *request = elements->request;
+  topk_encoding *encoding = &elements->encoding;
+  const bool is_opaque = H5Tget_class(elements->memory_type) == H5T_OPAQUE;
   const topk_format *own = topk_format_of(encoding), *meant = topk_format_meant(request->meaning);
-  const char *stored = is_opaque ? "opaque" : name_of(encoding);
+  const char *stored = is_opaque ? "opaque" : topk_encoding_name(encoding);
   const bool is_untyped = !own && encoding->size <= 2;
   if (is_untyped && meant && meant->size == encoding->size) {
     encoding->kind = meant->kind;
@@ -77,7 +125,8 @@ static bool apply_meaning(hid_t dataset, const char *name, const topk_request *r
   /* --type speaks of the logits. A bias follows it only where it fits. */
   if (request->role == TOPK_ROLE_LOGITS && request->meaning != TOPK_MEANING_UNKNOWN && meant != own)
     return TOPK_COMPLAIN_OF(
-        error, name, " has %d-byte %s elements, which cannot be --type %s: change or drop --type",
+        error, elements->name,
+        " has %d-byte %s elements, which cannot be --type %s: change or drop --type",
         encoding->size, stored, meant ? meant->name : "int");
   if (!is_untyped || request->meaning == TOPK_MEANING_INT)
     return true;
@@ -85,60 +134,64 @@ static bool apply_meaning(hid_t dataset, const char *name, const topk_request *r
     encoding->kind = TOPK_KIND_BF16;
     return true;
   }
-  if (!is_opaque && is_packed(dataset))
+  if (request->role >= TOPK_ROLE_TARGETS || (!is_opaque && is_packed(elements->dataset)) ||
+      is_declared_as_numbers(elements->dataset))
     return true;
   return TOPK_COMPLAIN_OF(
-      error, name,
+      error, elements->name,
       " has %d-byte %s elements, which may be numbers or the bits of floats: say "
       "which with --type %s or int",
       encoding->size, stored, encoding->size == 2 ? "bf16, f16" : "e4m3, e5m2");
 }
 
-static void choose_decoded_type(topk_description *description) {
-  topk_encoding *encoding = &description->encoding;
+static void describe_text(topk_elements *elements) {
+  const hid_t type = elements->memory_type = topk_base_type(elements->dataset);
+  if (H5Tis_variable_str(type) <= 0) {
+    H5Tset_size(type, H5Tget_size(type) + 1);
+    H5Tset_strpad(type, H5T_STR_NULLTERM);
+  }
+  elements->encoding = (topk_encoding){.size = (int)H5Tget_size(type)};
+  elements->is_text = true;
+}
+
+static hid_t choose_memory_type(const topk_elements *elements) {
+  if (H5Aexists(elements->dataset, "MATLAB_empty") > 0)
+    return H5Tcopy(topk_attribute_begins(elements->dataset, "MATLAB_class", "single")
+                       ? H5T_NATIVE_FLOAT
+                       : H5T_NATIVE_DOUBLE);
+  const hid_t type = topk_base_type(elements->dataset);
+  const hid_t chosen =
+      H5Tcopy(topk_recognise_type(type, &(topk_encoding){0}) ? type : converted_type(type));
+  topk_close_id(type);
+  return chosen;
+}
+
+bool topk_describe_elements(topk_elements *elements, topk_message *error) {
+  const hid_t dataset = elements->dataset;
+  const topk_request *request = elements->request;
+  topk_encoding *encoding = &elements->encoding;
+  if (request->role == TOPK_ROLE_COORDINATE && class_of(dataset) == H5T_STRING) {
+    describe_text(elements);
+    return true;
+  }
+  const char *content = topk_non_numeric_content(dataset);
+  if (content && !(request->role == TOPK_ROLE_TARGETS && holds_booleans_or_enum(dataset)))
+    return TOPK_COMPLAIN_OF(error, elements->name, " is not numeric: it %s%s", content,
+                            request->role == TOPK_ROLE_COORDINATE ? ""
+                                                                  : "; choose another dataset");
+  elements->memory_type = choose_memory_type(elements);
+  if (!topk_recognise_type(elements->memory_type, encoding))
+    return TOPK_COMPLAIN_OF(error, elements->name, " has a type that cannot be read");
+  if (encoding->kind == TOPK_KIND_SIGNED && topk_attribute_begins(dataset, "_Unsigned", "true"))
+    encoding->kind = TOPK_KIND_UNSIGNED;
+  if (!apply_meaning(elements, error) || !topk_read_packing(elements, error))
+    return false;
+  encoding->masked_value = request->role == TOPK_ROLE_COORDINATE ? NAN
+                           : request->smallest                   ? INFINITY
+                                                                 : -INFINITY;
   const topk_format *format = topk_format_of(encoding);
   encoding->decoded_type = !format               ? TOPK_F64
                            : encoding->is_scaled ? topk_real_type(format->decoded_type)
                                                  : format->decoded_type;
-  description->needs_decoding = !format || encoding->size == 1 || encoding->swaps_bytes ||
-                                encoding->is_scaled || encoding->is_masked;
-  description->type_name = name_of(encoding);
-}
-
-bool topk_describe_elements(hid_t dataset, const char *name, const topk_request *request,
-                            topk_description *description, hid_t *memory_type,
-                            topk_message *error) {
-  topk_encoding *encoding = &description->encoding;
-  const char *content = topk_non_numeric_content(dataset);
-  if (content)
-    return TOPK_COMPLAIN_OF(error, name, " is not numeric: it holds %s; choose another dataset",
-                            content);
-  const hid_t type = H5Dget_type(dataset);
-  const bool is_integer = H5Tget_class(type) == H5T_INTEGER;
-  const bool is_placeholder = H5Aexists(dataset, "MATLAB_empty") > 0;
-  const bool is_converted = is_placeholder || !topk_recognise_type(type, encoding);
-  if (is_placeholder && request->role != TOPK_ROLE_TARGETS)
-    *memory_type =
-        H5Tcopy(topk_attribute_begins(dataset, "MATLAB_class", "single") ? H5T_NATIVE_FLOAT
-                                                                         : H5T_NATIVE_DOUBLE);
-  else
-    *memory_type = H5Tcopy(is_converted ? converted_type(type) : type);
-  topk_close_id(type);
-  if (!topk_recognise_type(*memory_type, encoding))
-    return TOPK_COMPLAIN_OF(error, name, " has a type that cannot be read");
-
-  if (encoding->kind == TOPK_KIND_SIGNED && topk_attribute_begins(dataset, "_Unsigned", "true"))
-    encoding->kind = TOPK_KIND_UNSIGNED;
-  if (request->role != TOPK_ROLE_TARGETS &&
-      !apply_meaning(dataset, name, request, H5Tget_class(*memory_type) == H5T_OPAQUE, encoding,
-                     error))
-    return false;
-  if (!topk_read_packing(dataset, name, description, error))
-    return false;
-  if (request->role == TOPK_ROLE_TARGETS && (!is_integer || encoding->is_scaled))
-    return TOPK_COMPLAIN_OF(
-        error, name, " cannot be the targets: store them as integers, with no scale or offset");
-  encoding->masked_value = request->smallest ? INFINITY : -INFINITY;
-  choose_decoded_type(description);
   return true;
 }

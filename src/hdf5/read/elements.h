@@ -2,15 +2,16 @@
 #ifndef TOPK_HDF5_ELEMENTS_H
 #define TOPK_HDF5_ELEMENTS_H
 
-#include "description.h"
-#include "hdf5/ids.h"
+#include "packing.h"
 
-/* What the dataset holds, in a word or two, or NULL if it holds numbers. */
-const char *topk_non_numeric_content(hid_t dataset);
+/* What an object is, as "is a group" or "holds text", or NULL for a dataset of numbers. */
+const char *topk_non_numeric_content(hid_t object);
 
-/* Sets what the description says of elements, and the type in which to read them, which the caller
- * closes even on failure. `name` is for messages. */
-bool topk_describe_elements(hid_t dataset, const char *name, const topk_request *request,
-                            topk_description *description, hid_t *memory_type, topk_message *error);
+bool topk_is_sparse_matrix(hid_t object);
+
+/* The caller closes the memory type, even on failure. */
+bool topk_describe_elements(topk_elements *elements, topk_message *error);
+
+const char *topk_encoding_name(const topk_encoding *encoding);
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "hdf5/box.h"
+#include "hdf5/filters.h"
 #include "hdf5/ids.h"
 #include "hdf5/library.h"
 #include "minifloats.h"
@@ -121,8 +122,9 @@ static hid_t open_read_only(const char *path, bool locks, topk_message *cause) {
   cache.initial_size = cache.min_size;
   cache.incr_mode = H5C_incr__off;
   H5Pset_mdc_config(access, &cache);
-  const hid_t id =
-      topk_register_minifloats() ? H5Fopen(path, H5F_ACC_RDONLY, access) : H5I_INVALID_HID;
+  const hid_t id = topk_register_minifloats() && topk_register_lzf()
+                       ? H5Fopen(path, H5F_ACC_RDONLY, access)
+                       : H5I_INVALID_HID;
   if (id < 0)
     *cause = topk_hdf5_cause();
   topk_close_id(access);

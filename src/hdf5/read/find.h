@@ -2,11 +2,13 @@
 #ifndef TOPK_HDF5_FIND_H
 #define TOPK_HDF5_FIND_H
 
+#include "description.h"
 #include "file.h"
 #include "hdf5/ids.h"
 
-/* The caller frees the path. */
-bool topk_default_path(const topk_file *file, char **path, topk_message *error);
+/* The caller frees the path, even on failure. */
+bool topk_default_path(const topk_file *file, const topk_request *request, char **path,
+                       topk_message *error);
 
 /* The dataset stays open after its file is closed. `external_folder`, unless NULL, is where its
  * external storage lies. */

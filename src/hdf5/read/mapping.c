@@ -163,14 +163,32 @@ static bool pair_dimensions(topk_mapping *mapping, int dimensions, int source_di
   return true;
 }
 
+static bool allocate(topk_mapping *mapping, struct topk_storage *source, int dimensions,
+                     int source_dimensions) {
+  topk_slice *slices = calloc((size_t)dimensions + (size_t)source_dimensions + 1, sizeof *slices);
+  if (slices)
+    *mapping =
+        (topk_mapping){.source = source, .slices = slices, .source_slices = slices + dimensions};
+  return slices != NULL;
+}
+
+bool topk_mapping_of_box(topk_mapping *mapping, struct topk_storage *source, int source_dimensions,
+                         const int64_t *source_shape, int dimensions, const topk_box *box) {
+  if (!allocate(mapping, source, dimensions, source_dimensions))
+    return false;
+  for (int d = 0; d < dimensions; d++)
+    mapping->slices[d] = range(box->start[d], box->count[d]);
+  for (int e = 0; e < source_dimensions; e++)
+    mapping->source_slices[e] = range(0, source_shape[e]);
+  pair_dimensions(mapping, dimensions, source_dimensions);
+  return true;
+}
+
 bool topk_mapping_create(topk_mapping *mapping, struct topk_storage *source,
                          topk_selection selection, topk_selection in_source) {
-  topk_slice *slices =
-      calloc((size_t)selection.dimensions + (size_t)in_source.dimensions + 1, sizeof *slices);
-  if (!slices)
+  if (!allocate(mapping, source, selection.dimensions, in_source.dimensions))
     return false;
-  *mapping = (topk_mapping){
-      .source = source, .slices = slices, .source_slices = slices + selection.dimensions};
+  topk_slice *slices = mapping->slices;
   if (!read_slices(selection, slices) || !read_slices(in_source, mapping->source_slices) ||
       !has_long_blocks(selection.dimensions, slices) ||
       !has_long_blocks(in_source.dimensions, mapping->source_slices) ||

@@ -34,6 +34,9 @@ typedef struct topk_selection {
 /* Returns false when out of memory. The selections must have an end and be equally large. */
 bool topk_mapping_create(topk_mapping *mapping, struct topk_storage *source,
                          topk_selection selection, topk_selection in_source);
+/* Maps all of a source to a box of its shape, give or take dimensions of 1. */
+bool topk_mapping_of_box(topk_mapping *mapping, struct topk_storage *source, int source_dimensions,
+                         const int64_t *source_shape, int dimensions, const topk_box *box);
 void topk_mapping_free(topk_mapping *mapping);
 
 /* The dimension in which a selection has no end, or -1. */

@@ -1,12 +1,28 @@
-/* The CF conventions' attributes for scaling and masking. Call under the lock. */
+/* The CF conventions' attributes for scaling and masking, and netCDF's fill values. Call under the
+ * lock. */
 #ifndef TOPK_HDF5_PACKING_H
 #define TOPK_HDF5_PACKING_H
 
 #include "description.h"
 #include "hdf5/ids.h"
 
-/* Adds scaling and masks to a description whose encoding has its kind. `name` is for messages. */
-bool topk_read_packing(hid_t dataset, const char *name, topk_description *description,
-                       topk_message *error);
+/* The elements of a dataset in one file. */
+typedef struct topk_elements {
+  hid_t dataset;
+  const char *name; /* for messages */
+  const topk_request *request;
+  bool is_padded;         /* it is shorter than an unlimited dimension */
+  topk_message *warnings; /* by topk_warning */
+
+  /* The rest is found out. */
+  hid_t memory_type; /* in which to read them */
+  topk_encoding encoding;
+  topk_encoding declared;
+  bool is_text;
+  uint64_t fill; /* the bytes of an element that pads it */
+} topk_elements;
+
+/* Adds scaling and masks to an encoding that has its kind. */
+bool topk_read_packing(topk_elements *elements, topk_message *error);
 
 #endif

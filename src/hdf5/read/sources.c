@@ -7,23 +7,13 @@
 
 #include "chunked.h"
 #include "contiguous.h"
+#include "grow.h"
 #include "hdf5/library.h"
 
 enum {
   MOST_NESTED = 8,
   LONGEST_GAP = 16 /* in the numbers of sources, that is noticed */
 };
-
-/* Makes room for one more item in an array whose room is a power of two. */
-static bool grow(void *array, int64_t count, size_t item_size) {
-  void **items = array;
-  if (count & (count - 1))
-    return true;
-  void *larger = realloc(*items, (size_t)topk_max(2 * count, 1) * item_size);
-  if (larger)
-    *items = larger;
-  return larger != NULL;
-}
 
 static void keep(void *storage) { (void)storage; }
 
@@ -64,7 +54,7 @@ static bool list_files(topk_inodes *files, const topk_file *file, const topk_sto
 
 bool topk_sources_open(topk_sources *sources, const topk_file *file, const char *path,
                        topk_storage **storage, topk_message *error) {
-  if (!grow((void *)&sources->items, sources->count, sizeof(topk_storage *)))
+  if (!topk_grow((void *)&sources->items, sources->count, sizeof(topk_storage *)))
     return TOPK_COMPLAIN(error, "out of host memory to open %s in %s", path, file->path);
   if (!topk_storage_open(storage, file, path, error)) {
     topk_storage_free(*storage);
@@ -72,6 +62,28 @@ bool topk_sources_open(topk_sources *sources, const topk_file *file, const char 
   }
   sources->items[sources->count++] = *storage;
   return list_files(&sources->files, file, *storage, error);
+}
+
+bool topk_sources_create(topk_sources *sources, const topk_storage *like, topk_storage **storage,
+                         topk_message *error) {
+  if (!topk_grow((void *)&sources->items, sources->count, sizeof(topk_storage *)))
+    return topk_lacks_memory(like, error);
+  const bool is_made = topk_storage_create(storage, like, error);
+  sources->items[sources->count++] = *storage;
+  return is_made;
+}
+
+bool topk_sources_map(topk_storage *storage, topk_storage *source, const topk_box *box,
+                      topk_message *error) {
+  if (topk_element_count(source) == 0)
+    return true;
+  if (!topk_grow((void *)&storage->mappings, storage->mapping_count, sizeof *storage->mappings) ||
+      !topk_mapping_of_box(&storage->mappings[storage->mapping_count], source, source->dimensions,
+                           source->shape, storage->dimensions, box))
+    return topk_lacks_memory(source, error);
+  storage->mapping_count++;
+  storage->sorted_dimension = storage->dimensions > 0 ? 0 : -1;
+  return true;
 }
 
 /* The inspection of one virtual dataset. */
@@ -162,7 +174,7 @@ static bool add_mapping(virtual_inspection *state, hid_t space, topk_storage *so
   if (wanted == 0)
     return true;
   state->covered = topk_min(state->covered + wanted, INT64_MAX / 2);
-  if (!grow((void *)&storage->mappings, storage->mapping_count, sizeof *storage->mappings) ||
+  if (!topk_grow((void *)&storage->mappings, storage->mapping_count, sizeof *storage->mappings) ||
       !topk_mapping_create(&storage->mappings[storage->mapping_count], source, selection,
                            in_source))
     return topk_lacks_memory(storage, error);
@@ -247,6 +259,9 @@ static bool inspect_virtual(topk_sources *sources, topk_storage *storage, hid_t 
   if (depth == MOST_NESTED)
     return TOPK_COMPLAIN_OF(error, storage->name, " is its own source, or is nested %d deep",
                             MOST_NESTED);
+  if (storage->array_dimensions)
+    return TOPK_COMPLAIN_OF(error, storage->name,
+                            " is virtual and has an array type: give its sources as the inputs");
   topk_storage_close(storage);
   storage->layout = TOPK_LAYOUT_MAPPED;
   H5Pget_fill_value(creation, storage->memory_type, &storage->fill);

@@ -23,4 +23,12 @@ bool topk_sources_open(topk_sources *sources, const topk_file *file, const char 
                        topk_storage **storage, topk_message *error);
 bool topk_sources_inspect(topk_sources *sources, topk_storage *storage, topk_message *error);
 
+/* Adds a dataset with no elements so far, which the list owns, as topk_storage_create makes it. */
+bool topk_sources_create(topk_sources *sources, const topk_storage *like, topk_storage **storage,
+                         topk_message *error);
+
+/* Makes all of a source the elements of a box of such a dataset, after those that it has. */
+bool topk_sources_map(topk_storage *storage, topk_storage *source, const topk_box *box,
+                      topk_message *error);
+
 #endif

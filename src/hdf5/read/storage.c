@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "arguments.h"
+#include "array_types.h"
 #include "find.h"
 #include "hdf5/library.h"
 
@@ -124,11 +125,17 @@ static bool read_shape(topk_storage *storage, topk_message *error) {
                             cause.text);
   if (is_null)
     return TOPK_COMPLAIN_OF(error, storage->name, " has no shape and no elements: write it again");
-  return topk_storage_set_shape(storage, dimensions, shape, error);
+  const int all = topk_add_array_shape(storage->id, dimensions, shape);
+  if (all < 0)
+    return TOPK_COMPLAIN_OF(error, storage->name,
+                            " has more than %d dimensions, with those of its array type",
+                            TOPK_MAX_DIMENSIONS);
+  storage->array_dimensions = all - dimensions;
+  return topk_storage_set_shape(storage, all, shape, error);
 }
 
 void topk_storage_set_type(topk_storage *storage, hid_t memory_type) {
-  const hid_t own = H5Dget_type(storage->id);
+  const hid_t own = topk_base_type(storage->id);
   storage->memory_type = H5Tcopy(memory_type);
   storage->element_size = (int)H5Tget_size(memory_type);
   storage->is_converted = H5Tequal(own, memory_type) <= 0;
@@ -154,6 +161,17 @@ bool topk_storage_open(topk_storage **made, const topk_file *file, const char *p
     return false;
   H5Fget_name(storage->id, holder, sizeof holder);
   return set_data_path(storage, holder, error) && read_shape(storage, error);
+}
+
+bool topk_storage_create(topk_storage **made, const topk_storage *like, topk_message *error) {
+  topk_storage *storage = *made = calloc(1, sizeof *storage);
+  if (storage)
+    *storage = (topk_storage){.path = strdup(like->path),
+                              .name = strdup(like->name),
+                              .element_size = like->element_size,
+                              .layout = TOPK_LAYOUT_MAPPED,
+                              .descriptor = -1};
+  return (storage && storage->path && storage->name) || topk_lacks_memory(like, error);
 }
 
 void topk_storage_free(topk_storage *storage) {

@@ -31,10 +31,11 @@ typedef struct topk_storage {
 
   int dimensions;
   int64_t shape[TOPK_MAX_DIMENSIONS];
-  hid_t memory_type; /* of the elements that reading gives */
-  int element_size;  /* of that type */
-  bool is_converted; /* those are not the file's own bits */
-  bool has_gaps;     /* some elements were never written */
+  int array_dimensions; /* the last so many are those of an array type */
+  hid_t memory_type;    /* of the elements that reading gives */
+  int element_size;     /* of that type */
+  bool is_converted;    /* those are not the file's own bits */
+  bool has_gaps;        /* some elements were never written */
   topk_layout layout;
 
   /* The file with the elements, which may lie behind an external link. */
@@ -63,6 +64,8 @@ typedef struct topk_storage {
 /* Opens a dataset and reads its shape. Free it even on failure. Its sources are not its own. */
 bool topk_storage_open(topk_storage **storage, const topk_file *file, const char *path,
                        topk_message *error);
+/* Makes a dataset of mappings, which is in no file but has the name and type of `like`. */
+bool topk_storage_create(topk_storage **storage, const topk_storage *like, topk_message *error);
 void topk_storage_free(topk_storage *storage);
 
 /* Makes `id` valid until another dataset is opened or reopened, or the lock is let go. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "hdf5/attributes.h"
+#include "objects.h"
 #include "result_dimensions.h"
 
 /* Flags are H5F_ACC_TRUNC to create, or those of H5Fopen. */
@@ -12,8 +13,12 @@ static hid_t open_file(const char *path, unsigned flags) {
   H5Pset_file_locking(access, false, true);
   /* Later formats have checksums and a mark for "open", which a killed writer would leave wrong. */
   H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V18);
-  const hid_t file = flags == H5F_ACC_TRUNC ? H5Fcreate(path, flags, H5P_DEFAULT, access)
+  /* Without this, the netCDF library opens the file only for reading. */
+  const hid_t creation = H5Pcreate(H5P_FILE_CREATE);
+  H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
+  const hid_t file = flags == H5F_ACC_TRUNC ? H5Fcreate(path, flags, creation, access)
                                             : H5Fopen(path, flags, access);
+  topk_close_quietly(creation);
   topk_close_quietly(access);
   return file;
 }
@@ -31,7 +36,10 @@ static bool close_file(hid_t file, bool ok, topk_message *error) {
   return ok;
 }
 
-static hid_t element_type(int field, int64_t size) {
+static hid_t element_type(const topk_result_layout *layout, int field) {
+  const int64_t size = layout->element_sizes[field];
+  if (field >= TOPK_FIRST_AT)
+    return topk_create_coordinate_type(layout->dimensions[field - TOPK_FIRST_AT].type);
   if (topk_output_is_integer(field))
     return H5Tcopy(size == 8 ? H5T_NATIVE_INT64 : size == 4 ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT16);
   const hid_t type = H5Tcopy(size == 8 ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT);
@@ -43,24 +51,52 @@ static hid_t element_type(int field, int64_t size) {
   return type;
 }
 
-static hid_t create_dataset(hid_t file, const topk_result_layout *layout, int field) {
+static bool holds_values(int field) {
+  return field < TOPK_FIRST_AT && 1 << field == TOPK_WANT_VALUES;
+}
+
+/* Gives what pads a field's lists, if the field declares it. */
+static bool find_fill(const topk_result_layout *layout, int field, hid_t type, int64_t *fill) {
+  if (!layout->is_ragged || (field < TOPK_FIRST_AT && !holds_values(field)))
+    return false;
+  if (topk_field_is_integer(layout, field)) {
+    *fill = topk_integer_fill(layout->dimensions[field - TOPK_FIRST_AT].type);
+    return true;
+  }
+  memcpy(fill, &(double){NAN}, sizeof *fill);
+  return H5Tconvert(H5T_NATIVE_DOUBLE, type, 1, fill, NULL, H5P_DEFAULT) >= 0;
+}
+
+static bool create_dataset(hid_t file, const topk_result_layout *layout, int field,
+                           hid_t *dataset) {
   int kept[TOPK_MAX_DIMENSIONS];
   hsize_t shape[TOPK_MAX_DIMENSIONS];
   const int dimensions = topk_dimensions_of(layout, field, kept);
   for (int d = 0; d < dimensions; d++)
-    shape[d] = (hsize_t)layout->shape[kept[d]];
+    shape[d] = (hsize_t)layout->dimensions[kept[d]].length;
   const hid_t space = H5Screate_simple(dimensions, shape, NULL);
-  const hid_t type = element_type(field, layout->element_sizes[field]);
+  const hid_t type = element_type(layout, field);
   const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
   H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
   H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
   H5Pset_obj_track_times(creation, false);
-  const hid_t dataset =
-      H5Dcreate2(file, topk_output_name(field), type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+  int64_t fill;
+  const bool has_fill = find_fill(layout, field, type, &fill);
+  if (has_fill)
+    H5Pset_fill_value(creation, type, &fill);
+  *dataset = H5Dcreate2(file, topk_field_name(layout, field).text, type, space, H5P_DEFAULT,
+                        creation, H5P_DEFAULT);
+  const bool ok =
+      *dataset >= 0 &&
+      (!has_fill || topk_write_attribute(*dataset, "_FillValue", H5Tcopy(type), 1, &fill)) &&
+      (field < TOPK_FIRST_AT
+           ? !holds_values(field) || topk_write_quantity(*dataset, layout->values, TOPK_LONG_NAME)
+           : topk_write_quantity(*dataset, layout->dimensions[field - TOPK_FIRST_AT].coordinate,
+                                 TOPK_CALENDAR));
   topk_close_quietly(creation);
   topk_close_quietly(type);
   topk_close_quietly(space);
-  return dataset;
+  return ok;
 }
 
 static hid_t number_type(const topk_attribute *attribute) {
@@ -84,17 +120,14 @@ bool topk_result_create(const char *path, const topk_result_layout *layout,
                         const topk_attribute *attributes, topk_message *error) {
   topk_hdf5_lock();
   const hid_t file = open_file(path, H5F_ACC_TRUNC);
-  hid_t datasets[TOPK_OUTPUT_COUNT] = {0};
+  hid_t datasets[TOPK_FIELD_COUNT] = {0};
   bool ok = file >= 0;
-  for (int field = 0; ok && field < TOPK_OUTPUT_COUNT; field++) {
-    if (layout->element_sizes[field])
-      datasets[field] = create_dataset(file, layout, field);
-    ok = datasets[field] >= 0;
-  }
-  ok = ok && topk_name_dimensions(file, layout, datasets);
+  for (int field = 0; ok && field < TOPK_FIELD_COUNT; field++)
+    ok = !layout->element_sizes[field] || create_dataset(file, layout, field, &datasets[field]);
+  ok = ok && topk_write_dimensions(file, layout, datasets);
   for (; ok && attributes->name; attributes++)
     ok = create_attribute(file, attributes);
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+  for (int field = 0; field < TOPK_FIELD_COUNT; field++)
     topk_close_quietly(datasets[field]);
   /* Flushing first gives back the space that HDF5 holds in reserve, so nothing follows the spare.
    */
@@ -157,7 +190,8 @@ static bool compare_inputs(hid_t file, const topk_inodes *inputs, topk_message *
   return true;
 }
 
-static bool read_facts(hid_t file, const topk_inodes *inputs, topk_result_facts *facts) {
+static bool read_facts(hid_t file, const topk_inodes *inputs, const topk_result_layout *layout,
+                       topk_result_facts *facts) {
   int64_t nonfinite_rows;
   haddr_t end;
   if (!read_scalar(file, "format_version", H5T_NATIVE_INT64, &facts->format_version) ||
@@ -169,10 +203,15 @@ static bool read_facts(hid_t file, const topk_inodes *inputs, topk_result_facts 
     return false;
   facts->is_complete = nonfinite_rows >= 0;
   facts->end = (int64_t)end;
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    const htri_t exists = H5Lexists(file, topk_output_name(field), H5P_DEFAULT);
-    const hid_t dataset =
-        exists > 0 ? H5Dopen2(file, topk_output_name(field), H5P_DEFAULT) : exists;
+  if (H5Aexists(file, "source") > 0)
+    read_text(file, "source", facts->first_source, sizeof facts->first_source);
+  facts->first_source[strcspn(facts->first_source, "\n")] = '\0';
+  for (int field = 0; field < TOPK_FIELD_COUNT; field++) {
+    if (field >= TOPK_FIRST_AT && !(layout && layout->element_sizes[field]))
+      continue;
+    const topk_name name = topk_field_name(layout, field);
+    const htri_t exists = H5Lexists(file, name.text, H5P_DEFAULT);
+    const hid_t dataset = exists > 0 ? H5Dopen2(file, name.text, H5P_DEFAULT) : exists;
     if (dataset < 0)
       return false;
     const haddr_t offset = exists ? H5Dget_offset(dataset) : HADDR_UNDEF;
@@ -188,13 +227,14 @@ static herr_t note_system_failure(unsigned depth, const H5E_error2_t *entry, voi
   return 0;
 }
 
-bool topk_result_inspect(const char *path, const topk_inodes *inputs, topk_result_facts *facts,
+bool topk_result_inspect(const char *path, const topk_inodes *inputs,
+                         const topk_result_layout *layout, topk_result_facts *facts,
                          topk_message *error) {
   *facts = (topk_result_facts){.is_result = true};
   bool has_failed = false;
   topk_hdf5_lock();
   const hid_t file = open_file(path, H5F_ACC_RDONLY);
-  if (file < 0 || !read_facts(file, inputs, facts)) {
+  if (file < 0 || !read_facts(file, inputs, layout, facts)) {
     const int64_t format_version = facts->format_version;
     *facts = (topk_result_facts){.format_version = format_version};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_system_failure, &has_failed);
@@ -214,12 +254,12 @@ static bool read_box(hid_t dataset, const topk_result_layout *layout, int field,
   const hid_t in_file = H5Dget_space(dataset);
   bool fits = H5Sget_simple_extent_dims(in_file, shape, NULL) == dimensions;
   for (int d = 0; d < dimensions; d++) {
-    fits = fits && shape[d] == (hsize_t)layout->shape[kept[d]];
+    fits = fits && shape[d] == (hsize_t)layout->dimensions[kept[d]].length;
     start[d] = (hsize_t)box->start[kept[d]];
     count[d] = (hsize_t)box->count[kept[d]];
   }
   const hid_t in_memory = H5Screate_simple(dimensions, count, NULL);
-  const hid_t type = topk_output_is_integer(field) ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE;
+  const hid_t type = topk_field_is_integer(layout, field) ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE;
   const bool ok = fits &&
                   (dimensions == 0 ||
                    H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&
@@ -235,7 +275,8 @@ bool topk_result_read(const char *path, const topk_result_layout *layout, int fi
                       const topk_box *box, void *to, topk_message *error) {
   topk_hdf5_lock();
   const hid_t file = open_file(path, H5F_ACC_RDONLY);
-  const hid_t dataset = file >= 0 ? H5Dopen2(file, topk_output_name(field), H5P_DEFAULT) : file;
+  const hid_t dataset =
+      file >= 0 ? H5Dopen2(file, topk_field_name(layout, field).text, H5P_DEFAULT) : file;
   if (dataset < 0)
     *error = topk_hdf5_cause();
   const bool ok = dataset >= 0 && read_box(dataset, layout, field, box, to, error);

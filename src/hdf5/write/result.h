@@ -4,10 +4,11 @@
 #ifndef TOPK_HDF5_RESULT_H
 #define TOPK_HDF5_RESULT_H
 
-#include "hdf5/box.h"
+#include <limits.h>
+
 #include "hdf5/inodes.h"
 #include "hdf5/library.h"
-#include "outputs.h"
+#include "result_layout.h"
 
 enum { TOPK_FORMAT_VERSION = 1, TOPK_FINGERPRINT_SIZE = 17, TOPK_SETTINGS_SIZE = 4096 };
 
@@ -22,16 +23,6 @@ typedef struct topk_attribute {
   int64_t integer;
 } topk_attribute;
 
-/* Datasets with k entries have every dimension; the others lack the axis. */
-typedef struct topk_result_layout {
-  int dimensions;
-  int axis;
-  int64_t shape[TOPK_MAX_DIMENSIONS];
-  const char *labels[TOPK_MAX_DIMENSIONS];  /* one that is empty or unusable is replaced */
-  int64_t element_sizes[TOPK_OUTPUT_COUNT]; /* 0 for an output that is not stored */
-  int64_t spare_bytes;                      /* left to the caller at the end of HDF5's part */
-} topk_result_layout;
-
 /* These two leave only the cause in `error`. Creating empties a file that exists. Updating
  * overwrites numbers where they lie, and then cuts off what follows HDF5's part of the file. */
 bool topk_result_create(const char *path, const topk_result_layout *layout,
@@ -45,14 +36,17 @@ typedef struct topk_result_facts {
   char version[32];       /* of topk */
   char fingerprint[TOPK_FINGERPRINT_SIZE];
   char settings[TOPK_SETTINGS_SIZE];
-  topk_message changed_files;         /* as topk_inodes_changed names them */
-  int64_t offsets[TOPK_OUTPUT_COUNT]; /* of each dataset's elements; 0 where there are none */
-  int64_t end;                        /* of HDF5's part of the file */
+  char first_source[PATH_MAX];
+  topk_message changed_files;        /* as topk_inodes_changed names them */
+  int64_t offsets[TOPK_FIELD_COUNT]; /* of each field's elements; 0 where there are none */
+  int64_t end;                       /* of HDF5's part of the file */
 } topk_result_facts;
 
 /* Takes any regular file. It fails only where the system does, so that the content is unknown.
- * The inputs, unless NULL, are held against the attribute source_files, if there is one. */
-bool topk_result_inspect(const char *path, const topk_inodes *inputs, topk_result_facts *facts,
+ * The inputs, unless NULL, are held against the attribute source_files, if there is one. The
+ * layout, unless NULL, names the at_ outputs to look for. */
+bool topk_result_inspect(const char *path, const topk_inodes *inputs,
+                         const topk_result_layout *layout, topk_result_facts *facts,
                          topk_message *error);
 
 /* Reads a box of an output as int64_t or double, however the file stores it by now. The box has

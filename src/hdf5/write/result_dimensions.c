@@ -1,67 +1,15 @@
 #include "result_dimensions.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-typedef char dimension_name[TOPK_LABEL_SIZE];
+#include "objects.h"
 
 typedef struct scale_user {
   hobj_ref_t dataset;
   int dimension;
 } scale_user;
-
-void topk_close_quietly(hid_t id) {
-  const hid_t stack = H5Eget_current_stack();
-  topk_close_id(id);
-  H5Eset_current_stack(stack);
-}
-
-bool topk_write_attribute(hid_t object, const char *name, hid_t type, int count, const void *data) {
-  const hsize_t length = (hsize_t)count;
-  const hid_t space = H5Screate_simple(count > 0, &length, NULL);
-  const hid_t attribute = H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-  const bool ok = attribute >= 0 && H5Awrite(attribute, type, data) >= 0;
-  topk_close_quietly(attribute);
-  topk_close_quietly(space);
-  topk_close_quietly(type);
-  return ok;
-}
-
-hid_t topk_text_type(void) {
-  const hid_t type = H5Tcopy(H5T_C_S1);
-  H5Tset_size(type, H5T_VARIABLE);
-  H5Tset_cset(type, H5T_CSET_UTF8);
-  return type;
-}
-
-int topk_dimensions_of(const topk_result_layout *layout, int field, int *kept) {
-  int dimensions = 0;
-  for (int d = 0; d < layout->dimensions; d++)
-    if (d != layout->axis || topk_output_is_list(field))
-      kept[dimensions++] = d;
-  return dimensions;
-}
-
-/* A scale is a dataset at the root, so its name must be free there. The names of the first
- * release's outputs never are. */
-static bool is_usable(const topk_result_layout *layout, int dimension) {
-  const char *label = layout->labels[dimension];
-  bool usable = *label && !ispunct((unsigned char)*label) && !strchr(label, '/') &&
-                strcmp(label, "k") != 0 && strncmp(label, "dim_", 4) != 0;
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    usable &= strcmp(label, topk_output_name(field)) != 0 ||
-              (1 << field >= TOPK_WANT_COUNT && !layout->element_sizes[field]);
-  for (int d = 0; d < dimension; d++)
-    usable &= d == layout->axis || strcmp(label, layout->labels[d]) != 0;
-  return usable;
-}
-
-static bool write_fixed_text(hid_t object, const char *name, const char *text) {
-  const hid_t type = H5Tcopy(H5T_C_S1);
-  H5Tset_size(type, strlen(text) + 1);
-  return topk_write_attribute(object, name, type, 0, text);
-}
 
 static hid_t user_type(void) {
   const hid_t type = H5Tcreate(H5T_COMPOUND, sizeof(scale_user));
@@ -70,46 +18,86 @@ static hid_t user_type(void) {
   return type;
 }
 
-static bool make_scale(hid_t file, const topk_result_layout *layout, int dimension,
-                       const char *name, hobj_ref_t *reference) {
-  scale_user users[TOPK_OUTPUT_COUNT];
-  memset(users, 0, sizeof users);
+/* Returns how many there are, or -1. */
+static int list_users(hid_t file, const topk_result_layout *layout, int dimension,
+                      scale_user *users) {
   int count = 0;
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    const bool is_list = topk_output_is_list(field);
-    if (!layout->element_sizes[field] || (dimension == layout->axis && !is_list))
-      continue;
-    users[count].dimension = dimension - (!is_list && dimension > layout->axis);
-    if (H5Rcreate(&users[count++].dataset, file, topk_output_name(field), H5R_OBJECT, -1) < 0)
-      return false;
+  for (int field = 0; field < TOPK_FIELD_COUNT; field++) {
+    int kept[TOPK_MAX_DIMENSIONS];
+    const int dimensions =
+        layout->element_sizes[field] ? topk_dimensions_of(layout, field, kept) : 0;
+    for (int d = 0; d < dimensions; d++) {
+      if (kept[d] != dimension)
+        continue;
+      users[count].dimension = d;
+      if (H5Rcreate(&users[count++].dataset, file, topk_field_name(layout, field).text, H5R_OBJECT,
+                    -1) < 0)
+        return -1;
+    }
   }
-  if (count == 0)
-    return true;
+  return count;
+}
+
+static bool copy_coordinate(const topk_result_layout *layout, int d, hid_t scale, hid_t type,
+                            hid_t in_file) {
+  enum { BLOCK = 1 << 15 };
+  const topk_result_dimension *dimension = &layout->dimensions[d];
+  bool ok = true;
+  for (int64_t first = 0; ok && first < dimension->length; first += BLOCK) {
+    union {
+      int64_t numbers[BLOCK];
+      char *texts[BLOCK];
+    } block = {0};
+    const hsize_t start = (hsize_t)first,
+                  count = (hsize_t)topk_min(dimension->length - first, BLOCK);
+    const hid_t in_memory = H5Screate_simple(1, &count, NULL);
+    ok = layout->read_coordinate(layout->state, d, first, (int64_t)count, &block) &&
+         H5Sselect_hyperslab(in_file, H5S_SELECT_SET, &start, NULL, &count, NULL) >= 0 &&
+         H5Dwrite(scale, type, in_memory, in_file, H5P_DEFAULT, &block) >= 0;
+    topk_close_quietly(in_memory);
+    for (hsize_t i = 0; dimension->type == TOPK_COORDINATE_TEXT && i < count; i++)
+      free(block.texts[i]);
+  }
+  return ok && topk_write_quantity(scale, dimension->coordinate, TOPK_POSITIVE);
+}
+
+static bool make_scale(hid_t file, const topk_result_layout *layout, int d, const char *name,
+                       hobj_ref_t *reference) {
+  const topk_result_dimension *dimension = &layout->dimensions[d];
+  scale_user users[TOPK_FIELD_COUNT];
+  memset(users, 0, sizeof users);
+  const int count = list_users(file, layout, d, users);
+  if (count <= 0)
+    return count == 0;
+  const bool has_values = dimension->coordinate && d != layout->first_axis;
   /* By these words netCDF knows a dimension that has no coordinates. */
   char marker[96];
   snprintf(marker, sizeof marker, "This is a netCDF dimension but not a netCDF variable.%10" PRId64,
-           layout->shape[dimension]);
-  const hsize_t length = (hsize_t)layout->shape[dimension];
+           dimension->length);
+  const hsize_t length = (hsize_t)dimension->length;
   const hid_t space = H5Screate_simple(1, &length, NULL);
-  const hid_t scale =
-      H5Dcreate2(file, name, H5T_IEEE_F32BE, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-  const bool ok = scale >= 0 && write_fixed_text(scale, "CLASS", "DIMENSION_SCALE") &&
-                  write_fixed_text(scale, "NAME", marker) &&
+  const hid_t type =
+      has_values ? topk_create_coordinate_type(dimension->type) : H5Tcopy(H5T_IEEE_F32BE);
+  const hid_t scale = H5Dcreate2(file, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+  const bool ok = scale >= 0 && topk_write_fixed_text(scale, "CLASS", "DIMENSION_SCALE") &&
+                  topk_write_fixed_text(scale, "NAME", has_values ? name : marker) &&
                   topk_write_attribute(scale, "REFERENCE_LIST", user_type(), count, users) &&
-                  H5Rcreate(reference, file, name, H5R_OBJECT, -1) >= 0;
+                  H5Rcreate(reference, file, name, H5R_OBJECT, -1) >= 0 &&
+                  (!has_values || copy_coordinate(layout, d, scale, type, space));
   topk_close_quietly(scale);
+  topk_close_quietly(type);
   topk_close_quietly(space);
   return ok;
 }
 
 static bool attach(hid_t dataset, const topk_result_layout *layout, int field,
-                   dimension_name *names, hobj_ref_t *scales) {
+                   const topk_name *names, hobj_ref_t *scales) {
   int kept[TOPK_MAX_DIMENSIONS];
   const int dimensions = topk_dimensions_of(layout, field, kept);
   const char *labels[TOPK_MAX_DIMENSIONS];
   hvl_t lists[TOPK_MAX_DIMENSIONS];
   for (int d = 0; d < dimensions; d++) {
-    labels[d] = names[kept[d]];
+    labels[d] = names[kept[d]].text;
     lists[d] = (hvl_t){1, &scales[kept[d]]};
   }
   return dimensions == 0 ||
@@ -118,18 +106,15 @@ static bool attach(hid_t dataset, const topk_result_layout *layout, int field,
                                dimensions, lists));
 }
 
-bool topk_name_dimensions(hid_t file, const topk_result_layout *layout, const hid_t *datasets) {
-  dimension_name names[TOPK_MAX_DIMENSIONS];
+bool topk_write_dimensions(hid_t file, const topk_result_layout *layout, const hid_t *datasets) {
+  topk_name names[TOPK_MAX_DIMENSIONS];
   hobj_ref_t scales[TOPK_MAX_DIMENSIONS];
-  for (int d = 0; d < layout->dimensions; d++) {
-    if (d == layout->axis || is_usable(layout, d))
-      snprintf(names[d], sizeof *names, "%s", d == layout->axis ? "k" : layout->labels[d]);
-    else
-      snprintf(names[d], sizeof *names, "dim_%d", d);
-    if (!make_scale(file, layout, d, names[d], &scales[d]))
+  for (int d = 0; d < layout->dimension_count; d++) {
+    names[d] = topk_dimension_name(layout, d);
+    if (!make_scale(file, layout, d, names[d].text, &scales[d]))
       return false;
   }
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+  for (int field = 0; field < TOPK_FIELD_COUNT; field++)
     if (layout->element_sizes[field] && !attach(datasets[field], layout, field, names, scales))
       return false;
   return true;

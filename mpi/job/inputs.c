@@ -1,0 +1,174 @@
+#include "inputs.h"
+
+#include "coordinates.h"
+
+static bool open_dataset(job_problem *problem, dataset_id id, const topk_file *file,
+                         const topk_request *request, topk_message *error) {
+  job_dataset *dataset = &problem->datasets[id];
+  if (!topk_dataset_open(&dataset->handle, file, request, error))
+    return false;
+  dataset->about = topk_dataset_description(dataset->handle);
+  return true;
+}
+
+/* Ends a refusal with the dataset that it is about. */
+static bool about_dataset(const job_problem *problem, dataset_id id, const char *file,
+                          topk_message *error) {
+  const topk_description *about = problem->datasets[id].about;
+  topk_message_add(error, " (%s in %s is %s)", about->path, file,
+                   topk_describe_shape(about->dimensions, about->shape).text);
+  return false;
+}
+
+/* The shape of a dataset for all of x or, if `is_cut`, for x up to where --columns ends. */
+static topk_box shape_for(const job_problem *problem, dataset_id id, bool is_cut) {
+  topk_box whole = {0};
+  memcpy(whole.count, problem->shape, (size_t)problem->dimensions * sizeof *whole.count);
+  if (is_cut && problem->options.end_column)
+    whole.count[problem->first_axis] =
+        topk_min(problem->options.end_column, whole.count[problem->first_axis]);
+  return problem_dataset_box(problem, id, &whole);
+}
+
+static bool bias_fits(const job_problem *problem, int dimensions) {
+  const topk_description *about = problem->datasets[DATASET_BIAS].about;
+  const topk_box whole = shape_for(problem, DATASET_BIAS, false);
+  const topk_box cut = shape_for(problem, DATASET_BIAS, true);
+  const size_t bytes = (size_t)dimensions * sizeof *about->shape;
+  return about->dimensions == dimensions && (memcmp(about->shape, whole.count, bytes) == 0 ||
+                                             memcmp(about->shape, cut.count, bytes) == 0);
+}
+
+/* It is shaped as the sum, and so lacks the dimension along which inputs are joined. */
+static bool open_bias(job_problem *problem, const topk_file *file, topk_message *error) {
+  job_options *options = &problem->options;
+  const topk_request request = {options->bias, TOPK_ROLE_BIAS, options->meaning,
+                                .smallest = options->smallest};
+  if (!open_dataset(problem, DATASET_BIAS, file, &request, error))
+    return false;
+  job_dataset *bias = &problem->datasets[DATASET_BIAS];
+  options->bias = bias->about->path;
+  problem->bias_is_row = !bias_fits(problem, problem->dimensions);
+  if (!bias_fits(problem, bias->about->dimensions == 1 ? 1 : problem->dimensions)) {
+    topk_message_set(error, "--bias must be shaped as the sum, %s, or be one row of %" PRId64,
+                     topk_describe_shape(problem->dimensions, problem->shape).text,
+                     problem->shape[problem->end_axis - 1]);
+    return about_dataset(problem, DATASET_BIAS, file->path, error);
+  }
+  if ((problem->query.type == TOPK_F64 ? options->beta : (float)options->beta) == 0) {
+    topk_dataset_close(bias->handle);
+    *bias = (job_dataset){0};
+    options->bias = NULL;
+  }
+  return true;
+}
+
+/* They must fit the inputs that are joined so far. */
+static bool open_targets(job_problem *problem, const topk_file *file, topk_message *error) {
+  job_options *options = &problem->options;
+  const topk_request request = {.path = options->targets, .role = TOPK_ROLE_TARGETS};
+  if (!open_dataset(problem, DATASET_TARGETS, file, &request, error))
+    return false;
+  const job_dataset *targets = &problem->datasets[DATASET_TARGETS];
+  options->targets = targets->about->path;
+  options->ignored_target = topk_max(options->ignored_target, -1);
+  const int without_axis = problem->dimensions - (int)options->axis_dimensions;
+  const topk_box plain = shape_for(problem, DATASET_TARGETS, false);
+  enum { PLAIN, ONE_HOT, ONE_HOT_CUT };
+  for (int form = PLAIN; form <= ONE_HOT_CUT; form++) {
+    problem->has_one_hot_targets = form != PLAIN;
+    const int dimensions = form == PLAIN ? without_axis : problem->dimensions;
+    const topk_box expected = shape_for(problem, DATASET_TARGETS, form == ONE_HOT_CUT);
+    if (topk_differ_only_by_ones(targets->about->dimensions, targets->about->shape, dimensions,
+                                 expected.count))
+      return topk_dataset_reshape(targets->handle, dimensions, expected.count, error);
+  }
+  topk_message_set(error,
+                   "--targets must be shaped as the logits without the axis, %s, or be one-hot, %s",
+                   topk_describe_shape(without_axis, plain.count).text,
+                   topk_describe_shape(problem->dimensions, problem->shape).text);
+  return about_dataset(problem, DATASET_TARGETS, file->path, error);
+}
+
+static bool open_targets_file(job_problem *problem, topk_message *error) {
+  topk_file *file;
+  const bool ok = topk_file_open(&file, problem->options.targets_file, error) &&
+                  open_targets(problem, file, error);
+  topk_file_close(file);
+  return ok;
+}
+
+static bool open_first(job_problem *problem, const topk_file *file, topk_message *error) {
+  job_options *options = &problem->options;
+  /* --targets-file may name the input itself. */
+  const bool has_targets =
+      options->targets &&
+      (!options->targets_file || topk_is_same_file(options->targets_file, file->path));
+  const topk_request request = {
+      .path = options->dataset,
+      .role = TOPK_ROLE_LOGITS,
+      .meaning = options->meaning,
+      .smallest = options->smallest,
+      .masks = options->masks,
+      .other_paths = {options->bias, has_targets ? options->targets : NULL}};
+  if (!open_dataset(problem, DATASET_LOGITS, file, &request, error))
+    return false;
+  options->dataset = logits_of(problem)->path;
+  if (!problem_take_axis(problem, error))
+    return about_dataset(problem, DATASET_LOGITS, file->path, error);
+  topk_coordinates_open(problem->coordinates, problem->datasets[DATASET_LOGITS].handle,
+                        coordinates_wanted(problem));
+  return !options->targets || options->targets_file || open_targets(problem, file, error);
+}
+
+static bool append_input(job_problem *problem, const char *path, topk_message *error) {
+  const job_options *options = &problem->options;
+  const job_dataset *logits = &problem->datasets[DATASET_LOGITS];
+  topk_dataset *targets = problem->datasets[DATASET_TARGETS].handle;
+  const bool joins_targets = targets && !options->sums_partials &&
+                             (problem->first_axis > 0 || problem->has_one_hot_targets);
+  const int64_t before = logits->about->shape[0];
+  topk_file *file;
+  bool ok = topk_file_open(&file, path, error) &&
+            topk_dataset_append(logits->handle, file, options->dataset, -1, error);
+  if (ok)
+    topk_coordinates_append(problem->coordinates, logits->handle);
+  ok = ok && (!joins_targets || topk_dataset_append(targets, file, options->targets,
+                                                    logits->about->shape[0] - before, error));
+  topk_file_close(file);
+  return ok;
+}
+
+static bool list_files(job_problem *problem, topk_message *error) {
+  for (int i = 0; i < DATASET_COUNT + TOPK_MAX_DIMENSIONS; i++) {
+    const topk_dataset *dataset = i < DATASET_COUNT
+                                      ? problem->datasets[i].handle
+                                      : problem->coordinates[i - DATASET_COUNT].values;
+    if (dataset && !topk_inodes_join(&problem->files, topk_dataset_files(dataset), error))
+      return false;
+  }
+  return true;
+}
+
+bool problem_open(job_problem *problem, const job_options *options, topk_message *error) {
+  *problem = (job_problem){.options = *options};
+  topk_file *first;
+  bool ok = topk_file_open(&first, options->input, error) && open_first(problem, first, error);
+  for (int i = 1; ok && i < options->input_count; i++)
+    ok = append_input(problem, options->inputs[i], error);
+  ok = ok &&
+       (problem_take_region(problem, error) ||
+        about_dataset(problem, DATASET_LOGITS, options_name_inputs(options).text, error)) &&
+       (!options->bias || open_bias(problem, first, error)) &&
+       (!options->targets_file || open_targets_file(problem, error)) &&
+       coordinates_load(problem, error) && list_files(problem, error);
+  topk_file_close(first);
+  return ok;
+}
+
+void problem_close(job_problem *problem) {
+  for (int id = 0; id < DATASET_COUNT; id++)
+    topk_dataset_close(problem->datasets[id].handle);
+  coordinates_close(problem);
+  topk_inodes_free(&problem->files);
+}
