@@ -13,6 +13,30 @@ static void add_attribute(hid_t dataset, const char *name, float value) {
   H5Sclose(space);
 }
 
+static void add_coordinates(hid_t file, hid_t dataset) {
+  static const char *const names[] = {"row", "column"};
+  hobj_ref_t scales[2];
+  for (int d = 0; d < 2; d++) {
+    const hid_t space = H5Screate_simple(1, (hsize_t[]){d ? 5 : 2}, NULL);
+    const hid_t scale =
+        H5Dcreate2(file, names[d], H5T_NATIVE_INT, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    CHECK(H5Dwrite(scale, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, H5P_DEFAULT,
+                   (int[]){10, 20, 30, 40, 50}) >= 0 &&
+              H5Rcreate(&scales[d], file, names[d], H5R_OBJECT, -1) >= 0,
+          "cannot write %s", names[d]);
+    H5Dclose(scale);
+    H5Sclose(space);
+  }
+  const hid_t space = H5Screate_simple(1, (hsize_t[]){2}, NULL),
+              type = H5Tvlen_create(H5T_STD_REF_OBJ);
+  const hid_t list = H5Acreate2(dataset, "DIMENSION_LIST", type, space, H5P_DEFAULT, H5P_DEFAULT);
+  CHECK(H5Awrite(list, type, (hvl_t[]){{1, &scales[0]}, {1, &scales[1]}}) >= 0,
+        "cannot attach them");
+  H5Aclose(list);
+  H5Tclose(type);
+  H5Sclose(space);
+}
+
 void write_packed(const char *path) {
   static const float values[2][5] = {{1, 99, 3, 7, 5}, {8, 2, 99, 4, 6}};
   const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
@@ -27,6 +51,7 @@ void write_packed(const char *path) {
   for (char name[] = "a"; *name <= 'z'; (*name)++)
     add_attribute(dataset, name, 0);
   add_attribute(dataset, "_FillValue", 99);
+  add_coordinates(file, dataset);
   H5Dclose(dataset);
   H5Sclose(space);
   H5Pclose(access);

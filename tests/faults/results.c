@@ -43,6 +43,7 @@ static const char *first_difference(hid_t expected, hid_t file) {
   /* clang-format off */
   static const struct { const char *name; double tolerance; }
   datasets[] = {{"indices", 0}, {"values", 0}, {"argmax", 0}, {"target_rank", 0},
+                {"row", 0}, {"at_column", 0},
                 {"probabilities", 4e-5}, {"log_probabilities", 4e-5}, {"logsumexp", 4e-5},
                 {"entropy", 2e-4}, {"target_log_probability", 4e-5}},
   numbers[] = {{"k", 0}, {"nonfinite_rows", 0}, {"target_count", 0}, {"top1_accuracy", 0},

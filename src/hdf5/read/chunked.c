@@ -11,6 +11,8 @@ enum {
   MOST_ADDRESSES = 1 << 20,
   MOST_COUNTED_AT_ONCE = 1 << 20,
   SAMPLED_CHUNKS = 1024,
+  /* So many are quicker to look up at once than it is to open the file again. */
+  FEW_CHUNKS = 32,
   /* Up to this size, HDF5 reads an unfiltered chunk whole sooner than it reads parts of it. */
   SMALL_CHUNK_BYTES = 1 << 20
 };
@@ -162,13 +164,11 @@ static bool list_addresses(topk_storage *storage, int64_t chunks) {
 }
 #else
 /* HDF5 walks its index from the start for each address, which pays only while a step costs less
- * than reading 64 bytes. Readers ask for what they need, but a few are quicker to list now than it
- * is to open the file again. */
+ * than reading 64 bytes. Readers ask for what they need. */
 static bool list_addresses(topk_storage *storage, int64_t chunks) {
-  enum { FEW = 32 };
   if (chunks > topk_chunk_bytes(storage) / 64)
     return false;
-  for (int64_t i = 0; chunks <= FEW && i < chunks; i++) {
+  for (int64_t i = 0; chunks <= FEW_CHUNKS && i < chunks; i++) {
     int64_t start[TOPK_MAX_DIMENSIONS];
     find_chunk_start(storage, i, start);
     storage->addresses[i] = topk_look_up_address(storage, start);
@@ -177,11 +177,26 @@ static bool list_addresses(topk_storage *storage, int64_t chunks) {
 }
 #endif
 
+static bool list_extents(topk_storage *storage, int64_t chunks, topk_message *error) {
+  storage->extents = calloc((size_t)chunks, sizeof *storage->extents);
+  if (!storage->extents)
+    return topk_lacks_memory(storage, error);
+  for (int64_t i = 0; i < chunks; i++) {
+    int64_t start[TOPK_MAX_DIMENSIONS];
+    find_chunk_start(storage, i, start);
+    storage->extents[i] = topk_look_up_extent(storage, start);
+  }
+  return topk_storage_use_pread(storage, storage->data_path, error);
+}
+
 /* Unfiltered chunks whose addresses are known can be read with no lock and no cache. */
 static bool locate_chunks(topk_storage *storage, int64_t *addresses, topk_message *error) {
   const int64_t chunks = topk_chunk_count(storage->dimensions, storage->shape, storage->chunk);
-  if (!storage->reads_raw_chunks || storage->filters.count > 0 ||
-      *addresses + chunks > MOST_ADDRESSES || !can_locate_chunks(storage))
+  if (!storage->reads_raw_chunks || !can_locate_chunks(storage))
+    return true;
+  if (storage->filters.count > 0)
+    return chunks > FEW_CHUNKS || list_extents(storage, chunks, error);
+  if (*addresses + chunks > MOST_ADDRESSES)
     return true;
   storage->addresses = calloc((size_t)chunks, sizeof *storage->addresses);
   if (!storage->addresses)

@@ -52,10 +52,18 @@ static void find_part(const chunked_read *read, int64_t nth, chunk_part *part) {
 }
 
 /* Fails for a chunk that is unwritten, oversized or unreadable, which H5Dread then deals with. */
-static bool fetch_raw(const chunked_read *read, const topk_box *chunk, topk_raw_chunk *raw) {
+static bool fetch_raw(const chunked_read *read, const chunk_part *part, topk_raw_chunk *raw) {
   topk_storage *storage = read->storage;
+  if (storage->extents) {
+    const topk_extent *extent = &storage->extents[part->number];
+    raw->bytes = extent->bytes;
+    raw->skipped = extent->skipped;
+    return extent->bytes > 0 && extent->bytes <= raw->capacity &&
+           topk_pread_runs(read->buffers, storage, &(topk_runs){.bytes = extent->bytes},
+                           extent->address, raw->data, read->error);
+  }
   hsize_t start[TOPK_MAX_DIMENSIONS], size = 0;
-  topk_to_sizes(storage->dimensions, chunk->start, start);
+  topk_to_sizes(storage->dimensions, part->chunk.start, start);
   topk_hdf5_lock();
   bool is_fetched = topk_storage_reopen(storage, read->error) &&
                     H5Dget_chunk_storage_size(storage->id, start, &size) >= 0 && size > 0 &&
@@ -82,13 +90,14 @@ static bool refuse_chunk(const chunked_read *read, const topk_box *chunk, const 
 }
 
 /* Undoing filters may leave the chunk in the spare buffer, so the two may swap. */
-static bool load(const chunked_read *read, const topk_box *chunk, void **data) {
+static bool load(const chunked_read *read, const chunk_part *part, void **data) {
+  const topk_box *chunk = &part->chunk;
   topk_storage *storage = read->storage;
   const int dimensions = storage->dimensions;
   topk_raw_chunk raw = {.data = *data,
                         .spare = read->buffers->spare,
                         .capacity = topk_filter_buffer_bytes(topk_chunk_bytes(storage))};
-  if (!storage->reads_raw_chunks || !fetch_raw(read, chunk, &raw)) {
+  if (!storage->reads_raw_chunks || !fetch_raw(read, part, &raw)) {
     int64_t strides[TOPK_MAX_DIMENSIONS];
     topk_strides_of(dimensions, storage->chunk, strides);
     return topk_h5dread(storage, chunk, (topk_destination){*data, strides}, read->error);
@@ -110,14 +119,20 @@ int64_t topk_chunk_address(const topk_storage *storage, haddr_t address, hsize_t
   return size == (hsize_t)topk_chunk_bytes(storage) ? (int64_t)address : TOPK_WRONG_SIZE;
 }
 
-int64_t topk_look_up_address(const topk_storage *storage, const int64_t *start) {
+topk_extent topk_look_up_extent(const topk_storage *storage, const int64_t *start) {
   hsize_t position[TOPK_MAX_DIMENSIONS], size = 0;
   haddr_t address = HADDR_UNDEF;
-  unsigned skipped;
+  unsigned skipped = 0;
   topk_to_sizes(storage->dimensions, start, position);
-  const herr_t status =
-      H5Dget_chunk_info_by_coord(storage->id, position, &skipped, &address, &size);
-  return topk_chunk_address(storage, address, status < 0 ? 0 : size);
+  const bool is_found =
+      H5Dget_chunk_info_by_coord(storage->id, position, &skipped, &address, &size) >= 0 &&
+      address < INT64_MAX / 2 && size < INT64_MAX / 2;
+  return is_found ? (topk_extent){(int64_t)address, (int64_t)size, skipped} : (topk_extent){0};
+}
+
+int64_t topk_look_up_address(const topk_storage *storage, const int64_t *start) {
+  const topk_extent extent = topk_look_up_extent(storage, start);
+  return topk_chunk_address(storage, (haddr_t)extent.address, (hsize_t)extent.bytes);
 }
 
 /* Reads from an unfiltered chunk where it lies in the file. */
@@ -159,7 +174,7 @@ static outcome read_part(const chunked_read *read, int64_t nth, bool waits) {
     topk_message_add(read->error, "out of host memory for a chunk");
     return FAILED;
   case TOPK_CACHE_MISS:
-    if (!load(read, &part.chunk, &entry->data)) {
+    if (!load(read, &part, &entry->data)) {
       topk_cache_abandon(cache, entry);
       return FAILED;
     }

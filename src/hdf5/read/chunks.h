@@ -12,4 +12,7 @@ bool topk_read_chunks(topk_buffers *buffers, topk_storage *storage, const topk_b
 int64_t topk_look_up_address(const topk_storage *storage, const int64_t *start);
 int64_t topk_chunk_address(const topk_storage *storage, haddr_t address, hsize_t size);
 
+/* The same question for a chunk of any kind. */
+topk_extent topk_look_up_extent(const topk_storage *storage, const int64_t *start);
+
 #endif

@@ -10,17 +10,29 @@ typedef struct holder {
   topk_storage *storage;
   topk_file file;
   hobj_ref_t scales[TOPK_MAX_DIMENSIONS];
-  topk_message error; /* why the file's id is not valid */
+  topk_message error; /* why the rest is not valid */
 } holder;
 
 static void open_holder(holder *it, const topk_dataset *dataset) {
   topk_hdf5_lock();
+  topk_hdf5_take_unreadable();
   *it = (holder){.storage = dataset->latest};
   if (!topk_storage_reopen(it->storage, &it->error))
     return;
   topk_read_scales(it->storage->id, it->scales);
   it->file.id = H5Iget_file_id(it->storage->id);
   snprintf(it->file.path, sizeof it->file.path, "%s", it->storage->data_path);
+}
+
+/* A scale or an attribute that could not be read must not pass for one that is absent. */
+static bool check_readable(holder *it, topk_message *fault) {
+  const topk_message cause = topk_hdf5_take_unreadable();
+  if (*cause.text && !*it->error.text) {
+    topk_message_set(&it->error, "%s", it->storage->data_path);
+    topk_add_metadata_cause(&it->error, &cause);
+  }
+  *fault = it->error;
+  return !*fault->text;
 }
 
 static void close_holder(const holder *it) {
@@ -43,13 +55,13 @@ static hid_t open_scale(const holder *it, int d, char path[PATH_MAX], int64_t *l
   return is_coordinate ? scale : H5I_INVALID_HID;
 }
 
-/* Zeros for text, and for whatever else HDF5 does not give as numbers. */
+/* NaN for text, and for whatever else HDF5 does not give as numbers. */
 static void read_ends(hid_t scale, int64_t length, float ends[2]) {
   const hsize_t points[] = {0, (hsize_t)length - 1}, count = 2;
   const hid_t in_file = H5Dget_space(scale), in_memory = H5Screate_simple(1, &count, NULL);
   if (length == 0 || H5Sselect_elements(in_file, H5S_SELECT_SET, count, points) < 0 ||
       H5Dread(scale, H5T_NATIVE_FLOAT, in_memory, in_file, H5P_DEFAULT, ends) < 0)
-    ends[0] = ends[1] = 0;
+    ends[0] = ends[1] = NAN;
   topk_close_id(in_memory);
   topk_close_id(in_file);
 }
@@ -67,29 +79,30 @@ static bool check_length(const topk_coordinate *coordinate, const topk_dataset *
                           " is not as long as its dimension of %s", dataset->description.path);
 }
 
+static bool open_coordinate(topk_coordinate *coordinate, holder *it, const topk_dataset *dataset,
+                            int d) {
+  char path[PATH_MAX];
+  int64_t length;
+  const hid_t scale = open_scale(it, d, path, &length);
+  if (scale >= 0)
+    read_ends(scale, length, coordinate->ends);
+  topk_close_id(scale);
+  const topk_request request = {.path = path, .role = TOPK_ROLE_COORDINATE};
+  return check_readable(it, &coordinate->fault) &&
+         (scale < 0 ||
+          (topk_dataset_open(&coordinate->values, &it->file, &request, &coordinate->fault) &&
+           check_length(coordinate, dataset, d, &coordinate->fault)));
+}
+
 void topk_coordinates_open(topk_coordinate *coordinates, const topk_dataset *dataset,
                            uint32_t wanted) {
   holder it;
   open_holder(&it, dataset);
-  for (int d = 0; d < dataset->description.dimensions; d++) {
-    topk_coordinate *coordinate = &coordinates[d];
-    if (!(wanted >> d & 1))
-      continue;
-    char path[PATH_MAX];
-    int64_t length;
-    coordinate->fault = it.error;
-    const hid_t scale = open_scale(&it, d, path, &length);
-    if (scale < 0)
-      continue;
-    read_ends(scale, length, coordinate->ends);
-    topk_close_id(scale);
-    const topk_request request = {.path = path, .role = TOPK_ROLE_COORDINATE};
-    if (topk_dataset_open(&coordinate->values, &it.file, &request, &coordinate->fault) &&
-        check_length(coordinate, dataset, d, &coordinate->fault))
-      coordinate->fault.text[0] = '\0';
+  for (int d = 0; d < dataset->description.dimensions; d++)
+    if (wanted >> d & 1 && !open_coordinate(&coordinates[d], &it, dataset, d))
+      leave_out(&coordinates[d]);
     else
-      leave_out(coordinate);
-  }
+      coordinates[d].fault.text[0] = '\0';
   close_holder(&it);
 }
 
@@ -111,23 +124,25 @@ static void compare_ends(topk_coordinate *coordinate, hid_t scale, int64_t lengt
                      name, (double)own[0], (double)own[1], (double)first[0], (double)first[1]);
 }
 
-static bool append(topk_coordinate *coordinate, const holder *it, const topk_dataset *dataset,
-                   int d, topk_message *fault) {
+static bool append(topk_coordinate *coordinate, holder *it, const topk_dataset *dataset, int d,
+                   topk_message *fault) {
   const topk_description *first = &coordinate->values->description;
   char path[PATH_MAX];
   int64_t length;
-  if (*it->error.text)
-    return TOPK_COMPLAIN(fault, "%s", it->error.text);
   const hid_t scale = open_scale(it, d, path, &length);
   if (scale < 0)
-    return d > 0 || TOPK_COMPLAIN_OF(fault, it->storage->name,
-                                     " has no coordinate like %s of the first input", first->path);
+    return check_readable(it, fault) &&
+           (d > 0 ||
+            TOPK_COMPLAIN_OF(fault, it->storage->name,
+                             " has no coordinate like %s of the first input", first->path));
   topk_message name, difference;
   topk_message_set(&name, "%s in %s", path, it->file.path);
   const bool is_alike = topk_has_same_units(scale, &first->quantity, &difference);
   if (is_alike && d > 0 && !*coordinate->warning.text)
     compare_ends(coordinate, scale, length, name.text);
   topk_close_id(scale);
+  if (!check_readable(it, fault))
+    return false;
   if (!is_alike)
     return TOPK_COMPLAIN_OF(fault, name.text, " has %s as in the first input", difference.text);
   return d > 0 || (topk_dataset_append(coordinate->values, &it->file, path, -1, fault) &&

@@ -21,6 +21,13 @@ typedef enum topk_layout {
 /* In place of a chunk's address. A chunk with none is left to H5Dread. */
 enum { TOPK_NO_ADDRESS = -1, TOPK_WRONG_SIZE = -2 };
 
+/* Where a filtered chunk lies. It has no bytes if it is unwritten. */
+typedef struct topk_extent {
+  int64_t address;
+  int64_t bytes;
+  uint32_t skipped; /* as in topk_raw_chunk */
+} topk_extent;
+
 typedef struct topk_storage {
   char *file_path;
   char *path;
@@ -52,6 +59,7 @@ typedef struct topk_storage {
   bool has_unfiltered_edges;
   char *missing_filter;       /* the message for an optional one, which some chunk may need */
   _Atomic int64_t *addresses; /* of unfiltered chunks, or NULL; each is 0 until it is looked up */
+  topk_extent *extents;       /* of filtered chunks if they are few, or NULL */
 
   topk_mapping *mappings; /* a later one overwrites an earlier one */
   int64_t mapping_count;

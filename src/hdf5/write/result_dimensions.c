@@ -58,7 +58,9 @@ static bool copy_coordinate(const topk_result_layout *layout, int d, hid_t scale
     for (hsize_t i = 0; dimension->type == TOPK_COORDINATE_TEXT && i < count; i++)
       free(block.texts[i]);
   }
-  return ok && topk_write_quantity(scale, dimension->coordinate, TOPK_POSITIVE);
+  /* HDF5 holds back a small write until the dataset is closed, where its failure would be lost. */
+  return ok && H5Dflush(scale) >= 0 &&
+         topk_write_quantity(scale, dimension->coordinate, TOPK_POSITIVE);
 }
 
 static bool make_scale(hid_t file, const topk_result_layout *layout, int d, const char *name,
