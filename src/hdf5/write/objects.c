@@ -26,17 +26,21 @@ hid_t topk_text_type(void) {
   return type;
 }
 
-bool topk_write_fixed_text(hid_t object, const char *name, const char *text) {
+static bool write_characters(hid_t object, const char *name, const char *text, size_t count) {
   const hid_t type = H5Tcopy(H5T_C_S1);
-  H5Tset_size(type, strlen(text) + 1);
+  H5Tset_size(type, count);
   return topk_write_attribute(object, name, type, 0, text);
+}
+
+bool topk_write_fixed_text(hid_t object, const char *name, const char *text) {
+  return write_characters(object, name, text, strlen(text) + 1);
 }
 
 bool topk_write_quantity(hid_t dataset, const topk_quantity *quantity,
                          topk_quantity_attribute last) {
   for (int i = 0; quantity && i <= (int)last; i++) {
     const char *text = quantity->attributes[i].text;
-    if (*text && !topk_write_fixed_text(dataset, topk_quantity_attribute_name(i), text))
+    if (*text && !write_characters(dataset, topk_quantity_attribute_name(i), text, strlen(text)))
       return false;
   }
   return true;

@@ -12,10 +12,11 @@ void topk_close_quietly(hid_t id);
 /* Makes an attribute of so many elements, or a scalar for 0, and closes the type. */
 bool topk_write_attribute(hid_t object, const char *name, hid_t type, int count, const void *data);
 
-/* Of a fixed length, which is what netCDF's tools take as characters. */
+/* Of a fixed length, with its final zero, as dimension scales need. */
 bool topk_write_fixed_text(hid_t object, const char *name, const char *text);
 
-/* Writes those attributes that it has, up to `last`. The quantity may be NULL. */
+/* Writes those attributes that it has, up to `last`, as netCDF writes characters. The quantity may
+ * be NULL. */
 bool topk_write_quantity(hid_t dataset, const topk_quantity *quantity,
                          topk_quantity_attribute last);
 
