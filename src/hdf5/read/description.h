@@ -49,10 +49,10 @@ typedef struct topk_segment {
 typedef struct topk_description {
   const char *path; /* begins with a slash */
   int dimensions;
+  bool is_chunked;
   int64_t shape[TOPK_MAX_DIMENSIONS];
   /* Boxes are best cut at multiples of this. All ones where any cut is as good as another. */
   int64_t chunk[TOPK_MAX_DIMENSIONS];
-  bool is_chunked;
   char labels[TOPK_MAX_DIMENSIONS][TOPK_LABEL_SIZE]; /* empty where there is none */
   topk_quantity quantity;                            /* has no units if the files' differ */
 
