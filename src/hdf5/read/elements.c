@@ -145,7 +145,8 @@ static bool apply_meaning(topk_elements *elements, topk_message *error) {
 }
 
 static void describe_text(topk_elements *elements) {
-  const hid_t type = elements->memory_type = topk_base_type(elements->dataset);
+  const hid_t own = topk_base_type(elements->dataset), type = elements->memory_type = H5Tcopy(own);
+  topk_close_id(own);
   if (H5Tis_variable_str(type) <= 0) {
     H5Tset_size(type, H5Tget_size(type) + 1);
     H5Tset_strpad(type, H5T_STR_NULLTERM);
