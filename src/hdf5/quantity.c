@@ -33,8 +33,9 @@ bool topk_has_same_units(hid_t dataset, const topk_quantity *quantity, topk_mess
   for (int i = TOPK_UNITS; i <= TOPK_CALENDAR; i++) {
     const char *name = topk_quantity_attribute_name(i), *expected = quantity->attributes[i].text;
     const topk_message own = topk_attribute_text(dataset, name);
-    if (i == TOPK_UNITS ? strcmp(own.text, expected) != 0
-                        : strcasecmp(usual_calendar_name(own.text), usual_calendar_name(expected)))
+    if (i == TOPK_UNITS
+            ? strcmp(own.text, expected) != 0
+            : strcasecmp(usual_calendar_name(own.text), usual_calendar_name(expected)) != 0)
       return TOPK_COMPLAIN(difference, "the %s '%s', not '%s'", name, own.text, expected);
   }
   return true;

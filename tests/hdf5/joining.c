@@ -46,7 +46,7 @@ static void more_files_than_descriptors(void) {
     else
       CHECK(append(&in, name.text, -1, &error), "%s", error.text);
   }
-  CHECK(in.count == FILES * COLUMNS && in.about->segment_count == 1 &&
+  CHECK(in.count == (int64_t)FILES * COLUMNS && in.about->segment_count == 1 &&
             topk_dataset_files(in.dataset)->count == FILES,
         "%lld elements", (long long)in.count);
   reopen_reader(&in);

@@ -114,6 +114,11 @@ static void test_dates_and_places(const job_ranks *ranks) {
             "");
   expect_days("time", 2, (int[]){3, 4});
   expect_reals("at_lat", "f32", "0 -7.5 nan 0 -7.5 nan");
+  expect_printed_by(
+      ranks,
+      "--resume --axis 1,2 --rows 3:5 -k 3 --ragged --outputs coordinates --show 1 " YEARS INPUT
+      " " OUTPUT,
+      "at_lat     at_member;3 |  -7.5             0;|nan           nan;");
   expect_reals("at_member", "int64", "0 0 nan 0 0 nan");
   run_years(ranks, "--force --axis day", EXIT_REFUSED, "'day'|time, lat, member");
   run_years(ranks, "--force --axis time,member", EXIT_REFUSED, "--axis|adjacent|time, lat, member");

@@ -13,7 +13,9 @@ OUTPUT = "out.nc"
 
 
 def run(*words):
-    done = subprocess.run(words, capture_output=True, text=True, errors="replace", check=False)
+    done = subprocess.run(
+        words, capture_output=True, text=True, errors="replace", check=False
+    )
     assert done.returncode == 0, f"{words}: {done.stdout}{done.stderr}"
     return done.stderr
 
@@ -24,7 +26,9 @@ def topk(options, *inputs):
 
 
 def field(*shape):
-    return np.random.default_rng(1).permutation(np.prod(shape)).reshape(shape).astype("f4")
+    return (
+        np.random.default_rng(1).permutation(np.prod(shape)).reshape(shape).astype("f4")
+    )
 
 
 def write_years(calendar="standard"):
@@ -41,9 +45,15 @@ def write_years(calendar="standard"):
             file.createVariable("time_bnds", "f8", ("time", "bnds"))[:] = 0
             file.createVariable("lat", "f4", "lat")[:] = [-10.1, 0, 10.1]
             file["lat"].units = "degrees_north"
-            file.createVariable("lon", str, "lon")[:] = np.array(["a", "é", "c", "d"], object)
-            tas = file.createVariable("tas", "i2", ("time", "lat", "lon"), zlib=True, fill_value=-9)
-            tas.setncatts({"scale_factor": 0.5**year, "add_offset": -1000.0, "units": "K"})
+            file.createVariable("lon", str, "lon")[:] = np.array(
+                ["a", "é", "c", "d"], object
+            )
+            tas = file.createVariable(
+                "tas", "i2", ("time", "lat", "lon"), zlib=True, fill_value=-9
+            )
+            tas.setncatts(
+                {"scale_factor": 0.5**year, "add_offset": -1000.0, "units": "K"}
+            )
             days = np.ma.array(field(15, 3, 4)[5 * year : 5 * year + 5])
             days[:, 1, 2] = np.ma.masked
             tas[:] = days
@@ -66,7 +76,9 @@ class Inputs(unittest.TestCase):
             file.createVariable("bytes", "i1", "depth")[:] = [-100, 5, 7]
             file.createVariable("depth", "f4", ("time", "depth"))[:2] = field(2, 3)
             file.createVariable("own", "f4", ("time", "depth"), fill_value=-1)[:2] = 4
-            file.createVariable("no_fill", "f4", ("time", "depth"), fill_value=False)[0] = 3
+            file.createVariable("no_fill", "f4", ("time", "depth"), fill_value=False)[
+                0
+            ] = 3
             file.createGroup("g").createVariable("long", "f4", "time")[:4] = 1
         with netCDF4.Dataset("in.nc") as file:
             for name, variable in file.variables.items():
@@ -75,9 +87,15 @@ class Inputs(unittest.TestCase):
     def test_lzf_and_array_types_as_h5py_writes_them(self):
         x = field(40, 50) // 100
         with h5py.File("in.nc", "w") as file:
-            file.create_dataset("lzf", data=x, compression="lzf", shuffle=True, fletcher32=True)
-            file.create_dataset("mixed", data=x.astype("i4"), compression="lzf", scaleoffset=0)
-            file.create_dataset("arrays", (40,), ("f4", (50,)), compression="lzf")[...] = x
+            file.create_dataset(
+                "lzf", data=x, compression="lzf", shuffle=True, fletcher32=True
+            )
+            file.create_dataset(
+                "mixed", data=x.astype("i4"), compression="lzf", scaleoffset=0
+            )
+            file.create_dataset("arrays", (40,), ("f4", (50,)), compression="lzf")[
+                ...
+            ] = x
         for name in "lzf", "mixed", "arrays":
             self.assert_reads_as(name, x)
 
@@ -89,7 +107,9 @@ class Results(unittest.TestCase):
             topk("--axis time -k 2 --ragged --outputs values,coordinates", *paths)
             top = xr.load_dataset(OUTPUT).isel(k=0)
             xr.testing.assert_equal(top["values"], tas.max("time"))
-            self.assertEqual((top["values"].units, top.lat.units), ("K", "degrees_north"))
+            self.assertEqual(
+                (top["values"].units, top.lat.units), ("K", "degrees_north")
+            )
             sea = {"lat": [0, 2]}
             xr.testing.assert_equal(top.at_time[sea], tas[sea].idxmax("time"))
             self.assertTrue(calendar == "noleap" or top.at_time[1, 2].isnull())
@@ -101,7 +121,9 @@ class Results(unittest.TestCase):
 
     def test_netcdf_and_nco_amend_a_result(self):
         paths, tas = write_years()
-        options = "--axis time --ragged --outputs indices,values,count,entropy,coordinates"
+        options = (
+            "--axis time --ragged --outputs indices,values,count,entropy,coordinates"
+        )
         topk(options, *paths)
         with netCDF4.Dataset(OUTPUT, "a") as file:
             file.title = "Hottest days"
@@ -119,11 +141,17 @@ class Results(unittest.TestCase):
         self.assertEqual(Path(OUTPUT).read_bytes(), amended)
 
     def test_odd_names_of_dimensions(self):
-        for name, shown in (b"h\xf6he", "höhe"), (b"x" * 300, "x" * 255), (b"a\tb ", "dim_0"):
+        for name, shown in (
+            (b"h\xf6he", "höhe"),
+            (b"x" * 300, "x" * 255),
+            (b"a\tb ", "dim_0"),
+        ):
             with h5py.File("in.nc", "w") as file:
                 file["logits"] = field(2, 3)
                 for dimension, suffix in enumerate((b"", b"2")):
-                    scale = file.create_dataset(name + suffix, data=np.arange(2.0 + dimension))
+                    scale = file.create_dataset(
+                        name + suffix, data=np.arange(2.0 + dimension)
+                    )
                     scale.make_scale()
                     scale.attrs["units"] = np.bytes_(b"\xb5m")
                     file["logits"].dims[dimension].attach_scale(scale)
@@ -131,7 +159,9 @@ class Results(unittest.TestCase):
             run("ncks", "-O", OUTPUT, "copy.nc")
             for path in OUTPUT, "copy.nc":
                 top = xr.load_dataset(path)
-                self.assertEqual((top.indices.dims, top[shown].units), ((shown, "k"), "µm"))
+                self.assertEqual(
+                    (top.indices.dims, top[shown].units), ((shown, "k"), "µm")
+                )
                 (at,) = (top[output] for output in top.data_vars if output != "indices")
                 np.testing.assert_array_equal(at, top.indices)
 

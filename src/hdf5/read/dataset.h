@@ -3,7 +3,7 @@
 #define TOPK_HDF5_DATASET_H
 
 #include "cache.h"
-#include "input.h"
+#include "description.h"
 #include "sources.h"
 
 struct topk_dataset {

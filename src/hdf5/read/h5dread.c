@@ -76,7 +76,8 @@ static bool read_arrays(topk_storage *storage, topk_box box, topk_destination to
   enum { BUFFER_BYTES = 256 << 10 };
   const int all = storage->dimensions, own = all - storage->array_dimensions;
   const int size = storage->element_size;
-  int64_t shape[TOPK_MAX_DIMENSIONS], first[TOPK_MAX_DIMENSIONS], strides[TOPK_MAX_DIMENSIONS];
+  int64_t shape[TOPK_MAX_DIMENSIONS] = {0}, first[TOPK_MAX_DIMENSIONS] = {0};
+  int64_t strides[TOPK_MAX_DIMENSIONS] = {0};
   for (int d = 0; d < all; d++) {
     shape[d] = d < own ? box.count[d] : storage->shape[d];
     first[d] = d < own ? 0 : box.start[d];

@@ -1,4 +1,6 @@
 /* The opening half of input.h. */
+#include "input.h"
+
 #include "buffers.h"
 #include "dataset.h"
 #include "elements.h"
@@ -285,9 +287,9 @@ bool topk_dataset_append(topk_dataset *dataset, const topk_file *file, const cha
                             " is %s, but must be %s to match that file's logits",
                             topk_describe_shape(source->dimensions, source->shape).text,
                             topk_describe_shape(dimensions, box.count).text);
-  hsize_t shape[TOPK_MAX_DIMENSIONS];
+  hsize_t shape[TOPK_MAX_DIMENSIONS] = {0};
   topk_to_sizes(dimensions, storage->shape, shape);
-  shape[0] = (hsize_t)(box.start[0] + box.count[0]);
+  shape[0] += (hsize_t)box.count[0];
   return topk_storage_set_shape(storage, dimensions, shape, error) &&
          topk_sources_map(storage, source, &box, error) && describe(dataset, error);
 }

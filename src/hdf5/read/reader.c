@@ -4,6 +4,7 @@
 #include "boxes.h"
 #include "dataset.h"
 #include "hdf5/text.h"
+#include "input.h"
 #include "pread.h"
 
 struct topk_reader {
@@ -162,7 +163,7 @@ static bool decode_integers(const topk_dataset *dataset, const topk_overlap *ove
     } else {
       const double value = topk_decoded_value(encoding, bits);
       if (!isfinite(value) || value != floor(value)) {
-        int64_t point[TOPK_MAX_DIMENSIONS];
+        int64_t point[TOPK_MAX_DIMENSIONS] = {0};
         topk_point_in(dataset->description.dimensions, &overlap->box, at, point);
         return TOPK_COMPLAIN(error,
                              "%s is %.9g, but targets must be whole numbers; a negative one is "
