@@ -27,5 +27,6 @@ tests_job_job_test_SOURCES = \
   tests/job/results.c \
   tests/job/scenario.c tests/job/scenario.h \
   tests/job/science.c \
-  tests/job/verdict.c
+  tests/job/verdict.c \
+  tests/yield.c
 endif
