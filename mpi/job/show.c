@@ -37,8 +37,12 @@ static void print_element(const show_table *table, int field, show_element eleme
   if (!topk_field_is_integer(&table->layout, field))
     printf("  %*.*g", width, is_at && table->layout.element_sizes[field] == 8 ? 11 : 6,
            element.real);
-  else if (is_at && element.integer == topk_integer_fill(TOPK_COORDINATE_INT64))
+  else if (is_at && table->layout.is_ragged &&
+           element.integer ==
+               topk_integer_fill(table->layout.dimensions[field - TOPK_FIRST_AT].type))
     printf("  %*s", width, "nan");
+  else if (topk_field_is_unsigned(&table->layout, field))
+    printf("  %*" PRIu64, width, (uint64_t)element.integer);
   else
     printf("  %*" PRId64, width, element.integer);
 }

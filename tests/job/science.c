@@ -187,6 +187,15 @@ static void test_names_of_dimensions(const job_ranks *ranks) {
   expect_name(ranks, place.text, kept.text, at.text);
 }
 
+static void test_unsigned_coordinate(const job_ranks *ranks) {
+  const hid_t file = new_file(INPUT);
+  as_scale(PUT(file, "id", H5T_NATIVE_UINT64, SHAPE(2), .data = (uint64_t[]){7, UINT64_MAX}));
+  ATTACH(PUT(file, SHAPE(2), .data = ramp()), "/id");
+  SURE(H5Fclose(file));
+  expect_printed(ranks, "--force --ragged -k 3 --outputs coordinates --show 1",
+                 " 18446744073709551615;| 7;| nan;");
+}
+
 static void test_labels(const job_ranks *ranks) {
   hid_t file = new_file(INPUT);
   PUT(file, "scores", SHAPE(3, 2), .data = ramp());
@@ -227,5 +236,6 @@ void test_science(const job_ranks *ranks) {
   test_coordinates_that_differ(ranks);
   test_resuming_and_replacing(ranks);
   test_names_of_dimensions(ranks);
+  test_unsigned_coordinate(ranks);
   test_labels(ranks);
 }

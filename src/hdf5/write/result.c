@@ -259,7 +259,9 @@ static bool read_box(hid_t dataset, const topk_result_layout *layout, int field,
     count[d] = (hsize_t)box->count[kept[d]];
   }
   const hid_t in_memory = H5Screate_simple(dimensions, count, NULL);
-  const hid_t type = topk_field_is_integer(layout, field) ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE;
+  const hid_t type = topk_field_is_unsigned(layout, field)  ? H5T_NATIVE_UINT64
+                     : topk_field_is_integer(layout, field) ? H5T_NATIVE_INT64
+                                                            : H5T_NATIVE_DOUBLE;
   const bool ok = fits &&
                   (dimensions == 0 ||
                    H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&

@@ -49,8 +49,8 @@ bool topk_result_inspect(const char *path, const topk_inodes *inputs,
                          const topk_result_layout *layout, topk_result_facts *facts,
                          topk_message *error);
 
-/* Reads a box of an output as int64_t or double, however the file stores it by now. The box has
- * every dimension of the layout. Leaves only the cause in `error`. */
+/* Reads a box of an output as 64-bit integers or doubles, however the file stores it by now. The
+ * box has every dimension of the layout. Leaves only the cause in `error`. */
 bool topk_result_read(const char *path, const topk_result_layout *layout, int field,
                       const topk_box *box, void *to, topk_message *error);
 

@@ -70,6 +70,11 @@ bool topk_field_is_integer(const topk_result_layout *layout, int field) {
              : layout->dimensions[field - TOPK_FIRST_AT].type <= TOPK_COORDINATE_UINT64;
 }
 
+bool topk_field_is_unsigned(const topk_result_layout *layout, int field) {
+  return field >= TOPK_FIRST_AT &&
+         layout->dimensions[field - TOPK_FIRST_AT].type == TOPK_COORDINATE_UINT64;
+}
+
 int topk_dimensions_of(const topk_result_layout *layout, int field, int *kept) {
   int dimensions = 0;
   for (int d = 0; d < layout->dimension_count; d++)

@@ -45,6 +45,7 @@ topk_name topk_field_name(const topk_result_layout *layout, int field);
 topk_name topk_dimension_name(const topk_result_layout *layout, int dimension);
 
 bool topk_field_is_integer(const topk_result_layout *layout, int field);
+bool topk_field_is_unsigned(const topk_result_layout *layout, int field); /* in 64 bits */
 
 /* The layout's dimensions that a field has. Returns how many. */
 int topk_dimensions_of(const topk_result_layout *layout, int field, int *kept);
