@@ -106,6 +106,7 @@ static void try_time_steps(const hsize_t *shape, bool is_filtered, int64_t most_
     CHECK(advised <= (is_filtered ? 5 * chunk_mib / 2 : 1), "%" PRId64 "M advised", advised);
   }
   problem_close(&problem);
+  options_free(&problem.options);
 }
 
 static void try_thin_chunks(void) {
@@ -119,6 +120,7 @@ static void try_thin_chunks(void) {
   CHECK(topk_max(plan.collected_cells, plan.batch_cells) == plan.selection_grid.cells,
         "results are written %" PRId64 " cells at a time", plan.collected_cells);
   problem_close(&problem);
+  options_free(&problem.options);
 }
 
 void test_plans(void) {
