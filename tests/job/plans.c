@@ -3,6 +3,7 @@
 
 #include "cpu/plan.h"
 #include "harness.h"
+#include "job/inputs.h"
 #include "job/plan.h"
 
 /* Each piece of a row sorts and merges k entries, so it must have many times k columns. Along an
@@ -42,6 +43,7 @@ static void try_shape(hsize_t columns, hsize_t inner, int most_k) {
           "%s", error.text);
     check_plan(&problem, context);
     problem_close(&problem);
+    options_free(&options);
   }
   topk_destroy(context);
   remove(INPUT);
@@ -104,6 +106,7 @@ static void try_time_steps(const hsize_t *shape, bool is_filtered, int64_t most_
     CHECK(advised <= (is_filtered ? 5 * chunk_mib / 2 : 1), "%" PRId64 "M advised", advised);
   }
   problem_close(&problem);
+  options_free(&problem.options);
 }
 
 static void try_thin_chunks(void) {
@@ -117,6 +120,7 @@ static void try_thin_chunks(void) {
   CHECK(topk_max(plan.collected_cells, plan.batch_cells) == plan.selection_grid.cells,
         "results are written %" PRId64 " cells at a time", plan.collected_cells);
   problem_close(&problem);
+  options_free(&problem.options);
 }
 
 void test_plans(void) {

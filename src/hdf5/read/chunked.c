@@ -11,6 +11,8 @@ enum {
   MOST_ADDRESSES = 1 << 20,
   MOST_COUNTED_AT_ONCE = 1 << 20,
   SAMPLED_CHUNKS = 1024,
+  /* So many are quicker to look up at once than it is to open the file again. */
+  FEW_CHUNKS = 32,
   /* Up to this size, HDF5 reads an unfiltered chunk whole sooner than it reads parts of it. */
   SMALL_CHUNK_BYTES = 1 << 20
 };
@@ -38,10 +40,13 @@ static bool inspect_filters(topk_storage *storage, hid_t creation, topk_message 
     storage->reads_raw_chunks &= topk_can_undo(id);
     if (H5Zfilter_avail(id) > 0)
       continue;
-    topk_message_set(error,
-                     "%s needs HDF5 filter %d (%s), which is missing or does not load: install its "
-                     "plug-in, and name the plug-in's folder in HDF5_PLUGIN_PATH",
-                     storage->name, id, name[0] ? name : "unnamed");
+    topk_message_set(error, "%s needs HDF5 filter %d (%s), which is missing or does not load: %s",
+                     storage->name, id, name[0] ? name : "unnamed",
+                     id == TOPK_FILTER_LZF
+                         ? "install liblzf, and configure and build topk again"
+                         : "pip install hdf5plugin, which has the usual ones, and set "
+                           "HDF5_PLUGIN_PATH to the folder that python3 -c 'import hdf5plugin; "
+                           "print(hdf5plugin.PLUGIN_PATH)' prints");
     free(storage->missing_filter);
     storage->missing_filter = strdup(error->text);
     if (!storage->missing_filter)
@@ -142,7 +147,7 @@ static int note_address(const hsize_t *start, unsigned skipped, haddr_t address,
   (void)skipped;
   topk_storage *storage = state;
   int64_t number = 0;
-  for (int d = 0; d < storage->dimensions; d++) {
+  for (int d = 0; d < storage->dimensions - storage->array_dimensions; d++) {
     const int64_t chunk = storage->chunk[d];
     if (start[d] >= (hsize_t)storage->shape[d] || (int64_t)start[d] % chunk != 0)
       return H5_ITER_ERROR;
@@ -159,13 +164,11 @@ static bool list_addresses(topk_storage *storage, int64_t chunks) {
 }
 #else
 /* HDF5 walks its index from the start for each address, which pays only while a step costs less
- * than reading 64 bytes. Readers ask for what they need, but a few are quicker to list now than it
- * is to open the file again. */
+ * than reading 64 bytes. Readers ask for what they need. */
 static bool list_addresses(topk_storage *storage, int64_t chunks) {
-  enum { FEW = 32 };
   if (chunks > topk_chunk_bytes(storage) / 64)
     return false;
-  for (int64_t i = 0; chunks <= FEW && i < chunks; i++) {
+  for (int64_t i = 0; chunks <= FEW_CHUNKS && i < chunks; i++) {
     int64_t start[TOPK_MAX_DIMENSIONS];
     find_chunk_start(storage, i, start);
     storage->addresses[i] = topk_look_up_address(storage, start);
@@ -174,11 +177,26 @@ static bool list_addresses(topk_storage *storage, int64_t chunks) {
 }
 #endif
 
+static bool list_extents(topk_storage *storage, int64_t chunks, topk_message *error) {
+  storage->extents = calloc((size_t)chunks, sizeof *storage->extents);
+  if (!storage->extents)
+    return topk_lacks_memory(storage, error);
+  for (int64_t i = 0; i < chunks; i++) {
+    int64_t start[TOPK_MAX_DIMENSIONS];
+    find_chunk_start(storage, i, start);
+    storage->extents[i] = topk_look_up_extent(storage, start);
+  }
+  return topk_storage_use_pread(storage, storage->data_path, error);
+}
+
 /* Unfiltered chunks whose addresses are known can be read with no lock and no cache. */
 static bool locate_chunks(topk_storage *storage, int64_t *addresses, topk_message *error) {
   const int64_t chunks = topk_chunk_count(storage->dimensions, storage->shape, storage->chunk);
-  if (!storage->reads_raw_chunks || storage->filters.count > 0 ||
-      *addresses + chunks > MOST_ADDRESSES || !can_locate_chunks(storage))
+  if (!storage->reads_raw_chunks || !can_locate_chunks(storage))
+    return true;
+  if (storage->filters.count > 0)
+    return chunks > FEW_CHUNKS || list_extents(storage, chunks, error);
+  if (*addresses + chunks > MOST_ADDRESSES)
     return true;
   storage->addresses = calloc((size_t)chunks, sizeof *storage->addresses);
   if (!storage->addresses)
@@ -195,7 +213,9 @@ static bool locate_chunks(topk_storage *storage, int64_t *addresses, topk_messag
 bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *addresses,
                           topk_message *warning, topk_message *error) {
   hsize_t chunk[TOPK_MAX_DIMENSIONS];
-  if (H5Pget_chunk(creation, TOPK_MAX_DIMENSIONS, chunk) != storage->dimensions)
+  topk_to_sizes(storage->dimensions, storage->shape, chunk);
+  if (H5Pget_chunk(creation, TOPK_MAX_DIMENSIONS, chunk) !=
+      storage->dimensions - storage->array_dimensions)
     return TOPK_COMPLAIN_OF(error, storage->name, " is damaged: its chunks do not match its shape");
   for (int d = 0; d < storage->dimensions; d++)
     storage->chunk[d] = (int64_t)chunk[d];

@@ -21,6 +21,13 @@ typedef enum topk_layout {
 /* In place of a chunk's address. A chunk with none is left to H5Dread. */
 enum { TOPK_NO_ADDRESS = -1, TOPK_WRONG_SIZE = -2 };
 
+/* Where a filtered chunk lies. It has no bytes if it is unwritten. */
+typedef struct topk_extent {
+  int64_t address;
+  int64_t bytes;
+  uint32_t skipped; /* as in topk_raw_chunk */
+} topk_extent;
+
 typedef struct topk_storage {
   char *file_path;
   char *path;
@@ -31,10 +38,11 @@ typedef struct topk_storage {
 
   int dimensions;
   int64_t shape[TOPK_MAX_DIMENSIONS];
-  hid_t memory_type; /* of the elements that reading gives */
-  int element_size;  /* of that type */
-  bool is_converted; /* those are not the file's own bits */
-  bool has_gaps;     /* some elements were never written */
+  int array_dimensions; /* the last so many are those of an array type */
+  hid_t memory_type;    /* of the elements that reading gives */
+  int element_size;     /* of that type */
+  bool is_converted;    /* those are not the file's own bits */
+  bool has_gaps;        /* some elements were never written */
   topk_layout layout;
 
   /* The file with the elements, which may lie behind an external link. */
@@ -51,6 +59,7 @@ typedef struct topk_storage {
   bool has_unfiltered_edges;
   char *missing_filter;       /* the message for an optional one, which some chunk may need */
   _Atomic int64_t *addresses; /* of unfiltered chunks, or NULL; each is 0 until it is looked up */
+  topk_extent *extents;       /* of filtered chunks if they are few, or NULL */
 
   topk_mapping *mappings; /* a later one overwrites an earlier one */
   int64_t mapping_count;
@@ -63,6 +72,8 @@ typedef struct topk_storage {
 /* Opens a dataset and reads its shape. Free it even on failure. Its sources are not its own. */
 bool topk_storage_open(topk_storage **storage, const topk_file *file, const char *path,
                        topk_message *error);
+/* Makes a dataset of mappings, which is in no file but has the name and type of `like`. */
+bool topk_storage_create(topk_storage **storage, const topk_storage *like, topk_message *error);
 void topk_storage_free(topk_storage *storage);
 
 /* Makes `id` valid until another dataset is opened or reopened, or the lock is let go. */
