@@ -116,8 +116,8 @@ static void merge_selections(const void *task, int worker, int64_t begin, int64_
 }
 
 static topk_status merge(topk_context *context, const topk_merge_task *task) {
-  topk_share_work(workers_for_records(context, &task->query, task->selections), task->selections,
-                  merge_selections, task);
+  topk_divide_work(workers_for_records(context, &task->query, task->selections), task->selections,
+                   merge_selections, task);
   return TOPK_OK;
 }
 
@@ -135,8 +135,8 @@ static void finish_selections(const void *argument, int worker, int64_t begin, i
 
 static topk_status finish(topk_context *context, const topk_task *task, const void *records) {
   const int64_t selections = task->rows * task->inner;
-  topk_share_work(workers_for_records(context, &task->query, selections), selections,
-                  finish_selections, &(finishing){task, records});
+  topk_divide_work(workers_for_records(context, &task->query, selections), selections,
+                   finish_selections, &(finishing){task, records});
   return TOPK_OK;
 }
 

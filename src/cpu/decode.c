@@ -33,7 +33,28 @@ static topk_status decode_by_table(topk_context *context, const topk_encoding *e
   return TOPK_OK;
 }
 
-/* For f32 and f64 with the other byte order, or with one fill value, as most of netCDF has. */
+/* Most of netCDF is f32 with a fill value and no more. Returns how many elements it has decoded. */
+static int64_t mask_fill_value(const topk_encoding *encoding, int64_t count, const float *stored,
+                               float *decoded) {
+  typedef float floats __attribute__((vector_size(16)));
+  typedef int32_t words __attribute__((vector_size(16)));
+  const float fill = (float)encoding->missing[0];
+  if (encoding->swaps_bytes || !encoding->is_masked || encoding->valid_min > -(double)INFINITY ||
+      encoding->valid_max < (double)INFINITY || islessgreater((double)fill, encoding->missing[0]))
+    return 0;
+  const words masked = (words)((float)encoding->masked_value - (floats){0});
+  const words masks_nans = (words){0} - (isnan(fill) != 0);
+  for (int64_t at = 0; at + 4 <= count; at += 4) {
+    floats x;
+    memcpy(&x, stored + at, sizeof x);
+    const words is_missing = (x == fill) | (masks_nans & ~(x <= INFINITY));
+    const words result = (is_missing & masked) | (~is_missing & (words)x);
+    memcpy(decoded + at, &result, sizeof result);
+  }
+  return count - count % 4;
+}
+
+/* For f32 and f64 with the other byte order, or with one fill value. */
 static inline void decode_floats(topk_type type, const topk_encoding *encoding, int64_t count,
                                  const void *stored, void *decoded) {
   const topk_encoding known = {.kind = TOPK_KIND_IEEE,
@@ -46,7 +67,8 @@ static inline void decode_floats(topk_type type, const topk_encoding *encoding, 
                                .valid_min = encoding->valid_min,
                                .valid_max = encoding->valid_max,
                                .masked_value = encoding->masked_value};
-  for (int64_t at = 0; at < count; at++)
+  for (int64_t at = type == TOPK_F32 ? mask_fill_value(encoding, count, stored, decoded) : 0;
+       at < count; at++)
     topk_decode_element(&known, stored, decoded, at);
 }
 

@@ -3,9 +3,9 @@
 
 #include "plan.h"
 
-/* Copies columns begin to end of `count` selections to the desk's lines, and their column_ids, if
- * any, to its indices. Skipped columns are left out. Returns how many remain. */
+/* Copies columns begin to end of `count` selections to the workspace's lines, and their column_ids,
+ * if any, to its indices. Skipped columns are left out. Returns how many remain. */
 int64_t topk_gather(const topk_task *task, int64_t first, int64_t count, int64_t begin, int64_t end,
-                    const topk_desk *desk);
+                    const topk_workspace *workspace);
 
 #endif

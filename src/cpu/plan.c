@@ -47,36 +47,41 @@ static void choose_method(const topk_context *context, topk_plan *plan) {
   }
 }
 
-topk_desk topk_lay_out_desk(const topk_plan *plan, void *memory) {
+topk_workspace topk_lay_out_workspace(const topk_plan *plan, void *memory) {
   const topk_task *task = plan->task;
   const int64_t record_size = topk_record_size(&task->query);
-  topk_desk desk = {0};
-  desk.records = topk_carve(memory, &desk.bytes, plan->group * record_size);
+  topk_workspace workspace = {0};
+  workspace.records = topk_carve(memory, &workspace.bytes, plan->group * record_size);
   if (plan->method < TOPK_METHOD_ROWS)
-    return desk;
+    return workspace;
   if (plan->piece_columns < task->columns) {
-    desk.piece_record = topk_carve(memory, &desk.bytes, record_size);
-    desk.merged_record = topk_carve(memory, &desk.bytes, record_size);
+    workspace.piece_record = topk_carve(memory, &workspace.bytes, record_size);
+    workspace.merged_record = topk_carve(memory, &workspace.bytes, record_size);
   }
-  desk.targets = topk_carve(memory, &desk.bytes, plan->group * (int64_t)sizeof(topk_target));
+  workspace.targets =
+      topk_carve(memory, &workspace.bytes, plan->group * (int64_t)sizeof(topk_target));
   if (plan->method == TOPK_METHOD_GATHERED_ROWS) {
     /* An odd number of cache lines keeps the lines from evicting each other. */
     const int64_t bytes = plan->piece_columns * topk_type_size(task->query.type);
-    desk.gathered_pitch = (topk_ceil_div(bytes, TOPK_CACHE_LINE) | 1) * TOPK_CACHE_LINE;
-    desk.gathered = topk_carve(memory, &desk.bytes, plan->group * desk.gathered_pitch);
+    workspace.gathered_pitch = (topk_ceil_div(bytes, TOPK_CACHE_LINE) | 1) * TOPK_CACHE_LINE;
+    workspace.gathered =
+        topk_carve(memory, &workspace.bytes, plan->group * workspace.gathered_pitch);
     if (task->column_ids)
-      desk.indices = topk_carve(memory, &desk.bytes, plan->piece_columns * 8);
+      workspace.indices = topk_carve(memory, &workspace.bytes, plan->piece_columns * 8);
   }
-  desk.kernel_scratch = topk_carve(
-      memory, &desk.bytes, plan->kernels->span_scratch_bytes(plan->piece_columns, task->query.k));
-  return desk;
+  workspace.kernel_scratch =
+      topk_carve(memory, &workspace.bytes,
+                 plan->kernels->span_scratch_bytes(plan->piece_columns, task->query.k));
+  return workspace;
 }
 
-/* Shrinks the pieces, then the groups, then the team, until the desks fit or none can shrink. */
-static void fit_desks(topk_plan *plan, int64_t memory) {
+/* Shrinks the pieces, then the groups, then the team, until the workspaces fit or none can shrink.
+ */
+static void fit_workspaces(topk_plan *plan, int64_t memory) {
   const int64_t shortest =
       topk_max(MIN_PIECE_COLUMNS, TOPK_PIECE_COLUMNS_PER_K * plan->task->query.k);
-  for (int64_t bytes; (bytes = topk_lay_out_desk(plan, NULL).bytes) > memory / plan->workers;) {
+  for (int64_t bytes;
+       (bytes = topk_lay_out_workspace(plan, NULL).bytes) > memory / plan->workers;) {
     if (plan->piece_columns >= 2 * shortest) {
       plan->piece_columns /= 2;
     } else if (plan->method == TOPK_METHOD_GATHERED_ROWS && plan->group > 1) {
@@ -113,7 +118,7 @@ topk_plan topk_plan_selection(const topk_context *context, const topk_task *task
   choose_method(context, &plan);
   if (plan.method >= TOPK_METHOD_ROWS)
     plan.piece_columns = topk_min(topk_max(plan.piece_columns, entries_work), task->columns);
-  fit_desks(&plan, context->memory_limit / 4);
+  fit_workspaces(&plan, context->memory_limit / 4);
   plan.groups = topk_ceil_div(selections, plan.group);
   if (plan.method >= TOPK_METHOD_ROWS && plan.workers > 1)
     cut_segments(&plan, context->memory_limit / 4);

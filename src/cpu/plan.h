@@ -32,7 +32,7 @@ typedef struct topk_plan {
 } topk_plan;
 
 /* One worker's scratch memory. */
-typedef struct topk_desk {
+typedef struct topk_workspace {
   void *records; /* one for each selection of a group */
   topk_summary *piece_record;
   topk_summary *merged_record;
@@ -42,11 +42,11 @@ typedef struct topk_desk {
   int64_t *indices;
   void *kernel_scratch;
   int64_t bytes;
-} topk_desk;
+} topk_workspace;
 
 topk_plan topk_plan_selection(const topk_context *context, const topk_task *task);
 
-/* Lays a desk out in the memory, or only measures it if that is NULL. */
-topk_desk topk_lay_out_desk(const topk_plan *plan, void *memory);
+/* Lays a workspace out in the memory, or only measures it if that is NULL. */
+topk_workspace topk_lay_out_workspace(const topk_plan *plan, void *memory);
 
 #endif

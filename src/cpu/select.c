@@ -7,8 +7,8 @@
 
 typedef struct selecting {
   topk_plan plan;
-  char *desks;
-  int64_t desk_bytes;
+  char *workspaces;
+  int64_t workspace_bytes;
   void *segment_records; /* [segments][selections], if there are several segments */
 } selecting;
 
@@ -27,14 +27,15 @@ static topk_span span_for(const topk_task *task, int64_t selection, topk_span sp
   return span;
 }
 
-static void select_segment(const topk_plan *plan, const topk_desk *desk, int64_t first,
+static void select_segment(const topk_plan *plan, const topk_workspace *workspace, int64_t first,
                            int64_t count, int64_t segment, void *records) {
   const topk_task *task = plan->task;
   const topk_query *query = &task->query;
   const bool gathers = plan->method == TOPK_METHOD_GATHERED_ROWS;
   int64_t longest = 0;
   for (int64_t i = 0; i < count; i++) {
-    desk->targets[i] = topk_find_target(task, (first + i) / task->inner, (first + i) % task->inner);
+    workspace->targets[i] =
+        topk_find_target(task, (first + i) / task->inner, (first + i) % task->inner);
     *topk_record(query, records, i) = (topk_summary){0};
     longest = topk_max(longest, topk_columns_within(task, first + i));
   }
@@ -42,27 +43,28 @@ static void select_segment(const topk_plan *plan, const topk_desk *desk, int64_t
   for (int64_t begin = segment * plan->segment_columns; begin < last;
        begin += plan->piece_columns) {
     const int64_t end = topk_min(begin + plan->piece_columns, last);
-    topk_span piece = {.columns = gathers ? topk_gather(task, first, count, begin, end, desk)
+    topk_span piece = {.columns = gathers ? topk_gather(task, first, count, begin, end, workspace)
                                           : end - begin,
                        .first_index = task->first_column + begin,
-                       .indices = desk->indices};
+                       .indices = workspace->indices};
     for (int64_t i = 0; i < count; i++) {
       topk_summary *record = topk_record(query, records, i);
-      piece.data = gathers ? desk->gathered + i * desk->gathered_pitch
+      piece.data = gathers ? workspace->gathered + i * workspace->gathered_pitch
                            : (const char *)task->data + (topk_origin(task, first, 0) + begin) *
                                                             topk_type_size(query->type);
-      const topk_span span = span_for(task, first + i, piece, desk->targets[i]);
+      const topk_span span = span_for(task, first + i, piece, workspace->targets[i]);
       if (span.columns == 0)
         continue;
       const bool merges = record->count > 0;
-      plan->kernels->select_span(query, &span, desk->kernel_scratch,
-                                 merges ? desk->piece_record : record);
+      plan->kernels->select_span(query, &span, workspace->kernel_scratch,
+                                 merges ? workspace->piece_record : record);
       if (merges)
-        topk_merge_records_into(query, 1, record, desk->piece_record, desk->merged_record);
+        topk_merge_records_into(query, 1, record, workspace->piece_record,
+                                workspace->merged_record);
     }
   }
   for (int64_t i = 0; i < count; i++)
-    topk_note_options(topk_record(query, records, i), task, first + i, &desk->targets[i]);
+    topk_note_options(topk_record(query, records, i), task, first + i, &workspace->targets[i]);
 }
 
 static topk_summary *segment_record(const selecting *call, int64_t segment, int64_t selection) {
@@ -75,18 +77,19 @@ static void select_items(const void *argument, int worker, int64_t begin, int64_
   const selecting *call = argument;
   const topk_plan *plan = &call->plan;
   const topk_task *task = plan->task;
-  const topk_desk desk = topk_lay_out_desk(plan, call->desks + worker * call->desk_bytes);
+  const topk_workspace workspace =
+      topk_lay_out_workspace(plan, call->workspaces + worker * call->workspace_bytes);
   for (int64_t item = begin; item < end; item++) {
     const int64_t segment = item % plan->segments;
     const int64_t first = item / plan->segments * plan->group;
     const int64_t count = topk_min(plan->group, task->rows * task->inner - first);
-    void *records = plan->segments > 1 ? segment_record(call, segment, first) : desk.records;
+    void *records = plan->segments > 1 ? segment_record(call, segment, first) : workspace.records;
     if (plan->method == TOPK_METHOD_REFERENCE)
       topk_reference_record(task, first, records);
     else if (plan->method == TOPK_METHOD_LANES)
       plan->kernels->select_lanes(task, first, count, records);
     else
-      select_segment(plan, &desk, first, count, segment, records);
+      select_segment(plan, &workspace, first, count, segment, records);
     if (plan->segments == 1)
       topk_put_records(task, first, count, records);
   }
@@ -94,27 +97,27 @@ static void select_items(const void *argument, int worker, int64_t begin, int64_
 
 static void join_segments(const selecting *call) {
   const topk_task *task = call->plan.task;
-  const topk_desk desk = topk_lay_out_desk(&call->plan, call->desks);
+  const topk_workspace workspace = topk_lay_out_workspace(&call->plan, call->workspaces);
   for (int64_t selection = 0; selection < task->rows * task->inner; selection++)
     for (int64_t segment = 1; segment < call->plan.segments; segment++)
       topk_merge_records_into(&task->query, 1, segment_record(call, 0, selection),
-                              segment_record(call, segment, selection), desk.merged_record);
+                              segment_record(call, segment, selection), workspace.merged_record);
   topk_put_records(task, 0, task->rows * task->inner, call->segment_records);
 }
 
 topk_status topk_cpu_select(topk_context *context, const topk_task *task) {
   selecting call = {.plan = topk_plan_selection(context, task)};
   const topk_plan *plan = &call.plan;
-  call.desk_bytes = topk_lay_out_desk(plan, NULL).bytes;
-  const int64_t all_desks = plan->workers * call.desk_bytes;
+  call.workspace_bytes = topk_lay_out_workspace(plan, NULL).bytes;
+  const int64_t all_workspaces = plan->workers * call.workspace_bytes;
   const int64_t records = plan->segments > 1 ? plan->segments * task->rows * task->inner : 0;
   void *scratch;
   TOPK_TRY(topk_scratch(context, TOPK_SLOT_BACKEND,
-                        all_desks + records * topk_record_size(&task->query), &scratch));
-  call.desks = scratch;
-  call.segment_records = call.desks + all_desks;
+                        all_workspaces + records * topk_record_size(&task->query), &scratch));
+  call.workspaces = scratch;
+  call.segment_records = call.workspaces + all_workspaces;
   context->kernel_name = plan->name;
-  topk_share_work(plan->workers, plan->groups * plan->segments, select_items, &call);
+  topk_divide_work(plan->workers, plan->groups * plan->segments, select_items, &call);
   if (plan->segments > 1)
     join_segments(&call);
   return TOPK_OK;

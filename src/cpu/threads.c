@@ -44,7 +44,7 @@ int topk_workers_for(const topk_context *context, int64_t elements) {
   return (int)topk_max(topk_min(context->threads, worthwhile), 1);
 }
 
-void topk_share_work(int workers, int64_t items, topk_work *work, const void *argument) {
+void topk_divide_work(int workers, int64_t items, topk_work *work, const void *argument) {
   const int64_t batch = workers > 1 ? items / workers / BATCHES_A_WORKER : items;
   team all = {work, argument, (int)topk_min(workers, items), items, topk_max(batch, 1), 0};
   serve(&(member){&all, 0});

@@ -41,5 +41,5 @@ DEFINE_READ(read_avx512, line)
   if (__builtin_cpu_supports("avx2"))
     read = __builtin_cpu_supports("avx512f") ? read_avx512 : read_avx2;
 #endif
-  topk_share_work(threads, bytes / LINE, read, &(reading){data, prefetches});
+  topk_divide_work(threads, bytes / LINE, read, &(reading){data, prefetches});
 }
