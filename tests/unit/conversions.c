@@ -50,7 +50,7 @@ static topk_encoding draw_encoding(topk_encoding encoding, const void *stored, u
   if (encoding.is_scaled)
     encoding.decoded_type = TOPK_F64;
   encoding.is_masked = one_in(seed, 2);
-  encoding.missing_count = 2;
+  encoding.missing_count = 1 + one_in(seed, 2);
   encoding.missing[0] = topk_stored_value(&encoding, topk_stored_bits(&encoding, stored, 0));
   encoding.missing[1] = one_in(seed, 2) ? NAN : 1;
   encoding.valid_min = one_in(seed, 2) ? -INFINITY : -100;
@@ -80,7 +80,31 @@ static void decode_on(const rig *on, const topk_encoding *encoding, const void *
   free_array(&to);
 }
 
+/* Floats with one fill value have a path of their own. Some of these fills are no float. */
+static void decode_fill_values(void) {
+  static const double fills[] = {-999, NAN, 0, INFINITY, 0.1, 1e300};
+  static const float stored[] = {-999, NAN, -0.0F, INFINITY, 0.1F, 1e-40F, 7, -INFINITY, -999, NAN};
+  for (int i = 0; i < 2 * COUNT_OF(fills); i++) {
+    uint64_t number;
+    if (!next_case(&number))
+      continue;
+    const topk_encoding encoding = {.kind = TOPK_KIND_IEEE,
+                                    .size = 4,
+                                    .decoded_type = TOPK_F32,
+                                    .is_masked = true,
+                                    .missing_count = 1,
+                                    .missing = {fills[i / 2]},
+                                    .valid_min = -INFINITY,
+                                    .valid_max = i % 2 ? 5 : INFINITY,
+                                    .masked_value = -INFINITY};
+    begin_case(&suite.rigs[0], "seed %" PRIu64 ": the fill value %g", number, fills[i / 2]);
+    decode_on(&suite.rigs[0], &encoding, stored, COUNT_OF(stored));
+    end_case("decode");
+  }
+}
+
 void test_decode(void) {
+  decode_fill_values();
   static const struct {
     topk_kind kind;
     int size;
