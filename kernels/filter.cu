@@ -17,23 +17,42 @@ struct Report {
   unsigned count;
 };
 
-// What the first pass left, if it was another kernel's.
+// What the first pass over a row leaves a block, beside its candidates.
 template <topk_type Type>
-__device__ __forceinline__ block::Totals<Type> read_chunks(const FilterPlan &plan,
-                                                           const block::Groups<Type> &groups,
-                                                           const Scale<RealOf<Type>> &scale) {
+struct FirstPass {
+  block::Groups<Type> groups;
+  block::Totals<Type> totals;
+  KeyOf<Type> sampled = 0; // the sample's threshold
+  bool is_all_sampled = false;
+};
+
+// The blocks of a cluster take tiles or runs in turn, so that they see much the same values.
+__device__ __forceinline__ block::Stride turns_in(block::Cluster cluster) {
+  return {cluster.member(), cluster.shift};
+}
+
+// Takes over a first pass that was another kernel's.
+template <topk_type Type>
+__device__ __forceinline__ FirstPass<Type> read_chunks(const Row<Type> &row, const FilterPlan &plan,
+                                                       const Scale<RealOf<Type>> &scale) {
   const block::Cluster cluster = plan.cluster;
+  FirstPass<Type> pass;
+  pass.groups = {static_cast<const KeyOf<Type> *>(plan.chunks.maxima) +
+                     int64_t{cluster.index()} * plan.chunks.groups,
+                 block::group_count(row.vectors(), plan.run_shift),
+                 plan.run_shift,
+                 turns_in(cluster),
+                 {0, 0}};
   const auto *sums = static_cast<const Sums<Type> *>(plan.chunks.sums) +
                      int64_t{cluster.index()} * plan.chunks.count;
-  block::Totals<Type> totals;
   KeyOf<Type> maximum = MASKED_KEY<Type>;
 #pragma unroll 1
   for (unsigned chunk = cluster.member() * blockDim.x + threadIdx.x; chunk < plan.chunks.count;
        chunk += blockDim.x << cluster.shift)
-    totals.sums.absorb(sums[chunk], scale);
-  groups.for_each_maximum([&](KeyOf<Type> key) { maximum = max(maximum, key); });
-  totals.maximum = score_of(maximum);
-  return totals;
+    pass.totals.sums.absorb(sums[chunk], scale);
+  pass.groups.for_each_maximum([&](KeyOf<Type> key) { maximum = max(maximum, key); });
+  pass.totals.maximum = score_of(maximum);
+  return pass;
 }
 
 // Each block has found a threshold for its part of k, so the lowest holds for the row.
@@ -47,6 +66,58 @@ __device__ __forceinline__ Key lowest_in(block::Cluster cluster, Key threshold, 
   cluster.wait();
   return warp::reduce(*cluster.in_member(&shared, warp::lane() & (cluster.size() - 1)),
                       warp::Min{});
+}
+
+// Reads the block's part of the row, of which it expects to hold `rank` winners.
+template <topk_type Type>
+__device__ __forceinline__ FirstPass<Type>
+read_row(const Row<Type> &row, const FilterPlan &plan, const Scale<RealOf<Type>> &scale,
+         unsigned rank, block::Candidates<Type> &candidates, block::StridedMaxima<Type> &strided,
+         Report<Type> &report) {
+  using Key = KeyOf<Type>;
+  uint4 *const shared = dynamic_shared();
+  const block::Cluster cluster = plan.cluster;
+  const block::Stride in_turn = turns_in(cluster);
+  FirstPass<Type> pass;
+  const unsigned warps = block::warp_count();
+  const unsigned most_tiles = (row.tiles() + cluster.size() - 1) >> cluster.shift;
+  const unsigned sample_rank =
+      row.task.lengths ? block::rank_in_sample(rank, warps, most_tiles) : plan.sample_rank;
+  pass.is_all_sampled = plan.samples && most_tiles <= block::SAMPLE_TILES * warps;
+  // A guess needs a sample from all over the row. A sure threshold is highest from its start,
+  // where a vocabulary has its likely tokens.
+  const unsigned skipped =
+      !plan.samples || sample_rank == rank
+          ? 0
+          : (block::warp_index() ^ warps / 2) * most_tiles >> 2 * (block::bit_length(warps) - 1);
+  Tiles<Type> tiles(row, in_turn(block::warp_index()), ~0U, warps << cluster.shift, skipped);
+  if (plan.samples)
+    pass.sampled = lowest_in(cluster, block::threshold_of_sample(tiles, sample_rank, {shared}),
+                             report.thresholds[0]);
+
+  Key *const maxima = reinterpret_cast<Key *>(shared + plan.groups_at);
+  const unsigned own_tiles = (row.tiles() + cluster.size() - 1 - cluster.member()) >> cluster.shift;
+  pass.groups = {maxima,
+                 block::group_count(own_tiles * TILE_VECTORS, plan.run_shift),
+                 plan.run_shift,
+                 {0, 0},
+                 in_turn};
+  // A lane stops looking when it finds no room.
+  RealOf<Type> least =
+      Threshold<Type>::is_ordinary(pass.sampled) ? score_of(pass.sampled) : INFINITY;
+  pass.totals = block::stream(
+      row, tiles, in_turn, scale, plan.run_shift, maxima, pass.groups.count,
+      [&](const Tile<Type> &tile, unsigned index, RealOf<Type> maximum) {
+        if (plan.strided_shift >= 0)
+          strided.add(tile);
+        if (plan.samples && !(maximum < least) &&
+            candidates.add(Threshold<Type>::reaching(tile, least), tile, [&](unsigned i) {
+              return index * TILE_VECTORS + 32 * i + warp::lane();
+            }))
+          least = INFINITY;
+        __syncwarp();
+      });
+  return pass;
 }
 
 // The least that the k-th item can be. If the first k columns all reach the threshold, as equal or
@@ -134,8 +205,10 @@ enum class Form { ONE_WARP, ONE_BLOCK, ONE_BLOCK_UNSAMPLED, ANY };
 template <Form Known>
 __device__ __forceinline__ FilterPlan folded_plan(FilterPlan plan) {
   if constexpr (Known == Form::ONE_WARP) {
-    __builtin_assume(blockDim.x == 32);
-    __builtin_assume(threadIdx.x < 32);
+    const unsigned threads = blockDim.x;
+    const unsigned thread = threadIdx.x;
+    __builtin_assume(threads == 32);
+    __builtin_assume(thread < 32);
   }
   if constexpr (Known == Form::ONE_BLOCK_UNSAMPLED)
     plan.strided_shift = -1;
@@ -179,70 +252,21 @@ __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
   candidates.clear();
   const unsigned rank = (plan.k + cluster.size() - 1) >> cluster.shift;
 
-  // The blocks of a cluster take tiles or runs in turn, so that they see much the same values.
-  const block::Stride in_turn = {cluster.member(), cluster.shift};
   block::StridedMaxima<Type> strided = {reinterpret_cast<uint4 *>(candidates.items + plan.capacity),
                                         plan.strided_shift};
-  block::Groups<Type> groups;
-  block::Totals<Type> own;
-  Key sampled = 0;
-  bool is_all_sampled = false;
-  if (plan.chunks.count) {
-    groups = {static_cast<const Key *>(plan.chunks.maxima) +
-                  int64_t{cluster.index()} * plan.chunks.groups,
-              block::group_count(row.vectors(), plan.run_shift),
-              plan.run_shift,
-              in_turn,
-              {0, 0}};
-    own = read_chunks(plan, groups, scale);
-  } else {
-    const unsigned warps = block::warp_count();
-    const unsigned most_tiles = (row.tiles() + cluster.size() - 1) >> cluster.shift;
-    const unsigned sample_rank =
-        task.lengths ? block::rank_in_sample(rank, warps, most_tiles) : plan.sample_rank;
-    is_all_sampled = plan.samples && most_tiles <= block::SAMPLE_TILES * warps;
-    // A guess needs a sample from all over the row. A sure threshold is highest from its start,
-    // where a vocabulary has its likely tokens.
-    const unsigned skipped =
-        !plan.samples || sample_rank == rank
-            ? 0
-            : (block::warp_index() ^ warps / 2) * most_tiles >> 2 * (block::bit_length(warps) - 1);
-    Tiles<Type> tiles(row, in_turn(block::warp_index()), ~0U, warps << cluster.shift, skipped);
-    if (plan.samples)
-      sampled = lowest_in(cluster, block::threshold_of_sample(tiles, sample_rank, {shared}),
-                          report.thresholds[0]);
+  const FirstPass<Type> pass = plan.chunks.count
+                                   ? read_chunks(row, plan, scale)
+                                   : read_row(row, plan, scale, rank, candidates, strided, report);
+  const block::Groups<Type> &groups = pass.groups;
+  const Key sampled = pass.sampled;
 
-    Key *const maxima = reinterpret_cast<Key *>(shared + plan.groups_at);
-    const unsigned own_tiles =
-        (row.tiles() + cluster.size() - 1 - cluster.member()) >> cluster.shift;
-    groups = {maxima,
-              block::group_count(own_tiles * TILE_VECTORS, plan.run_shift),
-              plan.run_shift,
-              {0, 0},
-              in_turn};
-    // A lane stops looking when it finds no room.
-    RealOf<Type> least = Threshold<Type>::is_ordinary(sampled) ? score_of(sampled) : INFINITY;
-    own = block::stream(
-        row, tiles, in_turn, scale, plan.run_shift, maxima, groups.count,
-        [&](const Tile<Type> &tile, unsigned index, RealOf<Type> maximum) {
-          if (plan.strided_shift >= 0)
-            strided.add(tile);
-          if (plan.samples && !(maximum < least) &&
-              candidates.add(Threshold<Type>::reaching(tile, least), tile, [&](unsigned i) {
-                return index * TILE_VECTORS + 32 * i + warp::lane();
-              }))
-            least = INFINITY;
-          __syncwarp();
-        });
-  }
-
-  block::BlockSums<Type>::add(own.sums, task.query, scale);
-  const auto maxima = block::ThreadMaxima<Type>::template of<1>(own.maximum);
+  block::BlockSums<Type>::add(pass.totals.sums, task.query, scale);
+  const auto maxima = block::ThreadMaxima<Type>::template of<1>(pass.totals.maximum);
   candidates.top = maxima.top;
   candidates.count = candidates.offered();
   const bool holds_all = Threshold<Type>::is_ordinary(sampled) && candidates.count <= plan.capacity;
   Key threshold = sampled;
-  if (!is_all_sampled) {
+  if (!pass.is_all_sampled) {
     if (!holds_all || candidates.count < rank)
       threshold = maxima.threshold(rank, {shared}, [&](auto take) {
         if (plan.strided_shift >= 0)

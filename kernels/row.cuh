@@ -280,7 +280,7 @@ struct Row : Selection<Type> {
                               : Type == TOPK_F16 ? 0xfc00fc00U
                                                  : 0xff80ff80U;
     const unsigned signs = task.query.smallest ? Vector<Type>::SIGNS : 0;
-    const unsigned low = Type == TOPK_F64 ? 0 : high ^ signs;
+    [[maybe_unused]] const unsigned low = Type == TOPK_F64 ? 0 : high ^ signs; // for nvcc 12.0
     return {{low, high ^ signs, low, high ^ signs}};
   }
 

@@ -10,8 +10,10 @@ namespace {
 struct Driver {
   void *library = dlopen("libcuda.so.1", RTLD_NOW);
 
+  // NOLINTBEGIN(bugprone-macro-parentheses): a declaration
 #define DRIVER_FUNCTION(member, name)                                                              \
   decltype(&(name)) member = reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
+  // NOLINTEND(bugprone-macro-parentheses)
   DRIVER_FUNCTION(get_device, cuDeviceGet);
   DRIVER_FUNCTION(retain, cuDevicePrimaryCtxRetain);
   DRIVER_FUNCTION(release, cuDevicePrimaryCtxRelease_v2);

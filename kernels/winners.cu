@@ -123,7 +123,7 @@ template <topk_type Type>
 __global__ void __launch_bounds__(SAMPLE_THREADS)
     sample_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
   using Key = KeyOf<Type>;
-  __shared__ uint4 bins[SAMPLE_THREADS];
+  [[maybe_unused]] __shared__ uint4 bins[SAMPLE_THREADS]; // for nvcc 12.0
   const Selection<Type> row(task, plan.first_selection + blockIdx.x);
   Key keys[DEPTH];
   Key top = 0;
