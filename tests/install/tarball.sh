@@ -5,5 +5,6 @@
 
 git -C "$srcdir" ls-files --error-unmatch configure.ac >/dev/null 2>&1 || skip "needs a git checkout"
 MAKEFLAGS='' "${MAKE:?}" -s -C "$builddir" distdir distdir="$scratch/dist"
-comm -23 <(git -C "$srcdir" ls-files ':!.*' | sort) <(find dist -type f -printf '%P\n' | sort) >missing
+{ find dist -type f -printf '%P\n' && git -C "$srcdir" ls-files --deleted; } | sort >accounted
+git -C "$srcdir" ls-files ':!.*' | sort | comm -23 - accounted >missing
 [ ! -s missing ] || fail "no local.mk names $(xargs <missing)"
