@@ -90,7 +90,7 @@ static const job_option OPTIONS[] = {
      .is_setting = true, .is_later = true},
     {"--index-type", "int64|int32|uint16", CHOICE, AT(index_type), "how indices are stored (int64)",
      .is_setting = true},
-    {"--real-type", "f32|f64|f16", CHOICE, AT(real_type), "how the other lists are stored",
+    {"--real-type", "f32|f64|f16|bf16", CHOICE, AT(real_type), "how the other lists are stored",
      .least = TOPK_F32, .is_setting = true},
 
     {"--split", "auto|columns|rows", CHOICE, AT(split),

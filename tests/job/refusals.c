@@ -49,7 +49,7 @@ static const char *const REFUSALS[][2] = {
     {"-d empty", "axis is empty"},
     {"-d missing", "missing|/logits"},
     {"-d wide --index-type uint16", "--index-type uint16|65536"},
-    {"--real-type bf16", "--real-type|f16"},
+    {"--real-type e4m3", "--real-type|f16 or bf16"},
     {"--ignore-target 1", "--ignore-target needs --targets"},
     {"--targets short", "--targets|shaped|4|/short"},
     {"--targets wide", "/wide"},

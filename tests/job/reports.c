@@ -39,6 +39,9 @@ static void test_lossy_types(const job_ranks *ranks) {
   STORE(.type = H5T_NATIVE_DOUBLE, SHAPE(2), .data = (double[]){1e39, FLT_MAX});
   expect_printed(ranks, "--force --outputs values --real-type f32", "overflow|f32 stores 1 of");
   expect_printed(ranks, "--force --outputs values", NULL);
+  STORE(SHAPE(3), .data = (float[]){0x1.ffp127F, 0x1.fefffep127F, 1 + 0x1.8p-7F});
+  expect_printed(ranks, "--force --outputs values --real-type bf16 --show 1",
+                 "overflow|bf16 stores 1 of| inf;| 3.38953e+38;| 1.01562;");
 
   const int64_t large = 1LL << 53;
   STORE(.type = H5T_NATIVE_INT64, SHAPE(3), .data = (int64_t[]){large - 1, 5, -large - 1});

@@ -53,7 +53,8 @@ topk_result_layout layout_of(const job_problem *problem) {
                                .first_axis = problem->first_axis,
                                .end_axis = problem->end_axis,
                                .values = &logits_of(problem)->quantity,
-                               .is_ragged = problem->options.ragged};
+                               .is_ragged = problem->options.ragged,
+                               .has_bf16 = problem->options.real_type == TOPK_BF16};
   for (int d = 0; d < problem->dimensions; d++)
     layout.dimensions[d] = dimension_of(problem, d, lists.count[d]);
   for (int field = 0; field < TOPK_FIELD_COUNT; field++)

@@ -111,9 +111,10 @@ static void narrow_indices(char *indices, int64_t size, int64_t count) {
 /* Returns how many overflow. */
 static int64_t convert_reals(char *reals, topk_type to, topk_type from, int64_t count) {
   /* From here on, a value rounds to infinity. */
-  const double limit = to == TOPK_F16   ? 0x1.ffep15
-                       : to == TOPK_F32 ? 0x1.ffffffp127
-                                        : (double)INFINITY;
+  const double limit = to == TOPK_F16    ? 0x1.ffep15
+                       : to == TOPK_BF16 ? 0x1.ffp127
+                       : to == TOPK_F32  ? 0x1.ffffffp127
+                                         : (double)INFINITY;
   int64_t overflows = 0;
   for (int64_t i = 0; i < count; i++) {
     const int64_t at = to == TOPK_F64 ? count - 1 - i : i;

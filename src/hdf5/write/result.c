@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "hdf5/attributes.h"
+#include "hdf5/formats.h"
 #include "objects.h"
 #include "result_dimensions.h"
 
@@ -42,13 +43,9 @@ static hid_t element_type(const topk_result_layout *layout, int field) {
     return topk_create_coordinate_type(layout->dimensions[field - TOPK_FIRST_AT].type);
   if (topk_output_is_integer(field))
     return H5Tcopy(size == 8 ? H5T_NATIVE_INT64 : size == 4 ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT16);
-  const hid_t type = H5Tcopy(size == 8 ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT);
-  if (size == 2) {
-    H5Tset_fields(type, 15, 10, 5, 0, 10);
-    H5Tset_size(type, 2);
-    H5Tset_ebias(type, 15);
-  }
-  return type;
+  if (size == 2)
+    return topk_create_type(topk_format_named(layout->has_bf16 ? "bf16" : "f16"));
+  return H5Tcopy(size == 8 ? H5T_NATIVE_DOUBLE : H5T_NATIVE_FLOAT);
 }
 
 static bool holds_values(int field) {

@@ -30,6 +30,7 @@ typedef struct topk_result_layout {
   int64_t element_sizes[TOPK_FIELD_COUNT]; /* 0 for a field that is not stored */
   const topk_quantity *values;
   bool is_ragged;
+  bool has_bf16;       /* its reals of 2 bytes are not f16 */
   int64_t spare_bytes; /* left to the caller at the end of HDF5's part */
 
   /* Gives some of a dimension's coordinate, as topk_coordinate_read does. */
