@@ -79,9 +79,14 @@ static bool open_targets(job_problem *problem, const topk_file *file, topk_messa
     problem->has_one_hot_targets = form != PLAIN;
     const int dimensions = form == PLAIN ? without_axis : problem->dimensions;
     const topk_box expected = shape_for(problem, DATASET_TARGETS, form == ONE_HOT_CUT);
-    if (topk_differ_only_by_ones(targets->about->dimensions, targets->about->shape, dimensions,
-                                 expected.count))
+    if (!topk_differ_only_by_ones(targets->about->dimensions, targets->about->shape, dimensions,
+                                  expected.count))
+      continue;
+    if (!options->shifts_targets || (form == PLAIN && dimensions > 0))
       return topk_dataset_reshape(targets->handle, dimensions, expected.count, error);
+    topk_message_set(error, "--shift-targets needs sequences of token ids, not %s",
+                     form == PLAIN ? "a single one" : "one-hot targets");
+    return about_dataset(problem, DATASET_TARGETS, file->path, error);
   }
   topk_message_set(error,
                    "--targets must be shaped as the logits without the axis, %s, or be one-hot, %s",

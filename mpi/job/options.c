@@ -72,6 +72,9 @@ static const job_option OPTIONS[] = {
      .needs = "--targets", .is_setting = true, .is_later = true},
     {"--ignore-target", "N", INTEGER, AT(ignored_target), "ignore this label, as negative ones are",
      .least = INT64_MIN, .needs = "--targets", .is_setting = true},
+    {"--shift-targets", NULL, SWITCH, AT(shifts_targets),
+     "they are token ids: each row takes the next", .needs = "--targets", .is_setting = true,
+     .is_later = true},
 
     {"-k", "N", INTEGER, AT(k), "how many to keep (10, or the row's length if less)", .least = 1,
      .heading = "What to compute", .letter = 'k', .is_setting = true},

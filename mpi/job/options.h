@@ -39,6 +39,7 @@ typedef struct job_options {
   bool all_axes;
   bool has_rows;
   bool sums_partials;
+  bool shifts_targets;
 
   bool smallest;
   bool renormalize;

@@ -43,6 +43,17 @@ topk_box problem_dataset_box(const job_problem *problem, dataset_id dataset, con
   return result;
 }
 
+topk_box problem_read_box(const job_problem *problem, dataset_id dataset, const topk_box *box) {
+  topk_box result = problem_dataset_box(problem, dataset, box);
+  if (dataset == DATASET_TARGETS && problem->options.shifts_targets) {
+    const topk_description *about = problem->datasets[dataset].about;
+    const int last = about->dimensions - 1;
+    result.start[last] = topk_min(result.start[last] + 1, about->shape[last]);
+    result.count[last] = topk_min(result.count[last], about->shape[last] - result.start[last]);
+  }
+  return result;
+}
+
 double problem_bytes(const job_problem *problem) {
   return (double)(problem->selections * problem->columns * problem->partitions) *
          logits_of(problem)->encoding.size;

@@ -66,8 +66,11 @@ static inline const topk_coordinate *coordinate_of(const job_problem *problem, i
   return &problem->coordinates[dimension + problem->options.sums_partials];
 }
 
-/* The elements of a dataset that a box of x depends on. */
+/* The elements of a dataset that correspond to a box of x. */
 topk_box problem_dataset_box(const job_problem *problem, dataset_id dataset, const topk_box *box);
+
+/* The same, but for the shift of the targets, which leaves out the rows that have no next one. */
+topk_box problem_read_box(const job_problem *problem, dataset_id dataset, const topk_box *box);
 
 /* A box of x seen as the library sees data: [rows][columns][inner]. */
 typedef struct box_sides {

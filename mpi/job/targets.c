@@ -44,14 +44,25 @@ static bool take_label(const job_problem *problem, const topk_box *box, int64_t 
               base + (is_past ? options->end_column - 1 : options->first_column), base);
 }
 
+/* Spreads out sequences of length - 1 targets, in place. */
+static void ignore_last_of_each(int64_t *indices, int64_t count, int64_t length) {
+  for (int64_t at = count - 1; at >= 0; at--)
+    indices[at] = at % length == length - 1 ? -1 : indices[at - at / length];
+}
+
 static bool read_plain(job_targets *targets, const topk_box *band, topk_message *error) {
   const job_problem *problem = targets->problem;
-  const topk_box box = problem_dataset_box(problem, DATASET_TARGETS, band);
+  const int dimensions = problem->datasets[DATASET_TARGETS].about->dimensions;
+  const topk_box box = problem_read_box(problem, DATASET_TARGETS, band);
+  const int64_t count = product(box.count, 0, dimensions);
+  const int64_t selections = problem_sides(problem, band).selections;
   if (!topk_read_integers(targets->reader, &box, -1, targets->indices, error))
     return false;
-  for (int64_t at = 0, end = problem_sides(problem, band).selections; at < end; at++)
+  for (int64_t at = 0; at < count; at++)
     if (!take_label(problem, &box, at, &targets->indices[at], error))
       return false;
+  if (count < selections)
+    ignore_last_of_each(targets->indices, selections, box.count[dimensions - 1] + 1);
   return true;
 }
 

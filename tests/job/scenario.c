@@ -125,6 +125,9 @@ static void draw_options(scenario *it, uint64_t *state) {
     topk_message_add(&it->words,
                      " --targets labels --target-base %" PRId64 " --ignore-target %" PRId64,
                      it->target_base, it->ignored_target + it->target_base);
+    it->is_shifted =
+        !it->is_one_hot && it->end_axis - it->first_axis < it->rank && one_in(state, 2);
+    topk_message_add(&it->words, "%s", it->is_shifted ? " --shift-targets" : "");
   }
 }
 
@@ -258,6 +261,10 @@ static void put_targets(scenario *it, const hid_t *files) {
       stored[(at / x.inner * x.columns + target) * x.inner + at % x.inner] = 1;
     it->targets[at] = target == it->ignored_target ? -1 : target;
   }
+  const int64_t length =
+      it->shape[it->end_axis < it->rank ? it->rank - 1 : topk_max(it->first_axis - 1, 0)];
+  for (int64_t at = 0; it->is_shifted && at < selections; at++)
+    it->targets[at] = at % length == length - 1 ? -1 : it->targets[at + 1];
   const bool is_joined = !it->partitions && (it->first_axis > 0 || it->is_one_hot);
   for (int nth = 0; nth < (is_joined ? it->inputs : 1); nth++) {
     recipe how = shaped(it, (recipe){"labels", .type = H5T_NATIVE_INT64}, false, it->is_one_hot);

@@ -34,6 +34,7 @@ typedef struct scenario {
   bool has_coordinates;
   bool has_targets;
   bool is_one_hot;
+  bool is_shifted;
   int64_t target_base;
   int64_t ignored_target;
   int index_size;

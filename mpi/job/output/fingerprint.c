@@ -50,7 +50,7 @@ static bool hash_dataset(const job_problem *problem, dataset_id id, uint64_t *ha
                               hash_encoding(&about->segments[i].encoding)};
     *hash = hash_more(*hash, facts, sizeof facts);
   }
-  const topk_box region = problem_dataset_box(problem, id, &problem->region);
+  const topk_box region = problem_read_box(problem, id, &problem->region);
   const bool by_chunks = about->is_sampled_by_chunks;
   const cell_grid grid = grid_of(about->dimensions, &region, by_chunks ? about->chunk : NULL);
   const int64_t samples =
