@@ -24,6 +24,7 @@ typedef struct topk_query {
   bool renormalize;
   bool ragged;
   bool unsorted;
+  double top_p; /* cuts lists only if it lies between 0 and 1, and then needs ragged */
 } topk_query;
 
 typedef struct topk_entry {

@@ -70,6 +70,10 @@ typedef struct topk_options {
   bool unsorted; /* a list may be in any order that depends only on the call, with padding last */
   /* [rows][inner]: only a selection's first so many global positions count. It implies ragged. */
   const int64_t *lengths;
+  /* In (0, 1], and it implies ragged. Below 1, it ends a list after the first entry at which the
+   * running sum of its probabilities reaches this. They are not rescaled afterwards. */
+  double top_p;
+  const void *uniforms; /* [rows][inner] reals in [0, 1), for sample */
 } topk_options;
 
 /* A field left NULL is not computed. Reals are float, or double when the input is TOPK_F64. */
@@ -86,7 +90,11 @@ typedef struct topk_output {
   void *argmax_value;
   void *target_log_probability;
   int64_t *target_rank;
-  int64_t *count; /* of the list's entries: k, unless it is ragged */
+  int64_t *count;         /* of the list's entries: k, unless it is ragged */
+  void *tail_probability; /* the whole row's, of all that is not in the list */
+  /* The first listed index at which the running sum of probabilities exceeds the selection's
+   * uniform times their total, or -1 if there is none. */
+  int64_t *sample;
 } topk_output;
 
 /* One bit for each field of topk_output. */
@@ -101,7 +109,9 @@ enum {
   TOPK_WANT_ARGMAX_VALUE = 128,
   TOPK_WANT_TARGET_LOG_PROBABILITY = 256,
   TOPK_WANT_TARGET_RANK = 512,
-  TOPK_WANT_COUNT = 1024
+  TOPK_WANT_COUNT = 1024,
+  TOPK_WANT_TAIL_PROBABILITY = 2048,
+  TOPK_WANT_SAMPLE = 4096
 };
 
 /* The operands of D = alpha * (P[0] + P[1] + ...) + beta * C, each rows x columns. The sum is taken

@@ -1,0 +1,55 @@
+/* libtopk on the output of a linear layer, which is made tile by tile and never stored whole.
+ *
+ * The product is cuBLAS's on a CUDA context, and a CBLAS's on a CPU context. Either is loaded at
+ * first use, and a call that cannot load it gives TOPK_ERROR_DEVICE. Pointers, streams and graphs
+ * are as in topk.h, and the tiles stay within topk_set_memory.
+ *
+ * The last bits of x depend on the BLAS, the back end, the split and the memory. A listed target's
+ * rank is exact. Any other is at least the list's count, and may be off by the columns within
+ * rounding of it. */
+#ifndef TOPK_LINEAR_H
+#define TOPK_LINEAR_H
+
+#include "topk.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* x[r][c] = alpha * sum over d of inputs[r][d] * weights[c][d] + beta * bias[c], and then
+ * softcap * tanh(x / softcap) unless x is -inf. The sum, x and all reals are float, or double for
+ * TOPK_F64. */
+typedef struct topk_linear {
+  const void *inputs;  /* [rows][depth] */
+  const void *weights; /* [columns][depth] */
+  topk_type type;      /* of both */
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  int64_t first_column;  /* the global index of column 0, counted from 0 */
+  int64_t input_stride;  /* 0 means depth */
+  int64_t weight_stride; /* 0 means depth */
+  const void *bias;      /* [columns] reals; NULL means none */
+  double alpha;          /* 0 means 1 */
+  double beta;           /* 0 means 1 */
+  double softcap;        /* 0 means none */
+} topk_linear;
+
+/* topk_select on x. Options may be NULL. */
+topk_status topk_linear_select(topk_context *context, const topk_linear *layer,
+                               const topk_options *options, const topk_output *output);
+
+/* topk_partial_add of x. The partial has the layer's rows, an inner of 1, and the type of x. For
+ * target_rank, its options need target_values. */
+topk_status topk_linear_add(topk_partial *partial, const topk_linear *layer);
+
+/* Writes [rows] reals: x at each of the options' targets that is among the layer's columns, and 0
+ * for the others. Their sum over all slices of the weights is a partial's target_values. */
+topk_status topk_linear_target_values(topk_context *context, const topk_linear *layer,
+                                      const topk_options *options, void *values);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
