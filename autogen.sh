@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")"
 
 packages="autoconf automake make gcc g++ pkg-config libopenmpi-dev openmpi-bin libhdf5-dev
-  zlib1g-dev libdeflate-dev liblzf-dev"
+  zlib1g-dev libdeflate-dev liblzf-dev libopenblas0"
 
 as_root() {
   if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi

@@ -11,13 +11,6 @@
 namespace topk {
 namespace {
 
-template <auto Operation, class... Arguments>
-topk_status on_device(topk_context *context, Arguments... arguments) {
-  const DeviceScope scope(context);
-  TOPK_TRY(check(context, scope.error(), "use the GPU"));
-  return Operation(context, arguments...);
-}
-
 // Does nothing, but has the PTX version that every kernel has on this device.
 __global__ void probe_kernel() {}
 

@@ -39,7 +39,7 @@ endif
 
 # nvcc refuses many of the host compiler's CPPFLAGS, so it gets none of them.
 AM_NVCCFLAGS = -std=c++17 -DNDEBUG -I$(srcdir)/src -I$(srcdir)/kernels -I$(srcdir)/tests $(CUDA_GENCODE) \
-  -Xcompiler -fPIC,-Wall,-Wextra,-Wno-missing-field-initializers
+  -DTOPK_CUDA_LIBDIR='"$(CUDA_LIBDIR)"' -Xcompiler -fPIC,-Wall,-Wextra,-Wno-missing-field-initializers
 if WERROR
 AM_NVCCFLAGS += -Werror all-warnings -Xcompiler -Werror
 endif

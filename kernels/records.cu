@@ -57,7 +57,12 @@ __global__ void finish_kernel(const __grid_constant__ topk_task task, int64_t fi
   block::emit(
       task, Coordinates::of(task, selection).place(task), record->count,
       record->count ? entries->value : 0, record->sum, [&](int64_t rank) { return entries[rank]; },
-      [&] { return *record; }, {blockIdx.x % blocks, blocks});
+      [&] {
+        topk_summary summary = *record;
+        summary.ahead = topk_target_rank(&task.query, record);
+        return summary;
+      },
+      {blockIdx.x % blocks, blocks});
 }
 
 __global__ void look_up_kernel(const __grid_constant__ topk_task task, void *values) {

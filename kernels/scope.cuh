@@ -29,6 +29,13 @@ private:
   cudaError_t error_ = cudaSuccess;
 };
 
+template <auto Operation, class... Arguments>
+topk_status on_device(topk_context *context, Arguments... arguments) {
+  const DeviceScope scope(context);
+  TOPK_TRY(check(context, scope.error(), "use the GPU"));
+  return Operation(context, arguments...);
+}
+
 } // namespace topk
 
 #endif

@@ -1,4 +1,4 @@
-# TOPK_CUDA: sets NVCC, CUDA_CPPFLAGS, CUDA_LIBS, CUDA_GENCODE and HAVE_CUDA.
+# TOPK_CUDA: sets NVCC, CUDA_CPPFLAGS, CUDA_LIBS, CUDA_LIBDIR, CUDA_GENCODE and HAVE_CUDA.
 AC_DEFUN([TOPK_CUDA], [
   AC_ARG_WITH([cuda],
     [AS_HELP_STRING([--with-cuda=DIR], [the CUDA Toolkit (default: used where it is found)])],
@@ -22,6 +22,7 @@ AC_DEFUN([TOPK_CUDA], [
         [AC_MSG_ERROR([found no nvcc for --with-cuda=$with_cuda. Install the CUDA Toolkit (package cuda-toolkit from NVIDIA), give its folder, or use --without-cuda])])
   AC_SUBST([CUDA_CPPFLAGS])
   AC_SUBST([CUDA_LIBS])
+  AC_SUBST([CUDA_LIBDIR])
   AC_SUBST([CUDA_GENCODE])
   AM_CONDITIONAL([HAVE_CUDA], [test -n "$NVCC"])
 ])
@@ -38,7 +39,7 @@ AC_DEFUN([TOPK_CUDA_RUNTIME], [
       [-I*:/usr/include], [],
       [-I*:/*], [CUDA_CPPFLAGS="$CUDA_CPPFLAGS -isystem $topk_folder"],
       [-L*:/*], [AS_IF([test -f "$topk_folder/libcudart_static.a"],
-        [cuda_runtime=$topk_folder CUDA_LIBS="-L$topk_folder $CUDA_LIBS"])])
+        [cuda_runtime=$topk_folder CUDA_LIBDIR=$topk_folder CUDA_LIBS="-L$topk_folder $CUDA_LIBS"])])
   done
   TOPK_TRY_LINK([$CUDA_CPPFLAGS], [$CUDA_LIBS -pthread], [cuda_runtime_api.h],
     [_Static_assert(CUDART_VERSION >= 12000, ""); return cudaGetLastError();],

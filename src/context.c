@@ -68,6 +68,8 @@ void topk_destroy(topk_context *context) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
   if (!context)
     return;
+  if (context->blas)
+    context->close_blas(context);
   for (topk_slot slot = 0; slot < TOPK_SLOT_COUNT; slot++)
     release_buffers(context, slot);
   context->backend->close(context);

@@ -29,6 +29,9 @@ typedef enum topk_slot {
   TOPK_SLOT_LENGTHS,
   TOPK_SLOT_FOUND_VALUES,
   TOPK_SLOT_ADDEND,
+  TOPK_SLOT_INPUTS,
+  TOPK_SLOT_WEIGHTS,
+  TOPK_SLOT_BLAS,
   TOPK_SLOT_OUTPUT,
   TOPK_SLOT_PIECE_RECORDS,
   TOPK_SLOT_MERGED_RECORDS,
@@ -48,6 +51,8 @@ typedef struct topk_buffer {
 struct topk_context {
   const topk_backend *backend;
   void *state; /* the back end's own */
+  void *blas;  /* cuBLAS's handle, once a linear layer has needed it */
+  void (*close_blas)(topk_context *context);
   int device;
   char device_name[256];
   const char *kernel_name; /* what the latest selection ran */

@@ -21,7 +21,8 @@ libtopk_a_SOURCES = \
   src/select.c \
   src/splitk.h \
   src/task.h \
-  src/tile.c src/tile.h
+  src/tile.c src/tile.h \
+  src/warp.h
 if !HAVE_CUDA
 libtopk_a_SOURCES += src/no_cuda.c
 endif

@@ -100,12 +100,8 @@ static topk_status check_alike(const topk_partial *partial, const topk_task *oth
   return TOPK_OK;
 }
 
-topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
-  TOPK_USE_DEFAULT_FLOAT_STATE;
-  TOPK_TRY(topk_check_partial(partial));
+topk_status topk_partial_add_task(topk_partial *partial, topk_task task) {
   topk_context *context = partial->context;
-  topk_task task;
-  TOPK_TRY(topk_make_task(context, piece, NULL, 0, &task));
   const topk_type type = task.query.type;
   task.query = partial->shape.query;
   task.query.type = type;
@@ -127,6 +123,14 @@ topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
   topk_ranges_add(&partial->ranges, &range, range_count);
   partial->supplied += supplied;
   return TOPK_OK;
+}
+
+topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
+  TOPK_TRY(topk_check_partial(partial));
+  topk_task task;
+  TOPK_TRY(topk_make_task(partial->context, piece, NULL, 0, &task));
+  return topk_partial_add_task(partial, task);
 }
 
 /* The other's records must be complete before the merge, and stay as they are until it is done. */

@@ -85,6 +85,23 @@ TOPK_SHARED bool topk_precedes(topk_entry a, topk_entry b, bool smallest) {
   return smallest ? a.value < b.value : a.value > b.value;
 }
 
+/* The target's rank, by the list where that has it. A linear layer counts `ahead` against a value
+ * whose last bits may not be those of the target's entry. */
+TOPK_SHARED int64_t topk_target_rank(const topk_query *query, const topk_summary *record) {
+  if (!(query->wanted & TOPK_WANT_TARGET_RANK) || !(record->target_state & TOPK_TARGET_FOUND))
+    return record->ahead;
+  const topk_entry target = {record->target_value, record->target - query->index_base};
+  int64_t rank = 0;
+  for (int64_t high = record->count; rank < high;) {
+    const int64_t middle = rank + (high - rank) / 2;
+    if (topk_precedes(topk_entries(record)[middle], target, query->smallest))
+      rank = middle + 1;
+    else
+      high = middle;
+  }
+  return rank < record->count ? rank : topk_max(record->ahead, rank);
+}
+
 /* z - max z. Subtracting before scaling keeps the digits of values far from 0. */
 TOPK_SHARED double topk_gap(const topk_query *query, double value, double peak) {
   double gap = value - peak;

@@ -124,11 +124,8 @@ static topk_status look_up_on_device(topk_context *context, const topk_tiling *t
   for (topk_tile tile = {0}; topk_next_tile(tiling, &tile);) {
     char *tile_values =
         (char *)values + real_bytes(tiling->task, topk_first_selection(tiling, &tile));
-    for (int64_t column = 0; column < tiling->task->columns; column += tiling->piece_columns) {
-      topk_task piece;
-      TOPK_TRY(topk_stage_piece(context, tiling, &tile, column, &piece));
-      TOPK_TRY(context->backend->look_up_targets(context, &piece, tile_values));
-    }
+    for (int64_t column = 0; column < tiling->task->columns; column += tiling->piece_columns)
+      TOPK_TRY(topk_look_up_piece(context, tiling, &tile, column, tile_values));
   }
   return TOPK_OK;
 }
@@ -204,9 +201,11 @@ topk_status topk_run_look_up(topk_context *context, const topk_task *task, void 
   TOPK_TRY(topk_plan_tiles(context, task, false, &tiling));
   if (bytes == 0)
     return TOPK_OK;
+  bool host_values;
+  TOPK_TRY(topk_needs_staging(context, values, &host_values));
   void *found;
   topk_status status = find_target_values(context, &tiling, &found);
   if (status == TOPK_OK)
     status = topk_copy_bytes(context, values, found, bytes);
-  return topk_run_end(context, true, status);
+  return topk_run_end(context, tiling.waits || host_values, status);
 }

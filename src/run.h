@@ -25,8 +25,8 @@ topk_status topk_run_finish(topk_context *context, const topk_task *task, const 
 /* Gives the task's sink the tables with which finishing finds an index that a list has twice. */
 topk_status topk_prepare_listed(topk_context *context, topk_task *task);
 
-/* Writes x at each target that lies among the task's columns to reals in host memory, and
- * all-zero bits for the others. It always waits. */
+/* Writes x at each target that lies among the task's columns to reals in any memory, and
+ * all-zero bits for the others. */
 topk_status topk_run_look_up(topk_context *context, const topk_task *task, void *values);
 
 /* Ends a call that queued work with this status: if it waits, the work is done on return. */

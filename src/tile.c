@@ -34,7 +34,7 @@ static topk_status find_host_pointers(topk_context *context, topk_tiling *tiling
                                 &tiling->host_output));
   tiling->waits = !context->backend->is_remote || tiling->host_data || tiling->host_column_ids ||
                   tiling->host_targets || tiling->host_target_values || tiling->host_lengths ||
-                  tiling->host_output;
+                  tiling->host_output || (task->producer && task->producer->reads_host);
   return TOPK_OK;
 }
 
@@ -49,7 +49,9 @@ topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool u
       staged_size * topk_min(task->inner, MIN_STAGED_RUN) + (tiling->host_column_ids ? 8 : 0);
   /* Pieces shorter than k would spend longer merging than selecting. */
   const int64_t fitting = column_bytes ? topk_max(budget / column_bytes, task->query.k) : INT64_MAX;
-  tiling->piece_columns = topk_min(topk_min(task->columns, fitting), TOPK_MAX_TASK_COLUMNS);
+  const topk_producer *producer = task->producer;
+  tiling->piece_columns = topk_min(topk_min(task->columns, fitting),
+                                   producer ? producer->columns : TOPK_MAX_TASK_COLUMNS);
   uses_records |= tiling->piece_columns < task->columns || (task->query.ragged && !task->columns);
 
   const int64_t selection_bytes =
@@ -59,7 +61,8 @@ topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool u
       (tiling->host_output ? topk_output_lay_out(&task->query, 1, NULL, NULL) : 0);
   const int64_t selections = selection_bytes ? topk_max(budget / selection_bytes, 1) : INT64_MAX;
   tiling->tile_inner = topk_min(selections, task->inner);
-  tiling->tile_rows = topk_max(selections / task->inner, 1);
+  tiling->tile_rows =
+      topk_min(topk_max(selections / task->inner, 1), producer ? producer->rows : INT64_MAX);
   return TOPK_OK;
 }
 
@@ -78,10 +81,8 @@ int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile) {
   return tile->row * tiling->task->inner + tile->first_inner;
 }
 
-/* Points at elements first to first + count of an optional array, or at a copy of them. */
-static topk_status stage_array(topk_context *context, topk_slot slot, bool on_host,
-                               const void *array, int64_t size, int64_t first, int64_t count,
-                               const void **staged) {
+topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host, const void *array,
+                             int64_t size, int64_t first, int64_t count, const void **staged) {
   *staged = array ? (const char *)array + first * size : NULL;
   if (!on_host)
     return TOPK_OK;
@@ -108,37 +109,56 @@ static topk_status stage_data(topk_context *context, topk_task *piece) {
   return context->backend->copy(context, &copy);
 }
 
-topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
-                             const topk_tile *tile, int64_t column, topk_task *piece) {
+/* All but the data. */
+static topk_status stage_options(topk_context *context, const topk_tiling *tiling,
+                                 const topk_tile *tile, int64_t column, topk_task *piece) {
   const topk_task *task = tiling->task;
   const topk_type type = task->query.type;
-  const int64_t offset =
-      topk_origin(task, tile->row, tile->first_inner) + column * task->column_stride;
   *piece = *task;
-  piece->data = (const char *)task->data + offset * topk_type_size(type);
   piece->rows = tile->rows;
   piece->inner = tile->inner;
   piece->columns = topk_min(tiling->piece_columns, task->columns - column);
   piece->first_column += column;
   piece->sink = (topk_sink){.faults = context->faults};
-  if (tiling->host_data)
-    TOPK_TRY(stage_data(context, piece));
 
   const int64_t first = topk_first_selection(tiling, tile);
   const int64_t selections = tile->rows * tile->inner;
   const void *staged;
-  TOPK_TRY(stage_array(context, TOPK_SLOT_COLUMN_IDS, tiling->host_column_ids, task->column_ids, 8,
-                       column, piece->columns, &staged));
+  TOPK_TRY(topk_stage_array(context, TOPK_SLOT_COLUMN_IDS, tiling->host_column_ids,
+                            task->column_ids, 8, column, piece->columns, &staged));
   piece->column_ids = staged;
-  TOPK_TRY(stage_array(context, TOPK_SLOT_TARGETS, tiling->host_targets, task->targets, 8, first,
-                       selections, &staged));
+  TOPK_TRY(topk_stage_array(context, TOPK_SLOT_TARGETS, tiling->host_targets, task->targets, 8,
+                            first, selections, &staged));
   piece->targets = staged;
-  TOPK_TRY(stage_array(context, TOPK_SLOT_LENGTHS, tiling->host_lengths, task->lengths, 8, first,
-                       selections, &staged));
+  TOPK_TRY(topk_stage_array(context, TOPK_SLOT_LENGTHS, tiling->host_lengths, task->lengths, 8,
+                            first, selections, &staged));
   piece->lengths = staged;
-  return stage_array(context, TOPK_SLOT_TARGET_VALUES, tiling->host_target_values,
-                     task->target_values, topk_type_size(topk_real_type(type)), first, selections,
-                     &piece->target_values);
+  return topk_stage_array(context, TOPK_SLOT_TARGET_VALUES, tiling->host_target_values,
+                          task->target_values, topk_type_size(topk_real_type(type)), first,
+                          selections, &piece->target_values);
+}
+
+topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
+                             const topk_tile *tile, int64_t column, topk_task *piece) {
+  const topk_task *task = tiling->task;
+  TOPK_TRY(stage_options(context, tiling, tile, column, piece));
+  if (task->producer)
+    return task->producer->produce(context, tile->row, piece);
+  const int64_t offset =
+      topk_origin(task, tile->row, tile->first_inner) + column * task->column_stride;
+  piece->data = (const char *)task->data + offset * topk_type_size(task->query.type);
+  return tiling->host_data ? stage_data(context, piece) : TOPK_OK;
+}
+
+topk_status topk_look_up_piece(topk_context *context, const topk_tiling *tiling,
+                               const topk_tile *tile, int64_t column, void *values) {
+  topk_task piece;
+  if (tiling->task->producer) {
+    TOPK_TRY(stage_options(context, tiling, tile, column, &piece));
+    return tiling->task->producer->look_up(context, tile->row, &piece, values);
+  }
+  TOPK_TRY(topk_stage_piece(context, tiling, tile, column, &piece));
+  return context->backend->look_up_targets(context, &piece, values);
 }
 
 /* A tile that cuts `inner` has lists with a stride of their own. */

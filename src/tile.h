@@ -5,6 +5,17 @@
 
 #include "context.h"
 
+/* Makes a task's data piece by piece, as a linear layer does. The task's inner is 1. */
+typedef struct topk_producer {
+  int64_t rows; /* the most of one piece */
+  int64_t columns;
+  bool reads_host;
+  /* Sets the data and the row stride of a piece that starts at this row of the task. */
+  topk_status (*produce)(topk_context *context, int64_t row, topk_task *piece);
+  /* The back end's look_up_targets, for a piece that has no data. */
+  topk_status (*look_up)(topk_context *context, int64_t row, const topk_task *piece, void *values);
+} topk_producer;
+
 /* Which of a task's pointers the back end cannot reach, and how the task is cut. */
 typedef struct topk_tiling {
   const topk_task *task;
@@ -44,9 +55,17 @@ bool topk_next_tile(const topk_tiling *tiling, topk_tile *tile);
 
 int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile);
 
+/* Points at elements first to first + count of an optional array, or at a copy of them. */
+topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host, const void *array,
+                             int64_t size, int64_t first, int64_t count, const void **staged);
+
 /* A task with no sink for the tile's piece that starts at this column. */
 topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
                              const topk_tile *tile, int64_t column, topk_task *piece);
+
+/* Writes x at those of the tile's targets that lie in that piece. */
+topk_status topk_look_up_piece(topk_context *context, const topk_tiling *tiling,
+                               const topk_tile *tile, int64_t column, void *values);
 
 /* A sink for the tile's outputs, and then their delivery to the caller. */
 topk_status topk_stage_output(topk_context *context, const topk_tiling *tiling,

@@ -70,7 +70,7 @@ void topk_merge_records_into(const topk_query *query, int64_t selections, void *
 }
 
 static inline void put_record(const topk_query *query, const topk_sink *sink, topk_place place,
-                              const topk_summary *record) {
+                              const topk_summary *record, bool is_merged) {
   const topk_entry *entries = topk_entries(record);
   const int64_t count = record->count;
   const topk_entry first = count ? entries[0] : topk_no_entry(query);
@@ -88,8 +88,11 @@ static inline void put_record(const topk_query *query, const topk_sink *sink, to
   int64_t listed = count;
   while (listed > 0 && topk_is_padding(query, entries[listed - 1].value))
     listed--;
-  if (topk_needs_summary(query, sink, count))
-    topk_put_summary(query, sink, place, record, first, listed);
+  if (!topk_needs_summary(query, sink, count))
+    return;
+  topk_summary summary = *record;
+  summary.ahead = is_merged ? topk_target_rank(query, record) : record->ahead;
+  topk_put_summary(query, sink, place, &summary, first, listed);
 }
 
 void topk_put_records(const topk_task *task, int64_t first, int64_t count, const void *records) {
@@ -100,7 +103,7 @@ void topk_put_records(const topk_task *task, int64_t first, int64_t count, const
   int64_t inner_index = first % task->inner;
   for (int64_t i = 0; i < count; i++) {
     put_record(&query, &sink, topk_place_of(&query, row, inner_index, task->inner),
-               topk_record(&query, records, i));
+               topk_record(&query, records, i), !task->data);
     if (++inner_index == task->inner)
       row++, inner_index = 0;
   }

@@ -12,7 +12,8 @@ void topk_merge_records(const topk_merge_task *task, int64_t begin, int64_t end)
 void topk_merge_records_into(const topk_query *query, int64_t selections, void *records,
                              const void *others, void *spare);
 
-/* Sends the records of `count` selections, from the first on, to the task's sink. */
+/* Sends the records of `count` selections, from the first on, to the task's sink. A task
+ * with no data is one that finishes merged records. */
 void topk_put_records(const topk_task *task, int64_t first, int64_t count, const void *records);
 
 #endif

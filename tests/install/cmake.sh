@@ -22,6 +22,6 @@ finds() {
   cmake -S request -B request/built
 }
 finds "${version:?}" EXACT
-finds COMPONENTS topk OPTIONAL_COMPONENTS absent
+finds COMPONENTS topk linear OPTIONAL_COMPONENTS absent
 ! finds 999 || fail "a later version was found"
 ! finds COMPONENTS absent || fail "an absent component was found"

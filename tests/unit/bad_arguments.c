@@ -1,5 +1,6 @@
 /* Each bad argument is refused with a message that names it and quotes its value. */
 #include "array.h"
+#include "topk_linear.h"
 
 #define BIG ((int64_t)1 << 40)
 
@@ -38,6 +39,15 @@ static void expect(topk_context *reporter, topk_status status, const char *call,
     topk_splitk op = {data, TOPK_F32, 2, 2, 3, .c = data, .d = reals};                             \
     __VA_ARGS__;                                                                                   \
     expect(context, topk_reduce_splitk(context, &op, 1, 1), #__VA_ARGS__, message);                \
+  } while (0)
+
+#define LINEAR(message, ...)                                                                       \
+  do {                                                                                             \
+    topk_linear layer = {data, data, TOPK_F32, 2, 4, .depth = 3};                                  \
+    topk_options options = {.k = 2};                                                               \
+    topk_output out = {.indices = indices};                                                        \
+    __VA_ARGS__;                                                                                   \
+    expect(context, topk_linear_select(context, &layer, &options, &out), #__VA_ARGS__, message);   \
   } while (0)
 
 static void check_input(void) {
@@ -255,4 +265,55 @@ void test_arguments(void) {
   check_contexts();
   if (context->backend->is_remote)
     check_device_ids();
+}
+
+static void check_layer(void) {
+  LINEAR("type is 0", layer.type = 0);
+  LINEAR("rows is -1", layer.rows = -1);
+  LINEAR("columns is -4", layer.columns = -4);
+  LINEAR("depth is 0", layer.depth = 0);
+  LINEAR("depth is 1099511627776", layer.depth = BIG);
+  LINEAR("input_stride is 2, but must be from 3", layer.input_stride = 2);
+  LINEAR("weight_stride is -3", layer.weight_stride = -3);
+  LINEAR("columns * weight_stride is", layer.columns = BIG, layer.weight_stride = 1 << 20);
+  LINEAR("first_column is -1", layer.first_column = -1);
+  LINEAR("inputs is NULL", layer.inputs = NULL);
+  LINEAR("weights is NULL", layer.weights = NULL);
+  LINEAR("bias is at", layer.bias = (const char *)data + 2);
+  LINEAR("alpha is nan", layer.alpha = NAN);
+  LINEAR("beta is 1e+300", layer.beta = 1e300);
+  LINEAR("softcap is 1e-300", layer.softcap = 1e-300);
+  LINEAR("softcap is -1", layer.softcap = -1);
+  LINEAR("k is 5, more than the 4 columns", options.k = 5);
+  LINEAR("overlaps inputs", layer.inputs = reals, out.entropy = reals + 5);
+  LINEAR("overlaps weights", layer.weights = reals, out.entropy = reals + 10);
+  LINEAR("overlaps bias", layer.bias = reals, out.entropy = reals + 3);
+  LINEAR(NULL, layer.rows = 0, layer.inputs = NULL);
+  LINEAR(NULL, layer.columns = 0, options.ragged = true, indices[3] = 0);
+  CHECK(indices[3] == -1, "rows with no columns");
+  LINEAR(NULL, layer.alpha = -1);
+  CHECK(indices[0] == 3 && indices[1] == 0, "the lowest products do not come first");
+}
+
+void check_linear_arguments(void) {
+  context = suite.rigs[0].context;
+  check_layer();
+  const topk_linear layer = {data, data, TOPK_F32, 2, 4, .depth = 3};
+  const topk_options options = {.targets = indices};
+  REFUSED(topk_linear_select(context, NULL, NULL, &(topk_output){0}), "layer is NULL");
+  REFUSED(topk_linear_select(context, &layer, NULL, NULL), "output is NULL");
+  REFUSED(topk_linear_target_values(context, &layer, NULL, reals), "options is NULL");
+  REFUSED(topk_linear_target_values(context, &layer, &(topk_options){0}, reals), "targets is NULL");
+  REFUSED(topk_linear_target_values(context, &layer, &options, NULL), "values is NULL");
+  REFUSED(topk_linear_target_values(context, &layer, &options, indices), "overlaps targets");
+  REFUSED_WITHOUT_CONTEXT(topk_linear_add(NULL, &layer), "partial is NULL");
+  topk_partial *partial;
+  const topk_input shape = {.type = TOPK_F32, .rows = 2};
+  ACCEPTED(topk_partial_create(context, &partial, &shape, NULL, TOPK_WANT_ARGMAX));
+  ACCEPTED(topk_linear_add(partial, &layer));
+  REFUSED(topk_linear_add(partial, &layer), "column 0 is supplied twice");
+  REFUSED(topk_linear_add(partial, &(topk_linear){.type = TOPK_F64, .rows = 2}),
+          "type (f32 and f64)");
+  REFUSED(topk_linear_add(partial, &(topk_linear){.type = TOPK_F16, .rows = 3}), "rows (2 and 3)");
+  topk_partial_destroy(partial);
 }

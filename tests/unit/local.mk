@@ -4,18 +4,21 @@ tests_unit_liboracle_a_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_unit_liboracle_a_SOURCES = \
   tests/unit/compare.c \
   tests/unit/expected.h \
+  tests/unit/layer.c tests/unit/layer.h \
   tests/unit/oracle.c tests/unit/oracle.h \
   tests/unit/patterns.c
 
 check_PROGRAMS += tests/unit/suite_test
 tests_unit_suite_test_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
-tests_unit_suite_test_LDADD = tests/unit/liboracle.a libtopk.a $(TOPK_LIBS)
+tests_unit_suite_test_LDADD = tests/unit/liboracle.a libtopk_linear.a libtopk.a $(LINEAR_LIBS) \
+  $(TOPK_LIBS)
 tests_unit_suite_test_SOURCES = \
   tests/unit/array.c tests/unit/array.h \
   tests/unit/bad_arguments.c \
   tests/unit/conversions.c \
   tests/unit/draw.c \
   tests/unit/float_state.c \
+  tests/unit/linear.c \
   tests/unit/pieces.c \
   tests/unit/ranges.c \
   tests/unit/reductions.c \
@@ -26,6 +29,7 @@ tests_unit_suite_test_SOURCES = \
   tests/unit/suite_test.c tests/unit/suite.h \
   tests/unit/trial.c tests/unit/trial.h
 
-unit_scripts = tests/unit/cpu.sh tests/unit/staging.sh tests/unit/cuda.sh
+unit_scripts = tests/unit/cpu.sh tests/unit/staging.sh tests/unit/cuda.sh tests/unit/linear.sh \
+  tests/unit/linear_cuda.sh
 TESTS += $(unit_scripts)
 EXTRA_DIST += $(unit_scripts)

@@ -71,5 +71,8 @@ void test_narrow(void);
 void test_arguments(void);
 void test_float_state(void);
 void test_ranges(void);
+void test_linear(void);
+
+void check_linear_arguments(void);
 
 #endif

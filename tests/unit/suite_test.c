@@ -5,7 +5,8 @@
 
 #include "suite.h"
 
-enum { FULL = 1, REDUCED = 2, SEEDS_A_GROUP = 100000 };
+/* A group that needs a BLAS runs only by name, so that its lack skips no other. */
+enum { FULL = 1, REDUCED = 2, BY_NAME = 4, SEEDS_A_GROUP = 100000 };
 
 static const struct {
   const char *name;
@@ -26,7 +27,8 @@ static const struct {
               {"long-rows", test_long_rows, FULL},
               {"long-lists", test_long_lists, FULL},
               {"fenv", test_float_state, FULL},
-              {"ranges", test_ranges, FULL}};
+              {"ranges", test_ranges, FULL},
+              {"linear", test_linear, FULL | REDUCED | BY_NAME}};
 
 test_suite suite;
 
@@ -49,7 +51,7 @@ static void run_groups(const char *only) {
   for (int i = 0; i < COUNT_OF(groups); i++) {
     suite.next_seed = (uint64_t)(i + 1) * SEEDS_A_GROUP;
     if (!(groups[i].sets & (suite.is_reduced ? REDUCED : FULL)) ||
-        (only && strcmp(only, groups[i].name) != 0))
+        (only ? strcmp(only, groups[i].name) != 0 : groups[i].sets & BY_NAME))
       continue;
     const clock_t start = clock();
     groups[i].run();

@@ -52,7 +52,7 @@ static void begin_trial(const rig *on, const trial *call, unsigned on_host) {
              on_host, call->wanted == TOPK_WANT_ALL ? " every output" : outputs);
 }
 
-static void check_status(topk_context *context, topk_status status, bool has_bad_targets) {
+void check_status(topk_context *context, topk_status status, bool has_bad_targets) {
   if (status == TOPK_OK)
     status = topk_synchronize(context);
   if (!has_bad_targets || status == TOPK_ERROR_DEVICE)

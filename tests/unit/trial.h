@@ -55,6 +55,9 @@ trial_data make_trial_data(const trial *call);
 void free_trial_data(trial_data *data);
 pattern pattern_of(const trial *call, int64_t selection);
 
+/* Waits for a call, and fails the case unless it succeeded or reported its bad targets. */
+void check_status(topk_context *context, topk_status status, bool has_bad_targets);
+
 /* Feeds the input in random pieces and orders to several partials, merges them, and finishes. */
 topk_status select_in_pieces(topk_context *context, const trial *call, const topk_input *input,
                              const topk_options *options, const topk_output *output);

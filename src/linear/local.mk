@@ -1,0 +1,16 @@
+lib_LIBRARIES += libtopk_linear.a
+include_HEADERS += src/linear/topk_linear.h
+libtopk_linear_a_SOURCES = \
+  src/linear/arithmetic.h \
+  src/linear/cpu.c \
+  src/linear/linear.c \
+  src/linear/operations.h \
+  src/linear/tiles.c src/linear/tiles.h
+if HAVE_CUDA
+libtopk_linear_a_SOURCES += kernels/linear.cu
+else
+libtopk_linear_a_SOURCES += src/linear/no_cuda.c
+endif
+
+# What a program that links libtopk_linear.a needs besides libtopk.a.
+LINEAR_LIBS = -ldl

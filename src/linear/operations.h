@@ -1,0 +1,32 @@
+/* What each back end does for a linear layer. It gets one tile of the layer at a time: not empty,
+ * with the defaults filled in, every size within an int, and every pointer in its own memory. */
+#ifndef TOPK_LINEAR_OPERATIONS_H
+#define TOPK_LINEAR_OPERATIONS_H
+
+#include "context.h"
+#include "topk_linear.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct topk_linear_operations {
+  /* Loads the BLAS, unless that is done. Multiplying needs it. */
+  topk_status (*load)(topk_context *context);
+  /* Writes the tile's x, with its rows `stride` elements apart. */
+  topk_status (*multiply)(topk_context *context, const topk_linear *tile, void *x, int64_t stride);
+  /* topk_compute_target_value for each row. */
+  topk_status (*look_up)(topk_context *context, const topk_linear *tile, const int64_t *targets,
+                         int64_t index_base, void *values);
+} topk_linear_operations;
+
+const topk_linear_operations *topk_cpu_linear_operations(void);
+
+/* NULL in a build without CUDA, which has no contexts to use them on. */
+const topk_linear_operations *topk_cuda_linear_operations(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,48 @@
+/* What the 32 lanes of a warp do together, for code that both back ends share. On the CPU a warp
+ * has one lane. Every lane must make each call. Compiled as C and as CUDA. */
+#ifndef TOPK_WARP_H
+#define TOPK_WARP_H
+
+#include "element.h"
+
+#ifdef __CUDACC__
+#define TOPK_IN_WARP static __device__ __forceinline__
+
+enum { TOPK_WARP_LANES = 32 };
+
+TOPK_IN_WARP int topk_lane(void) { return (int)(threadIdx.x % TOPK_WARP_LANES); }
+
+/* A bit for each lane in which the condition holds. */
+TOPK_IN_WARP unsigned topk_lanes_where(bool holds) { return __ballot_sync(~0U, holds); }
+
+TOPK_IN_WARP double topk_from_lane(double value, int lane) { return __shfl_sync(~0U, value, lane); }
+
+TOPK_IN_WARP int topk_count_lanes(unsigned lanes) { return __popc(lanes); }
+#else
+#define TOPK_IN_WARP static inline
+
+enum { TOPK_WARP_LANES = 1 };
+
+TOPK_IN_WARP int topk_lane(void) { return 0; }
+
+TOPK_IN_WARP unsigned topk_lanes_where(bool holds) { return holds; }
+
+TOPK_IN_WARP double topk_from_lane(double value, int lane) {
+  (void)lane;
+  return value;
+}
+
+TOPK_IN_WARP int topk_count_lanes(unsigned lanes) { return (int)lanes; }
+#endif
+
+/* The sum over this lane and those below it. */
+TOPK_IN_WARP double topk_sum_up_to_lane(double value) {
+  for (int step = 1; step < TOPK_WARP_LANES; step *= 2) {
+    const bool adds = topk_lane() >= step;
+    const double below = topk_from_lane(value, adds ? topk_lane() - step : 0);
+    value += adds ? below : 0;
+  }
+  return value;
+}
+
+#endif

@@ -1,0 +1,267 @@
+/* Linear layers, whole and in slices. Exact ones face the oracle with every option, and the others
+ * the rules for rounding. */
+#include "array.h"
+#include "layer.h"
+#include "trial.h"
+
+enum { SLICES = 3, MAX_ARRAYS = 8 };
+
+typedef struct linear_case {
+  trial call;
+  trial_data data; /* its input is the layer's x */
+  topk_linear layer;
+  bool is_exact;
+} linear_case;
+
+/* A case on one rig. */
+typedef struct linear_run {
+  const linear_case *which;
+  const rig *on;
+  uint64_t seed;
+  topk_linear layer;
+  topk_options options;
+  array inputs[MAX_ARRAYS];
+  int input_count;
+} linear_run;
+
+static bool draw_on_device(linear_run *run) {
+  return !run->on->mixes_memory || one_in(&run->seed, 2);
+}
+
+static const void *place(linear_run *run, const void *content, int64_t count, int64_t size) {
+  array *placed = &run->inputs[run->input_count++];
+  *placed = input_array(run->on->context, draw_on_device(run), content, count * size,
+                        run->which->call.offset % 4 * size);
+  return placed->pointer;
+}
+
+static void place_inputs(linear_run *run) {
+  topk_linear *layer = &run->layer;
+  topk_options *options = &run->options;
+  const int64_t size = topk_type_size(layer->type);
+  const int64_t real_size = topk_type_size(topk_real_type(layer->type));
+  layer->inputs = place(run, layer->inputs, layer->rows * layer->input_stride, size);
+  layer->weights = place(run, layer->weights, layer->columns * layer->weight_stride, size);
+  layer->bias = place(run, layer->bias, layer->columns, real_size);
+  options->targets = place(run, options->targets, layer->rows, 8);
+  options->lengths = place(run, options->lengths, layer->rows, 8);
+  options->target_values = NULL;
+}
+
+static bool is_near(const linear_case *which, double got, double wanted) {
+  const double bound = which->layer.type == TOPK_F64 ? 1e-11 : 2e-5;
+  return got == wanted || fabs(got - wanted) <= bound * (double)(1 + which->layer.depth / 32);
+}
+
+/* Sums each slice's target values, as ranks would. */
+static void find_target_values(linear_run *run, const topk_linear *slices) {
+  const linear_case *which = run->which;
+  const topk_type real = which->data.input.type;
+  const int64_t rows = which->layer.rows, size = topk_type_size(real);
+  void *sums = must_allocate(rows * size);
+  for (int i = 0; i < SLICES; i++) {
+    array found = output_array(run->on->context, draw_on_device(run), NULL, rows * size, 0);
+    succeeded(run->on->context, topk_linear_target_values(run->on->context, &slices[i],
+                                                          &run->options, found.pointer));
+    fetch_array(&found, "values");
+    for (int64_t row = 0; row < rows; row++)
+      topk_store(sums, real, row,
+                 element_value(sums, real, row) + element_value(found.host, real, row));
+    free_array(&found);
+  }
+  for (int64_t row = 0; row < rows; row++) {
+    const int64_t target = which->data.options.targets[row];
+    const int64_t column = target - run->options.index_base - which->layer.first_column;
+    const bool is_inside = target >= 0 && column >= 0 && column < which->layer.columns;
+    if (!is_near(which, element_value(sums, real, row),
+                 is_inside ? layer_value(&which->layer, row, column) : 0))
+      fail_case("the target value of row %" PRId64 " is %g", row, element_value(sums, real, row));
+  }
+  run->options.target_values = place(run, sums, rows, size);
+  free(sums);
+}
+
+static topk_status select_in_slices(linear_run *run, const topk_output *output) {
+  topk_context *context = run->on->context;
+  const int64_t columns = run->layer.columns, low = random_below(&run->seed, columns + 1);
+  const int64_t high = low + random_below(&run->seed, columns - low + 1);
+  const topk_linear slices[SLICES] = {slice_of(run->layer, low, high), slice_of(run->layer, 0, low),
+                                      slice_of(run->layer, high, columns)};
+  if (run->options.targets)
+    find_target_values(run, slices);
+  topk_partial *partial;
+  topk_status status = topk_partial_create(context, &partial, &run->which->data.input,
+                                           &run->options, run->which->call.wanted);
+  for (int i = 0; i < SLICES && status == TOPK_OK; i++)
+    status = topk_linear_add(partial, &slices[i]);
+  if (status == TOPK_OK)
+    status = topk_partial_finish(partial, output);
+  if (status == TOPK_OK)
+    status = topk_synchronize(context);
+  topk_partial_destroy(partial);
+  return status;
+}
+
+/* Columns that surely come before the target, and those that may. */
+static void count_ahead(const linear_case *which, int64_t row, int64_t target, int64_t *least,
+                        int64_t *most) {
+  const topk_input *x = &which->data.input;
+  const double value = element_value(x->data, x->type, row * x->row_stride + target);
+  *least = 0, *most = -1;
+  for (int64_t column = 0; column < x->columns; column++) {
+    const double other = element_value(x->data, x->type, row * x->row_stride + column);
+    *least += other > value && !is_near(which, other, value);
+    *most += other > value || is_near(which, other, value);
+  }
+}
+
+static void check_rounded_row(const linear_case *which, const topk_output *output, int64_t row) {
+  const int64_t k = which->data.options.k, first = which->layer.first_column;
+  const int64_t target = which->data.options.targets[row], rank = output->target_rank[row];
+  int64_t least, most, place_in_list = -1;
+  for (int64_t nth = 0; nth < k; nth++) {
+    const int64_t index = output->indices[row * k + nth];
+    const double value = element_value(output->values, which->data.input.type, row * k + nth);
+    if (index < first || index >= first + which->layer.columns) {
+      fail_case("row %" PRId64 " lists %" PRId64, row, index);
+      return;
+    }
+    count_ahead(which, row, index - first, &least, &most);
+    if (!is_near(which, value, layer_value(&which->layer, row, index - first)) || nth < least ||
+        nth > most)
+      fail_case("row %" PRId64 " has x[%" PRId64 "] = %.9g at %" PRId64, row, index, value, nth);
+    place_in_list = index == target ? nth : place_in_list;
+  }
+  count_ahead(which, row, target - first, &least, &most);
+  if (place_in_list >= 0 ? rank != place_in_list : rank < topk_max(k, least) || rank > most)
+    fail_case("row %" PRId64 " has rank %" PRId64 " for a target listed at %" PRId64, row, rank,
+              place_in_list);
+}
+
+static void check_results(const linear_case *which, const topk_output *output) {
+  mismatch wrong;
+  if (which->is_exact && !oracle_check(&which->data.input, &which->data.options, output, 0, &wrong))
+    fail_case("%s", wrong.text);
+  for (int64_t row = 0; row < which->layer.rows && !which->is_exact; row++)
+    check_rounded_row(which, output, row);
+}
+
+static void run_on(const rig *on, const linear_case *which) {
+  const trial *call = &which->call;
+  const topk_linear *layer = &which->layer;
+  const topk_query query = {.type = call->input.type, .k = call->options.k};
+  linear_run run = {which, on, call->seed * 3, *layer, .options = which->data.options};
+  begin_case(on,
+             "seed %" PRIu64 ": %s %" PRId64 " x %" PRId64 " x %" PRId64 ", k %" PRId64
+             ", memory %" PRId64 "K, outputs %#x",
+             call->seed, topk_type_name(layer->type), layer->rows, layer->depth, layer->columns,
+             query.k, call->memory >> 10, call->wanted);
+  place_inputs(&run);
+  array outputs[TOPK_OUTPUT_COUNT] = {0};
+  topk_output placed = {0}, fetched = {0};
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
+    if (call->wanted >> field & 1)
+      outputs[field] = output_array(on->context, draw_on_device(&run), NULL,
+                                    layer->rows * topk_output_bytes(&query, field), 0);
+    topk_output_set(&placed, field, outputs[field].pointer);
+    topk_output_set(&fetched, field, outputs[field].host);
+  }
+  succeeded(on->context, topk_set_memory(on->context, call->memory));
+  check_status(on->context,
+               call->pieces ? select_in_slices(&run, &placed)
+                            : topk_linear_select(on->context, &run.layer, &run.options, &placed),
+               which->data.bad_targets > 0);
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+    fetch_array(&outputs[field], topk_output_name(field));
+  check_results(which, &fetched);
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+    free_array(&outputs[field]);
+  for (int i = 0; i < run.input_count; i++)
+    free_array(&run.inputs[i]);
+  end_case(which->is_exact ? "exact linear layer" : "rounded linear layer");
+}
+
+/* A few lines of weights repeat, so that a target has columns within rounding of it. */
+static void make_near_ties(linear_case *which, uint64_t *seed) {
+  const topk_linear *layer = &which->layer;
+  const int64_t bytes = layer->weight_stride * topk_type_size(layer->type);
+  const int64_t period = 1 + random_below(seed, layer->columns);
+  for (int64_t column = period; column < layer->columns; column++)
+    memcpy((char *)layer->weights + column * bytes,
+           (const char *)layer->weights + (column - period) * bytes, (size_t)bytes);
+  for (int64_t row = 0; row < layer->rows; row++)
+    ((int64_t *)which->data.options.targets)[row] =
+        layer->first_column + random_below(seed, layer->columns);
+}
+
+static void draw_case(linear_case *which, topk_type type, int64_t depth) {
+  static const int64_t memories[] = {64 << 10, 64 << 10, 300 << 10, 1 << 30};
+  static const double factors[] = {0, 0, 0.25, 2};
+  trial *call = &which->call;
+  uint64_t seed = call->seed * 11;
+  call->ids = NO_IDS;
+  call->memory = PICK(&seed, memories);
+  call->pieces = one_in(&seed, 2);
+  if (!which->is_exact) {
+    call->options = (topk_options){.k = topk_min(call->options.k, call->input.columns)};
+    call->wanted = TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_TARGET_RANK;
+    call->has_lengths = call->has_bad_targets = false;
+  }
+  if (!(call->wanted & TOPK_WANT_WITH_K))
+    call->options.k = 1;
+  const topk_linear sizes = {.type = type,
+                             .rows = call->input.rows,
+                             .columns = call->input.columns,
+                             .depth = depth,
+                             .first_column = call->input.first_column,
+                             .input_stride = one_in(&seed, 3) ? depth + 3 : 0,
+                             .weight_stride = one_in(&seed, 3) ? depth + 8 : 0,
+                             .alpha = PICK(&seed, factors),
+                             .beta = one_in(&seed, 4) ? -0.5 : PICK(&seed, factors),
+                             .softcap = !which->is_exact && one_in(&seed, 2) ? 3 : 0};
+  which->layer = draw_layer(sizes, one_in(&seed, 2), which->is_exact, random_bits(&seed));
+  which->data = make_trial_data(call);
+  if (!which->is_exact)
+    make_near_ties(which, &seed);
+  write_layer(&which->layer, (void *)which->data.input.data, call->input.row_stride);
+}
+
+/* Ends the program with SKIP where the CPU has no CBLAS. */
+static void need_blas(topk_context *context) {
+  const float one = 1;
+  int64_t argmax;
+  const topk_linear layer = {&one, &one, TOPK_F32, 1, 1, .depth = 1};
+  if (topk_linear_select(context, &layer, NULL, &(topk_output){.argmax = &argmax}) ==
+          TOPK_ERROR_DEVICE &&
+      topk_device(context) == TOPK_DEVICE_CPU) {
+    puts(topk_last_error(context));
+    exit(EXIT_SKIP);
+  }
+}
+
+void test_linear(void) {
+  static const struct {
+    shape most;
+    int64_t depth;
+  } limits[] = {{{3, 8, 8, 1}, 4},     {{9, 700, 40, 1}, 70},  {{300, 60, 9, 1}, 20},
+                {{2, 9000, 70, 1}, 9}, {{4, 200, 200, 1}, 33}, {{3, 50, 5, 1}, 900}};
+  need_blas(suite.rigs[0].context);
+  check_linear_arguments();
+  for (int i = 0; i < (suite.is_reduced ? 48 : 360); i++) {
+    uint64_t seed = suite.next_seed;
+    const topk_type type = (topk_type)(TOPK_F32 + random_below(&seed, 4));
+    const shape most = limits[i % COUNT_OF(limits)].most;
+    shape size = {.rows = 1 + random_below(&seed, most.rows)};
+    size.columns = 1 + random_below(&seed, most.columns);
+    size.k = 1 + random_below(&seed, most.k);
+    linear_case which = {random_trial(topk_real_type(type), size), .is_exact = !one_in(&seed, 3)};
+    if (which.call.is_skipped)
+      continue;
+    draw_case(&which, type, 1 + random_below(&seed, limits[i % COUNT_OF(limits)].depth));
+    for (const rig *on = suite.rigs; on < suite.rigs + suite.rig_count; on++)
+      if (rig_takes(on, which.call.seed))
+        run_on(on, &which);
+    free_layer(&which.layer);
+    free_trial_data(&which.data);
+  }
+}
