@@ -24,6 +24,7 @@ typedef struct topk_query {
   bool renormalize;
   bool ragged;
   bool unsorted;
+  double top_p; /* cuts lists only if it lies between 0 and 1, and then needs ragged */
 } topk_query;
 
 typedef struct topk_entry {
@@ -82,6 +83,23 @@ TOPK_SHARED bool topk_precedes(topk_entry a, topk_entry b, bool smallest) {
   if (a_is_nan || a.value == b.value)
     return a.index < b.index;
   return smallest ? a.value < b.value : a.value > b.value;
+}
+
+/* The target's rank, by the list where that has it. A linear layer counts `ahead` against a value
+ * whose last bits may not be those of the target's entry. */
+TOPK_SHARED int64_t topk_target_rank(const topk_query *query, const topk_summary *record) {
+  if (!(query->wanted & TOPK_WANT_TARGET_RANK) || !(record->target_state & TOPK_TARGET_FOUND))
+    return record->ahead;
+  const topk_entry target = {record->target_value, record->target - query->index_base};
+  int64_t rank = 0;
+  for (int64_t high = record->count; rank < high;) {
+    const int64_t middle = rank + (high - rank) / 2;
+    if (topk_precedes(topk_entries(record)[middle], target, query->smallest))
+      rank = middle + 1;
+    else
+      high = middle;
+  }
+  return rank < record->count ? rank : topk_max(record->ahead, rank);
 }
 
 /* z - max z. Subtracting before scaling keeps the digits of values far from 0. */
