@@ -52,6 +52,13 @@ void release(topk_context *context, topk_space space, void *memory) {
     cudaFree(memory);
 }
 
+topk_status free_memory(topk_context *context, int64_t *bytes) {
+  size_t unused = 0, total = 0;
+  const cudaError_t error = cudaMemGetInfo(&unused, &total);
+  *bytes = static_cast<int64_t>(unused);
+  return check(context, error, "query the GPU's memory");
+}
+
 topk_status describe_device(topk_context *context) {
   cudaDeviceProp properties;
   cudaFuncAttributes probe;
@@ -206,6 +213,7 @@ constexpr topk_backend make_table() {
   table.follow = on_device<follow>;
   table.allocate = on_device<allocate>;
   table.release = release;
+  table.free_memory = on_device<free_memory>;
   table.reaches = on_device<reaches>;
   table.copy = on_device<copy>;
   table.clear = on_device<clear>;

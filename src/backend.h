@@ -51,6 +51,7 @@ typedef struct topk_backend {
 
   topk_status (*allocate)(topk_context *context, topk_space space, int64_t bytes, void **memory);
   void (*release)(topk_context *context, topk_space space, void *memory);
+  topk_status (*free_memory)(topk_context *context, int64_t *bytes); /* only a GPU has it */
   /* Whether operations can use this pointer where it lies. */
   topk_status (*reaches)(topk_context *context, const void *pointer, bool *reached);
   topk_status (*copy)(topk_context *context, const topk_copy *copy);

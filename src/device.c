@@ -50,6 +50,10 @@ void topk_release(topk_context *context, bool is_pinned, void *memory) {
     context->backend->release(context, space_of(is_pinned), memory);
 }
 
+topk_status topk_free_memory(topk_context *context, int64_t *bytes) {
+  return context->backend->free_memory(context, bytes);
+}
+
 topk_status topk_upload_create(topk_context *context, int64_t bytes, topk_upload *upload) {
   *upload = (topk_upload){0};
   TOPK_TRY(topk_allocate(context, true, bytes, &upload->memory));

@@ -26,6 +26,9 @@ void topk_set_host(topk_context *context, const char *host);
 topk_status topk_allocate(topk_context *context, bool is_pinned, int64_t bytes, void **memory);
 void topk_release(topk_context *context, bool is_pinned, void *memory);
 
+/* What a GPU has left to allocate. */
+topk_status topk_free_memory(topk_context *context, int64_t *bytes);
+
 /* Pinned memory that the host fills and then sends to the device. Destroy it even on failure. */
 typedef struct topk_upload {
   void *memory;
