@@ -5,7 +5,7 @@
 uint32_t coordinates_wanted(const job_problem *problem) {
   uint32_t wanted = 0;
   for (int d = 0; d < problem->dimensions; d++)
-    if (!is_axis(problem, d) || problem->options.wants_coordinates)
+    if (!is_axis(problem, d) || (problem->options.wants_coordinates && !problem->options.weights))
       wanted |= 1U << (d + problem->options.sums_partials);
   return wanted;
 }
@@ -25,8 +25,17 @@ static topk_coordinate_type type_along_axis(const job_problem *problem,
              : type;
 }
 
+/* A linear layer's axis is the first dimension of its weights. */
+static void open_weights_coordinate(job_problem *problem) {
+  topk_coordinate own[TOPK_MAX_DIMENSIONS] = {0};
+  topk_coordinates_open(own, problem->datasets[DATASET_WEIGHTS].handle, 1);
+  problem->coordinates[problem->first_axis] = own[0];
+}
+
 bool coordinates_load(job_problem *problem, topk_message *error) {
   const topk_box *region = &problem->region;
+  if (problem->options.weights && problem->options.wants_coordinates)
+    open_weights_coordinate(problem);
   for (int d = 0; problem->options.wants_coordinates && d < problem->dimensions; d++) {
     const topk_coordinate *coordinate = coordinate_of(problem, d);
     if (*coordinate->fault.text)

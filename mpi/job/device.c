@@ -88,6 +88,29 @@ void device_close(job_device *device) {
   free(device->environment);
 }
 
+/* Linux counts the page cache that it can drop as available. */
+static int64_t available_on_host(void) {
+  static const char NAME[] = "MemAvailable:";
+  int64_t bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  FILE *file = fopen("/proc/meminfo", "r");
+  for (char line[128]; file && fgets(line, sizeof line, file);)
+    if (strncmp(line, NAME, strlen(NAME)) == 0)
+      bytes = strtoll(line + strlen(NAME), NULL, 10) * 1024;
+  if (file)
+    fclose(file);
+  return bytes;
+}
+
+bool device_measure(const job_device *device, const job_ranks *ranks, int64_t *free_bytes,
+                    int *users, topk_message *error) {
+  const bool is_gpu = device->ordinal != TOPK_DEVICE_CPU;
+  *users = (int)topk_ceil_div(ranks->host_count, is_gpu && device->asked < 0 ? device->gpus : 1);
+  if (is_gpu)
+    return succeeded(topk_free_memory(device->context, free_bytes), device->context, error);
+  *free_bytes = available_on_host();
+  return true;
+}
+
 bool device_await(job_device *device, const job_ranks *ranks, topk_message *error) {
   join(device);
   const bool lacks_gpu = device->ordinal == TOPK_DEVICE_CPU;

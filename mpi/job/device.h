@@ -31,6 +31,10 @@ void device_close(job_device *device);
 /* Says where the rank is on its host, which decides among several GPUs. */
 void device_place(job_device *device, int host_rank);
 
+/* Gives the memory that is free on it, and how many ranks may be using it. */
+bool device_measure(const job_device *device, const job_ranks *ranks, int64_t *free_bytes,
+                    int *users, topk_message *error);
+
 /* Collective. Waits for the GPU, or takes the CPU if --device allows. It fails on one rank alone.
  */
 bool device_await(job_device *device, const job_ranks *ranks, topk_message *error);

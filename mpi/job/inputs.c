@@ -39,28 +39,57 @@ static bool bias_fits(const job_problem *problem, int dimensions) {
                                              memcmp(about->shape, cut.count, bytes) == 0);
 }
 
-/* It is shaped as the sum, and so lacks the dimension along which inputs are joined. */
+static bool fit_bias_to_sum(job_problem *problem, topk_message *error) {
+  const int dimensions = problem->datasets[DATASET_BIAS].about->dimensions;
+  problem->bias_is_row = !bias_fits(problem, problem->dimensions);
+  return bias_fits(problem, dimensions == 1 ? 1 : problem->dimensions) ||
+         FAIL(error, "--bias must be shaped as the sum, %s, or be one row of %" PRId64,
+              topk_describe_shape(problem->dimensions, problem->shape).text,
+              problem->shape[problem->end_axis - 1]);
+}
+
+static bool fit_bias_to_weights(job_problem *problem, topk_message *error) {
+  const job_dataset *bias = &problem->datasets[DATASET_BIAS];
+  const int64_t lengths[] = {problem->shape[problem->first_axis], problem->options.end_column};
+  problem->bias_is_row = true;
+  for (int i = 0; i < 2; i++)
+    if (topk_differ_only_by_ones(bias->about->dimensions, bias->about->shape, 1, &lengths[i]))
+      return topk_dataset_reshape(bias->handle, 1, &lengths[i], error);
+  return FAIL(error, "with --weights, --bias must be one row of %" PRId64, lengths[0]);
+}
+
+/* It lacks the dimension along which inputs are joined. */
 static bool open_bias(job_problem *problem, const topk_file *file, topk_message *error) {
   job_options *options = &problem->options;
-  const topk_request request = {options->bias, TOPK_ROLE_BIAS, options->meaning,
+  const topk_request request = {options->bias, TOPK_ROLE_OPERAND, options->meaning,
                                 .smallest = options->smallest};
   if (!open_dataset(problem, DATASET_BIAS, file, &request, error))
     return false;
   job_dataset *bias = &problem->datasets[DATASET_BIAS];
-  options->bias = bias->about->path;
-  problem->bias_is_row = !bias_fits(problem, problem->dimensions);
-  if (!bias_fits(problem, bias->about->dimensions == 1 ? 1 : problem->dimensions)) {
-    topk_message_set(error, "--bias must be shaped as the sum, %s, or be one row of %" PRId64,
-                     topk_describe_shape(problem->dimensions, problem->shape).text,
-                     problem->shape[problem->end_axis - 1]);
+  if (!(options->weights ? fit_bias_to_weights : fit_bias_to_sum)(problem, error))
     return about_dataset(problem, DATASET_BIAS, file->path, error);
-  }
   if ((problem->query.type == TOPK_F64 ? options->beta : (float)options->beta) == 0) {
     topk_dataset_close(bias->handle);
     *bias = (job_dataset){0};
-    options->bias = NULL;
   }
+  options->bias = bias->about ? bias->about->path : NULL;
   return true;
+}
+
+static bool open_weights(job_problem *problem, const topk_file *file, topk_message *error) {
+  job_options *options = &problem->options;
+  const topk_request request = {
+      .path = options->weights, .role = TOPK_ROLE_OPERAND, .meaning = options->meaning};
+  if (!open_dataset(problem, DATASET_WEIGHTS, file, &request, error))
+    return false;
+  const topk_description *about = problem->datasets[DATASET_WEIGHTS].about;
+  options->weights = about->path;
+  problem_take_shape(problem);
+  if (about->dimensions == 2)
+    return true;
+  topk_message_set(error, "--weights must be a matrix of V x %" PRId64,
+                   logits_of(problem)->shape[problem->first_axis]);
+  return about_dataset(problem, DATASET_WEIGHTS, file->path, error);
 }
 
 /* They must fit the inputs that are joined so far. */
@@ -103,19 +132,23 @@ static bool open_targets_file(job_problem *problem, topk_message *error) {
   return ok;
 }
 
-static bool open_first(job_problem *problem, const topk_file *file, topk_message *error) {
+/* A dataset's path, if it is in this file. The option that names its file may name the input. */
+static const char *path_in(const topk_file *file, const char *path, const char *its_file) {
+  return !its_file || topk_is_same_file(its_file, file->path) ? path : NULL;
+}
+
+static bool open_first(job_problem *problem, const topk_file *file, const topk_file *weights_file,
+                       topk_message *error) {
   job_options *options = &problem->options;
-  /* --targets-file may name the input itself. */
-  const bool has_targets =
-      options->targets &&
-      (!options->targets_file || topk_is_same_file(options->targets_file, file->path));
   const topk_request request = {
       .path = options->dataset,
       .role = TOPK_ROLE_LOGITS,
       .meaning = options->meaning,
       .smallest = options->smallest,
       .masks = options->masks,
-      .other_paths = {options->bias, has_targets ? options->targets : NULL}};
+      .other_paths = {path_in(file, options->weights, options->weights_file),
+                      path_in(file, options->bias, options->weights_file),
+                      path_in(file, options->targets, options->targets_file)}};
   if (!open_dataset(problem, DATASET_LOGITS, file, &request, error))
     return false;
   options->dataset = logits_of(problem)->path;
@@ -123,7 +156,8 @@ static bool open_first(job_problem *problem, const topk_file *file, topk_message
     return about_dataset(problem, DATASET_LOGITS, file->path, error);
   topk_coordinates_open(problem->coordinates, problem->datasets[DATASET_LOGITS].handle,
                         coordinates_wanted(problem));
-  return !options->targets || options->targets_file || open_targets(problem, file, error);
+  return (!options->weights || open_weights(problem, weights_file, error)) &&
+         (!options->targets || options->targets_file || open_targets(problem, file, error));
 }
 
 static bool append_input(job_problem *problem, const char *path, topk_message *error) {
@@ -138,6 +172,7 @@ static bool append_input(job_problem *problem, const char *path, topk_message *e
             topk_dataset_append(logits->handle, file, options->dataset, -1, error);
   if (ok)
     topk_coordinates_append(problem->coordinates, logits->handle);
+  problem_take_shape(problem);
   ok = ok && (!joins_targets || topk_dataset_append(targets, file, options->targets,
                                                     logits->about->shape[0] - before, error));
   topk_file_close(file);
@@ -157,16 +192,20 @@ static bool list_files(job_problem *problem, topk_message *error) {
 
 bool problem_open(job_problem *problem, const job_options *options, topk_message *error) {
   *problem = (job_problem){.options = *options};
-  topk_file *first;
-  bool ok = topk_file_open(&first, options->input, error) && open_first(problem, first, error);
+  topk_file *first, *other = NULL;
+  bool ok = topk_file_open(&first, options->input, error) &&
+            (!options->weights_file || topk_file_open(&other, options->weights_file, error));
+  const topk_file *weights_file = other ? other : first;
+  ok = ok && open_first(problem, first, weights_file, error);
   for (int i = 1; ok && i < options->input_count; i++)
     ok = append_input(problem, options->inputs[i], error);
   ok = ok &&
        (problem_take_region(problem, error) ||
         about_dataset(problem, DATASET_LOGITS, options_name_inputs(options).text, error)) &&
-       (!options->bias || open_bias(problem, first, error)) &&
+       (!options->bias || open_bias(problem, weights_file, error)) &&
        (!options->targets_file || open_targets_file(problem, error)) &&
        coordinates_load(problem, error) && list_files(problem, error);
+  topk_file_close(other);
   topk_file_close(first);
   return ok;
 }

@@ -4,6 +4,7 @@
 #include "output/checksum.h"
 #include "report.h"
 #include "show.h"
+#include "source/source.h"
 
 typedef struct whole_job {
   const job_ranks *ranks;
@@ -60,6 +61,16 @@ static bool check_same_plan(const whole_job *job) {
                               job->problem.options.input);
 }
 
+/* Collective. */
+static bool measure_devices(const whole_job *job, job_resources *resources) {
+  int64_t free_bytes = 0;
+  int users = 1;
+  const bool ok = device_measure(job->device, job->ranks, &free_bytes, &users, job->error);
+  resources->free_bytes = -ranks_maximum(job->ranks, -free_bytes);
+  resources->ranks_a_device = (int)ranks_maximum(job->ranks, users);
+  return all_accept(job, ok);
+}
+
 static bool make_plan(whole_job *job) {
   const job_ranks *ranks = job->ranks;
   const job_options *options = &job->problem.options;
@@ -70,6 +81,11 @@ static bool make_plan(whole_job *job) {
   job_resources resources = {.ranks = ranks->count, .memory = options->memory};
   resources.threads = (int)ranks_maximum(ranks, device->threads);
   resources.has_gpu = ranks_maximum(ranks, device->ordinal != TOPK_DEVICE_CPU);
+  const source_kind *source = source_of(&job->problem);
+  if ((source->start &&
+       !all_accept(job, source->start(&job->problem, device->context, job->error))) ||
+      (options->weights && !measure_devices(job, &resources)))
+    return false;
   job_origin origin = job->output.progress.origin;
   ranks_broadcast(ranks, &origin, sizeof origin);
   return all_accept(job, plan_make(&job->plan, &job->problem, &resources, &origin, job->error)) &&

@@ -35,11 +35,13 @@ libtopk_job_a_SOURCES = \
   mpi/job/show.c mpi/job/show.h \
   mpi/job/signals.c mpi/job/signals.h \
   mpi/job/source/file.c \
+  mpi/job/source/linear.c \
   mpi/job/source/source.h \
+  mpi/job/source/weights.c mpi/job/source/weights.h \
   mpi/job/targets.c mpi/job/targets.h \
   mpi/job/worker.c mpi/job/worker.h
-JOB_LDADD = libtopk_job.a libtopk_hdf5.a libtopk_mpi.a libtopk.a $(TOPK_HDF5_LIBS) $(MPI_LIBS) \
-  $(TOPK_LIBS)
+JOB_LDADD = libtopk_job.a libtopk_hdf5.a libtopk_mpi.a libtopk_linear.a libtopk.a \
+  $(TOPK_HDF5_LIBS) $(MPI_LIBS) $(LINEAR_LIBS) $(TOPK_LIBS)
 
 bin_PROGRAMS += topk
 dist_man1_MANS = mpi/job/topk.1

@@ -31,8 +31,8 @@ typedef struct job_option {
   unsigned field;
   const char *help;
   int64_t least;
-  int64_t most; /* 0 for no limit */
-  const char *needs;
+  int64_t most;        /* 0 for no limit */
+  const char *needs;   /* one of these options, between bars */
   const char *heading; /* of --help, above this option */
   char letter;
   bool is_setting; /* it changes results, so the fingerprint has it */
@@ -51,10 +51,18 @@ static const job_option OPTIONS[] = {
      .is_setting = true, .is_later = true},
     {"--sum-partials", NULL, SWITCH, AT(sums_partials), "first sum over the first dimension",
      .is_setting = true},
-    {"--alpha", "A", REAL, AT(alpha), "x = A * sum + B * bias (1)", .needs = "--sum-partials",
-     .is_setting = true},
-    {"--bias", "PATH", PATH, AT(bias), "shaped as the sum, or one row", .needs = "--sum-partials",
-     .is_setting = true},
+    {"--weights", "PATH", PATH, AT(weights),
+     "a linear layer's V x depth weights; the dataset\n"
+     "then holds its inputs, such as hidden states",
+     .is_setting = true, .is_later = true},
+    {"--weights-file", "FILE", PATH, AT(weights_file),
+     "where the weights and their bias are (INPUT)", .needs = "--weights", .is_later = true},
+    {"--softcap", "C", POSITIVE, AT(softcap), "then take C * tanh(x / C)", .needs = "--weights",
+     .is_setting = true, .is_later = true},
+    {"--alpha", "A", REAL, AT(alpha), "x = A * sum or product + B * bias (1)",
+     .needs = "--sum-partials|--weights", .is_setting = true},
+    {"--bias", "PATH", PATH, AT(bias), "shaped as the sum, or one row",
+     .needs = "--sum-partials|--weights", .is_setting = true},
     {"--beta", "B", REAL, AT(beta), "the bias's factor (1)", .needs = "--bias", .is_setting = true},
     {"--axis", "A,...|all", AXIS, AT(axis),
      "the selection axis: adjacent dimensions, by name\n"
@@ -407,6 +415,16 @@ static bool take_option(job_options *options, const job_option *option, const ch
          FAIL(error, "%s is '%s', but must be %s", option->name, text, must.text);
 }
 
+static bool check_needs(const job_option *option, const bool *given, topk_message *error) {
+  topk_message names;
+  int choice;
+  for (int other = 0; other < COUNT; other++)
+    if (parse_choice(option->needs, OPTIONS[other].name, &choice, &names) && given[other])
+      return true;
+  /* The last option is never needed, so the search for it has listed them all. */
+  return FAIL(error, "%s needs %s", option->name, names.text);
+}
+
 static bool check_together(job_options *options, const bool *given, topk_message *error) {
   if (options->input_count > 1)
     options->output = options->inputs[--options->input_count];
@@ -418,9 +436,12 @@ static bool check_together(job_options *options, const bool *given, topk_message
     if (!*options->inputs[i])
       return FAIL(error, "%s is an empty name", i < options->input_count ? "INPUT" : "OUTPUT");
   for (int i = 0; i < COUNT; i++)
-    for (int other = 0; given[i] && OPTIONS[i].needs && other < COUNT; other++)
-      if (!given[other] && strcmp(OPTIONS[other].name, OPTIONS[i].needs) == 0)
-        return FAIL(error, "%s needs %s", OPTIONS[i].name, OPTIONS[i].needs);
+    if (given[i] && OPTIONS[i].needs && !check_needs(&OPTIONS[i], given, error))
+      return false;
+  if (options->weights && options->sums_partials)
+    return FAIL(error, "--weights and --sum-partials each make x, so give only one");
+  if (options->weights && options->alpha == 0)
+    return FAIL(error, "--alpha must not be 0 with --weights");
   if (options->all_axes && (options->has_rows || options->end_column))
     return FAIL(error, "--axis all makes the whole dataset one row, so it excludes %s",
                 options->has_rows ? "--rows" : "--columns");

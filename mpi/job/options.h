@@ -20,12 +20,15 @@ typedef struct job_options {
   char **arguments; /* they end with NULL */
 
   const char *dataset;
+  const char *weights;
+  const char *weights_file;
   const char *bias;
   const char *targets;
   const char *targets_file;
   const char *axis_words; /* NULL for the default, and for all */
   double alpha;
   double beta;
+  double softcap; /* 0 for none */
   int64_t axis;
   int64_t axis_dimensions;
   int64_t first_row;

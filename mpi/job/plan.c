@@ -27,10 +27,16 @@ enum {
   CPU_SCRATCH_BYTES_A_COLUMN = 24,
   MAX_EXCHANGED_BYTES = 8 * MIB,
   WRITER_QUEUE_BYTES = 2 * MIB,
-  /* Enough to keep a GPU fed when readers must take turns. */
+  /* Enough to keep a GPU fed when readers must take turns, or have little to read. */
   MAX_SERIAL_GPU_WORKERS = 3,
   MIN_CORES_TO_SPARE_ONE = 4,
   MOST_CELL_HALVINGS = 4,
+  /* With --weights: the room for the library's own tiles, and the rows that make the product rather
+   * than the reading of the weights the cost. */
+  GPU_PRODUCT_BYTES = 1024 * MIB,
+  CPU_PRODUCT_BYTES = 32 * MIB,
+  GPU_PRODUCT_ROWS = 4096,
+  CPU_PRODUCT_ROWS = 512,
   /* A buffer that only saves time takes this part of the memory. */
   MINOR_PART = 16
 };
@@ -53,13 +59,22 @@ static double element_bytes(const job_plan *plan) {
   return source_of(plan->problem)->element_bytes(plan->problem);
 }
 
+static bool has_weights(const job_plan *plan) { return plan->problem->options.weights; }
+
+/* What a linear layer's inputs take for each row. */
+static double input_bytes(const job_plan *plan) {
+  return (double)((1 + plan->resources.has_gpu) * plan->problem->depth *
+                  topk_type_size(plan->problem->product_type));
+}
+
 /* Whether reading any of a chunk decodes all of it. */
 static bool is_filtered(const job_plan *plan) { return logits_of(plan->problem)->chunk_bytes > 0; }
 
 /* The memory that is left once the datasets have what so many readers need. */
 static double room_beside_readers(const job_plan *plan, int readers) {
   double room = (double)(plan->resources.memory - plan->problem->axis_bytes);
-  for (int id = 0; id < DATASET_COUNT; id++) {
+  /* The weights are read before the workers start. */
+  for (int id = 0; id < DATASET_WEIGHTS; id++) {
     const topk_description *about = plan->problem->datasets[id].about;
     room -= about ? (double)about->shared_bytes + readers * (double)about->reader_bytes : 0;
   }
@@ -73,10 +88,14 @@ static void choose_cell(job_plan *plan, double fraction) {
   const job_problem *problem = plan->problem;
   const int first = problem->first_axis, axes = problem->end_axis - first;
   const double room = room_beside_readers(plan, 1);
-  double selections = fraction * room / (record_bytes(plan) + 2 * result_bytes(plan));
+  double selections =
+      fraction * room / (record_bytes(plan) + 2 * result_bytes(plan) + input_bytes(plan));
   if (!is_filtered(plan))
-    selections = fmin(selections, fmin((double)MIN_RUN_BYTES / logits_of(problem)->encoding.size,
-                                       CPU_TILE_BYTES / record_bytes(plan)));
+    selections =
+        has_weights(plan)
+            ? 1
+            : fmin(selections, fmin((double)MIN_RUN_BYTES / logits_of(problem)->encoding.size,
+                                    CPU_TILE_BYTES / record_bytes(plan)));
   int64_t *cell = plan->origin.cell;
   for (int d = 0; d < problem->dimensions; d++)
     cell[d] = is_axis(problem, d) ? 1 : topk_min(problem->chunk[d], problem->shape[d]);
@@ -84,7 +103,7 @@ static void choose_cell(job_plan *plan, double fraction) {
   for (int d = 0; d < problem->dimensions; d++) {
     const int64_t side = topk_max(topk_min(problem->chunk[d], problem->shape[d]), 1);
     if (is_axis(problem, d))
-      cell[d] = side;
+      cell[d] = has_weights(plan) ? 1 : side;
     /* Equal parts, a little larger if need be: a sliver would cost another decoding. */
     if (!is_axis(problem, d) && is_filtered(plan) && cell[d] > 1)
       cell[d] = topk_ceil_div(side, (int64_t)ceil(0.9 * (double)side / (double)cell[d]));
@@ -254,6 +273,28 @@ static void cut_through_cells(job_plan *plan) {
             cell_selections(plan));
 }
 
+/* A rank's weights stay on its device, so only the rows are cut. A band has more than the product
+ * needs only while it stays a fraction of a second's work. */
+static void cut_rows_of_product(job_plan *plan) {
+  const job_problem *problem = plan->problem;
+  const bool has_gpu = plan->resources.has_gpu;
+  plan->is_collective = plan->split == SPLIT_COLUMNS && plan->resources.ranks > 1;
+  plan->tile_cells = slab_cells(plan);
+  const double enough = has_gpu ? GPU_PRODUCT_ROWS : CPU_PRODUCT_ROWS;
+  const double quick = (has_gpu ? 0x1p41 : 0x1p33) / (double)(plan->tile_cells * problem->depth);
+  const double fitting = (double)topk_min(plan->tile_bytes / 2, MAX_BAND_BYTES) /
+                         (input_bytes(plan) + record_bytes(plan));
+  const double most = fmax(floor(fmin(fmax(enough, quick), fitting)), 1);
+  const double own = fmax(
+      ceil((double)problem->selections / (plan->is_collective ? 1 : plan->resources.ranks)), 1);
+  const double each = fmin(fmax(own / plan->workers, enough / 4), own);
+  /* A GPU's workers take turns on it, but a CPU's should all end together. */
+  const double rows = has_gpu ? fmin(each, most) : each / ceil(each / most);
+  const int64_t band_cells = clamp(ceil(rows / (double)cell_selections(plan)), 1, INT64_MAX);
+  plan->band_selections = band_cells * cell_selections(plan);
+  plan->batch_cells = band_cells * (plan->is_collective ? plan->workers : 1);
+}
+
 /* Doubles the cells that are written at a time until their results are long runs in the file. */
 static void choose_collected(job_plan *plan) {
   const job_problem *problem = plan->problem;
@@ -298,9 +339,9 @@ static void choose_overlap(job_plan *plan, bool is_frugal) {
 
 int64_t plan_cache_bytes(const job_plan *plan, dataset_id dataset) {
   const topk_description *about = plan->problem->datasets[dataset].about;
-  return !about || !about->chunk_bytes ? 0
-         : dataset == DATASET_LOGITS   ? plan->cache_bytes
-                                       : plan->resources.memory / MINOR_PART;
+  return !about || !about->chunk_bytes || dataset == DATASET_WEIGHTS ? 0
+         : dataset == DATASET_LOGITS                                 ? plan->cache_bytes
+                                     : plan->resources.memory / MINOR_PART;
 }
 
 static void count_memory(job_plan *plan, bool is_frugal) {
@@ -318,6 +359,8 @@ static void count_memory(job_plan *plan, bool is_frugal) {
     plan->scratch_bytes =
         topk_max(plan->scratch_bytes, topk_min(plan->tile_columns * CPU_SCRATCH_BYTES_A_COLUMN,
                                                resources->memory / MINOR_PART / plan->workers));
+  if (has_weights(plan))
+    plan->scratch_bytes = topk_max(plan->scratch_bytes, plan->tile_bytes);
   /* The library exchanges a 16th of its limit at a time, or one record, and uses half the limit. */
   plan->exchange_bytes = clamp(fmin(16 * fmin(selections * record, MAX_EXCHANGED_BYTES),
                                     2 * (double)resources->memory / MINOR_PART),
@@ -342,17 +385,20 @@ static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_fru
   plan->tile_bytes = (int64_t)tile_bytes;
   plan->cache_bytes = is_frugal ? 0 : plan->resources.memory / MINOR_PART;
   const bool cuts_cells =
-      cell_selections(plan) > 1 &&
+      !has_weights(plan) && cell_selections(plan) > 1 &&
       (double)least_tile_cells(plan) * cell_bytes(plan) > TILES_PER_WORKER * tile_bytes &&
       (is_frugal || (is_filtered(plan) && least_tile_cells(plan) > 1));
-  (cuts_cells ? cut_through_cells : cut_between_cells)(plan);
+  (has_weights(plan) ? cut_rows_of_product
+   : cuts_cells      ? cut_through_cells
+                     : cut_between_cells)(plan);
   if (plan->origin.position.column > 0)
     plan->batch_cells = plan->origin.batch_cells;
   plan->batch_selections =
       topk_min(plan->batch_cells * cell_selections(plan), topk_max(problem->selections, 1));
   plan->band_selections = topk_min(plan->band_selections, plan->batch_selections);
   plan->tile_columns = topk_min(plan->tile_cells * cell_columns(plan), problem->columns);
-  plan->looks_up = problem->options.targets && plan->tile_cells < plan->column_grid.cells;
+  plan->looks_up =
+      problem->options.targets && (has_weights(plan) || plan->tile_cells < plan->column_grid.cells);
   choose_collected(plan);
   choose_overlap(plan, is_frugal || cuts_cells);
   count_memory(plan, is_frugal);
@@ -372,6 +418,9 @@ static bool fit_whole_rows(job_plan *plan, int workers, double tile_bytes) {
 static int most_workers(const job_plan *plan) {
   const job_resources *resources = &plan->resources;
   if (resources->has_gpu && !logits_of(plan->problem)->reads_in_parallel)
+    return (int)topk_min(resources->threads, MAX_SERIAL_GPU_WORKERS);
+  if (resources->has_gpu && has_weights(plan) && !is_filtered(plan) &&
+      !logits_of(plan->problem)->needs_decoding)
     return (int)topk_min(resources->threads, MAX_SERIAL_GPU_WORKERS);
   /* At a GPU's pace, rounds fall behind if each message waits for a main thread to get a core. */
   const bool spares_core = resources->has_gpu && !is_filtered(plan) && resources->ranks > 1 &&
@@ -400,8 +449,11 @@ static bool fit_to_cell(job_plan *plan) {
   plan->selection_grid = plan_selection_grid(plan->problem, &plan->origin);
   plan->column_grid = cut_grid(plan->problem, plan->origin.cell, true);
   int workers = most_workers(plan);
-  double tile_bytes = fmin(best_tile_bytes(plan, workers), chunks_bytes(plan, MAX_TILE_CHUNKS));
-  if (plan->problem->options.targets && is_filtered(plan) &&
+  double tile_bytes =
+      !has_weights(plan) ? fmin(best_tile_bytes(plan, workers), chunks_bytes(plan, MAX_TILE_CHUNKS))
+      : plan->resources.has_gpu ? GPU_PRODUCT_BYTES
+                                : CPU_PRODUCT_BYTES;
+  if (!has_weights(plan) && plan->problem->options.targets && is_filtered(plan) &&
       fit_whole_rows(plan, workers, tile_bytes))
     return true;
   while (!try_plan(plan, workers, tile_bytes, false)) {
@@ -445,6 +497,8 @@ static int64_t least_memory(job_plan *plan, const job_origin *origin) {
 bool plan_make(job_plan *plan, const job_problem *problem, const job_resources *resources,
                const job_origin *origin, topk_message *error) {
   *plan = (job_plan){.problem = problem, .resources = *resources};
+  if (has_weights(plan) && !weights_choose_split(problem, resources, &plan->split, error))
+    return false;
   if (fit_plan(plan, origin, resources->memory)) {
     plan->origin.batch_cells = plan->batch_cells;
     return true;

@@ -4,7 +4,9 @@
  *   batch   some selections, which are finished and written together
  *   round   the work that the ranks hand out at a time: a batch each, or columns of one batch each
  *   band    the selections of a batch that a worker thread takes at a time
- *   tile    the columns of a band that a source adds to a partial at a time */
+ *   tile    the columns of a band that a source adds to a partial at a time
+ *
+ * With --weights, a tile has all of a rank's columns, and the library cuts it further. */
 #ifndef TOPK_JOB_PLAN_H
 #define TOPK_JOB_PLAN_H
 
@@ -32,6 +34,9 @@ typedef struct job_resources {
   int threads;
   bool has_gpu;
   int64_t memory;
+  /* For --weights: the least that any device has free, and the most ranks that may share one. */
+  int64_t free_bytes;
+  int ranks_a_device;
 } job_resources;
 
 typedef struct job_plan {

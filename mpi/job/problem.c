@@ -26,6 +26,11 @@ topk_box problem_with_length(const job_problem *problem, const topk_box *box, in
 }
 
 topk_box problem_dataset_box(const job_problem *problem, dataset_id dataset, const topk_box *box) {
+  const int axis = problem->first_axis;
+  if (dataset == DATASET_WEIGHTS)
+    return (topk_box){{box->start[axis], 0}, {box->count[axis], problem->depth}};
+  if (dataset == DATASET_LOGITS && problem->options.weights)
+    return problem_with_length(problem, box, problem->depth);
   topk_box result = {0};
   int dimensions = 0;
   if (dataset == DATASET_LOGITS && problem->options.sums_partials)
@@ -55,8 +60,17 @@ topk_box problem_read_box(const job_problem *problem, dataset_id dataset, const 
 }
 
 double problem_bytes(const job_problem *problem) {
-  return (double)(problem->selections * problem->columns * problem->partitions) *
+  const topk_box box = problem_dataset_box(problem, DATASET_LOGITS, &problem->region);
+  return (double)product(box.count, 0, logits_of(problem)->dimensions) *
          logits_of(problem)->encoding.size;
+}
+
+void problem_take_shape(job_problem *problem) {
+  const topk_description *weights = problem->datasets[DATASET_WEIGHTS].about;
+  memcpy(problem->shape, logits_of(problem)->shape + problem->options.sums_partials,
+         (size_t)problem->dimensions * sizeof *problem->shape);
+  if (weights)
+    problem->shape[problem->first_axis] = weights->shape[0];
 }
 
 bool problem_take_axis(job_problem *problem, topk_message *error) {
@@ -65,7 +79,6 @@ bool problem_take_axis(job_problem *problem, topk_message *error) {
   const int summed = options->sums_partials;
   const int dimensions = logits->dimensions - summed;
   problem->dimensions = dimensions;
-  problem->shape = logits->shape + summed;
   problem->chunk = logits->chunk + summed;
   if (dimensions < 1)
     return FAIL(error, NO_PARTIALS);
@@ -73,7 +86,9 @@ bool problem_take_axis(job_problem *problem, topk_message *error) {
     return false;
   problem->first_axis = (int)options->axis;
   problem->end_axis = (int)(options->axis + options->axis_dimensions);
-  return true;
+  problem_take_shape(problem);
+  return !options->weights || (problem->first_axis == dimensions - 1 && !options->all_axes) ||
+         FAIL(error, "--weights multiplies along the last dimension, so --axis can name no other");
 }
 
 static bool cut_region(job_problem *problem, topk_message *error) {
@@ -130,28 +145,48 @@ static bool take_query(job_problem *problem, topk_message *error) {
                 options->index_type == INDEX_UINT16 ? "uint16" : "int32", options->end_column - 1,
                 options->ragged ? " and the padding" : "");
   const topk_encoding *encoding = &logits_of(problem)->encoding;
-  const topk_type type = encoding->decoded_type;
+  const topk_type type = options->weights ? problem->product_type : encoding->decoded_type;
   if (type != TOPK_F64 && fmax(fabs(options->alpha), fabs(options->beta)) > FLT_MAX)
     return FAIL(error, "--alpha and --beta must fit in float32, the type of the sum");
   options->real_type = options->real_type ? options->real_type : topk_real_type(type);
-  problem->may_round = encoding->size == 8 && topk_is_integer(encoding);
+  problem->may_round = !options->weights && encoding->size == 8 && topk_is_integer(encoding);
   /* The maximum shows which rows are not finite. The values show which hits are masked, and which
    * integers were rounded. */
   const unsigned needed = options->outputs | (options->wants_coordinates ? TOPK_WANT_INDICES : 0);
   const bool needs_values = options->targets || (problem->may_round && needed & TOPK_WANT_WITH_K);
   const unsigned wanted = needed | TOPK_WANT_ARGMAX_VALUE | (needs_values ? TOPK_WANT_VALUES : 0);
-  problem->query = (topk_query){.type = options->sums_partials ? topk_real_type(type) : type,
-                                .wanted = wanted,
-                                .k = wanted & TOPK_WANT_WITH_K ? options->k : 1,
-                                .temperature = options->temperature,
-                                .smallest = options->smallest,
-                                .renormalize = options->renormalize,
-                                .ragged = options->ragged};
+  problem->query =
+      (topk_query){.type = options->sums_partials || options->weights ? topk_real_type(type) : type,
+                   .wanted = wanted,
+                   .k = wanted & TOPK_WANT_WITH_K ? options->k : 1,
+                   .temperature = options->temperature,
+                   .smallest = options->smallest,
+                   .renormalize = options->renormalize,
+                   .ragged = options->ragged};
   return true;
+}
+
+static bool take_layer(job_problem *problem, topk_message *error) {
+  const topk_description *inputs = logits_of(problem);
+  const topk_description *weights = problem->datasets[DATASET_WEIGHTS].about;
+  const topk_type own = inputs->encoding.decoded_type, other = weights->encoding.decoded_type;
+  problem->product_type = own == other ? own : own == TOPK_F64 ? own : topk_real_type(other);
+  problem->depth = inputs->shape[problem->first_axis];
+  if (weights->shape[1] != problem->depth)
+    return FAIL(error,
+                "--weights %s is %s, but its depth must be the inputs' last dimension, %" PRId64
+                "%s",
+                weights->path, topk_describe_shape(2, weights->shape).text, problem->depth,
+                weights->shape[0] == problem->depth ? "; store it transposed" : "");
+  if (problem->depth == 0 || weights->shape[0] == 0)
+    return FAIL(error, "--weights %s is empty", weights->path);
+  return product(problem->shape, 0, problem->first_axis) <= TOPK_MAX_ELEMENTS / weights->shape[0] ||
+         FAIL(error, "--weights %s gives more than 2^56 logits; give fewer inputs", weights->path);
 }
 
 bool problem_take_region(job_problem *problem, topk_message *error) {
   problem->partitions = problem->options.sums_partials ? logits_of(problem)->shape[0] : 1;
-  return (problem->partitions > 0 || FAIL(error, NO_PARTIALS)) && cut_region(problem, error) &&
+  return (problem->partitions > 0 || FAIL(error, NO_PARTIALS)) &&
+         (!problem->options.weights || take_layer(problem, error)) && cut_region(problem, error) &&
          take_query(problem, error);
 }

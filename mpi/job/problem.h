@@ -1,7 +1,8 @@
 /* What a job computes: the options, checked against the open input.
  *
- * Boxes are in the coordinates of x: the logits, less the dimension that --sum-partials sums. As
- * in the library, a selection is one run along the axis, which users know as a row. */
+ * Boxes are in the coordinates of x: the logits, less the dimension that --sum-partials sums. With
+ * --weights, x has the weights' columns in place of the dataset's last dimension. As in the
+ * library, a selection is one run along the axis, which users know as a row. */
 #ifndef TOPK_JOB_PROBLEM_H
 #define TOPK_JOB_PROBLEM_H
 
@@ -9,7 +10,13 @@
 #include "hdf5/read/coordinates.h"
 #include "options.h"
 
-typedef enum dataset_id { DATASET_LOGITS, DATASET_BIAS, DATASET_TARGETS, DATASET_COUNT } dataset_id;
+typedef enum dataset_id {
+  DATASET_LOGITS, /* with --weights, the linear layer's inputs */
+  DATASET_BIAS,
+  DATASET_TARGETS,
+  DATASET_WEIGHTS,
+  DATASET_COUNT
+} dataset_id;
 
 /* Both are NULL for a dataset that the job does not read. */
 typedef struct job_dataset {
@@ -24,7 +31,7 @@ typedef struct job_problem {
   topk_inodes files;                                /* of all the datasets */
 
   int dimensions;
-  const int64_t *shape;
+  int64_t shape[TOPK_MAX_DIMENSIONS];
   const int64_t *chunk;
   topk_box region; /* what --rows and --columns leave */
   /* The axis is the dimensions first_axis to end_axis - 1. */
@@ -35,6 +42,10 @@ typedef struct job_problem {
 
   int64_t partitions;
   bool bias_is_row; /* along dimension end_axis - 1 */
+
+  /* Of a linear layer: its inputs and weights are both read as this type. */
+  int64_t depth;
+  topk_type product_type;
 
   bool has_one_hot_targets;
 
@@ -54,6 +65,9 @@ typedef struct job_problem {
 bool problem_take_axis(job_problem *problem, topk_message *error);
 bool problem_take_region(job_problem *problem, topk_message *error);
 
+/* Follows any change of the logits' shape, and the opening of the weights. */
+void problem_take_shape(job_problem *problem);
+
 static inline const topk_description *logits_of(const job_problem *problem) {
   return problem->datasets[DATASET_LOGITS].about;
 }
@@ -64,6 +78,12 @@ static inline bool is_axis(const job_problem *problem, int dimension) {
 
 static inline const topk_coordinate *coordinate_of(const job_problem *problem, int dimension) {
   return &problem->coordinates[dimension + problem->options.sums_partials];
+}
+
+static inline const char *label_of(const job_problem *problem, int dimension) {
+  return problem->options.weights && is_axis(problem, dimension)
+             ? problem->datasets[DATASET_WEIGHTS].about->labels[0]
+             : logits_of(problem)->labels[dimension + problem->options.sums_partials];
 }
 
 /* The elements of a dataset that correspond to a box of x. */

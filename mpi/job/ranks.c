@@ -50,6 +50,7 @@ job_ranks ranks_of(MPI_Comm comm) {
   MPI_Comm host;
   MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
   MPI_Comm_rank(host, &ranks.host_rank);
+  MPI_Comm_size(host, &ranks.host_count);
   divide_cores(&ranks, host);
   MPI_Comm_free(&host);
   return ranks;

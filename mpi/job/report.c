@@ -57,6 +57,12 @@ static void print_input(const job_problem *problem) {
            options_name_inputs(&problem->options).text,
            topk_describe_shape(logits->dimensions, logits->shape).text, logits->type_name,
            chunks.text, logits->method_name);
+  const topk_description *weights = problem->datasets[DATASET_WEIGHTS].about;
+  if (weights)
+    say_line("weights  %s in %s: %s %s, multiplied as %s", weights->path,
+             problem->options.weights_file ? problem->options.weights_file : problem->options.input,
+             topk_describe_shape(2, weights->shape).text, weights->type_name,
+             topk_type_name(problem->product_type));
 }
 
 void report_plan(const job_plan *plan, const job_ranks *ranks, const job_device *device) {
@@ -123,20 +129,27 @@ void report_summary(const job_plan *plan, const job_ranks *ranks, const job_devi
   }
   if (ranks->rank != 0)
     return;
-  topk_message details = {""};
+  topk_message details;
+  if (problem->options.weights)
+    topk_message_set(&details, "from %s at depth %" PRId64, topk_type_name(problem->product_type),
+                     problem->depth);
+  else
+    topk_message_set(&details, "%s", logits_of(problem)->type_name);
   if (problem->options.outputs & TOPK_WANT_WITH_K || problem->options.wants_coordinates)
     topk_message_add(&details, ", k = %" PRId64, problem->options.k);
   if (output->resumed_rows)
     topk_message_add(&details, " (%" PRId64 " row%s resumed)", output->resumed_rows,
                      plural(output->resumed_rows));
-  say_line("Wrote %s: %" PRId64 " row%s of %" PRId64 " %s%s", problem->options.output,
-           problem->selections, plural(problem->selections), problem->columns,
-           logits_of(problem)->type_name, details.text);
+  say_line("Wrote %s: %" PRId64 " row%s of %" PRId64 " %s", problem->options.output,
+           problem->selections, plural(problem->selections), problem->columns, details.text);
   say_line("  %d rank%s, split %s, on %s, kernel %s", ranks->count, plural(ranks->count),
            split_name(plan), devices.text, *kernels.text ? kernels.text : "none");
   const double gigabytes = (1 - summary->start_fraction) * problem_bytes(problem) / 1e9;
-  say_line("  %.4g GB in %.3f s, %.2f GB/s, after %.2f s of start-up", gigabytes, summary->seconds,
-           gigabytes / summary->seconds, summary->start - device->begun_at);
+  const double rows_a_second =
+      (1 - summary->start_fraction) * (double)problem->selections / summary->seconds;
+  say_line("  %.4g GB in %.3f s, %.2f GB/s, %.*f rows/s, after %.2f s of start-up", gigabytes,
+           summary->seconds, gigabytes / summary->seconds, rows_a_second < 100 ? 2 : 0,
+           rows_a_second, summary->start - device->begun_at);
   say_line("  read %.3f s, copy and kernel %.3f s, merge %.3f s, write %.3f s", all.summary.read,
            all.summary.compute, all.summary.merge, all.summary.write);
   if (problem->options.targets)

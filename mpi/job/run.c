@@ -27,6 +27,7 @@ typedef struct job_run {
   const job_device *device;
   int passes; /* of each batch */
   int worker_count;
+  job_weights weights;
   job_worker *workers;
   job_round *rounds; /* by slot */
   thread_pool *pool;
@@ -157,9 +158,10 @@ static job_state run_rounds(job_run *run, topk_message *error) {
 
 static bool work(void *argument, int thread, int slot, int64_t item, topk_message *error) {
   const job_run *run = argument;
-  return slot < 0 ? worker_open(&run->workers[thread], run->plan, run->device->ordinal,
-                                run->device->threads / run->worker_count, error)
-                  : worker_do(&run->workers[thread], &run->rounds[slot], item, error);
+  return slot < 0
+             ? worker_open(&run->workers[thread], run->plan, &run->weights, run->device->ordinal,
+                           run->device->threads / run->worker_count, error)
+             : worker_do(&run->workers[thread], &run->rounds[slot], item, error);
 }
 
 static bool prepare(job_run *run, job_output *output, topk_message *error) {
@@ -173,6 +175,7 @@ static bool prepare(job_run *run, job_output *output, topk_message *error) {
   run->rounds = calloc((size_t)plan->slots, sizeof *run->rounds);
   return gather_open(&run->gather, plan, run->ranks, context, output, error) &&
          ((run->workers && run->rounds) || OUT_OF_MEMORY(error)) &&
+         weights_load(&run->weights, plan, run->ranks->rank, context, error) &&
          succeeded(topk_set_threads(context, run->device->threads), context, error) &&
          pool_start(&run->pool, run->worker_count, plan->slots, work, run, error);
 }
@@ -243,5 +246,6 @@ job_state run_plan(const job_plan *plan, const job_ranks *ranks, const job_devic
   }
   close_workers(&run);
   gather_close(&run.gather);
+  weights_release(&run.weights);
   return state;
 }

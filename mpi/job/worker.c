@@ -2,8 +2,8 @@
 
 #include "clock.h"
 
-bool worker_open(job_worker *worker, const job_plan *plan, int device, int threads,
-                 topk_message *error) {
+bool worker_open(job_worker *worker, const job_plan *plan, const job_weights *weights, int device,
+                 int threads, topk_message *error) {
   *worker = (job_worker){.plan = plan};
   const topk_status status = topk_create_for_thread(&worker->context, device);
   topk_context *context = worker->context;
@@ -11,7 +11,7 @@ bool worker_open(job_worker *worker, const job_plan *plan, int device, int threa
          succeeded(topk_set_memory(context, plan->scratch_bytes), context, error) &&
          succeeded(topk_set_threads(context, threads), context, error) &&
          targets_open(&worker->targets, plan->problem, plan->band_selections, error) &&
-         source_of(plan->problem)->open(&worker->source, plan, context, error);
+         source_of(plan->problem)->open(&worker->source, plan, weights, context, error);
 }
 
 void worker_close(job_worker *worker) {

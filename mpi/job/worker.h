@@ -30,8 +30,8 @@ typedef struct job_worker {
 
 /* Threads is how many its kernels may use on the CPU. Close it even on failure, from any thread;
  * a zeroed one can be closed too. */
-bool worker_open(job_worker *worker, const job_plan *plan, int device, int threads,
-                 topk_message *error);
+bool worker_open(job_worker *worker, const job_plan *plan, const job_weights *weights, int device,
+                 int threads, topk_message *error);
 void worker_close(job_worker *worker);
 
 /* A round's items are its bands or, where one worker finishes the batch, all of them as one. */

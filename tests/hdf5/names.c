@@ -26,7 +26,7 @@ static void by_path(void) {
   expect_refusal(INPUT, ASK(.path = ""), "is a group");
   expect_refusal(INPUT, ASK(.path = "dangling"), "links to /gone");
   expect_refusal(INPUT, ASK(.path = "scalar"), "single number|--dataset");
-  expect_ramp(INPUT, ASK(.path = "scalar", TOPK_ROLE_BIAS), 1, NULL);
+  expect_ramp(INPUT, ASK(.path = "scalar", TOPK_ROLE_OPERAND), 1, NULL);
 }
 
 static void among_many(void) {

@@ -23,7 +23,7 @@ exits 0 launch 2 "$topk" -v --device cpu --split columns -k 2 --targets labels -
 says '^input +/logits in in.h5: 2 x 3 x 500 bf16' '^rank 1 .*cpu, [0-9]+ threads?, cores [0-9]' \
   '^plan +split columns' '^row +indices +probabilities +target_log_probability +target_rank$' \
   '^Wrote out.h5: 6 rows of 500 bf16, k = 2$' '2 ranks, split columns, on cpu, kernel .' \
-  ' [0-9.]+ GB/s' 'read .* s, copy and kernel .* s, merge .* s, write .* s' \
+  ' [0-9.]+ GB/s, [0-9.]+ rows/s' 'read .* s, copy and kernel .* s, merge .* s, write .* s' \
   '6 targets: top-1 accuracy .*%, top-2 accuracy .*%, perplexity .* at temperature 1$'
 [ "$(grep -Eo '^[0-9],[0-9]' said | xargs)" = '0,0 0,1 0,2 1,0' ] || fail "--show 4 shows other rows"
 exits 0 topk --resume -k 2 --targets labels in.h5 out.h5

@@ -3,4 +3,5 @@
 # shellcheck source=tests/job/common.sh
 . "${srcdir:?}/tests/job/common.sh"
 
+job_test --has-cblas || skip_part "jobs with --weights need a CBLAS"
 launch 8 "$builddir/tests/job/job_test" cpu "${CASES:-200}" "${SEED:-0}"

@@ -4,12 +4,14 @@
 
 #include "late_gpu.h"
 
-bool uses_real_gpu;
+bool uses_real_gpu, has_blas;
 int rounds_before_signal = -1;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap fixes these names. */
 const topk_backend *__real_topk_cuda_backend(void);
 const topk_backend *__wrap_topk_cuda_backend(void);
+const topk_linear_operations *__real_topk_cuda_linear_operations(void);
+const topk_linear_operations *__wrap_topk_cuda_linear_operations(void);
 bool __wrap_signals_ask_to_stop(void);
 job_state __real_ranks_vote(const job_ranks *ranks, job_state state, int *request,
                             topk_message *error);
@@ -18,6 +20,10 @@ job_state __wrap_ranks_vote(const job_ranks *ranks, job_state state, int *reques
 
 const topk_backend *__wrap_topk_cuda_backend(void) {
   return uses_real_gpu ? __real_topk_cuda_backend() : late_gpu();
+}
+
+const topk_linear_operations *__wrap_topk_cuda_linear_operations(void) {
+  return uses_real_gpu ? __real_topk_cuda_linear_operations() : late_gpu_linear();
 }
 
 bool __wrap_signals_ask_to_stop(void) { return rounds_before_signal == 0; }

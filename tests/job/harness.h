@@ -14,12 +14,16 @@ void test_plans(void);
 void test_refusals(const job_ranks *ranks);
 void test_reports(const job_ranks *ranks);
 void test_science(const job_ranks *ranks);
+void test_weights(const job_ranks *ranks);
 
 /* Returns how many of the cases were stopped and resumed inside a batch. */
 int test_results(const job_ranks *sets, int set_count, bool on_gpu, int first_seed, int cases);
 
 /* Unless this is set, --device cuda gives the stand-in of late_gpu.h. */
 extern bool uses_real_gpu;
+
+/* Without a BLAS, no job with --weights gets to its work. */
+extern bool has_blas;
 
 /* If not negative, this rank gets a stop signal once the ranks have agreed on so many rounds. */
 extern int rounds_before_signal;

@@ -1,13 +1,26 @@
-/* job_test cpu|cuda CASES [FIRST_SEED], on 8 ranks in an empty folder; or job_test --has-gpu. */
+/* job_test cpu|cuda CASES [FIRST_SEED], on 8 ranks in an empty folder; or job_test --has-gpu or
+ * --has-cblas. */
 #include "harness.h"
+#include "linear/operations.h"
 
 static const int RANK_COUNTS[] = {1, 2, 3, 5, 8};
+
+static bool has_cblas(void) {
+  topk_context *context;
+  CHECK(topk_create(&context, TOPK_DEVICE_CPU) == TOPK_OK, "%s", topk_last_error(NULL));
+  const bool is_loaded = topk_cpu_linear_operations()->load(context) == TOPK_OK;
+  topk_destroy(context);
+  return is_loaded;
+}
 
 int main(int count, char **arguments) {
   int gpus = 0;
   uses_real_gpu = count > 1 && strcmp(arguments[1], "cpu") != 0;
   if (count == 2 && strcmp(arguments[1], "--has-gpu") == 0)
     return topk_count_gpus(&gpus) == TOPK_OK && gpus ? EXIT_SUCCESS : EXIT_SKIP;
+  if (count == 2 && strcmp(arguments[1], "--has-cblas") == 0)
+    return has_cblas() ? EXIT_SUCCESS : EXIT_SKIP;
+  has_blas = uses_real_gpu || has_cblas();
   CHECK(count > 2, "usage: job_test cpu|cuda CASES [FIRST_SEED]");
   topk_hdf5_start();
   int provided;
@@ -22,6 +35,8 @@ int main(int count, char **arguments) {
   }
   if (!uses_real_gpu && sets[2].count)
     test_refusals(&sets[2]);
+  if (sets[2].count)
+    test_weights(&sets[2]);
   if (!uses_real_gpu && sets[0].count) {
     test_plans();
     test_integrity(&sets[0]);

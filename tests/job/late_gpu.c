@@ -9,12 +9,13 @@
 enum { MOST_BLOCKS = 512, QUEUE_LENGTH = 256 };
 
 typedef struct operation {
-  enum { COPY, CLEAR, SELECT, MERGE, FINISH, REDUCE, DECODE } kind;
+  enum { COPY, CLEAR, SELECT, MERGE, FINISH, REDUCE, DECODE, MULTIPLY, LOOK_UP } kind;
   topk_copy copy;
   topk_task task;
   topk_merge_task merge;
   topk_splitk_task sum;
   topk_encoding encoding;
+  topk_linear layer;
   int64_t count;
   const void *from;
   void *to;
@@ -78,6 +79,10 @@ static topk_status perform(topk_context *cpu, const operation *op) {
     return backend->finish(cpu, &op->task, op->from);
   case REDUCE:
     return backend->reduce_splitk(cpu, &op->sum);
+  case MULTIPLY:
+    return topk_cpu_linear_operations()->multiply(cpu, &op->layer, op->to, op->count);
+  case LOOK_UP:
+    return topk_cpu_linear_operations()->look_up(cpu, &op->layer, op->from, op->count, op->to);
   default:
     return backend->decode(cpu, &op->encoding, op->count, op->from, op->to);
   }
@@ -221,6 +226,14 @@ static topk_status wait_for(topk_context *context, void *event) {
 
 static topk_status count_devices(int *count) { return topk_cpu_backend()->count_devices(count); }
 
+int64_t late_gpu_free_bytes = 1 << 30;
+
+static topk_status free_memory(topk_context *context, int64_t *bytes) {
+  (void)context;
+  *bytes = late_gpu_free_bytes;
+  return TOPK_OK;
+}
+
 bool late_gpu_is_full;
 
 static topk_status make_current(int device) {
@@ -241,6 +254,7 @@ const topk_backend *late_gpu(void) {
                                        .follow = follow,
                                        .allocate = allocate,
                                        .release = release,
+                                       .free_memory = free_memory,
                                        .reaches = reaches,
                                        .copy = copy,
                                        .clear = clear,
@@ -254,4 +268,25 @@ const topk_backend *late_gpu(void) {
                                        .reduce_splitk = reduce_splitk,
                                        .decode = decode};
   return &backend;
+}
+
+static topk_status load_blas(topk_context *context) {
+  return topk_cpu_linear_operations()->load(context);
+}
+
+static topk_status multiply(topk_context *context, const topk_linear *tile, void *x,
+                            int64_t stride) {
+  return enqueue(context, (operation){MULTIPLY, .layer = *tile, .count = stride, .to = x});
+}
+
+static topk_status look_up(topk_context *context, const topk_linear *tile, const int64_t *targets,
+                           int64_t index_base, void *values) {
+  return enqueue(context, (operation){LOOK_UP, .layer = *tile, .count = index_base, .from = targets,
+                                      .to = values});
+}
+
+const topk_linear_operations *late_gpu_linear(void) {
+  static const topk_linear_operations operations = {
+      .load = load_blas, .multiply = multiply, .look_up = look_up};
+  return &operations;
 }

@@ -3,11 +3,15 @@
 #ifndef TOPK_TESTS_JOB_LATE_GPU_H
 #define TOPK_TESTS_JOB_LATE_GPU_H
 
-#include "context.h"
+#include "linear/operations.h"
 
 const topk_backend *late_gpu(void);
+const topk_linear_operations *late_gpu_linear(void);
 
 /* While set, it has no room even for a context. */
 extern bool late_gpu_is_full;
+
+/* What it reports as free. */
+extern int64_t late_gpu_free_bytes;
 
 #endif

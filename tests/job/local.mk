@@ -11,7 +11,8 @@ tests_job_gated_topk_LDFLAGS = -ffast-math -Wl,--wrap=topk_read_stored,--wrap=MP
 tests_job_gated_topk_LDADD = $(JOB_LDADD)
 
 tests_job_job_test_CPPFLAGS = $(JOB_CPPFLAGS) $(HDF5_CPPFLAGS) -I$(srcdir)/tests
-tests_job_job_test_LDFLAGS = -Wl,--wrap=topk_cuda_backend,--wrap=signals_ask_to_stop,--wrap=ranks_vote
+tests_job_job_test_LDFLAGS = -Wl,--wrap=topk_cuda_backend,--wrap=signals_ask_to_stop,--wrap=ranks_vote \
+  -Wl,--wrap=topk_cuda_linear_operations
 tests_job_job_test_LDADD = tests/unit/liboracle.a $(JOB_LDADD)
 tests_job_job_test_SOURCES = \
   tests/hdf5/fixture.c \
@@ -28,5 +29,6 @@ tests_job_job_test_SOURCES = \
   tests/job/scenario.c tests/job/scenario.h \
   tests/job/science.c \
   tests/job/verdict.c \
+  tests/job/weights.c \
   tests/yield.c
 endif

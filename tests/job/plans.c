@@ -94,7 +94,8 @@ static void try_time_steps(const hsize_t *shape, bool is_filtered, int64_t most_
   open_chunked(&problem, shape, (hsize_t[]){1, shape[1], shape[2]}, is_filtered, words);
   const int64_t chunk_mib = topk_ceil_div((int64_t)(4 * shape[1] * shape[2]), 1 << 20);
   for (int i = 0; i < 8; i++) {
-    const job_resources resources = {i & 1 ? 3 : 1, i & 2 ? 16 : 2, i & 4, problem.options.memory};
+    const job_resources resources = {i & 1 ? 3 : 1, i & 2 ? 16 : 2, i & 4,
+                                     .memory = problem.options.memory};
     job_plan plan;
     topk_message error;
     CHECK(plan_make(&plan, &problem, &resources, &(job_origin){0}, &error), "%s", error.text);
@@ -123,6 +124,38 @@ static void try_thin_chunks(void) {
   options_free(&problem.options);
 }
 
+/* Each band reads all the weights, so it must have many rows, or a GPU would wait for its memory.
+ */
+static void try_product(void) {
+  const hid_t file = new_file(INPUT);
+  for (int i = 0; i < 2; i++) {
+    const hid_t sparse = H5Pcreate(H5P_DATASET_CREATE);
+    SURE(H5Pset_alloc_time(sparse, H5D_ALLOC_TIME_EARLY));
+    SURE(H5Pset_fill_time(sparse, H5D_FILL_TIME_NEVER));
+    PUT(file, i ? "head" : "hidden", float_type(8, 7), SHAPE(i ? 151936 : 1 << 17, 4096),
+        .creation = sparse);
+  }
+  SURE(H5Fclose(file));
+  char words[] = "--weights head -k 64 " INPUT " " OUTPUT;
+  job_options options;
+  job_problem problem;
+  job_plan plan;
+  topk_message error;
+  CHECK(parse_words(&options, words, &error) && problem_open(&problem, &options, &error), "%s",
+        error.text);
+  for (int has_gpu = 0; has_gpu < 2; has_gpu++) {
+    const job_resources resources = {1, 16, has_gpu, options.memory, (int64_t)80 << 30, 1};
+    CHECK(plan_make(&plan, &problem, &resources, &(job_origin){0}, &error), "%s", error.text);
+    CHECK(plan.band_selections >= (has_gpu ? 4096 : 512) && plan.workers > 1 &&
+              plan.scratch_bytes >= (has_gpu ? 128 : 32) << 20,
+          "%d workers with %" PRId64 " rows and %" PRId64 " bytes", plan.workers,
+          plan.band_selections, plan.scratch_bytes);
+    advised_mib(&problem, resources);
+  }
+  problem_close(&problem);
+  options_free(&options);
+}
+
 void test_plans(void) {
   try_shape(1 << 27, 1, 500000);
   try_shape(1 << 16, 1 << 11, 5000);
@@ -131,5 +164,6 @@ void test_plans(void) {
     try_time_steps((hsize_t[]){365, 1801, 3600}, is_filtered, 5);
   }
   try_thin_chunks();
+  try_product();
   remove(INPUT);
 }

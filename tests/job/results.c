@@ -13,6 +13,8 @@ enum { MOST_STOPS = 3, ROOMY = 64 << 20 };
 static int64_t least_memory(const scenario *it, const char *split, job_resources resources) {
   topk_message words;
   topk_message_set(&words, "%s --split %s " INPUT " " OUTPUT, it->words.text, split);
+  resources.free_bytes = ROOMY;
+  resources.ranks_a_device = 1;
   job_options options;
   job_problem problem;
   job_plan plan;

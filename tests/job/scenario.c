@@ -6,10 +6,14 @@
 #include "outputs.h"
 #include "unit/oracle.h"
 
+#define WEIGHTS_FILE "weights.h5"
+
 topk_input scenario_whole(const scenario *it) {
   const int first = it->first_axis, end = it->end_axis;
   return (topk_input){.data = it->x,
-                      .type = it->partitions ? topk_real_type(it->type) : it->type,
+                      .type = it->weights_type == TOPK_F64  ? TOPK_F64
+                              : it->partitions || it->depth ? topk_real_type(it->type)
+                                                            : it->type,
                       .rows = product(it->shape, 0, first),
                       .columns = product(it->shape, first, end),
                       .inner = product(it->shape, end, it->rank)};
@@ -68,6 +72,16 @@ static topk_message name_input(const scenario *it, int nth) {
   return name;
 }
 
+static void draw_weights(scenario *it, uint64_t *state) {
+  it->depth = 1 + random_below(state, it->is_large ? 8 : 40);
+  it->weights_type = one_in(state, 3) ? (topk_type)(TOPK_F32 + random_below(state, 4)) : it->type;
+  it->has_weights_file = one_in(state, 2);
+  it->bias = one_in(state, 2) ? BIAS_ROW : BIAS_NONE;
+  topk_message_add(&it->words, " --weights head --alpha 0.5%s%s",
+                   it->has_weights_file ? " --weights-file " WEIGHTS_FILE : "",
+                   it->bias ? " --bias bias --beta 2" : "");
+}
+
 static void draw_storage(scenario *it, uint64_t *state) {
   it->is_integer = one_in(state, 8);
   it->type = it->is_integer ? TOPK_F64 : (topk_type)(TOPK_F32 + random_below(state, 4));
@@ -79,8 +93,12 @@ static void draw_storage(scenario *it, uint64_t *state) {
     it->bias = (bias_form)random_below(state, BIAS_FORMS);
     topk_message_add(&it->words, " --sum-partials --alpha 0.5%s",
                      it->bias ? " --bias bias --beta 2" : "");
+  } else if (!it->is_all && it->first_axis == it->rank - 1 && one_in(state, 2) && has_blas) {
+    draw_weights(it, state);
   }
-  it->inputs = one_in(state, 3) ? 2 + (int)random_below(state, MOST_INPUTS - 1) : 1;
+  it->inputs = one_in(state, 3) && (it->rank > 1 || !it->depth)
+                   ? 2 + (int)random_below(state, MOST_INPUTS - 1)
+                   : 1;
   const int64_t length = it->starts[it->inputs] = it->partitions ? it->partitions : it->shape[0];
   for (int i = 1; i < it->inputs; i++) {
     /* Any but the first may be empty. */
@@ -184,18 +202,23 @@ static hid_t put_chunked(scenario *it, hid_t file, recipe how) {
   return put(file, how);
 }
 
+static hid_t create_type(topk_type type) {
+  return type == TOPK_F16    ? float_type(5, 10)
+         : type == TOPK_BF16 ? float_type(8, 7)
+                             : H5Tcopy(type == TOPK_F32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
+}
+
 /* Every second input has the other byte order, and packs its integers. */
 static void put_logits(scenario *it, const hid_t *files, int nth, const void *values) {
   const bool is_packed = it->is_integer && nth % 2, is_swapped = it->is_swapped != nth % 2;
   const int64_t size = is_packed ? 2 : it->is_integer ? 4 : topk_type_size(it->type);
   const hid_t type = it->is_integer ? H5Tcopy(is_packed ? H5T_NATIVE_INT16 : H5T_NATIVE_INT32)
-                     : it->type == TOPK_F16 ? float_type(5, 10)
-                     : it->type == TOPK_BF16
-                         ? float_type(8, 7)
-                         : H5Tcopy(size == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE);
+                                    : create_type(it->type);
   recipe how = shaped(it, (recipe){.type = type}, it->partitions, true);
-  int64_t count;
-  const int64_t first = cut_to_input(it, nth, &how, &count);
+  if (it->depth)
+    how.shape[how.rank - 1] = (hsize_t)it->depth;
+  int64_t count = it->depth;
+  const int64_t first = it->depth && it->rank == 1 ? 0 : cut_to_input(it, nth, &how, &count);
   char *stored = allocate(count);
   for (int64_t at = 0; at < count; at++) {
     const int32_t whole = it->is_integer ? (int32_t)((const double *)values)[first + at] : 0;
@@ -244,6 +267,45 @@ static void put_integers(scenario *it, const hid_t *files, int64_t count) {
   free(partials);
 }
 
+/* Small numbers, whose products add up exactly. The first of each is odd or ends in a half, so that
+ * no sum is a zero, whose sign would depend on the BLAS. */
+static void *draw_matrix(scenario *it, topk_type type, int64_t lines, double first_factor) {
+  void *matrix = allocate(lines * it->depth);
+  for (int64_t at = 0; at < lines * it->depth; at++) {
+    const double whole = (double)(random_below(&it->seed, 33) - 16);
+    topk_store(matrix, type, at, at % it->depth ? whole : (2 * whole + 1) * first_factor);
+  }
+  return matrix;
+}
+
+static void put_layer(scenario *it, const hid_t *files) {
+  const topk_input x = scenario_whole(it);
+  void *inputs = draw_matrix(it, it->type, x.rows, 1);
+  void *weights = draw_matrix(it, it->weights_type, x.columns, 0.5);
+  float *bias = allocate(x.columns);
+  for (int64_t column = 0; column < x.columns && it->bias; column++)
+    bias[column] = one_in(&it->seed, 9) ? -INFINITY : (float)random_below(&it->seed, 9);
+  for (int64_t at = 0; at < x.rows * x.columns; at++) {
+    double sum = 0;
+    for (int64_t d = 0; d < it->depth; d++)
+      sum += element_value(inputs, it->type, at / x.columns * it->depth + d) *
+             element_value(weights, it->weights_type, at % x.columns * it->depth + d);
+    topk_store(it->x, x.type, at, 0.5 * sum + 2 * bias[at % x.columns]);
+  }
+  for (int nth = 0; nth < it->inputs; nth++)
+    put_logits(it, files, nth, inputs);
+  const hid_t file = it->has_weights_file ? new_file(WEIGHTS_FILE) : files[0];
+  put_chunked(it, file,
+              (recipe){"head", create_type(it->weights_type),
+                       SHAPE((hsize_t)x.columns, (hsize_t)it->depth), .data = weights});
+  PUT(file, "bias", SHAPE((hsize_t)x.columns), .data = bias);
+  if (it->has_weights_file)
+    SURE(H5Fclose(file));
+  free(bias);
+  free(weights);
+  free(inputs);
+}
+
 static void put_targets(scenario *it, const hid_t *files) {
   const topk_input x = scenario_whole(it);
   const int64_t selections = x.rows * x.inner;
@@ -284,7 +346,9 @@ void scenario_write(scenario *it) {
   for (int nth = 0; nth < it->inputs; nth++)
     files[nth] = new_file(name_input(it, nth).text);
   it->x = allocate(count);
-  if (it->partitions || it->is_integer) {
+  if (it->depth) {
+    put_layer(it, files);
+  } else if (it->partitions || it->is_integer) {
     put_integers(it, files, count);
   } else {
     const int64_t kinds = one_in(&it->seed, 2) ? PATTERN_COUNT : 1;

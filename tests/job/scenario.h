@@ -25,6 +25,9 @@ typedef struct scenario {
   bool is_chunked;
   bool is_compressed;
   int64_t partitions; /* 0 without --sum-partials */
+  int64_t depth;      /* 0 without --weights */
+  topk_type weights_type;
+  bool has_weights_file;
   bias_form bias;
   int inputs;
   int64_t starts[MOST_INPUTS + 1]; /* of each along the stored first dimension, and the end */

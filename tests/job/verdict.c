@@ -24,9 +24,9 @@ static void check_shape(const scenario *it, hid_t dataset, int field) {
 
 static void read_output(const scenario *it, hid_t file, int field, void *to) {
   const hid_t dataset = SURE(H5Dopen2(file, topk_output_name(field), H5P_DEFAULT));
-  const hid_t type = topk_output_is_integer(field) ? H5T_NATIVE_INT64
-                     : it->type == TOPK_F64        ? H5T_NATIVE_DOUBLE
-                                                   : H5T_NATIVE_FLOAT;
+  const hid_t type = topk_output_is_integer(field)         ? H5T_NATIVE_INT64
+                     : scenario_whole(it).type == TOPK_F64 ? H5T_NATIVE_DOUBLE
+                                                           : H5T_NATIVE_FLOAT;
   const hid_t stored = SURE(H5Dget_type(dataset));
   CHECK(H5Tget_size(stored) == (field == 0 ? (size_t)it->index_size : H5Tget_size(type)),
         "the type of %s", topk_output_name(field));

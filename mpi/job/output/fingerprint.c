@@ -89,7 +89,8 @@ static void add_text(char *lines, const char *name, const char *value) {
 bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem,
                       topk_message *error) {
   static const char *const CONTENTS[DATASET_COUNT] = {
-      "the hash of the logits", "the hash of the bias", "the hash of the targets"};
+      "the hash of the logits", "the hash of the bias", "the hash of the targets",
+      "the hash of the weights"};
   const topk_description *logits = logits_of(problem);
   *fingerprint = (job_fingerprint){0};
   char *lines = fingerprint->settings;
@@ -103,7 +104,13 @@ bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem,
       add_text(lines, "the input's type", logits->type_name);
     }
   }
-  for (int id = 0; id < DATASET_COUNT; id++) {
+  const topk_description *weights = problem->datasets[DATASET_WEIGHTS].about;
+  if (weights) {
+    add_text(lines, "the weights' shape", topk_describe_shape(2, weights->shape).text);
+    add_text(lines, "the weights' type", weights->type_name);
+  }
+  /* The first release had a line for each of the others, used or not. */
+  for (int id = 0; id < (weights ? DATASET_COUNT : DATASET_WEIGHTS); id++) {
     uint64_t hash;
     if (!hash_dataset(problem, (dataset_id)id, &hash, error))
       return false;

@@ -37,8 +37,7 @@ int64_t layout_bytes(const job_problem *problem, int field) {
 
 static topk_result_dimension dimension_of(const job_problem *problem, int d, int64_t length) {
   const topk_coordinate *coordinate = coordinate_of(problem, d);
-  topk_result_dimension dimension = {
-      .length = length, .label = logits_of(problem)->labels[d + problem->options.sums_partials]};
+  topk_result_dimension dimension = {.length = length, .label = label_of(problem, d)};
   if (is_axis(problem, d) ? problem->axis_values[d] != NULL : coordinate->values != NULL) {
     dimension.coordinate = &topk_dataset_description(coordinate->values)->quantity;
     dimension.type =
@@ -48,11 +47,14 @@ static topk_result_dimension dimension_of(const job_problem *problem, int d, int
 }
 
 topk_result_layout layout_of(const job_problem *problem) {
+  /* A product does not have its inputs' units. */
+  static const topk_quantity UNKNOWN;
   const topk_box lists = problem_with_length(problem, &problem->region, problem->options.k);
   topk_result_layout layout = {.dimension_count = problem->dimensions,
                                .first_axis = problem->first_axis,
                                .end_axis = problem->end_axis,
-                               .values = &logits_of(problem)->quantity,
+                               .values = problem->options.weights ? &UNKNOWN
+                                                                  : &logits_of(problem)->quantity,
                                .is_ragged = problem->options.ragged,
                                .has_bf16 = problem->options.real_type == TOPK_BF16};
   for (int d = 0; d < problem->dimensions; d++)

@@ -92,8 +92,9 @@ static bool open_decoder(decoder *it, const job_problem *problem, int64_t elemen
   return true;
 }
 
-static bool open_file(job_source **made, const job_plan *plan, topk_context *context,
-                      topk_message *error) {
+static bool open_file(job_source **made, const job_plan *plan, const job_weights *weights,
+                      topk_context *context, topk_message *error) {
+  (void)weights;
   const job_problem *problem = plan->problem;
   file_source *source = calloc(1, sizeof *source);
   if (!source)
@@ -314,4 +315,5 @@ static bool look_up(job_source *base, const topk_box *tile, const int64_t *targe
   return true;
 }
 
-const source_kind FILE_SOURCE = {element_bytes, worker_bytes, open_file, close_file, add, look_up};
+const source_kind FILE_SOURCE = {element_bytes, worker_bytes, NULL,   open_file,
+                                 close_file,    add,          look_up};

@@ -2,13 +2,11 @@
 #ifndef TOPK_JOB_SOURCE_H
 #define TOPK_JOB_SOURCE_H
 
-#include "job/problem.h"
-
-struct job_plan;
+#include "weights.h"
 
 /* How every source's own struct begins. */
 typedef struct job_source {
-  const struct job_plan *plan;
+  const job_plan *plan;
   topk_context *context;
   double read_seconds;
 } job_source;
@@ -17,11 +15,14 @@ typedef struct source_kind {
   /* For the planner: the memory that an element of a tile takes, and all that one source takes
    * under a plan, but for its readers. */
   double (*element_bytes)(const job_problem *problem);
-  double (*worker_bytes)(const struct job_plan *plan);
+  double (*worker_bytes)(const job_plan *plan);
+
+  /* Unless NULL, it loads what the source needs on this device, or says what is missing. */
+  bool (*start)(const job_problem *problem, topk_context *context, topk_message *error);
 
   /* Close a source even if opening fails, unless it is NULL. Its context must then be idle. */
-  bool (*open)(job_source **source, const struct job_plan *plan, topk_context *context,
-               topk_message *error);
+  bool (*open)(job_source **source, const job_plan *plan, const job_weights *weights,
+               topk_context *context, topk_message *error);
   void (*close)(job_source *source);
 
   /* Adds a box of x to a partial of the same selections. The work may only be queued. */
@@ -36,9 +37,11 @@ typedef struct source_kind {
 /* A dataset's elements, decoded, and with --sum-partials summed. */
 extern const source_kind FILE_SOURCE;
 
+/* The product of a dataset's rows and the weights, which the library never stores whole. */
+extern const source_kind LINEAR_SOURCE;
+
 static inline const source_kind *source_of(const job_problem *problem) {
-  (void)problem;
-  return &FILE_SOURCE;
+  return problem->options.weights ? &LINEAR_SOURCE : &FILE_SOURCE;
 }
 
 #endif

@@ -8,8 +8,8 @@
 #include "hdf5/quantity.h"
 
 typedef enum topk_role {
-  TOPK_ROLE_LOGITS, /* has at least one dimension */
-  TOPK_ROLE_BIAS,
+  TOPK_ROLE_LOGITS,    /* has at least one dimension */
+  TOPK_ROLE_OPERAND,   /* a bias, or weights */
   TOPK_ROLE_TARGETS,   /* may also hold booleans or an enum */
   TOPK_ROLE_COORDINATE /* may also hold text. A masked real becomes NaN */
 } topk_role;

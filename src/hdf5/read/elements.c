@@ -122,7 +122,7 @@ static bool apply_meaning(topk_elements *elements, topk_message *error) {
     encoding->kind = meant->kind;
     return true;
   }
-  /* --type speaks of the logits. A bias follows it only where it fits. */
+  /* --type speaks of the logits. A bias or weights follow it only where it fits. */
   if (request->role == TOPK_ROLE_LOGITS && request->meaning != TOPK_MEANING_UNKNOWN && meant != own)
     return TOPK_COMPLAIN_OF(
         error, elements->name,

@@ -63,8 +63,8 @@ void topk_reader_close(topk_reader *reader);
 bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, const int64_t *extent,
                       topk_message *error);
 
-/* Reads a dense box and decodes it on the host, to TOPK_F32 or TOPK_F64: for a bias, or for single
- * logits. `to` must have room for the box at the larger of the stored size and the type's. */
+/* Reads a dense box and decodes it on the host, to TOPK_F32, TOPK_F64 or its own decoded type.
+ * `to` must have room for the box at the larger of the stored size and the type's. */
 bool topk_read_reals(topk_reader *reader, const topk_box *box, topk_type type, void *to,
                      topk_message *error);
 

@@ -109,7 +109,10 @@ static void decode_reals(const topk_encoding *encoding, topk_type type, int64_t 
     const float narrow = (float)wide;
     if (encoding->decoded_type != TOPK_F64)
       wide = (double)narrow;
-    memcpy(to + at * size, type == TOPK_F64 ? (const void *)&wide : &narrow, (size_t)size);
+    if (size == 2)
+      memcpy(to + at * size, &(uint16_t){topk_narrow(wide, type)}, (size_t)size);
+    else
+      memcpy(to + at * size, type == TOPK_F64 ? (const void *)&wide : &narrow, (size_t)size);
   }
 }
 
