@@ -2,6 +2,8 @@
  *
  *   feed_bench bare FILE THREADS PASSES  reads the file, and copies it to the GPU if there is one
  *   feed_bench h5dread FILE              reads the chunked /logits with one thread of H5Dread
+ *   feed_bench linear INPUTS WEIGHTS ROWS K PASSES
+ *                                        calls topk_linear_select on bf16 that is on the device
  *   feed_bench start                     makes a context, on the GPU if there is one */
 #include <fcntl.h>
 #include <hdf5.h>
@@ -11,7 +13,9 @@
 
 #include "check.h"
 #include "context.h"
+#include "internal.h"
 #include "job/clock.h"
+#include "topk_linear.h"
 
 enum { BLOCK_BYTES = 4 << 20, MOST_THREADS = 256 };
 
@@ -107,6 +111,54 @@ static double time_h5dread(const char *path) {
   return clock_now() - start;
 }
 
+/* Puts up to so many rows of a file's /logits on the device. */
+static void *load_matrix(topk_context *context, const char *path, hsize_t most, hsize_t shape[2]) {
+  const hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+  const hid_t dataset = H5Dopen2(file, "logits", H5P_DEFAULT);
+  const hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+  CHECK(H5Sget_simple_extent_ndims(space) == 2 && H5Tget_size(type) == 2, "%s has no bf16 matrix",
+        path);
+  H5Sget_simple_extent_dims(space, shape, NULL);
+  shape[0] = shape[0] < most ? shape[0] : most;
+  H5Sselect_hyperslab(space, H5S_SELECT_SET, (hsize_t[]){0, 0}, NULL, shape, NULL);
+  const int64_t bytes = (int64_t)(2 * shape[0] * shape[1]);
+  void *on_host = malloc((size_t)bytes), *on_device;
+  CHECK(H5Dread(dataset, type, H5Screate_simple(2, shape, NULL), space, H5P_DEFAULT, on_host) >= 0,
+        "%s", path);
+  MUST(topk_allocate(context, false, bytes, &on_device));
+  MUST(topk_copy_to_device(context, on_device, on_host, bytes));
+  free(on_host);
+  return on_device;
+}
+
+/* Gives the mean of the passes after a first, since a GPU slows down under a long load. */
+static double time_linear(const char *inputs, const char *weights, int rows, int k, int passes) {
+  topk_context *context = NULL;
+  MUST(topk_create(&context, TOPK_DEVICE_AUTO));
+  MUST(topk_set_threads(context, 0));
+  hsize_t shape[2];
+  topk_linear layer = {.type = TOPK_BF16, .rows = rows};
+  layer.inputs = load_matrix(context, inputs, (hsize_t)rows, shape);
+  layer.depth = (int64_t)shape[1];
+  CHECK(shape[0] == (hsize_t)rows, "%s has too few rows", inputs);
+  layer.weights = load_matrix(context, weights, INT64_MAX, shape);
+  layer.columns = (int64_t)shape[0];
+  CHECK(shape[1] == (hsize_t)layer.depth, "the depths differ");
+  void *lists;
+  MUST(topk_allocate(context, false, (int64_t)rows * k * 12, &lists));
+  const topk_output output = {.indices = lists,
+                              .probabilities = (int64_t *)lists + (int64_t)rows * k};
+  /* It brings the product of two samples back to their own spread. */
+  const topk_options options = {.k = k, .temperature = 3 * sqrt((double)layer.depth)};
+  MUST(topk_linear_select(context, &layer, &options, &output));
+  MUST(topk_synchronize(context));
+  const double start = clock_now();
+  for (int pass = 0; pass < passes; pass++)
+    MUST(topk_linear_select(context, &layer, &options, &output));
+  MUST(topk_synchronize(context));
+  return (clock_now() - start) / passes;
+}
+
 static double time_start(void) {
   topk_context *context = NULL;
   const double start = clock_now();
@@ -119,10 +171,14 @@ static double time_start(void) {
 int main(int count, char **arguments) {
   const bool is_start = count == 2 && strcmp(arguments[1], "start") == 0;
   const bool is_bare = count == 5 && strcmp(arguments[1], "bare") == 0;
-  CHECK(is_start || is_bare || (count == 3 && strcmp(arguments[1], "h5dread") == 0),
-        "give bare FILE THREADS PASSES, h5dread FILE, or start");
-  printf("%.6f\n", is_start  ? time_start()
-                   : is_bare ? time_bare(arguments[2], atoi(arguments[3]), atoi(arguments[4]))
-                             : time_h5dread(arguments[2]));
+  const bool is_linear = count == 7 && strcmp(arguments[1], "linear") == 0;
+  CHECK(
+      is_start || is_bare || is_linear || (count == 3 && strcmp(arguments[1], "h5dread") == 0),
+      "give bare FILE THREADS PASSES, h5dread FILE, linear INPUTS WEIGHTS ROWS K PASSES, or start");
+  printf("%.6f\n", is_start    ? time_start()
+                   : is_bare   ? time_bare(arguments[2], atoi(arguments[3]), atoi(arguments[4]))
+                   : is_linear ? time_linear(arguments[2], arguments[3], atoi(arguments[4]),
+                                             atoi(arguments[5]), atoi(arguments[6]))
+                               : time_h5dread(arguments[2]));
   return EXIT_SUCCESS;
 }

@@ -159,6 +159,34 @@ class Bench:
         print(f"contiguous, {sample.shape} f32, in the page cache")
         self.split(sample, 5, "auto", 4)
 
+    def weights(self):
+        depth, columns, total = 4096, 151936, self.scaled(2**20)
+        head = self.sample((columns, depth), name="weights.h5")
+        rows = min(total, 65536)
+        sample = self.sample((rows, depth))
+        # Naming one file several times makes a long job from a small file.
+        copies, band = total // rows, min(rows, 4096)
+        sample.gigabytes *= copies
+        print(f"--weights of {head.shape}, {copies * rows} rows, in the page cache")
+        passes = max(total // band // 2, 1)
+        call = yardstick(FEED, "linear", sample.path, head.path, band, K, passes)
+        library = band / call.seconds
+        print(
+            f"  {f'topk_linear_select, {band} rows':40}{call.seconds:9.4f}  {library:.0f} rows/s"
+        )
+        options = ["--weights", "logits", "--weights-file", head.path]
+        options += [
+            "--temperature",
+            3 * math.sqrt(depth),
+            *[sample.path] * (copies - 1),
+        ]
+        small = "--index-type", "int32", "--real-type", "f16"
+        for name, types in ("topk", ()), ("topk, stored as int32 and f16", small):
+            timing = self.topk(sample, *options, *types)
+            rate = copies * rows / timing.seconds
+            remark = f"{rate:.0f} rows/s, {rate / library:.0%} of the library"
+            report(name, sample, timing, remark)
+
     def startup(self):
         sample = self.sample((1, 1000))
         runs = range(self.options.runs)
@@ -275,7 +303,7 @@ class Bench:
 
 def main():
     parts = ["contiguous", "splits", "startup", "cold", "chunked"]
-    parts += ["steps", "layouts", "growth"]
+    parts += ["steps", "layouts", "growth", "weights"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default all")
     parser.add_argument("--scale", type=float, default=1, help="1 means 8 GiB")
