@@ -1,6 +1,9 @@
-"""Checks the script named by the first argument against small random models."""
+"""causal_lm_test.py SCRIPT TOPK checks both against small random models."""
 
+import contextlib
+import io
 import runpy
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,17 +16,43 @@ except ImportError as error:
     print(error)
     sys.exit(77)
 
-SCRIPT = sys.argv[1]
+SCRIPT, TOPK = sys.argv[1:]
 WORDS = ["the", "cat", "sat", "on", "a", "mat"]
 TOKENS = torch.tensor([0, 1, 2, 3, 4, 5, 0, 1])
+
+
+def run_script(*options: str) -> str:
+    Path("out.h5").unlink(missing_ok=True)
+    sys.argv = [SCRIPT, "--window", "4", *options, "model", "text.txt", "out.h5"]
+    with contextlib.redirect_stdout(io.StringIO()) as said:
+        runpy.run_path(SCRIPT, run_name="__main__")
+    return said.getvalue()
+
+
+def check_perplexity(config: transformers.PretrainedConfig) -> None:
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    for parameter in model.get_output_embeddings().parameters():
+        torch.nn.init.normal_(parameter)
+    model.save_pretrained("model")
+    options = run_script("--hidden-states").split(": ")[1].split()
+    command = [TOPK, "-q", "--force", *options, "out.h5", "top.h5"]
+    run = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
+    if "needs a CBLAS" in run.stderr:
+        print(run.stderr)
+        sys.exit(77)
+    assert run.returncode == 0, run.stderr
+    with torch.inference_mode():
+        windows = TOKENS[None, :-1].split(4, dim=1)
+        logits = torch.cat([model(window).logits[0] for window in windows])
+    right = torch.nn.functional.cross_entropy(logits, TOKENS[1:]).exp().item()
+    with h5py.File("top.h5") as file:
+        assert abs(file.attrs["perplexity"] / right - 1) < 1e-4, (config, right)
 
 
 def check(model_type: torch.dtype, stored_type: torch.dtype, *options: str) -> None:
     config = transformers.GPT2Config(vocab_size=6, n_embd=8, n_layer=1, n_head=2)
     transformers.GPT2LMHeadModel(config).to(model_type).save_pretrained("model")
-    Path("out.h5").unlink(missing_ok=True)
-    sys.argv = [SCRIPT, "--window", "4", *options, "model", "text.txt", "out.h5"]
-    runpy.run_path(SCRIPT, run_name="__main__")
+    run_script(*options)
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     model = transformers.GPT2LMHeadModel.from_pretrained("model", dtype=model_type)
@@ -47,3 +76,22 @@ torch.manual_seed(0)
 for own_type in torch.float32, torch.float16, torch.bfloat16:
     check(own_type, own_type)
 check(torch.float32, torch.bfloat16, "--type", "bf16")
+
+SIZES = {"vocab_size": 6, "hidden_size": 8, "intermediate_size": 8, "pad_token_id": 0}
+SIZES |= {"num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads": 2}
+transformers.CohereForCausalLM(transformers.CohereConfig(**SIZES)).save_pretrained(
+    "model"
+)
+try:
+    run_script("--hidden-states")
+except SystemExit as refusal:
+    assert "changes its output layer's results" in str(refusal)
+assert not Path("out.h5").exists(), "this model scales its logits"
+if not Path(TOPK).exists():
+    print("needs topk")
+    sys.exit(77)
+# One has a bias, and the other a soft cap.
+check_perplexity(transformers.PhiConfig(**SIZES))
+check_perplexity(
+    transformers.Gemma2Config(**SIZES, head_dim=4, final_logit_softcapping=2.0)
+)
