@@ -44,9 +44,12 @@ void meter_update(job_meter *meter, job_position position) {
   const double fraction = meter_fraction(meter->plan, position);
   const double rate = (fraction - meter->start_fraction) / seconds;
   topk_message line;
-  topk_message_set(&line, "%3d%%  %" PRId64 " of %" PRId64 " rows, %.3g GB/s",
-                   (int)(100 * fraction), rows_before(meter->plan, position.batch),
-                   problem->selections, rate * problem_bytes(problem) / 1e9);
+  topk_message_set(&line, "%3d%%  %" PRId64 " of %" PRId64 " rows, ", (int)(100 * fraction),
+                   rows_before(meter->plan, position.batch), problem->selections);
+  if (problem->options.weights)
+    topk_message_add(&line, "%.0f rows/s", rate * (double)problem->selections);
+  else
+    topk_message_add(&line, "%.3g GB/s", rate * problem_bytes(problem) / 1e9);
   if (rate > 0) {
     const int left = (int)fmin(ceil((1 - fraction) / rate), INT_MAX);
     topk_message_add(&line, ", %d:%02d:%02d left", left / 3600, left / 60 % 60, left % 60);

@@ -39,6 +39,22 @@ exits 1 "${to_full[@]}" --version
 complains 'cannot write to standard output: No space left'
 exits 1 "${to_full[@]}" --quiet --resume --show 6 in.h5 out.h5
 complains 'cannot write to standard output: No space left.*OUTPUT is complete'
+
+topk-sample 6x40 matrix.h5 >said
+layer=(--device cpu --force -k 2 --weights logits --weights-file matrix.h5 matrix.h5 layer.h5)
+if job_test --has-cblas; then
+  exits 0 topk -v "${layer[@]}"
+  says '^weights +/logits in matrix.h5: 6 x 40 bf16, multiplied as bf16$' \
+    '^Wrote layer.h5: 6 rows of 6 from bf16 at depth 40, k = 2$'
+else
+  skip_part "the summary of --weights needs a CBLAS"
+fi
+TOPK_CBLAS=absent.so exits 2 topk "${layer[@]}"
+complains '--weights: .*needs a CBLAS'
+TOPK_CBLAS=absent.so exits 0 topk --device cpu --force matrix.h5 layer.h5
+ldd "$topk" >said
+! grep -Eq 'lib[a-z]*(blas|cuda)' said || fail "topk cannot start without a BLAS or CUDA"
+
 NO_THREADS=1 exits 2 gated_topk in.h5 threads.h5
 complains 'MPI_THREAD_FUNNELED'
 HDF5_USE_FILE_LOCKING=TRUE exits 0 gated_topk --device cpu --show 1 in.h5 nfs.h5

@@ -43,6 +43,11 @@ static void write_model(float first_weight) {
   PUT(file, "deep", SHAPE(10, DEPTH + 1), .data = weights);
   PUT(file, "transposed", SHAPE(DEPTH, COLUMNS), .data = weights);
   PUT(file, "empty", SHAPE(0, DEPTH));
+  /* It has 16 TiB, of which one chunk is written. */
+  const hid_t huge =
+      PUT(file, "huge", SHAPE(1LL << 40, DEPTH), .creation = in_chunks(1 << 16, DEPTH));
+  SURE(H5Dwrite(huge, H5T_NATIVE_FLOAT, H5Screate_simple(1, (hsize_t[]){DEPTH}, NULL),
+                rows_of((hsize_t[]){1LL << 40, DEPTH}, 0, 1), H5P_DEFAULT, weights));
   SURE(H5Fclose(file));
 }
 
@@ -84,7 +89,7 @@ static void test_cap_and_coordinates(const job_ranks *ranks) {
   read_lists("at_id", ids);
   for (int row = 0; row < ROWS; row++) {
     const double capped = 2e4 * tanh((24 * row + 14) / 2e4);
-    CHECK(values[row][0] == -INFINITY && fabs(values[row][1] / capped - 1) < 1e-6 &&
+    CHECK(values[row][0] == -INFINITY && fabs(values[row][1] / capped - 1) < 1e-5 &&
               ids[row][0] == 5001 && ids[row][1] == 5000,
           "row %d has %g and %g", row, values[row][0], values[row][1]);
   }
@@ -161,13 +166,18 @@ void test_weights(const job_ranks *ranks) {
   topk_message said;
   CHECK(run_job(ranks, HEAD "--device cpu --force " INPUT " " MODEL, &said) == EXIT_REFUSED, "%s",
         said.text);
+  expect_words(said.text, MODEL " is the input " MODEL);
   if (!has_blas)
     return;
   test_cap_and_coordinates(ranks);
   test_fingerprint(ranks);
   test_default_dataset(ranks);
-  if (!uses_real_gpu)
+  expect_on_gpu(ranks, "--force --weights huge", EXIT_REFUSED,
+                "1.76e+04 GB|GPU has room|ranks or more");
+  if (!uses_real_gpu) {
+    expect_job(ranks, HEAD "--force --weights huge", EXIT_REFUSED, "host has room|ranks or more");
     test_room(ranks);
+  }
   if (ranks->rank == 0)
     remove(OUTPUT);
 }

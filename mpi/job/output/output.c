@@ -42,8 +42,10 @@ static bool check_unread(const job_problem *problem, const char *path, topk_mess
   const job_options *options = &problem->options;
   if (!topk_inodes_hold(&problem->files, path))
     return true;
-  for (int i = 0; i <= options->input_count; i++) {
-    const char *input = i < options->input_count ? options->inputs[i] : options->targets_file;
+  const char *const others[] = {options->targets_file, options->weights_file};
+  for (int i = 0; i < options->input_count + 2; i++) {
+    const char *input =
+        i < options->input_count ? options->inputs[i] : others[i - options->input_count];
     if (input && topk_is_same_file(input, path))
       return FAIL(error, "%s is the input %s, which is never written; choose another OUTPUT", path,
                   input);
