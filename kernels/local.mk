@@ -19,6 +19,7 @@ libtopk_a_SOURCES += \
   kernels/block/sample.cuh \
   kernels/block/sort.cuh \
   kernels/block/stream.cuh \
+  kernels/cumulative.cu \
   kernels/decode.cu \
   kernels/device.cu kernels/device.cuh \
   kernels/keys.cuh \

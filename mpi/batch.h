@@ -29,7 +29,7 @@ typedef struct topk_batch {
   /* On the host. Outputs lie selection after selection, whatever `inner` is. */
   char *outgoing;
   char *incoming;
-  void *target_values;
+  void *target_values; /* before them, the uniforms while ranks compare those */
   topk_output outputs; /* of the whole batch */
   void *transposed;    /* room for one list output in the caller's order */
 } topk_batch;

@@ -33,6 +33,15 @@ enum {
   TOPK_HAS_DEVICE_OUTPUT = 64 /* whose delivery can fail */
 };
 
+static inline uint64_t topk_hash_words(const int64_t *words, size_t count) {
+  uint64_t hash = 0;
+  for (size_t i = 0; i < count; i++) {
+    hash = (hash + (uint64_t)words[i]) * 0x9e3779b97f4a7c15U;
+    hash ^= hash >> 32;
+  }
+  return hash;
+}
+
 static inline bool topk_is_root(const topk_communicator *communicator, int root) {
   return root == TOPK_MPI_ALL || root == communicator->rank;
 }

@@ -28,27 +28,18 @@ static bool gets_output(const topk_communicator *communicator, const topk_collec
   return request->output && topk_is_root(communicator, request->root);
 }
 
-static uint64_t hash_words(const int64_t *words, size_t count) {
-  uint64_t hash = 0;
-  for (size_t i = 0; i < count; i++) {
-    hash = (hash + (uint64_t)words[i]) * 0x9e3779b97f4a7c15U;
-    hash ^= hash >> 32;
-  }
-  return hash;
-}
-
 /* Where the context keeps what was last wanted of a call like this one. NULL if it cannot tell. */
 static unsigned *recently_wanted(topk_context *context, const topk_collective *request) {
   if (!context || request->finishes || !request->input)
     return NULL;
   const topk_options options = request->options ? *request->options : (topk_options){0};
   const int64_t words[] = {request->root, request->input->rows, options.k, options.smallest};
-  return &context->recently_wanted[hash_words(words, sizeof words / sizeof *words) %
+  return &context->recently_wanted[topk_hash_words(words, sizeof words / sizeof *words) %
                                    TOPK_RECENT_CALLS];
 }
 
 static topk_status take_partial(const topk_partial *partial, progress *own) {
-  TOPK_TRY(topk_check_partial(partial));
+  TOPK_TRY(topk_check_finish(partial));
   own->call.task = partial->shape;
   own->call.records = partial->records;
   own->terms.supplied = partial->supplied;
@@ -110,6 +101,7 @@ static topk_status check_request(const topk_collective *request, unsigned wanted
   const topk_task *task = &own->call.task;
   const topk_query *query = &task->query;
   int64_t words[] = {0,
+                     0,
                      request->finishes,
                      request->root,
                      task->rows,
@@ -123,7 +115,8 @@ static topk_status check_request(const topk_collective *request, unsigned wanted
                      query->ragged,
                      query->unsorted};
   memcpy(words, &query->temperature, sizeof *words);
-  own->terms.hash = hash_words(words, sizeof words / sizeof *words);
+  memcpy(words + 1, &query->top_p, sizeof *words);
+  own->terms.hash = topk_hash_words(words, sizeof words / sizeof *words);
   own->terms.staging_bytes = topk_staging_bytes(communicator->context);
   for (int64_t i = 0; i < own->ranges.count; i++)
     own->terms.hull = (topk_range){topk_min(own->terms.hull.begin, own->ranges.items[i].begin),

@@ -1,6 +1,7 @@
 #include "exchange.h"
 
 #include "batch.h"
+#include "emit.h"
 #include "outputs.h"
 #include "run.h"
 
@@ -35,7 +36,7 @@ static topk_task cut_task(const topk_batch *batch) {
   task.lengths = task.lengths ? task.lengths + first : NULL;
   task.rows = batch->tile.rows;
   task.inner = batch->tile.inner;
-  task.target_values = NULL;
+  task.target_values = task.uniforms = NULL;
   task.sink = (topk_sink){0};
   return task;
 }
@@ -53,6 +54,28 @@ static topk_status unite_target_values(const topk_batch *batch) {
       batch->selections * topk_type_size(topk_real_type(batch->delivered.type)) / 4;
   return TOPK_MPI_CALL(communicator->context, MPI_Allreduce, MPI_IN_PLACE, batch->target_values,
                        (int)words, MPI_UINT32_T, MPI_BOR, communicator->comm);
+}
+
+static const void *uniforms_from(const topk_batch *batch, int64_t selection) {
+  return topk_uniforms_from(&batch->call->task,
+                            topk_first_selection(&batch->tiling, &batch->tile) + selection);
+}
+
+/* Each rank samples its share with its own uniforms, so all must have the same. */
+static topk_status compare_uniforms(const topk_batch *batch) {
+  topk_context *context = context_of(batch);
+  const int64_t bytes = batch->selections * topk_type_size(topk_real_type(batch->delivered.type));
+  int64_t *words = memset(batch->target_values, 0, (size_t)batch->selections * 8);
+  TOPK_TRY(
+      agree(batch, topk_run_end(context, true,
+                                topk_copy_bytes(context, words, uniforms_from(batch, 0), bytes))));
+  const uint64_t hash = topk_hash_words(words, (size_t)batch->selections);
+  uint64_t ones_and_zeros[] = {hash, ~hash};
+  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, ones_and_zeros, 2, MPI_UINT64_T,
+                         MPI_BOR, batch->call->communicator.comm));
+  if (ones_and_zeros[0] & ones_and_zeros[1])
+    return TOPK_REFUSE(context, "the ranks differ in uniforms: each must pass the same ones");
+  return TOPK_OK;
 }
 
 static bool needs_target_values(const topk_call *call) {
@@ -159,12 +182,13 @@ static topk_status queue_finish(const topk_batch *batch) {
   topk_task task = {.query = batch->call->task.query,
                     .rows = topk_range_length(batch->share),
                     .inner = 1,
-                    .sink = {batch->finished, .faults = context->faults}};
+                    .sink = {batch->finished, .faults = context->faults},
+                    .uniforms = uniforms_from(batch, batch->share.begin)};
   if (task.rows == 0)
     return TOPK_OK;
   if (batch->checks_repeats)
     TOPK_TRY(topk_prepare_listed(context, &task));
-  TOPK_TRY(context->backend->finish(context, &task, held_records(batch, batch->round_count)));
+  TOPK_TRY(topk_emit(context, &task, held_records(batch, batch->round_count)));
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     TOPK_TRY(copy_if_remote(context,
                             topk_batch_output(batch, &batch->outputs, field, batch->share.begin),
@@ -191,6 +215,8 @@ static topk_status await_finish(const topk_batch *batch, topk_status status, top
 static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults *faults) {
   topk_context *context = context_of(batch);
   TOPK_TRY(agree(batch, status == TOPK_OK ? topk_prepare_batch(batch) : status));
+  if (batch->delivered.wanted & TOPK_WANT_SAMPLE)
+    TOPK_TRY(compare_uniforms(batch));
   if (needs_target_values(batch->call)) {
     status = look_up_targets(batch);
     TOPK_TRY(unite_target_values(batch));
@@ -206,10 +232,12 @@ static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults 
   status = await_finish(batch, status == TOPK_OK ? queue_finish(batch) : status, &found);
   TOPK_TRY(topk_gather_outputs(batch));
   TOPK_TRY(agree(batch, status));
-  /* A bad target spoils only its own row's outputs, so it waits until all are delivered. */
+  /* A bad target or uniform spoils only its own row's outputs, so it waits until all are delivered.
+   */
   if (found.bad_target_plus_1)
     faults->bad_target_plus_1 = found.bad_target_plus_1;
-  found.bad_target_plus_1 = 0;
+  faults->bad_uniform |= found.bad_uniform;
+  found.bad_target_plus_1 = found.bad_uniform = 0;
   return topk_agree(&batch->call->communicator, topk_report_faults(context, &found));
 }
 

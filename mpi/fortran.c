@@ -18,6 +18,11 @@ static topk_status run(topk_context *context, int comm, topk_collective request,
     request.status = topk_unpack_finish(request.partial, arrays, is_root, &given);
   else
     request.status = topk_unpack_select(context, arrays, is_root, &given);
+  topk_partial finished;
+  if (request.partial) {
+    finished = topk_with_uniforms(request.partial, &given);
+    request.partial = &finished;
+  }
   request.input = &given.input;
   request.options = &given.options;
   request.output = &given.output;

@@ -1,6 +1,7 @@
 #include "terms.h"
 
 #include "cpu/records.h"
+#include "emit.h"
 #include "outputs.h"
 #include "run.h"
 
@@ -11,8 +12,9 @@ static int64_t selections_of(const topk_call *call) { return call->task.rows * c
 bool topk_is_short(const topk_call *call) {
   const topk_query *query = &call->task.query;
   const int64_t selections = selections_of(call);
-  /* Counting a target's rank needs its value from another rank first. */
-  return call->communicator.ranks > 1 &&
+  /* Counting a target's rank needs its value from another rank first, and uniforms must be
+   * compared. */
+  return call->communicator.ranks > 1 && !(query->wanted & TOPK_WANT_SAMPLE) &&
          (call->records || !(query->wanted & TOPK_WANT_TARGET_RANK)) && selections > 0 &&
          selections <= PAYLOAD_BYTES / topk_record_size(query) &&
          topk_output_lay_out(query, selections, NULL, NULL) + (int64_t)sizeof(topk_faults) <=
@@ -71,6 +73,20 @@ static void combine(const topk_reduction *reduction) {
                             incoming->payload, spare);
 }
 
+/* topk_emit on the host, which cannot fail. */
+static void emit(topk_task task, const void *records) {
+  const int64_t selections = task.rows * task.inner;
+  if (!topk_is_cumulative(&task.query)) {
+    topk_put_records(&task, 0, selections, records);
+    return;
+  }
+  int64_t lists[PAYLOAD_BYTES / sizeof(topk_entry) * TOPK_CUMULATIVE_ENTRY_BYTES / 8];
+  const topk_cumulative_task step = topk_split_off_cumulative(&task, lists);
+  topk_put_records(&task, 0, selections, records);
+  for (int64_t selection = 0; selection < selections; selection++)
+    topk_cumulate(&step, selection);
+}
+
 /* One rank finishes for all, on the host, so that ranks with different devices get the same bits.
  */
 static void finish(const topk_call *call, topk_terms_message *message, void *records) {
@@ -85,7 +101,7 @@ static void finish(const topk_call *call, topk_terms_message *message, void *rec
   memcpy(records, message->payload, (size_t)message->payload_bytes);
   const int64_t bytes =
       topk_output_lay_out(&delivered, selections, message->payload, &task.sink.output);
-  topk_put_records(&task, 0, selections, records);
+  emit(task, records);
   memcpy((char *)message->payload + bytes, &faults, sizeof faults);
   message->payload_bytes = bytes + (int64_t)sizeof faults;
 }

@@ -72,6 +72,23 @@ static topk_status take_input(topk_context *context, const topk_input *input, to
   return TOPK_OK;
 }
 
+static topk_status take_cumulative(topk_context *context, const topk_options *options,
+                                   topk_task *task) {
+  const bool samples = task->query.wanted & TOPK_WANT_SAMPLE;
+  if (!(options->top_p >= 0 && options->top_p <= 1))
+    return TOPK_REFUSE(context, "top_p is %g, but must be above 0 and at most 1", options->top_p);
+  if (options->unsorted && (samples || options->top_p > 0))
+    return TOPK_REFUSE(context, "%s needs sorted lists, but unsorted is set",
+                       samples ? "sample" : "top_p");
+  task->query.top_p = options->top_p > 0 ? options->top_p : 1;
+  task->query.ragged |= options->top_p > 0;
+  if (!samples || task->rows == 0)
+    return TOPK_OK;
+  task->uniforms = options->uniforms;
+  return topk_check_pointer(context, "uniforms", task->uniforms,
+                            topk_type_size(topk_real_type(task->query.type)));
+}
+
 static topk_status take_options(topk_context *context, const topk_options *options, unsigned wanted,
                                 topk_task *task) {
   const bool needs_k = wanted & TOPK_WANT_WITH_K;
@@ -108,7 +125,7 @@ static topk_status take_options(topk_context *context, const topk_options *optio
     task->targets = options->targets;
     task->target_values = options->target_values;
   }
-  return TOPK_OK;
+  return take_cumulative(context, options, task);
 }
 
 topk_status topk_make_task(topk_context *context, const topk_input *input,
@@ -162,23 +179,23 @@ topk_status topk_check_k(topk_context *context, const topk_query *query, int64_t
                      query->k, supplied);
 }
 
-enum { MAX_INPUT_REGIONS = 5 };
+enum { MAX_INPUT_REGIONS = 6 };
 
 /* Lists what the task reads, and returns how many regions that is. */
 static int list_inputs(const topk_task *task, topk_region *regions) {
-  if (task->rows == 0 || task->columns == 0)
-    return 0;
   const int64_t size = topk_type_size(task->query.type);
   const int64_t real_size = topk_type_size(topk_real_type(task->query.type));
   const int64_t selections = task->rows * task->inner;
+  /* Finishing has no columns, and reads only the first of these. */
   const topk_region inputs[MAX_INPUT_REGIONS] = {
+      topk_dense_region("uniforms", task->uniforms, selections * real_size),
       {"data", task->data, task->columns * task->inner * size, task->rows, task->row_stride * size},
       topk_dense_region("column_ids", task->column_ids, task->columns * 8),
       topk_dense_region("targets", task->targets, selections * 8),
       topk_dense_region("lengths", task->lengths, selections * 8),
       topk_dense_region("target_values", task->target_values, selections * real_size)};
   int count = 0;
-  for (int i = 0; i < MAX_INPUT_REGIONS; i++)
+  for (int i = 0; i < (task->columns ? MAX_INPUT_REGIONS : 1); i++)
     if (inputs[i].start)
       regions[count++] = inputs[i];
   return count;
@@ -225,6 +242,10 @@ bool topk_describe_mismatch(const topk_task *a, const topk_task *b, char *text, 
   }
   if (p->temperature != q->temperature) {
     snprintf(text, size, "temperature (%.17g and %.17g)", p->temperature, q->temperature);
+    return true;
+  }
+  if (p->top_p != q->top_p) {
+    snprintf(text, size, "top_p (%.17g and %.17g)", p->top_p, q->top_p);
     return true;
   }
   const struct {

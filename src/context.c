@@ -151,6 +151,8 @@ topk_status topk_report_faults(topk_context *context, topk_faults *faults) {
   if (found.bad_target_plus_1)
     return TOPK_REFUSE(context, "target %" PRIu64 " is not among the columns supplied",
                        found.bad_target_plus_1 - 1);
+  if (found.bad_uniform)
+    return TOPK_REFUSE(context, "uniforms has an entry that is not in [0, 1)");
   if (found.uncounted_rank)
     return TOPK_REFUSE(context, "target_rank of rows that come in pieces needs target_values");
   return TOPK_OK;

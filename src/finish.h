@@ -13,6 +13,7 @@ typedef struct topk_faults {
   uint64_t targets_differ;
   uint64_t lengths_differ;
   uint64_t repeated_index_plus_1;
+  uint64_t bad_uniform;
 } topk_faults;
 
 /* Where results go: to records if that is not NULL, else to the output. */

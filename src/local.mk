@@ -4,8 +4,10 @@ libtopk_a_SOURCES = \
   src/arguments.c src/arguments.h \
   src/backend.h \
   src/context.c src/context.h \
+  src/cumulative.h \
   src/device.c \
   src/element.h \
+  src/emit.c src/emit.h \
   src/encoding.h \
   src/finish.h \
   src/float_state.h \

@@ -18,13 +18,16 @@ static const struct {
                                FIELD(argmax_value),
                                FIELD(target_log_probability),
                                FIELD(target_rank),
-                               FIELD(count)};
+                               FIELD(count),
+                               FIELD(tail_probability),
+                               FIELD(sample)};
 
 const char *topk_output_name(int field) { return FIELDS[field].name; }
 
 bool topk_output_is_integer(int field) {
-  return (TOPK_WANT_INDICES | TOPK_WANT_ARGMAX | TOPK_WANT_TARGET_RANK | TOPK_WANT_COUNT) >> field &
-         1;
+  const int integers = TOPK_WANT_INDICES | TOPK_WANT_ARGMAX | TOPK_WANT_TARGET_RANK |
+                       TOPK_WANT_COUNT | TOPK_WANT_SAMPLE;
+  return integers >> field & 1;
 }
 
 bool topk_output_is_list(int field) { return TOPK_WANT_LISTS >> field & 1; }

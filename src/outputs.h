@@ -4,7 +4,7 @@
 
 #include "record.h"
 
-enum { TOPK_OUTPUT_COUNT = 11, TOPK_WANT_ALL = (1 << TOPK_OUTPUT_COUNT) - 1 };
+enum { TOPK_OUTPUT_COUNT = 13, TOPK_WANT_ALL = (1 << TOPK_OUTPUT_COUNT) - 1 };
 
 const char *topk_output_name(int field);
 bool topk_output_is_integer(int field);

@@ -92,6 +92,14 @@ topk_status topk_check_partial(const topk_partial *partial) {
   return partial->has_failed ? TOPK_REFUSE(partial->context, "the partial " HAS_FAILED) : TOPK_OK;
 }
 
+topk_status topk_check_finish(const topk_partial *partial) {
+  TOPK_TRY(topk_check_partial(partial));
+  const topk_task *shape = &partial->shape;
+  if ((shape->query.wanted & TOPK_WANT_SAMPLE) && shape->rows && !shape->uniforms)
+    return TOPK_REFUSE(partial->context, "uniforms is absent, but this partial needs it to finish");
+  return TOPK_OK;
+}
+
 static topk_status check_alike(const topk_partial *partial, const topk_task *other,
                                const char *what) {
   char mismatch[128];
@@ -170,7 +178,7 @@ topk_status topk_partial_merge(topk_partial *partial, const topk_partial *other)
 
 topk_status topk_partial_finish(const topk_partial *partial, const topk_output *output) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
-  TOPK_TRY(topk_check_partial(partial));
+  TOPK_TRY(topk_check_finish(partial));
   topk_context *context = partial->context;
   if (!output)
     return TOPK_REFUSE(context, "output is NULL");

@@ -18,6 +18,9 @@ struct topk_partial {
 /* Refuses a partial that is NULL or has failed. */
 topk_status topk_check_partial(const topk_partial *partial);
 
+/* Also refuses one that lacks its uniforms, which Fortran gives only then. */
+topk_status topk_check_finish(const topk_partial *partial);
+
 /* topk_partial_add for a checked partial, and a task that has the piece's columns and no options.
  */
 topk_status topk_partial_add_task(topk_partial *partial, topk_task task);

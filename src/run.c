@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "emit.h"
 #include "tile.h"
 
 static int64_t tile_record_bytes(const topk_tiling *tiling, const topk_tile *tile) {
@@ -51,6 +52,8 @@ static topk_status add_tile(topk_context *context, const topk_tiling *tiling, co
     topk_task piece;
     TOPK_TRY(topk_stage_piece(context, tiling, tile, column, &piece));
     piece.sink.records = records;
+    if (topk_cumulative_needs_sum(&piece.query))
+      piece.query.wanted |= TOPK_WANT_LOGSUMEXP;
     if (merges)
       TOPK_TRY(topk_scratch(context, TOPK_SLOT_PIECE_RECORDS, tile_record_bytes(tiling, tile),
                             &piece.sink.records));
@@ -73,10 +76,11 @@ topk_status topk_prepare_listed(topk_context *context, topk_task *task) {
 static topk_status finish_tile(topk_context *context, const topk_tiling *tiling,
                                const topk_tile *tile, const void *records) {
   topk_task task = {.query = tiling->task->query, .rows = tile->rows, .inner = tile->inner};
+  task.uniforms = topk_uniforms_from(tiling->task, topk_first_selection(tiling, tile));
   TOPK_TRY(topk_stage_output(context, tiling, tile, &task.sink));
   if (tiling->checks_repeats)
     TOPK_TRY(topk_prepare_listed(context, &task));
-  TOPK_TRY(context->backend->finish(context, &task, records));
+  TOPK_TRY(topk_emit(context, &task, records));
   return topk_deliver_output(context, tiling, tile, &task.sink);
 }
 
@@ -85,7 +89,7 @@ static topk_status select_whole_rows(topk_context *context, const topk_tiling *t
     topk_task piece;
     TOPK_TRY(topk_stage_piece(context, tiling, &tile, 0, &piece));
     TOPK_TRY(topk_stage_output(context, tiling, &tile, &piece.sink));
-    TOPK_TRY(context->backend->select(context, &piece));
+    TOPK_TRY(topk_emit(context, &piece, NULL));
     TOPK_TRY(topk_deliver_output(context, tiling, &tile, &piece.sink));
   }
   return TOPK_OK;
@@ -182,8 +186,11 @@ topk_status topk_run_add(topk_context *context, const topk_task *task, void *rec
 
 topk_status topk_run_finish(topk_context *context, const topk_task *task, const void *records,
                             bool checks_repeats) {
-  const topk_task shape = {
-      .query = task->query, .rows = task->rows, .inner = task->inner, .sink = task->sink};
+  const topk_task shape = {.query = task->query,
+                           .rows = task->rows,
+                           .inner = task->inner,
+                           .sink = task->sink,
+                           .uniforms = task->uniforms};
   topk_tiling tiling;
   /* The tables that find repeats take less room than records. */
   TOPK_TRY(topk_plan_tiles(context, &shape, checks_repeats, &tiling));

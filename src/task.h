@@ -23,6 +23,7 @@ typedef struct topk_task {
   const int64_t *lengths;
   int64_t first_position; /* the global index from which lengths count: 1 in Fortran, else 0 */
   topk_sink sink;
+  const void *uniforms;                 /* NULL unless sample is wanted */
   const struct topk_producer *producer; /* NULL unless the data is yet to be made */
 } topk_task;
 

@@ -1,5 +1,6 @@
 #include "tile.h"
 
+#include "emit.h"
 #include "outputs.h"
 
 enum {
@@ -29,12 +30,15 @@ static topk_status find_host_pointers(topk_context *context, topk_tiling *tiling
     TOPK_TRY(topk_needs_staging(context, task->target_values, &tiling->host_target_values));
     TOPK_TRY(topk_needs_staging(context, task->lengths, &tiling->host_lengths));
   }
+  bool host_uniforms;
+  TOPK_TRY(topk_needs_staging(context, task->uniforms, &host_uniforms));
   for (int field = 0; field < TOPK_OUTPUT_COUNT && !tiling->host_output; field++)
     TOPK_TRY(topk_needs_staging(context, topk_output_get(&task->sink.output, field),
                                 &tiling->host_output));
   tiling->waits = !context->backend->is_remote || tiling->host_data || tiling->host_column_ids ||
                   tiling->host_targets || tiling->host_target_values || tiling->host_lengths ||
-                  tiling->host_output || (task->producer && task->producer->reads_host);
+                  host_uniforms || tiling->host_output ||
+                  (task->producer && task->producer->reads_host);
   return TOPK_OK;
 }
 
@@ -58,6 +62,7 @@ topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool u
       tiling->piece_columns * staged_size +
       (tiling->host_targets || tiling->host_target_values ? 16 : 0) +
       (tiling->host_lengths ? 8 : 0) + (uses_records ? 3 * topk_record_size(&task->query) : 0) +
+      (topk_is_cumulative(&task->query) ? TOPK_CUMULATIVE_ENTRY_BYTES * task->query.k + 8 : 0) +
       (tiling->host_output ? topk_output_lay_out(&task->query, 1, NULL, NULL) : 0);
   const int64_t selections = selection_bytes ? topk_max(budget / selection_bytes, 1) : INT64_MAX;
   tiling->tile_inner = topk_min(selections, task->inner);
@@ -79,6 +84,11 @@ bool topk_next_tile(const topk_tiling *tiling, topk_tile *tile) {
 
 int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile) {
   return tile->row * tiling->task->inner + tile->first_inner;
+}
+
+const void *topk_uniforms_from(const topk_task *task, int64_t selection) {
+  const int64_t size = topk_type_size(topk_real_type(task->query.type));
+  return task->uniforms ? (const char *)task->uniforms + selection * size : NULL;
 }
 
 topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host, const void *array,
@@ -123,6 +133,7 @@ static topk_status stage_options(topk_context *context, const topk_tiling *tilin
 
   const int64_t first = topk_first_selection(tiling, tile);
   const int64_t selections = tile->rows * tile->inner;
+  piece->uniforms = topk_uniforms_from(task, first);
   const void *staged;
   TOPK_TRY(topk_stage_array(context, TOPK_SLOT_COLUMN_IDS, tiling->host_column_ids,
                             task->column_ids, 8, column, piece->columns, &staged));

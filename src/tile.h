@@ -55,6 +55,9 @@ bool topk_next_tile(const topk_tiling *tiling, topk_tile *tile);
 
 int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile);
 
+/* The task's uniforms from a selection on, or NULL. */
+const void *topk_uniforms_from(const topk_task *task, int64_t selection);
+
 /* Points at elements first to first + count of an optional array, or at a copy of them. */
 topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host, const void *array,
                              int64_t size, int64_t first, int64_t count, const void **staged);

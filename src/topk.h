@@ -63,7 +63,7 @@ typedef struct topk_options {
   /* [rows][inner] reals: x at each target. A topk_partial needs them to count target_rank in
    * pieces that do not hold the target. */
   const void *target_values;
-  int64_t index_base; /* 0 or 1: what indices, argmax and targets count from */
+  int64_t index_base; /* 0 or 1: what indices, argmax, samples and targets count from */
   /* Masked entries (z = -inf) are not listed, and k may exceed the columns. Past a list's count,
    * the index is -1, the value NaN, the probability 0 and its logarithm -inf. */
   bool ragged;
@@ -186,7 +186,7 @@ topk_status topk_reduce_splitk(topk_context *context, const topk_splitk *operand
 
 /* Starts an empty partial for shape's type, rows and inner. Wanted is the TOPK_WANT_ bits of the
  * outputs to finish with. The partial keeps the options' targets, target_values and lengths, and
- * reads them in each topk_partial_add. */
+ * reads them in each topk_partial_add. It keeps the uniforms too, and reads them to finish. */
 topk_status topk_partial_create(topk_context *context, topk_partial **partial,
                                 const topk_input *shape, const topk_options *options,
                                 unsigned wanted);

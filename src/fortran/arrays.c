@@ -58,6 +58,7 @@ static topk_status unpack_input(topk_context *context, const topk_arrays *arrays
   TOPK_TRY(check_like_x(context, "targets", &arrays->targets, arrays, 0));
   TOPK_TRY(check_like_x(context, "target_values", &arrays->target_values, arrays, 0));
   TOPK_TRY(check_like_x(context, "lengths", &arrays->lengths, arrays, 0));
+  TOPK_TRY(check_like_x(context, "uniforms", &arrays->uniforms, arrays, 0));
   /* In C an inner of 0 means 1, so an array with no selections is given no rows. */
   const int64_t inner = product(x, 0, dim - 1);
   *arguments = (topk_arguments){.input = {.data = data_of(x),
@@ -70,6 +71,9 @@ static topk_status unpack_input(topk_context *context, const topk_arrays *arrays
                                 .options = arrays->options};
   if (arrays->temperature)
     arguments->options.temperature = topk_load(arrays->temperature, arguments->input.type, 0);
+  if (arrays->top_p)
+    arguments->options.top_p = topk_load(arrays->top_p, arguments->input.type, 0);
+  arguments->options.uniforms = data_of(&arrays->uniforms);
   arguments->options.targets = data_of(&arrays->targets);
   arguments->options.target_values = data_of(&arrays->target_values);
   arguments->options.lengths = data_of(&arrays->lengths);
@@ -112,6 +116,13 @@ topk_status topk_unpack_finish(const topk_partial *partial, const topk_arrays *a
   return with_output ? unpack_output(context, arrays, mold.query.k, &arguments->output) : TOPK_OK;
 }
 
+topk_partial topk_with_uniforms(const topk_partial *partial, const topk_arguments *given) {
+  topk_partial copy = *partial;
+  if (given->options.uniforms && (copy.shape.query.wanted & TOPK_WANT_SAMPLE))
+    copy.shape.uniforms = given->options.uniforms;
+  return copy;
+}
+
 /* An array may be a temporary copy in managed memory, so each of these calls waits for its work. */
 
 topk_status topk_fortran_select(topk_context *context, const topk_arrays *arrays) {
@@ -127,10 +138,11 @@ topk_status topk_fortran_partial_create(topk_context *context, topk_partial **pa
   TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_arguments given;
   TOPK_TRY(topk_unpack_select(context, arrays, false, &given));
-  /* An ordinary array's address cannot be kept, so the targets come with each piece. */
-  given.options.targets = placeholder();
+  /* An ordinary array's address cannot be kept, so the targets come with each piece, and the
+   * uniforms with finishing. */
+  given.options.uniforms = given.options.targets = placeholder();
   TOPK_TRY(topk_partial_create(context, partial, &given.input, &given.options, (unsigned)wanted));
-  (*partial)->shape.targets = NULL;
+  (*partial)->shape.uniforms = (*partial)->shape.targets = NULL;
   return TOPK_OK;
 }
 
@@ -173,7 +185,8 @@ topk_status topk_fortran_partial_finish(const topk_partial *partial, const topk_
   TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_arguments given;
   TOPK_TRY(topk_unpack_finish(partial, arrays, true, &given));
-  return topk_run_end(partial->context, true, topk_partial_finish(partial, &given.output));
+  const topk_partial finished = topk_with_uniforms(partial, &given);
+  return topk_run_end(partial->context, true, topk_partial_finish(&finished, &given.output));
 }
 
 topk_status topk_fortran_reduce_splitk(topk_context *context, int type, const topk_array *partials,

@@ -4,6 +4,7 @@
 #define TOPK_FORTRAN_ARRAYS_H
 
 #include "outputs.h"
+#include "partial.h"
 
 enum { TOPK_MAX_RANK = 4 };
 
@@ -20,9 +21,12 @@ typedef struct topk_arrays {
   topk_array targets;
   topk_array target_values;
   topk_array lengths;
+  topk_array uniforms;
   topk_array outputs[TOPK_OUTPUT_COUNT];
   topk_options options;
-  const void *temperature; /* of x's type: widening it under the caller's state could trap */
+  /* These two are of x's type: widening them under the caller's state could trap. */
+  const void *temperature;
+  const void *top_p;
   int64_t first_column;
   int type;
   int dim;
@@ -41,6 +45,9 @@ topk_status topk_unpack_select(topk_context *context, const topk_arrays *arrays,
 /* X stands for the partial's pieces: its extent along dim does not matter. */
 topk_status topk_unpack_finish(const topk_partial *partial, const topk_arrays *arrays,
                                bool with_output, topk_arguments *arguments);
+
+/* A view of the partial, to finish with any uniforms that are given. */
+topk_partial topk_with_uniforms(const topk_partial *partial, const topk_arguments *given);
 
 topk_status topk_fortran_select(topk_context *context, const topk_arrays *arrays);
 topk_status topk_fortran_partial_create(topk_context *context, topk_partial **partial,

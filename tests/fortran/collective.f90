@@ -71,6 +71,11 @@ contains
     call ok(topk_mpi_finish(partial, reversed, TOPK_MPI_ALL, topk_output(c_loc(indices))))
     call check(all(indices == best(x(:, 2), 7)), 'partials into structs')
     call topk_partial_destroy(partial)
+    call ok(topk_partial_create(context, partial, x(:, 2), TOPK_WANT_SAMPLE, k=7))
+    call ok(topk_partial_add(partial, x(first:last, 2), first))
+    call ok(topk_mpi_finish(partial, reversed, TOPK_MPI_ALL, x(:, 2), sample=argmax, uniforms=0.999999_real64))
+    call check(argmax == indices(7), 'a sample from partials')
+    call topk_partial_destroy(partial)
 
     slab = x(:, 1)
     input = topk_input(data=c_loc(slab(first)), type=TOPK_F64, rows=1, columns=last - first + 1, first_column=first)

@@ -16,6 +16,7 @@ program serial
   call test_pieces(reshape(sample(360), [120, 3]))
   call test_splitk(reshape(sample(360), [8, 9, 5]))
   call test_lengths(reshape(sample(30), [10, 3]))
+  call test_top_p()
   call test_structs()
   call test_refusals(reshape(sample(360), [20, 18]))
   call ok(topk_synchronize(context))
@@ -124,6 +125,33 @@ contains
     call ok(topk_select(context, topk_input(c_loc(x), TOPK_F64, 3, 10), &
       topk_options(k=20, lengths=c_loc(lengths), unsorted=.true.), topk_output(count=c_loc(counts))))
     call check(all(counts == lengths), 'lengths in structs')
+  end subroutine
+
+  subroutine test_top_p()
+    integer, parameter :: wanted = TOPK_WANT_TAIL_PROBABILITY + TOPK_WANT_SAMPLE
+    real(real64), target :: x(4, 2), u(2), tail(2)
+    integer(int64), target :: drawn(2)
+    integer(int64) :: indices(3, 2), counts(2)
+    type(topk_partial) :: partial
+    x = log(reshape([1, 4, 2, 3, 7, 1, 1, 1], [4, 2]) / 10.0_real64)
+    u = 0.6_real64
+    call ok(topk_select(context, x, indices, top_p=0.65_real64, count=counts, tail_probability=tail, &
+      sample=drawn, uniforms=u))
+    call check(all(indices == reshape([2, 4, -1, 1, -1, -1], [3, 2])) .and. all(counts == [2, 1]), 'top_p')
+    call check(all(near(tail, 0.3_real64)) .and. all(drawn == [4, 1]), 'tail and sample')
+    call refused(topk_select(context, x, indices, sample=drawn, uniforms=u(:1)), 'size(uniforms, 1) is 1')
+    call ok(topk_partial_create(context, partial, x, wanted, k=3, top_p=0.75_real64))
+    call ok(topk_partial_add(partial, x(3:, :), 3_int64))
+    call ok(topk_partial_add(partial, x(:2, :)))
+    call refused(topk_partial_finish(partial, x, sample=drawn), 'uniforms is absent')
+    u = 0.95_real64
+    call ok(topk_partial_finish(partial, x, tail_probability=tail, sample=drawn, uniforms=u))
+    call check(all(near(tail, [0.1_real64, 0.2_real64])) .and. all(drawn == [3, 2]), 'top_p in pieces')
+    call topk_partial_destroy(partial)
+    call ok(topk_select(context, topk_input(c_loc(x), TOPK_F64, 2, 4), &
+      topk_options(k=3, top_p=0.65_c_double, uniforms=c_loc(u)), &
+      topk_output(tail_probability=c_loc(tail), sample=c_loc(drawn))))
+    call check(all(near(tail, 0.3_real64)) .and. all(drawn == [4, 1]), 'top_p in structs')
   end subroutine
 
   subroutine test_splitk(partials)

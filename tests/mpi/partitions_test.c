@@ -119,7 +119,7 @@ static topk_status place_and_call(share *my, const topk_output *output) {
   const int64_t size = topk_type_size(data->input.type);
   const int64_t real_size = topk_type_size(topk_real_type(data->input.type));
   const bool on_device = one_in(&my->seed, 2);
-  array inputs[5];
+  array inputs[6];
   inputs[0] = input_array(my->context, on_device, data->input.data, data->elements * size,
                           my->call->offset * size);
   inputs[1] = place_ids(my, on_device && one_in(&my->seed, 2));
@@ -129,6 +129,8 @@ static topk_status place_and_call(share *my, const topk_output *output) {
                           data->selections * real_size, 0);
   inputs[4] = input_array(my->context, one_in(&my->seed, 2), data->options.lengths,
                           data->selections * 8, 0);
+  inputs[5] = input_array(my->context, one_in(&my->seed, 2), data->options.uniforms,
+                          data->selections * real_size, 0);
   topk_input input = data->input;
   topk_options options = data->options;
   input.data = inputs[0].pointer;
@@ -136,6 +138,7 @@ static topk_status place_and_call(share *my, const topk_output *output) {
   options.targets = inputs[2].pointer;
   options.target_values = inputs[3].pointer;
   options.lengths = inputs[4].pointer;
+  options.uniforms = inputs[5].pointer;
   const topk_status status = call_library(my, input, &options, output);
   for (int i = 0; i < COUNT_OF(inputs); i++)
     free_array(&inputs[i]);

@@ -23,6 +23,8 @@ typedef struct call {
   int64_t target_rank[2 * ROWS];
   int64_t lengths[ROWS];
   float likelihoods[2 * ROWS];
+  float uniforms[ROWS];
+  int64_t samples[ROWS];
 } call;
 
 static int rank, ranks;
@@ -35,7 +37,7 @@ static void prepare(call *c, topk_context *context) {
                         .rows = rows,
                         .columns = COLUMNS,
                         .first_column = (int64_t)rank * GAP},
-              .options = {.k = K, .targets = c->targets},
+              .options = {.k = K, .targets = c->targets, .uniforms = c->uniforms},
               .output = {.indices = c->indices[0],
                          .target_log_probability = c->likelihoods,
                          .target_rank = rows == ROWS ? c->target_rank : NULL},
@@ -108,6 +110,11 @@ static void test_one_bad_rank(topk_context *context, int culprit) {
   REFUSED(true, (c.options.lengths = c.lengths, c.lengths[rows - 1] = here), "differ in lengths");
   REFUSED(true, (c.options.ragged = true, c.options.lengths = here ? c.lengths : NULL),
           "differ in lengths");
+  REFUSED(here, c.options.top_p = 0.5, "differ in top_p");
+  REFUSED(true, (c.output.sample = c.samples, c.uniforms[rows - 1] = here ? 0.5F : 0),
+          "differ in uniforms");
+  REFUSED(true, (c.output.sample = c.samples, c.options.uniforms = here ? NULL : c.uniforms),
+          "uniforms is NULL");
   REFUSED(here, c.options.index_base = 1, "differ in index_base");
   REFUSED(here, c.targets[rows - 1] = 1, "differ in targets");
   REFUSED(here, c.targets[1] = -1, "differ in targets");
@@ -164,6 +171,11 @@ static void test_bad_everywhere(topk_context *context) {
   prepare(&c, context);
   c.targets[1] = COLUMNS;
   check_refused(context, make(&c), "target 4 is not among");
+  prepare(&c, context);
+  c.output.sample = c.samples;
+  c.uniforms[1] = 1;
+  check_refused(context, make(&c), "not in [0, 1)");
+  check_results(&c);
   check_refused(context, topk_mpi_select(context, MPI_COMM_NULL, 0, &c.input, NULL, NULL),
                 "comm is");
 

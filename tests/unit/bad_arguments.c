@@ -101,6 +101,32 @@ static void check_options(void) {
   REFUSED(topk_select(context, &(topk_input){0}, NULL, NULL), "output is NULL");
 }
 
+static void check_cumulative(void) {
+  const float *halves = (float[]){0.5F, 0.5F};
+  SELECT("top_p is -0.1", options.top_p = -0.1);
+  SELECT("top_p is 1.5", options.top_p = 1.5);
+  SELECT("top_p is nan", options.top_p = NAN);
+  SELECT("top_p needs sorted lists", options.top_p = 0.5, options.unsorted = true);
+  SELECT("k is 0", options.k = 0, out = (topk_output){.tail_probability = reals});
+  SELECT("uniforms is NULL", out.sample = indices + 4);
+  SELECT("sample needs sorted lists", out.sample = indices + 4, options.uniforms = halves,
+         options.unsorted = true);
+  SELECT("overlaps uniforms", out.sample = indices + 4, options.uniforms = reals,
+         out.entropy = reals + 1);
+  const float bad[] = {1, -0.5F, NAN};
+  for (int i = 0; i < COUNT_OF(bad); i++) {
+    const float uniforms[] = {bad[i], 0};
+    SELECT("not in [0, 1)", out.sample = indices + 4, options.uniforms = uniforms);
+    CHECK(indices[4] == -1 && indices[5] == 0, "a bad uniform must spoil only its own sample");
+  }
+  /* These sums are exact: top_p need only be reached, and a sample's threshold must be passed. */
+  static const float equal[8] = {0};
+  SELECT(NULL, in.data = equal, in.rows = 1, options.k = 4, options.top_p = 0.5,
+         options.uniforms = halves, out.sample = indices + 4, out.count = indices + 5,
+         out.tail_probability = reals);
+  CHECK(indices[2] == -1 && indices[4] == 1 && indices[5] == 2 && reals[0] == 0.5F, "equal values");
+}
+
 static void check_splitk(void) {
   REDUCE(NULL, op.c_is_row = true);
   REDUCE(NULL, op.rows = 0, op.partials = NULL);
@@ -133,7 +159,7 @@ static void check_partials(void) {
   topk_partial *other = NULL;
   REFUSED(topk_partial_create(context, NULL, &piece, &options, wanted), "partial is NULL");
   REFUSED(topk_partial_create(context, &partial, NULL, &options, wanted), "shape is NULL");
-  REFUSED(topk_partial_create(context, &partial, &piece, &options, 4096), "wanted is 4096");
+  REFUSED(topk_partial_create(context, &partial, &piece, &options, 8192), "wanted is 8192");
   ACCEPTED(topk_partial_create(context, &partial, &piece, &options, wanted));
   options.k = 2;
   ACCEPTED(topk_partial_create(context, &other, &piece, &options, wanted));
@@ -254,6 +280,7 @@ void test_arguments(void) {
   context = suite.rigs[0].context;
   check_input();
   check_options();
+  check_cumulative();
   check_splitk();
   check_partials();
   check_overlaps();

@@ -6,13 +6,14 @@
 #include "check.h"
 #include "expected.h"
 
-typedef enum bound { EXACT, PROBABILITY, LOGARITHM, ENTROPY } bound;
+typedef enum bound { EXACT, PROBABILITY, LOGARITHM, ENTROPY, TAIL } bound;
 
 typedef struct comparison {
   const oracle *expected;
   const expected_selection *selection;
   int64_t rank;
   mismatch *wrong;
+  int64_t count; /* after any cut by top_p */
 } comparison;
 
 static bool is_within(bound kind, bool wide, double got, double wanted) {
@@ -30,6 +31,8 @@ static bool is_within(bound kind, bool wide, double got, double wanted) {
     return error <= (wide ? 1e-11 + 1e-11 * fabs(wanted) : 2e-5 + 2e-6 * fabs(wanted));
   case ENTROPY:
     return error <= (wide ? 1e-11 : 1e-4) && got >= 0;
+  case TAIL:
+    return error <= (wide ? 1e-11 : 2e-5) && got >= 0;
   default:
     return got == wanted && !signbit(got) == !signbit(wanted);
   }
@@ -105,6 +108,8 @@ static bool lists_agree(comparison c, const topk_output *output) {
   expected_entry *entries = malloc((size_t)k * sizeof *entries);
   CHECK(entries, "out of memory");
   memcpy(entries, c.selection->entries, (size_t)k * sizeof *entries);
+  for (int64_t rank = c.count; rank < k; rank++)
+    entries[rank] = (expected_entry){-1, NAN, -INFINITY};
   if (c.expected->is_unsorted)
     follow_order(&c, output->indices, entries);
   bool agree = true;
@@ -125,7 +130,7 @@ static bool lists_agree(comparison c, const topk_output *output) {
 static bool summary_agrees(comparison c, const topk_output *output) {
   const expected_selection *s = c.selection;
   const int64_t at = s->row * c.expected->inner + s->along;
-  return same_integer(&c, "count", output->count, at, s->count) &&
+  return same_integer(&c, "count", output->count, at, c.count) &&
          same_integer(&c, "argmax", output->argmax, at, s->entries->index) &&
          same_real(&c, "argmax_value", output->argmax_value, at, EXACT, s->entries->value) &&
          same_real(&c, "logsumexp", output->logsumexp, at, LOGARITHM, s->logsumexp) &&
@@ -136,10 +141,76 @@ static bool summary_agrees(comparison c, const topk_output *output) {
                    s->target_rank < 0 ? EXACT : LOGARITHM, s->target_log_probability);
 }
 
+/* How far a running sum may be from its exact value, as a part of that. */
+static double slack_of(const comparison *c) {
+  return c->expected->real_type == TOPK_F64 ? 1e-11 : 2e-5;
+}
+
+static double running_sum(const comparison *c, int64_t count) {
+  long double sum = 0;
+  for (int64_t rank = 0; rank < count; rank++)
+    sum += exp(c->selection->entries[rank].log_probability);
+  return (double)sum;
+}
+
+/* The entries up to the first at which the running sum passes the threshold, or else all. */
+static int64_t count_to_pass(const comparison *c, double threshold) {
+  long double sum = 0;
+  int64_t count = 0;
+  while (count < c->count && !(sum > threshold))
+    sum += exp(c->selection->entries[count++].log_probability);
+  return count;
+}
+
+static bool sample_agrees(const comparison *c, const int64_t *samples, int64_t at) {
+  const double total = running_sum(c, c->count), threshold = c->selection->uniform * total;
+  if (!samples || !(total > 0))
+    return same_integer(c, "sample", samples, at, -1);
+  const int64_t last = count_to_pass(c, threshold * (1 + slack_of(c))) - 1;
+  int64_t rank = count_to_pass(c, threshold * (1 - slack_of(c))) - 1;
+  while (rank < last && c->selection->entries[rank].index != samples[at] &&
+         c->selection->entries[rank + 1].log_probability > -200)
+    rank++;
+  return same_integer(c, "sample", samples, at, c->selection->entries[rank].index);
+}
+
+static bool selection_agrees(comparison c, const topk_output *output) {
+  const expected_selection *s = c.selection;
+  const int64_t at = s->row * c.expected->inner + s->along;
+  const bool is_masked = s->entropy == 0 && isinf(s->top);
+  return summary_agrees(c, output) &&
+         same_real(&c, "tail_probability", output->tail_probability, at, is_masked ? EXACT : TAIL,
+                   is_masked ? 0 : 1 - s->list_share * running_sum(&c, c.count)) &&
+         sample_agrees(&c, output->sample, at) && lists_agree(c, output);
+}
+
+/* Where the outputs end the list, or -1 if none shows it. */
+static int64_t shown_count(const comparison *c, const topk_output *output) {
+  if (output->count)
+    return output->count[c->selection->row * c->expected->inner + c->selection->along];
+  int64_t count = output->indices ? 0 : -1;
+  while (output->indices && count < c->count && output->indices[place_in_list(c, count)] >= 0)
+    count++;
+  return count;
+}
+
+/* Any cut within rounding of top_p is right, if all outputs agree on it. */
+static bool some_cut_agrees(comparison c, const topk_output *output) {
+  const int64_t least = count_to_pass(&c, c.expected->top_p * (1 - slack_of(&c)));
+  const int64_t most = count_to_pass(&c, c.expected->top_p * (1 + slack_of(&c)));
+  const int64_t shown = shown_count(&c, output);
+  const bool is_shown = shown >= least && shown <= most;
+  for (c.count = is_shown ? shown : least; c.count <= (is_shown ? shown : most); c.count++)
+    if (selection_agrees(c, output))
+      return true;
+  return false;
+}
+
 bool oracle_agrees(const oracle *expected, const topk_output *output, mismatch *wrong) {
   for (int64_t i = 0; i < expected->count; i++) {
-    const comparison c = {expected, &expected->selections[i], 0, wrong};
-    if (!lists_agree(c, output) || !summary_agrees(c, output))
+    const comparison c = {expected, &expected->selections[i], 0, wrong,
+                          expected->selections[i].count};
+    if (!(expected->top_p > 0 ? some_cut_agrees(c, output) : selection_agrees(c, output)))
       return false;
   }
   return true;

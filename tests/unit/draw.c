@@ -51,6 +51,12 @@ static void draw_options(trial *call, uint64_t *seed) {
   if ((call->has_lengths || call->options.ragged) && call->options.k == call->input.columns)
     call->options.k += random_below(seed, 40);
   call->options.unsorted = one_in(seed, 4);
+  static const double top_ps[] = {1e-9, 0.3, 0.5, 0.9, 0.9, 0.99, 1};
+  if (!call->options.unsorted && one_in(seed, 4))
+    call->options.top_p = PICK(seed, top_ps);
+  /* These take a step after selecting, and most calls should test selecting without it. */
+  if (call->wanted & ~(unsigned)TOPK_WANT_CUMULATIVE && !one_in(seed, 3))
+    call->wanted &= ~(unsigned)TOPK_WANT_CUMULATIVE;
 }
 
 trial random_trial(topk_type type, shape size) {
@@ -185,6 +191,19 @@ static int64_t *make_lengths(const trial_data *data, uint64_t *seed) {
   return lengths;
 }
 
+/* Often at either end of the range. */
+static void *make_uniforms(const trial_data *data, uint64_t *seed) {
+  const topk_type real = topk_real_type(data->input.type);
+  const int64_t steps = (int64_t)1 << (real == TOPK_F64 ? 53 : 24);
+  void *uniforms = must_allocate(data->selections * 8);
+  for (int64_t selection = 0; selection < data->selections; selection++) {
+    const int64_t step =
+        one_in(seed, 4) ? one_in(seed, 2) * (steps - 1) : random_below(seed, steps);
+    topk_store(uniforms, real, selection, (double)step / (double)steps);
+  }
+  return uniforms;
+}
+
 trial_data make_trial_data(const trial *call) {
   const topk_input *input = &call->input;
   uint64_t seed = ~call->seed;
@@ -200,8 +219,10 @@ trial_data make_trial_data(const trial *call) {
     make_targets(call, &data, &seed);
   if (call->has_lengths)
     data.options.lengths = make_lengths(&data, &seed);
+  if (call->wanted & TOPK_WANT_SAMPLE)
+    data.options.uniforms = make_uniforms(&data, &seed);
   /* Only its indices tell what order a list is in. */
-  data.options.unsorted &= (call->wanted & TOPK_WANT_INDICES) != 0;
+  data.options.unsorted &= (call->wanted & TOPK_WANT_INDICES) && !data.options.uniforms;
   return data;
 }
 
@@ -210,5 +231,6 @@ void free_trial_data(trial_data *data) {
   free((void *)data->input.column_ids);
   free((void *)data->options.targets);
   free((void *)data->options.lengths);
+  free((void *)data->options.uniforms);
   free((void *)data->options.target_values);
 }

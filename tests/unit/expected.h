@@ -14,7 +14,9 @@ typedef struct expected_selection {
   int64_t row;
   int64_t along;
   expected_entry *entries;
-  int64_t count;
+  int64_t count;     /* before any cut by top_p */
+  double list_share; /* of the whole row's probability, in what the entries are normalised over */
+  double uniform;
   double top;
   double logsumexp;
   double entropy;
@@ -27,6 +29,7 @@ struct oracle {
   int64_t inner;
   int64_t k;
   bool is_unsorted;
+  double top_p; /* 0 unless it cuts */
   int64_t count;
   expected_selection *selections;
   expected_entry *entries;

@@ -77,7 +77,8 @@ static topk_status make_call(topk_context *context, call which, const topk_input
 static void check_call(const rig *on, call which, const topk_input *input, bool smallest) {
   static _Alignas(16) char results[STATES][RESULT_BYTES];
   const topk_options options = {.k = K, .temperature = 0.7, .smallest = smallest};
-  const topk_query query = {input->type, TOPK_WANT_ALL & ~TOPK_WANT_TARGETS, .k = K};
+  const topk_query query = {input->type, TOPK_WANT_ALL & ~(TOPK_WANT_TARGETS | TOPK_WANT_SAMPLE),
+                            .k = K};
   memset(results, 0, sizeof results);
   for (state tried = DEFAULT; tried < STATES; tried++) {
     topk_output output;

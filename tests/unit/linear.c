@@ -45,6 +45,7 @@ static void place_inputs(linear_run *run) {
   layer->bias = place(run, layer->bias, layer->columns, real_size);
   options->targets = place(run, options->targets, layer->rows, 8);
   options->lengths = place(run, options->lengths, layer->rows, 8);
+  options->uniforms = place(run, options->uniforms, layer->rows, real_size);
   options->target_values = NULL;
 }
 

@@ -192,7 +192,7 @@ static void expect_selection(const oracle *expected, const topk_input *input,
   expect_target(input, options, row, &over, options->targets ? options->targets[selection] : -1,
                 result);
 
-  const bool is_ragged = options->ragged || options->lengths;
+  const bool is_ragged = options->ragged || options->lengths || options->top_p > 0;
   for (result->count = 0; result->count < k; result->count++) {
     const int64_t at = row->best[result->count].position;
     if (is_ragged && is_masked(&over, row->values[at]))
@@ -202,8 +202,12 @@ static void expect_selection(const oracle *expected, const topk_input *input,
   }
   for (int64_t i = 0; i < result->count; i++)
     row->values[i] = result->entries[i].value;
+  const long double whole_log_sum = over.log_sum;
   if (options->renormalize)
     over = softmax_of(row->values, result->count, top, scale);
+  result->list_share = (double)expl(over.log_sum - whole_log_sum);
+  if (options->uniforms)
+    result->uniform = element_value(options->uniforms, expected->real_type, selection);
   for (int64_t i = 0; i < result->count; i++)
     result->entries[i].log_probability = log_probability(&over, row->values[i]);
   for (int64_t i = result->count; i < expected->k; i++)
@@ -223,6 +227,7 @@ oracle *oracle_create(const topk_input *input, const topk_options *options, int6
   expected->inner = input->inner ? input->inner : 1;
   expected->k = options->k ? options->k : 1;
   expected->is_unsorted = options->unsorted;
+  expected->top_p = options->top_p < 1 ? options->top_p : 0;
   expected->count = samples * expected->inner;
   expected->selections = allocate(expected->count, sizeof *expected->selections);
   expected->entries = allocate(expected->count * expected->k, sizeof *expected->entries);
@@ -235,7 +240,7 @@ oracle *oracle_create(const topk_input *input, const topk_options *options, int6
   for (int64_t column = 0; column < input->columns; column++)
     if (!input->column_ids || input->column_ids[column] >= 0)
       row.columns[row.supplied++] = column;
-  CHECK(expected->k <= row.supplied || options->ragged || options->lengths,
+  CHECK(expected->k <= row.supplied || options->ragged || options->lengths || options->top_p > 0,
         "k is more than the columns");
   for (int64_t i = 0; i < expected->count; i++) {
     expected->selections[i] =

@@ -211,7 +211,8 @@ void test_every_kernel(void) {
     for (int way = 0; way < 5; way++) {
       const topk_type type = (topk_type)(1 + (i + way) % 4);
       trial call = way == 0 ? plain_trial(type, size) : random_trial(type, size);
-      call.wanted = way == 1 ? TOPK_WANT_ALL : way == 2 ? TOPK_WANT_ARGMAX : call.wanted;
+      const unsigned all = TOPK_WANT_ALL & ~(i % 4 ? (unsigned)TOPK_WANT_CUMULATIVE : 0);
+      call.wanted = way == 1 ? all : way == 2 ? TOPK_WANT_ARGMAX : call.wanted;
       call.pieces = way == 4 && i % 4 == 0 ? 2 : 0;
       run_trial(call);
     }

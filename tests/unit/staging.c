@@ -36,6 +36,13 @@ static topk_status finish(topk_context *context, const topk_task *task, const vo
   return topk_cpu_backend()->finish(context, task, records);
 }
 
+static topk_status cumulate(topk_context *context, const topk_cumulative_task *task) {
+  require_task(&(topk_task){.sink = task->sink});
+  require_ours("lists", task->indices);
+  require_ours("uniforms", task->uniforms);
+  return topk_cpu_backend()->cumulate(context, task);
+}
+
 static topk_status reduce_splitk(topk_context *context, const topk_splitk_task *task) {
   require_ours("partials", task->operands.partials);
   require_ours("c", task->operands.c);
@@ -53,6 +60,7 @@ const topk_backend *staging_backend(void) {
   backend.reaches = reaches;
   backend.select = select_task;
   backend.finish = finish;
+  backend.cumulate = cumulate;
   backend.reduce_splitk = reduce_splitk;
   return &backend;
 }

@@ -9,7 +9,8 @@ enum {
   HOST_TARGETS = 4,
   HOST_VALUES = 8,
   HOST_LENGTHS = 16,
-  HOST_OUTPUT = 32
+  HOST_UNIFORMS = 32,
+  HOST_OUTPUT = 64
 };
 
 typedef struct placed_call {
@@ -40,14 +41,14 @@ static void begin_trial(const rig *on, const trial *call, unsigned on_host) {
   begin_case(on,
              "seed %" PRIu64 ": %s %" PRId64 " x %" PRId64 " x %" PRId64 ", k %" PRId64
              ", row_stride %" PRId64 ", offset %" PRId64 ", first_column %" PRId64
-             ", ids %s, T %g, base %" PRId64 "%s%s%s%s%s%s, pieces %d, memory %" PRId64
+             ", ids %s, T %g, top_p %g, base %" PRId64 "%s%s%s%s%s%s, pieces %d, memory %" PRId64
              "K, on host %#x,%s",
              call->seed, topk_type_name(in->type), in->rows, in->columns, in->inner, options->k,
              in->row_stride, call->offset, in->first_column, id_names[call->ids],
-             options->temperature > 0 ? options->temperature : 1, options->index_base,
-             options->smallest ? ", smallest" : "", options->renormalize ? ", renormalize" : "",
-             options->ragged ? ", ragged" : "", options->unsorted ? ", unsorted" : "",
-             call->has_lengths ? ", lengths" : "",
+             options->temperature > 0 ? options->temperature : 1, options->top_p,
+             options->index_base, options->smallest ? ", smallest" : "",
+             options->renormalize ? ", renormalize" : "", options->ragged ? ", ragged" : "",
+             options->unsorted ? ", unsorted" : "", call->has_lengths ? ", lengths" : "",
              call->gives_target_values ? ", target_values" : "", call->pieces, call->memory >> 10,
              on_host, call->wanted == TOPK_WANT_ALL ? " every output" : outputs);
 }
@@ -128,13 +129,16 @@ static void run_on(const rig *on, const trial *call, const trial_data *data,
                     input_array(context, !(on_host & HOST_VALUES), data->options.target_values,
                                 data->selections * real_size, 0),
                     input_array(context, !(on_host & HOST_LENGTHS), data->options.lengths,
-                                data->selections * 8, 0)};
+                                data->selections * 8, 0),
+                    input_array(context, !(on_host & HOST_UNIFORMS), data->options.uniforms,
+                                data->selections * real_size, 0)};
   placed_call placed = {context, on_host, data->input, data->options};
   placed.input.data = inputs[0].pointer;
   placed.input.column_ids = inputs[1].pointer;
   placed.options.targets = inputs[2].pointer;
   placed.options.target_values = inputs[3].pointer;
   placed.options.lengths = inputs[4].pointer;
+  placed.options.uniforms = inputs[5].pointer;
   context->kernel_name = "none";
   if (succeeded(context, topk_set_memory(context, call->memory)))
     check_calls(call, data, &placed, expected);
