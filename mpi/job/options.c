@@ -13,6 +13,7 @@ typedef enum value_kind {
   INTEGER,
   REAL,
   POSITIVE,
+  PROBABILITY,
   SECONDS,
   SIZE,
   CHOICE, /* one of the words of `value`, stored as an enum that counts from `least` */
@@ -88,7 +89,8 @@ static const job_option OPTIONS[] = {
      .heading = "What to compute", .letter = 'k', .is_setting = true},
     {"--outputs", "A,B,...", OUTPUTS, AT(outputs),
      "indices, values, probabilities, log_probabilities,\n"
-     "logsumexp, entropy, argmax, count, coordinates\n"
+     "logsumexp, entropy, argmax, count,\n"
+     "tail_probability, coordinates\n"
      "(indices,probabilities)",
      .is_setting = true},
     {"--temperature", "T", POSITIVE, AT(temperature), "take the softmax of x / T (1)",
@@ -98,6 +100,8 @@ static const job_option OPTIONS[] = {
     {"--renormalize", NULL, SWITCH, AT(renormalize), "probabilities over the k alone",
      .is_setting = true},
     {"--ragged", NULL, SWITCH, AT(ragged), "list no masked values, and pad the lists",
+     .is_setting = true, .is_later = true},
+    {"--top-p", "P", PROBABILITY, AT(top_p), "end a list where its probabilities add up to P",
      .is_setting = true, .is_later = true},
     {"--index-type", "int64|int32|uint16", CHOICE, AT(index_type), "how indices are stored (int64)",
      .is_setting = true},
@@ -205,6 +209,8 @@ static bool parse_real(value_kind kind, const char *text, double *number, topk_m
   *number = strtod(text, &end);
   return ((end != text && !*end && isfinite(*number)) || FAIL(must, "a finite number")) &&
          (kind != POSITIVE || *number > 0 || FAIL(must, "positive")) &&
+         (kind != PROBABILITY || (*number > 0 && *number <= 1) ||
+          FAIL(must, "above 0 and at most 1")) &&
          (kind != SECONDS || *number >= 0 || FAIL(must, "0 or more seconds"));
 }
 
@@ -273,7 +279,8 @@ static topk_message name_outputs(unsigned outputs, bool has_coordinates, const c
 }
 
 static bool take_outputs(const char *text, job_options *options, topk_message *error) {
-  const topk_message names = name_outputs(~(unsigned)TOPK_WANT_ARGMAX_VALUE, true, "|");
+  const topk_message names =
+      name_outputs(~(unsigned)(TOPK_WANT_ARGMAX_VALUE | TOPK_WANT_SAMPLE), true, "|");
   options->outputs = options->wants_coordinates = false;
   do {
     topk_message name, must;
@@ -449,6 +456,7 @@ static bool check_together(job_options *options, const bool *given, topk_message
     return FAIL(error, "the target_ names in --outputs need --targets");
   if (options->targets)
     options->outputs |= TOPK_WANT_TARGETS;
+  options->ragged |= options->top_p > 0;
   return true;
 }
 

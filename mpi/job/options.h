@@ -51,6 +51,7 @@ typedef struct job_options {
   unsigned outputs; /* TOPK_WANT_ bits */
   int64_t k;
   double temperature;
+  double top_p; /* 0 for none */
   job_index_type index_type;
   topk_type real_type;
 

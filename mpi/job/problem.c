@@ -162,7 +162,8 @@ static bool take_query(job_problem *problem, topk_message *error) {
                    .temperature = options->temperature,
                    .smallest = options->smallest,
                    .renormalize = options->renormalize,
-                   .ragged = options->ragged};
+                   .ragged = options->ragged,
+                   .top_p = options->top_p};
   return true;
 }
 

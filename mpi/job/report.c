@@ -30,7 +30,8 @@ void report_input_warnings(const job_problem *problem) {
 
 void report_result_warnings(const job_problem *problem, const job_totals *totals) {
   const job_options *options = &problem->options;
-  const unsigned of_softmax = TOPK_WANT_SOFTMAX | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS;
+  const unsigned of_softmax =
+      TOPK_WANT_SOFTMAX | TOPK_WANT_TAIL_PROBABILITY | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS;
   if (totals->nonfinite_rows)
     say_warning("%" PRId64 " of %" PRId64
                 " rows have no finite %s (they hold NaN or infinity, or are wholly masked)%s",

@@ -25,6 +25,9 @@ static void test_accuracy(const job_ranks *ranks) {
   expect_hits(ranks, (float[]){3, mask, mask, mask}, 1, "--outputs entropy", 0, 0);
   expect_hits(ranks, (float[]){3, -mask, -mask, -mask}, 1, "--smallest", 0, 0);
   expect_hits(ranks, (float[]){INFINITY, mask, mask, mask}, 1, "", 0, 0);
+  expect_hits(ranks, (float[]){9, 3, 1, 2}, 1, "--top-p 0.5", 0, 1);
+  expect_hits(ranks, (float[]){9, 3, 1, 2}, 3, "--top-p 0.5", 0, 0);
+  expect_hits(ranks, (float[]){9, mask, mask, mask}, 1, "--top-p 0.5", 0, 0);
   /* These have no finite log-probability either, but are not masked. */
   expect_hits(ranks, (float[]){1, INFINITY, 2, 3}, 1, "", 1, 1);
   expect_hits(ranks, (float[]){1, INFINITY, 2, 3}, 3, "--outputs argmax", 0, 1);

@@ -126,12 +126,18 @@ static void draw_options(scenario *it, uint64_t *state) {
                    8 * it->index_size);
   it->outputs = one_in(state, 8) ? TOPK_WANT_ARGMAX : 1 + (unsigned)random_below(state, 127);
   it->outputs |= one_in(state, is_ragged ? 2 : 10) ? TOPK_WANT_COUNT : 0;
+  it->outputs |= one_in(state, 4) ? TOPK_WANT_TAIL_PROBABILITY : 0;
   it->has_coordinates = one_in(state, 4);
   for (int field = 0, count = 0; field < TOPK_OUTPUT_COUNT; field++)
     if (it->outputs >> field & 1)
       topk_message_add(&it->words, "%s%s", count++ ? "," : " --outputs ", topk_output_name(field));
-  topk_message_add(&it->words, "%s%s", it->has_coordinates ? ",coordinates" : "",
-                   is_ragged ? " --ragged" : "");
+  topk_message_add(&it->words, "%s", it->has_coordinates ? ",coordinates" : "");
+  if (is_ragged && one_in(state, 2)) {
+    it->options.top_p = (double)(1 + random_below(state, 8)) / 8;
+    topk_message_add(&it->words, " --top-p %g", it->options.top_p);
+  } else if (is_ragged) {
+    topk_message_add(&it->words, " --ragged");
+  }
   it->has_targets = one_in(state, 2);
   /* With one column in the first input, one-hot labels are shaped as plain ones. */
   it->is_one_hot = one_in(state, 4) && !it->is_large && scenario_whole(it).columns > 1 &&

@@ -85,11 +85,15 @@ static job_totals count_totals(const job_problem *problem, box_sides sides,
     const topk_place place = topk_place_of(query, at / sides.inner, at % sides.inner, sides.inner);
     const double listed =
         rank < query->k ? topk_load(output->values, real, place.list + rank * place.stride) : NAN;
-    const bool is_hit = !isnan(listed) && !isnan(maximum) && !topk_is_masked(query, listed);
+    const double log_probability = topk_load(output->target_log_probability, real, at);
+    /* Past the end of a list, it may only have been cut by top_p. */
+    const bool is_unmasked =
+        isnan(listed) ? isfinite(log_probability) : !topk_is_masked(query, listed);
+    const bool is_hit = rank < query->k && !isnan(maximum) && is_unmasked;
     totals.target_count++;
     totals.top1_count += is_hit && rank == 0;
     totals.topk_count += is_hit;
-    totals.nll_sum -= topk_load(output->target_log_probability, real, at);
+    totals.nll_sum -= log_probability;
   }
   if (problem->may_round)
     totals.rounded_values = count_rounded(
