@@ -145,6 +145,7 @@ static bool open_first(job_problem *problem, const topk_file *file, const topk_f
       .role = TOPK_ROLE_LOGITS,
       .meaning = options->meaning,
       .smallest = options->smallest,
+      .shares_meaning = options->weights != NULL,
       .masks = options->masks,
       .other_paths = {path_in(file, options->weights, options->weights_file),
                       path_in(file, options->bias, options->weights_file),

@@ -57,7 +57,7 @@ static void write_inputs(void) {
   SURE(H5Fclose(file));
   file = new_file("all.h5");
   PUT(file, "hidden", SHAPE(2, DEPTH), .data = ramp());
-  PUT(file, "head", SHAPE(2, DEPTH), .data = ramp());
+  PUT(file, "head", H5T_NATIVE_INT8, SHAPE(2, DEPTH), .data = (int8_t[]){0, 1, 2, 3, 4, 5, 6, 7});
   PUT(file, "bias", SHAPE(2), .data = (float[]){1000, 0});
   PUT(file, "labels", H5T_NATIVE_INT, SHAPE(2), .data = (int[]){0, 1});
   SURE(H5Fclose(file));
@@ -107,12 +107,12 @@ static void test_fingerprint(const job_ranks *ranks) {
   expect_on_gpu(ranks, "--resume", EXIT_REFUSED, "the hash of the weights");
 }
 
-/* With more ranks than columns. */
+/* With more ranks than columns, and a --type that fits only the weights. */
 static void test_default_dataset(const job_ranks *ranks) {
   topk_message said;
   CHECK(run_job(ranks,
                 "--device cuda --threads 1 --force --weights head --bias bias --targets labels "
-                "all.h5 " OUTPUT,
+                "--type int all.h5 " OUTPUT,
                 &said) == 0,
         "%s", said.text);
   CHECK(read_number("columns") == 2 && read_number("top1_accuracy") == 0.5, "the wrong scores");

@@ -26,7 +26,8 @@ typedef struct topk_request {
   const char *path; /* NULL means /logits, or else the file's only numeric dataset */
   topk_role role;
   topk_meaning meaning;
-  bool smallest; /* masked elements become +inf */
+  bool smallest;       /* masked elements become +inf */
+  bool shares_meaning; /* with weights, so it too follows that only where it fits */
   topk_masks masks;
   const char *other_paths[TOPK_MAX_OTHER_PATHS]; /* are never the default. Any may be NULL */
 } topk_request;

@@ -123,7 +123,8 @@ static bool apply_meaning(topk_elements *elements, topk_message *error) {
     return true;
   }
   /* --type speaks of the logits. A bias or weights follow it only where it fits. */
-  if (request->role == TOPK_ROLE_LOGITS && request->meaning != TOPK_MEANING_UNKNOWN && meant != own)
+  if (request->role == TOPK_ROLE_LOGITS && !request->shares_meaning &&
+      request->meaning != TOPK_MEANING_UNKNOWN && meant != own)
     return TOPK_COMPLAIN_OF(
         error, elements->name,
         " has %d-byte %s elements, which cannot be --type %s: change or drop --type",
