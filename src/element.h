@@ -51,7 +51,8 @@ TOPK_SHARED float topk_widen_f16(uint16_t bits) {
   const uint32_t rebias = magnitude >= 0x7c00U ? 0x70000000U : 0x38000000U;
   const float value = magnitude < 0x400U ? (float)magnitude * 0x1p-24F
                                          : topk_float_of_bits((magnitude << 13) + rebias);
-  return bits >> 15 ? -value : value;
+  /* A branch on the sign would be mispredicted half of the time. */
+  return copysignf(value, topk_widen_bf16(bits));
 #endif
 }
 
