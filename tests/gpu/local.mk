@@ -1,9 +1,11 @@
 gpu_test_cppflags = $(AM_CPPFLAGS) -I$(srcdir)/tests -I$(srcdir)/kernels $(CUDA_CPPFLAGS)
 gpu_test_libs = tests/unit/liboracle.a libtopk.a $(TOPK_LIBS)
+gpu_linear_libs = tests/unit/liboracle.a libtopk_linear.a libtopk.a $(LINEAR_LIBS) $(TOPK_LIBS)
 EXTRA_DIST += tests/gpu/gpu.h
 
 if HAVE_CUDA
-gpu_tests = tests/gpu/caller_test tests/gpu/graph_test tests/gpu/huge_test tests/gpu/warp_test
+gpu_tests = tests/gpu/caller_test tests/gpu/graph_test tests/gpu/huge_test tests/gpu/linear_test \
+  tests/gpu/warp_test
 check_PROGRAMS += $(gpu_tests)
 TESTS += $(gpu_tests)
 
@@ -18,6 +20,10 @@ tests_gpu_graph_test_SOURCES = tests/gpu/graph_test.c
 tests_gpu_huge_test_CPPFLAGS = $(gpu_test_cppflags)
 tests_gpu_huge_test_LDADD = $(gpu_test_libs)
 tests_gpu_huge_test_SOURCES = tests/gpu/huge_test.c
+
+tests_gpu_linear_test_CPPFLAGS = $(gpu_test_cppflags)
+tests_gpu_linear_test_LDADD = $(gpu_linear_libs)
+tests_gpu_linear_test_SOURCES = tests/gpu/linear_test.c
 
 tests_gpu_warp_test_LDADD = $(gpu_test_libs)
 tests_gpu_warp_test_SOURCES = kernels/testing/warp_test.cu

@@ -6,3 +6,4 @@ set -eu
 
 "${builddir:?}/tests/mpi/partitions_test" --has-gpu
 launch 10 "$builddir/tests/mpi/partitions_test" cuda 24 10 8 5 3 2 1
+launch 3 "$builddir/tests/mpi/linear_test" cuda

@@ -1,11 +1,11 @@
-EXTRA_DIST += tests/mpi/cpu.sh tests/mpi/cuda.sh
+EXTRA_DIST += tests/mpi/cpu.sh tests/mpi/cuda.sh tests/mpi/linear.sh
 
 if HAVE_MPI
 MPI_TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/mpi -I$(srcdir)/tests $(MPI_CPPFLAGS)
 MPI_TEST_LDADD = libtopk_mpi.a libtopk.a $(MPI_LIBS) $(TOPK_LIBS)
-TESTS += tests/mpi/rounds_test tests/mpi/cpu.sh tests/mpi/cuda.sh
+TESTS += tests/mpi/rounds_test tests/mpi/cpu.sh tests/mpi/cuda.sh tests/mpi/linear.sh
 check_PROGRAMS += tests/mpi/partitions_test tests/mpi/refusals_test tests/mpi/rounds_test \
-  tests/mpi/traffic_test
+  tests/mpi/traffic_test tests/mpi/linear_test
 EXTRA_PROGRAMS += tests/mpi/long_messages_test
 
 tests_mpi_partitions_test_SOURCES = tests/mpi/partitions_test.c tests/mpi/ranks.h \
@@ -23,6 +23,9 @@ tests_mpi_rounds_test_LDADD = $(MPI_TEST_LDADD)
 
 tests_mpi_traffic_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 tests_mpi_traffic_test_LDADD = $(MPI_TEST_LDADD)
+
+tests_mpi_linear_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
+tests_mpi_linear_test_LDADD = tests/unit/liboracle.a libtopk_linear.a $(MPI_TEST_LDADD) $(LINEAR_LIBS)
 
 tests_mpi_long_messages_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 tests_mpi_long_messages_test_LDADD = $(MPI_TEST_LDADD)

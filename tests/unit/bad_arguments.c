@@ -122,9 +122,9 @@ static void check_cumulative(void) {
   /* These sums are exact: top_p need only be reached, and a sample's threshold must be passed. */
   static const float equal[8] = {0};
   SELECT(NULL, in.data = equal, in.rows = 1, options.k = 4, options.top_p = 0.5,
-         options.uniforms = halves, out.sample = indices + 4, out.count = indices + 5,
-         out.tail_probability = reals);
-  CHECK(indices[2] == -1 && indices[4] == 1 && indices[5] == 2 && reals[0] == 0.5F, "equal values");
+         options.renormalize = true, options.uniforms = halves, out.sample = indices + 4,
+         out.count = indices + 5);
+  CHECK(indices[2] == -1 && indices[4] == 1 && indices[5] == 2, "equal values");
 }
 
 static void check_splitk(void) {

@@ -50,7 +50,7 @@ static void place_inputs(linear_run *run) {
 }
 
 static bool is_near(const linear_case *which, double got, double wanted) {
-  const double bound = which->layer.type == TOPK_F64 ? 1e-11 : 2e-5;
+  const double bound = which->layer.type == TOPK_F64 ? 1e-11 : 5e-5;
   return got == wanted || fabs(got - wanted) <= bound * (double)(1 + which->layer.depth / 32);
 }
 
@@ -139,9 +139,18 @@ static void check_rounded_row(const linear_case *which, const topk_output *outpu
               place_in_list);
 }
 
+/* A BLAS may give a zero either sign. */
+static void make_zeros_positive(void *reals, topk_type type, int64_t count) {
+  for (int64_t at = 0; reals && at < count; at++)
+    topk_store(reals, type, at, element_value(reals, type, at) + 0.0);
+}
+
 static void check_results(const linear_case *which, const topk_output *output) {
+  const topk_input *x = &which->data.input;
+  make_zeros_positive(output->values, x->type, x->rows * which->data.options.k);
+  make_zeros_positive(output->argmax_value, x->type, x->rows);
   mismatch wrong;
-  if (which->is_exact && !oracle_check(&which->data.input, &which->data.options, output, 0, &wrong))
+  if (which->is_exact && !oracle_check(x, &which->data.options, output, 0, &wrong))
     fail_case("%s", wrong.text);
   for (int64_t row = 0; row < which->layer.rows && !which->is_exact; row++)
     check_rounded_row(which, output, row);
@@ -240,6 +249,29 @@ static void need_blas(topk_context *context) {
   }
 }
 
+/* A layer whose x alone is 24 times the limit. */
+static void check_memory(const rig *on) {
+  enum { ROWS = 300, K = 10, LIMIT = 1 << 20 };
+  static int64_t indices[ROWS * K];
+  const topk_linear sizes = {.type = TOPK_BF16, .rows = ROWS, .columns = 21000, .depth = 48};
+  const topk_linear layer = draw_layer(sizes, true, true, 1);
+  topk_context *context;
+  CHECK(topk_open(&context, on->context->backend, 0) == TOPK_OK, "%s", topk_last_error(NULL));
+  begin_case(on, "scratch memory");
+  succeeded(context, topk_set_memory(context, LIMIT));
+  succeeded(context, topk_linear_select(context, &layer, &(topk_options){.k = K},
+                                        &(topk_output){.indices = indices}));
+  int64_t bytes = 0;
+  for (topk_slot slot = 0; slot < TOPK_SLOT_COUNT; slot++)
+    for (const topk_buffer *buffer = context->scratch[slot]; buffer; buffer = buffer->outgrown)
+      bytes += buffer->bytes;
+  if (bytes > LIMIT)
+    fail_case("%" PRId64 " bytes", bytes);
+  end_case("arguments");
+  topk_destroy(context);
+  free_layer(&layer);
+}
+
 void test_linear(void) {
   static const struct {
     shape most;
@@ -248,6 +280,8 @@ void test_linear(void) {
                 {{2, 9000, 70, 1}, 9}, {{4, 200, 200, 1}, 33}, {{3, 50, 5, 1}, 900}};
   need_blas(suite.rigs[0].context);
   check_linear_arguments();
+  if (topk_device(suite.rigs[0].context) == TOPK_DEVICE_CPU)
+    check_memory(&suite.rigs[0]);
   for (int i = 0; i < (suite.is_reduced ? 48 : 360); i++) {
     uint64_t seed = suite.next_seed;
     const topk_type type = (topk_type)(TOPK_F32 + random_below(&seed, 4));

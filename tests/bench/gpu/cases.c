@@ -5,6 +5,10 @@
   {SELECT, type, rows, columns, 1, k, sorted, MICROSECONDS}, {                                     \
     UNSORTED, type, rows, columns, 1, k, unsorted, MICROSECONDS                                    \
   }
+#define WITH_SAMPLE(rows)                                                                          \
+  {SELECT, TOPK_F32, rows, 151936, 1, 50}, {                                                       \
+    SAMPLE, TOPK_F32, rows, 151936, 1, 50, 1.5, OVER_NORMAL                                        \
+  }
 #define PATTERN(name, ...)                                                                         \
   { SELECT, __VA_ARGS__, 2, TIMES_NORMAL, PATTERN_##name }
 /* What defeats a histogram or a sampled threshold. */
@@ -53,6 +57,9 @@ const bench_case TABLE[] = {
     BOTH_ORDERS(TOPK_BF16, 1, 151936, 50, 6, 4.9),
     BOTH_ORDERS(TOPK_F32, 16, 128256, 1024, 14, 10),
     BOTH_ORDERS(TOPK_F32, 1, 131072, 2048, 12, 6),
+    WITH_SAMPLE(1),
+    WITH_SAMPLE(64),
+    WITH_SAMPLE(1024),
     {SELECT, TOPK_F32, 64, 19, 262144, 3, 2.0, TIMES_READ},
     {SELECT, TOPK_F32, 1, 365, 1038240, 10, 2, TIMES_READ},
     {SELECT, TOPK_F32, 1, 8760, 32768, 100, 3, TIMES_READ},

@@ -10,11 +10,20 @@ typedef enum bench_operation {
   UNSORTED, /* indices alone, in any order */
   SCORE,    /* indices and probabilities, with entropy and both target outputs */
   ARGMAX,
-  SPLITK /* k partitions and a C */
+  SPLITK, /* k partitions and a C */
+  SAMPLE  /* indices and renormalised probabilities, with top_p 0.9, the tail and a sample */
 } bench_operation;
 
-/* TIMES_NORMAL is of the same shape with normal values. */
-typedef enum unit { NO_TARGET, TIMES_READ, TIMES_CUB, TIMES_NORMAL, MICROSECONDS } unit;
+/* TIMES_NORMAL is of the same shape with normal values. OVER_NORMAL is microseconds more than that,
+ * or 3% if that is more. */
+typedef enum unit {
+  NO_TARGET,
+  TIMES_READ,
+  TIMES_CUB,
+  TIMES_NORMAL,
+  MICROSECONDS,
+  OVER_NORMAL
+} unit;
 
 typedef struct bench_case {
   bench_operation operation;

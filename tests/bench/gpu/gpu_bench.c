@@ -10,7 +10,8 @@
 #include "arguments.h"
 #include "cases.h"
 
-static const char *const OPERATIONS[] = {"select", "unsorted", "score", "argmax", "split-K"};
+static const char *const OPERATIONS[] = {"select", "unsorted", "score",
+                                         "argmax", "split-K",  "sample"};
 
 static const char HEADER[] = "case\tkernel\tus\tread_us\tcub_us\ttarget\tunit\t"
                              "operation\ttype\trows\tcolumns\tinner\tk\tdata\tbytes";
@@ -36,7 +37,7 @@ static void name_case(const bench_case *which, char *name, size_t size) {
 }
 
 static void run_case(const bench_rig *bench, const bench_case *which, const char *filter) {
-  static const char *const units[] = {"none", "read", "cub", "normal", "us"};
+  static const char *const units[] = {"none", "read", "cub", "normal", "us", "over"};
   char name[160];
   name_case(which, name, sizeof name);
   if (!strstr(name, filter) || (which->uses_logits && !bench->logits_path))

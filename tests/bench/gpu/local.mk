@@ -8,6 +8,11 @@ tests_bench_gpu_gpu_bench_SOURCES = \
   tests/bench/gpu/measure.c \
   tests/bench/gpu/sweep.c
 
+EXTRA_PROGRAMS += tests/bench/gpu/linear_bench
+tests_bench_gpu_linear_bench_CPPFLAGS = $(gpu_test_cppflags)
+tests_bench_gpu_linear_bench_LDFLAGS = -Wl,-rpath,$(CUDA_LIBDIR)
+tests_bench_gpu_linear_bench_LDADD = $(gpu_linear_libs) -lcublas
+
 EXTRA_LIBRARIES = kernels/testing/libyardsticks.a
 kernels_testing_libyardsticks_a_SOURCES = kernels/testing/yardsticks.cu kernels/testing/yardsticks.h
 CLEANFILES += $(EXTRA_LIBRARIES)
@@ -15,10 +20,13 @@ CLEANFILES += $(EXTRA_LIBRARIES)
 bench: tests/bench/gpu/gpu_bench$(EXEEXT)
 	$(AM_V_at)$${PYTHON:-python3} $(srcdir)/tests/bench/gpu/table.py ./$< \
 	  --filter="$$FILTER" --logits="$$LOGITS"
+
+bench-linear: tests/bench/gpu/linear_bench$(EXEEXT)
+	$(AM_V_at)./$< $$MEMORY
 else
-bench:
-	@echo "This build has no CUDA: try make bench-cpu." >&2; exit 1
+bench bench-linear:
+	@echo "This build has no CUDA: try make $@-cpu." >&2; exit 1
 endif
 
-.PHONY: bench
+.PHONY: bench bench-linear
 EXTRA_DIST += tests/bench/gpu/table.py

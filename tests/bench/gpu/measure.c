@@ -9,7 +9,8 @@ enum {
    * kernel that writes to the input, as in a real program, and whose time is taken off. */
   SMALL_BYTES = 100000000,
   SMALL_CALLS = 20,
-  CHECKED_SELECTIONS = 4
+  CHECKED_SELECTIONS = 4,
+  UNIFORM_BYTE = 0x3f /* four of them are the float 0.747 */
 };
 
 typedef struct workload {
@@ -129,11 +130,13 @@ static void check_selection(const workload *job, const topk_query *query, const 
   input.rows = rows;
   int64_t *targets = calloc((size_t)selections, sizeof *targets);
   CHECK(targets, "out of host memory");
-  const topk_options options = {
-      .k = query->k, .targets = targets, .unsorted = job->options.unsorted};
+  topk_options options = job->options;
+  options.targets = targets;
+  options.uniforms = memset(host_memory(selections * 8), UNIFORM_BYTE, (size_t)selections * 8);
   mismatch wrong;
   CHECK(oracle_check(&input, &options, &found, topk_min(selections, CHECKED_SELECTIONS), &wrong),
         "%s", wrong.text);
+  free((void *)options.uniforms);
   free(targets);
   free(memory);
 }
@@ -159,7 +162,8 @@ static topk_query prepare(workload *job) {
                              [UNSORTED] = TOPK_WANT_INDICES,
                              [SCORE] = lists | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS,
                              [ARGMAX] = TOPK_WANT_ARGMAX,
-                             [SPLITK] = 0};
+                             [SPLITK] = 0,
+                             [SAMPLE] = lists | TOPK_WANT_CUMULATIVE};
   const topk_query query = {.type = which->type, .wanted = wanted[which->operation], .k = which->k};
   const int64_t selections = which->rows * which->inner;
   const int64_t matrix_bytes = selections * which->columns * topk_type_size(which->type);
@@ -182,6 +186,11 @@ static topk_query prepare(workload *job) {
   CHECK(job->bytes <= BUFFER_BYTES && written <= BUFFER_BYTES, "the case is too large");
   CHECK_CUDA(cudaMemset(job->bench->output, 0xff, (size_t)topk_max(written, matrix_bytes)));
   CHECK_CUDA(cudaMemset(job->bench->peer_scratch, 0, (size_t)selections * 8));
+  if (which->operation == SAMPLE) {
+    job->options = (topk_options){
+        .k = which->k, .renormalize = true, .top_p = 0.9, .uniforms = job->bench->peer_scratch};
+    CHECK_CUDA(cudaMemset(job->bench->peer_scratch, UNIFORM_BYTE, (size_t)selections * 8));
+  }
   return query;
 }
 

@@ -61,8 +61,13 @@ def shape_of(case):
 
 def verdict(case):
     target, unit = float(case["target"]), case["unit"]
-    if unit == "none" or (unit == "normal" and not case["normal_us"]):
+    if unit == "none" or (unit in ("normal", "over") and not case["normal_us"]):
         return ""
+    if unit == "over":
+        target, unit = (
+            round(case["normal_us"] + max(target, 0.03 * case["normal_us"]), 1),
+            "us",
+        )
     scale = 1 if unit == "us" else float(case[f"{unit}_us"])
     name = {"us": "µs", "read": "× read", "cub": "× CUB", "normal": "× normal"}[unit]
     return f"{target:g} {name}" + ("" if case["us"] <= target * scale else ", missed")
@@ -122,7 +127,9 @@ def main():
         if case["data"] == "normal" and case["operation"] == "select":
             normal_us[shape_of(case)] = case["us"]
         case["normal_us"] = normal_us.get(shape_of(case))
-        has_peer = case["operation"] != "score" and case["data"] in PEER_DATA
+        has_peer = (
+            case["operation"] not in ("score", "sample") and case["data"] in PEER_DATA
+        )
         if has_peer and importlib.util.find_spec("torch"):
             case["pytorch_us"] = pytorch_us(case, logits)
     print(f"{device}\n")
