@@ -15,6 +15,9 @@ for source in snippet*.{c,cuda,fortran}; do
     with_mpi || continue
     build_c topk-mpi "$source" -o snippet
     command=(launch 3 ./snippet)
+  elif grep -q topk_linear "$source"; then
+    build_c topk-linear "$source" -o snippet
+    ! ./snippet 2>&1 | grep 'needs a CBLAS' || ! skip_part "needs a CBLAS to run $source" || continue
   elif [[ $source = *.fortran ]]; then
     with_fortran || continue
     cp "$source" snippet.f90
