@@ -11,13 +11,6 @@
 namespace topk {
 namespace {
 
-template <auto Operation, class... Arguments>
-topk_status on_device(topk_context *context, Arguments... arguments) {
-  const DeviceScope scope(context);
-  TOPK_TRY(check(context, scope.error(), "use the GPU"));
-  return Operation(context, arguments...);
-}
-
 // Does nothing, but has the PTX version that every kernel has on this device.
 __global__ void probe_kernel() {}
 
@@ -57,6 +50,13 @@ void release(topk_context *context, topk_space space, void *memory) {
     cudaFreeHost(memory);
   else
     cudaFree(memory);
+}
+
+topk_status free_memory(topk_context *context, int64_t *bytes) {
+  size_t unused = 0, total = 0;
+  const cudaError_t error = cudaMemGetInfo(&unused, &total);
+  *bytes = static_cast<int64_t>(unused);
+  return check(context, error, "query the GPU's memory");
 }
 
 topk_status describe_device(topk_context *context) {
@@ -213,6 +213,7 @@ constexpr topk_backend make_table() {
   table.follow = on_device<follow>;
   table.allocate = on_device<allocate>;
   table.release = release;
+  table.free_memory = on_device<free_memory>;
   table.reaches = on_device<reaches>;
   table.copy = on_device<copy>;
   table.clear = on_device<clear>;
@@ -224,6 +225,7 @@ constexpr topk_backend make_table() {
   table.look_up_targets = on_device<look_up_targets>;
   table.merge = on_device<merge_records>;
   table.finish = on_device<finish_records>;
+  table.cumulate = on_device<cumulate>;
   table.reduce_splitk = on_device<reduce_splitk>;
   table.decode = on_device<decode>;
   return table;

@@ -3,6 +3,7 @@
 #ifndef TOPK_BACKEND_H
 #define TOPK_BACKEND_H
 
+#include "cumulative.h"
 #include "merge.h"
 #include "splitk.h"
 #include "task.h"
@@ -51,6 +52,7 @@ typedef struct topk_backend {
 
   topk_status (*allocate)(topk_context *context, topk_space space, int64_t bytes, void **memory);
   void (*release)(topk_context *context, topk_space space, void *memory);
+  topk_status (*free_memory)(topk_context *context, int64_t *bytes); /* only a GPU has it */
   /* Whether operations can use this pointer where it lies. */
   topk_status (*reaches)(topk_context *context, const void *pointer, bool *reached);
   topk_status (*copy)(topk_context *context, const topk_copy *copy);
@@ -69,6 +71,7 @@ typedef struct topk_backend {
   topk_status (*merge)(topk_context *context, const topk_merge_task *task);
   /* Of the task, only the query, rows, inner and sink are read. */
   topk_status (*finish)(topk_context *context, const topk_task *task, const void *records);
+  topk_status (*cumulate)(topk_context *context, const topk_cumulative_task *task);
   topk_status (*reduce_splitk)(topk_context *context, const topk_splitk_task *task);
   topk_status (*decode)(topk_context *context, const struct topk_encoding *encoding, int64_t count,
                         const void *stored, void *decoded);

@@ -4,8 +4,10 @@ libtopk_a_SOURCES = \
   src/arguments.c src/arguments.h \
   src/backend.h \
   src/context.c src/context.h \
+  src/cumulative.h \
   src/device.c \
   src/element.h \
+  src/emit.c src/emit.h \
   src/encoding.h \
   src/finish.h \
   src/float_state.h \
@@ -21,7 +23,8 @@ libtopk_a_SOURCES = \
   src/select.c \
   src/splitk.h \
   src/task.h \
-  src/tile.c src/tile.h
+  src/tile.c src/tile.h \
+  src/warp.h
 if !HAVE_CUDA
 libtopk_a_SOURCES += src/no_cuda.c
 endif

@@ -8,7 +8,8 @@
 enum {
   TOPK_WANT_LISTS =
       TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_PROBABILITIES | TOPK_WANT_LOG_PROBABILITIES,
-  TOPK_WANT_WITH_K = TOPK_WANT_LISTS | TOPK_WANT_COUNT,
+  TOPK_WANT_CUMULATIVE = TOPK_WANT_TAIL_PROBABILITY | TOPK_WANT_SAMPLE,
+  TOPK_WANT_WITH_K = TOPK_WANT_LISTS | TOPK_WANT_COUNT | TOPK_WANT_CUMULATIVE,
   TOPK_WANT_SOFTMAX = TOPK_WANT_PROBABILITIES | TOPK_WANT_LOG_PROBABILITIES,
   TOPK_WANT_TARGETS = TOPK_WANT_TARGET_LOG_PROBABILITY | TOPK_WANT_TARGET_RANK
 };
@@ -24,6 +25,7 @@ typedef struct topk_query {
   bool renormalize;
   bool ragged;
   bool unsorted;
+  double top_p; /* cuts lists only if it lies between 0 and 1, and then needs ragged */
 } topk_query;
 
 typedef struct topk_entry {
@@ -60,6 +62,24 @@ TOPK_SHARED bool topk_needs_sum(const topk_query *query) {
   return (query->wanted & whole_row) != 0;
 }
 
+TOPK_SHARED bool topk_has_top_p(const topk_query *query) {
+  return query->top_p > 0 && query->top_p < 1 && (query->wanted & TOPK_WANT_WITH_K);
+}
+
+/* Whether the outputs need the step of cumulative.h, of which selecting knows nothing. */
+TOPK_SHARED bool topk_is_cumulative(const topk_query *query) {
+  return topk_has_top_p(query) || (query->wanted & TOPK_WANT_CUMULATIVE);
+}
+
+TOPK_SHARED bool topk_cumulative_needs_sum(const topk_query *query) {
+  return (query->wanted & TOPK_WANT_TAIL_PROBABILITY) ||
+         (topk_has_top_p(query) && !query->renormalize);
+}
+
+TOPK_SHARED bool topk_records_need_sum(const topk_query *query) {
+  return topk_needs_sum(query) || topk_cumulative_needs_sum(query);
+}
+
 TOPK_SHARED int64_t topk_record_size(const topk_query *query) {
   return (int64_t)sizeof(topk_summary) + query->k * (int64_t)sizeof(topk_entry);
 }
@@ -82,6 +102,23 @@ TOPK_SHARED bool topk_precedes(topk_entry a, topk_entry b, bool smallest) {
   if (a_is_nan || a.value == b.value)
     return a.index < b.index;
   return smallest ? a.value < b.value : a.value > b.value;
+}
+
+/* The target's rank, by the list where that has it. A linear layer counts `ahead` against a value
+ * whose last bits may not be those of the target's entry. */
+TOPK_SHARED int64_t topk_target_rank(const topk_query *query, const topk_summary *record) {
+  if (!(query->wanted & TOPK_WANT_TARGET_RANK) || !(record->target_state & TOPK_TARGET_FOUND))
+    return record->ahead;
+  const topk_entry target = {record->target_value, record->target - query->index_base};
+  int64_t rank = 0;
+  for (int64_t high = record->count; rank < high;) {
+    const int64_t middle = rank + (high - rank) / 2;
+    if (topk_precedes(topk_entries(record)[middle], target, query->smallest))
+      rank = middle + 1;
+    else
+      high = middle;
+  }
+  return rank < record->count ? rank : topk_max(record->ahead, rank);
 }
 
 /* z - max z. Subtracting before scaling keeps the digits of values far from 0. */
@@ -120,7 +157,7 @@ TOPK_SHARED topk_head topk_merge_heads(const topk_query *query, topk_head a, top
   const topk_head other = b_leads ? a : b;
   topk_head head = b_leads ? b : a;
   topk_summary *merged = &head.summary;
-  if (other.summary.count != 0 && topk_needs_sum(query))
+  if (other.summary.count != 0 && topk_records_need_sum(query))
     topk_add_sums(merged, topk_gap(query, other.first.value, head.first.value), other.summary.sum,
                   other.summary.weighted);
   merged->count = topk_min(merged->count + other.summary.count, query->k);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "emit.h"
 #include "tile.h"
 
 static int64_t tile_record_bytes(const topk_tiling *tiling, const topk_tile *tile) {
@@ -51,6 +52,8 @@ static topk_status add_tile(topk_context *context, const topk_tiling *tiling, co
     topk_task piece;
     TOPK_TRY(topk_stage_piece(context, tiling, tile, column, &piece));
     piece.sink.records = records;
+    if (topk_cumulative_needs_sum(&piece.query))
+      piece.query.wanted |= TOPK_WANT_LOGSUMEXP;
     if (merges)
       TOPK_TRY(topk_scratch(context, TOPK_SLOT_PIECE_RECORDS, tile_record_bytes(tiling, tile),
                             &piece.sink.records));
@@ -73,10 +76,11 @@ topk_status topk_prepare_listed(topk_context *context, topk_task *task) {
 static topk_status finish_tile(topk_context *context, const topk_tiling *tiling,
                                const topk_tile *tile, const void *records) {
   topk_task task = {.query = tiling->task->query, .rows = tile->rows, .inner = tile->inner};
+  task.uniforms = topk_uniforms_from(tiling->task, topk_first_selection(tiling, tile));
   TOPK_TRY(topk_stage_output(context, tiling, tile, &task.sink));
   if (tiling->checks_repeats)
     TOPK_TRY(topk_prepare_listed(context, &task));
-  TOPK_TRY(context->backend->finish(context, &task, records));
+  TOPK_TRY(topk_emit(context, &task, records));
   return topk_deliver_output(context, tiling, tile, &task.sink);
 }
 
@@ -85,7 +89,7 @@ static topk_status select_whole_rows(topk_context *context, const topk_tiling *t
     topk_task piece;
     TOPK_TRY(topk_stage_piece(context, tiling, &tile, 0, &piece));
     TOPK_TRY(topk_stage_output(context, tiling, &tile, &piece.sink));
-    TOPK_TRY(context->backend->select(context, &piece));
+    TOPK_TRY(topk_emit(context, &piece, NULL));
     TOPK_TRY(topk_deliver_output(context, tiling, &tile, &piece.sink));
   }
   return TOPK_OK;
@@ -124,11 +128,8 @@ static topk_status look_up_on_device(topk_context *context, const topk_tiling *t
   for (topk_tile tile = {0}; topk_next_tile(tiling, &tile);) {
     char *tile_values =
         (char *)values + real_bytes(tiling->task, topk_first_selection(tiling, &tile));
-    for (int64_t column = 0; column < tiling->task->columns; column += tiling->piece_columns) {
-      topk_task piece;
-      TOPK_TRY(topk_stage_piece(context, tiling, &tile, column, &piece));
-      TOPK_TRY(context->backend->look_up_targets(context, &piece, tile_values));
-    }
+    for (int64_t column = 0; column < tiling->task->columns; column += tiling->piece_columns)
+      TOPK_TRY(topk_look_up_piece(context, tiling, &tile, column, tile_values));
   }
   return TOPK_OK;
 }
@@ -185,8 +186,11 @@ topk_status topk_run_add(topk_context *context, const topk_task *task, void *rec
 
 topk_status topk_run_finish(topk_context *context, const topk_task *task, const void *records,
                             bool checks_repeats) {
-  const topk_task shape = {
-      .query = task->query, .rows = task->rows, .inner = task->inner, .sink = task->sink};
+  const topk_task shape = {.query = task->query,
+                           .rows = task->rows,
+                           .inner = task->inner,
+                           .sink = task->sink,
+                           .uniforms = task->uniforms};
   topk_tiling tiling;
   /* The tables that find repeats take less room than records. */
   TOPK_TRY(topk_plan_tiles(context, &shape, checks_repeats, &tiling));
@@ -204,9 +208,11 @@ topk_status topk_run_look_up(topk_context *context, const topk_task *task, void 
   TOPK_TRY(topk_plan_tiles(context, task, false, &tiling));
   if (bytes == 0)
     return TOPK_OK;
+  bool host_values;
+  TOPK_TRY(topk_needs_staging(context, values, &host_values));
   void *found;
   topk_status status = find_target_values(context, &tiling, &found);
   if (status == TOPK_OK)
     status = topk_copy_bytes(context, values, found, bytes);
-  return topk_run_end(context, true, status);
+  return topk_run_end(context, tiling.waits || host_values, status);
 }

@@ -13,6 +13,7 @@ typedef enum value_kind {
   INTEGER,
   REAL,
   POSITIVE,
+  PROBABILITY,
   SECONDS,
   SIZE,
   CHOICE, /* one of the words of `value`, stored as an enum that counts from `least` */
@@ -31,8 +32,8 @@ typedef struct job_option {
   unsigned field;
   const char *help;
   int64_t least;
-  int64_t most; /* 0 for no limit */
-  const char *needs;
+  int64_t most;        /* 0 for no limit */
+  const char *needs;   /* one of these options, between bars */
   const char *heading; /* of --help, above this option */
   char letter;
   bool is_setting; /* it changes results, so the fingerprint has it */
@@ -51,10 +52,18 @@ static const job_option OPTIONS[] = {
      .is_setting = true, .is_later = true},
     {"--sum-partials", NULL, SWITCH, AT(sums_partials), "first sum over the first dimension",
      .is_setting = true},
-    {"--alpha", "A", REAL, AT(alpha), "x = A * sum + B * bias (1)", .needs = "--sum-partials",
-     .is_setting = true},
-    {"--bias", "PATH", PATH, AT(bias), "shaped as the sum, or one row", .needs = "--sum-partials",
-     .is_setting = true},
+    {"--weights", "PATH", PATH, AT(weights),
+     "a linear layer's V x depth weights; the dataset\n"
+     "then holds its inputs, such as hidden states",
+     .is_setting = true, .is_later = true},
+    {"--weights-file", "FILE", PATH, AT(weights_file),
+     "where the weights and their bias are (INPUT)", .needs = "--weights", .is_later = true},
+    {"--softcap", "C", POSITIVE, AT(softcap), "then take C * tanh(x / C)", .needs = "--weights",
+     .is_setting = true, .is_later = true},
+    {"--alpha", "A", REAL, AT(alpha), "x = A * sum or product + B * bias (1)",
+     .needs = "--sum-partials|--weights", .is_setting = true},
+    {"--bias", "PATH", PATH, AT(bias), "shaped as the sum, or one row",
+     .needs = "--sum-partials|--weights", .is_setting = true},
     {"--beta", "B", REAL, AT(beta), "the bias's factor (1)", .needs = "--bias", .is_setting = true},
     {"--axis", "A,...|all", AXIS, AT(axis),
      "the selection axis: adjacent dimensions, by name\n"
@@ -72,12 +81,16 @@ static const job_option OPTIONS[] = {
      .needs = "--targets", .is_setting = true, .is_later = true},
     {"--ignore-target", "N", INTEGER, AT(ignored_target), "ignore this label, as negative ones are",
      .least = INT64_MIN, .needs = "--targets", .is_setting = true},
+    {"--shift-targets", NULL, SWITCH, AT(shifts_targets),
+     "they are token ids: each row takes the next", .needs = "--targets", .is_setting = true,
+     .is_later = true},
 
     {"-k", "N", INTEGER, AT(k), "how many to keep (10, or the row's length if less)", .least = 1,
      .heading = "What to compute", .letter = 'k', .is_setting = true},
     {"--outputs", "A,B,...", OUTPUTS, AT(outputs),
      "indices, values, probabilities, log_probabilities,\n"
-     "logsumexp, entropy, argmax, count, coordinates\n"
+     "logsumexp, entropy, argmax, count,\n"
+     "tail_probability, coordinates\n"
      "(indices,probabilities)",
      .is_setting = true},
     {"--temperature", "T", POSITIVE, AT(temperature), "take the softmax of x / T (1)",
@@ -88,9 +101,11 @@ static const job_option OPTIONS[] = {
      .is_setting = true},
     {"--ragged", NULL, SWITCH, AT(ragged), "list no masked values, and pad the lists",
      .is_setting = true, .is_later = true},
+    {"--top-p", "P", PROBABILITY, AT(top_p), "end a list where its probabilities add up to P",
+     .is_setting = true, .is_later = true},
     {"--index-type", "int64|int32|uint16", CHOICE, AT(index_type), "how indices are stored (int64)",
      .is_setting = true},
-    {"--real-type", "f32|f64|f16", CHOICE, AT(real_type), "how the other lists are stored",
+    {"--real-type", "f32|f64|f16|bf16", CHOICE, AT(real_type), "how the other lists are stored",
      .least = TOPK_F32, .is_setting = true},
 
     {"--split", "auto|columns|rows", CHOICE, AT(split),
@@ -194,6 +209,8 @@ static bool parse_real(value_kind kind, const char *text, double *number, topk_m
   *number = strtod(text, &end);
   return ((end != text && !*end && isfinite(*number)) || FAIL(must, "a finite number")) &&
          (kind != POSITIVE || *number > 0 || FAIL(must, "positive")) &&
+         (kind != PROBABILITY || (*number > 0 && *number <= 1) ||
+          FAIL(must, "above 0 and at most 1")) &&
          (kind != SECONDS || *number >= 0 || FAIL(must, "0 or more seconds"));
 }
 
@@ -262,7 +279,8 @@ static topk_message name_outputs(unsigned outputs, bool has_coordinates, const c
 }
 
 static bool take_outputs(const char *text, job_options *options, topk_message *error) {
-  const topk_message names = name_outputs(~(unsigned)TOPK_WANT_ARGMAX_VALUE, true, "|");
+  const topk_message names =
+      name_outputs(~(unsigned)(TOPK_WANT_ARGMAX_VALUE | TOPK_WANT_SAMPLE), true, "|");
   options->outputs = options->wants_coordinates = false;
   do {
     topk_message name, must;
@@ -404,6 +422,16 @@ static bool take_option(job_options *options, const job_option *option, const ch
          FAIL(error, "%s is '%s', but must be %s", option->name, text, must.text);
 }
 
+static bool check_needs(const job_option *option, const bool *given, topk_message *error) {
+  topk_message names;
+  int choice;
+  for (int other = 0; other < COUNT; other++)
+    if (parse_choice(option->needs, OPTIONS[other].name, &choice, &names) && given[other])
+      return true;
+  /* The last option is never needed, so the search for it has listed them all. */
+  return FAIL(error, "%s needs %s", option->name, names.text);
+}
+
 static bool check_together(job_options *options, const bool *given, topk_message *error) {
   if (options->input_count > 1)
     options->output = options->inputs[--options->input_count];
@@ -415,9 +443,12 @@ static bool check_together(job_options *options, const bool *given, topk_message
     if (!*options->inputs[i])
       return FAIL(error, "%s is an empty name", i < options->input_count ? "INPUT" : "OUTPUT");
   for (int i = 0; i < COUNT; i++)
-    for (int other = 0; given[i] && OPTIONS[i].needs && other < COUNT; other++)
-      if (!given[other] && strcmp(OPTIONS[other].name, OPTIONS[i].needs) == 0)
-        return FAIL(error, "%s needs %s", OPTIONS[i].name, OPTIONS[i].needs);
+    if (given[i] && OPTIONS[i].needs && !check_needs(&OPTIONS[i], given, error))
+      return false;
+  if (options->weights && options->sums_partials)
+    return FAIL(error, "--weights and --sum-partials each make x, so give only one");
+  if (options->weights && options->alpha == 0)
+    return FAIL(error, "--alpha must not be 0 with --weights");
   if (options->all_axes && (options->has_rows || options->end_column))
     return FAIL(error, "--axis all makes the whole dataset one row, so it excludes %s",
                 options->has_rows ? "--rows" : "--columns");
@@ -425,6 +456,7 @@ static bool check_together(job_options *options, const bool *given, topk_message
     return FAIL(error, "the target_ names in --outputs need --targets");
   if (options->targets)
     options->outputs |= TOPK_WANT_TARGETS;
+  options->ragged |= options->top_p > 0;
   return true;
 }
 

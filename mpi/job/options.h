@@ -20,12 +20,15 @@ typedef struct job_options {
   char **arguments; /* they end with NULL */
 
   const char *dataset;
+  const char *weights;
+  const char *weights_file;
   const char *bias;
   const char *targets;
   const char *targets_file;
   const char *axis_words; /* NULL for the default, and for all */
   double alpha;
   double beta;
+  double softcap; /* 0 for none */
   int64_t axis;
   int64_t axis_dimensions;
   int64_t first_row;
@@ -39,6 +42,7 @@ typedef struct job_options {
   bool all_axes;
   bool has_rows;
   bool sums_partials;
+  bool shifts_targets;
 
   bool smallest;
   bool renormalize;
@@ -47,6 +51,7 @@ typedef struct job_options {
   unsigned outputs; /* TOPK_WANT_ bits */
   int64_t k;
   double temperature;
+  double top_p; /* 0 for none */
   job_index_type index_type;
   topk_type real_type;
 

@@ -23,7 +23,7 @@ exits 0 launch 2 "$topk" -v --device cpu --split columns -k 2 --targets labels -
 says '^input +/logits in in.h5: 2 x 3 x 500 bf16' '^rank 1 .*cpu, [0-9]+ threads?, cores [0-9]' \
   '^plan +split columns' '^row +indices +probabilities +target_log_probability +target_rank$' \
   '^Wrote out.h5: 6 rows of 500 bf16, k = 2$' '2 ranks, split columns, on cpu, kernel .' \
-  ' [0-9.]+ GB/s' 'read .* s, copy and kernel .* s, merge .* s, write .* s' \
+  ' [0-9.]+ GB/s, [0-9.]+ rows/s' 'read .* s, copy and kernel .* s, merge .* s, write .* s' \
   '6 targets: top-1 accuracy .*%, top-2 accuracy .*%, perplexity .* at temperature 1$'
 [ "$(grep -Eo '^[0-9],[0-9]' said | xargs)" = '0,0 0,1 0,2 1,0' ] || fail "--show 4 shows other rows"
 exits 0 topk --resume -k 2 --targets labels in.h5 out.h5
@@ -39,6 +39,22 @@ exits 1 "${to_full[@]}" --version
 complains 'cannot write to standard output: No space left'
 exits 1 "${to_full[@]}" --quiet --resume --show 6 in.h5 out.h5
 complains 'cannot write to standard output: No space left.*OUTPUT is complete'
+
+topk-sample 6x40 matrix.h5 >said
+layer=(--device cpu --force -k 2 --weights logits --weights-file matrix.h5 matrix.h5 layer.h5)
+if job_test --has-cblas; then
+  exits 0 topk -v "${layer[@]}"
+  says '^weights +/logits in matrix.h5: 6 x 40 bf16, multiplied as bf16$' \
+    '^Wrote layer.h5: 6 rows of 6 from bf16 at depth 40, k = 2$'
+else
+  skip_part "the summary of --weights needs a CBLAS"
+fi
+TOPK_CBLAS=absent.so exits 2 topk "${layer[@]}"
+complains '--weights: .*needs a CBLAS'
+TOPK_CBLAS=absent.so exits 0 topk --device cpu --force matrix.h5 layer.h5
+ldd "$topk" >said
+! grep -Eq 'lib[a-z]*(blas|cuda)' said || fail "topk cannot start without a BLAS or CUDA"
+
 NO_THREADS=1 exits 2 gated_topk in.h5 threads.h5
 complains 'MPI_THREAD_FUNNELED'
 HDF5_USE_FILE_LOCKING=TRUE exits 0 gated_topk --device cpu --show 1 in.h5 nfs.h5

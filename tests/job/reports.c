@@ -25,6 +25,9 @@ static void test_accuracy(const job_ranks *ranks) {
   expect_hits(ranks, (float[]){3, mask, mask, mask}, 1, "--outputs entropy", 0, 0);
   expect_hits(ranks, (float[]){3, -mask, -mask, -mask}, 1, "--smallest", 0, 0);
   expect_hits(ranks, (float[]){INFINITY, mask, mask, mask}, 1, "", 0, 0);
+  expect_hits(ranks, (float[]){9, 3, 1, 2}, 1, "--top-p 0.5", 0, 1);
+  expect_hits(ranks, (float[]){9, 3, 1, 2}, 3, "--top-p 0.5", 0, 0);
+  expect_hits(ranks, (float[]){9, mask, mask, mask}, 1, "--top-p 0.5", 0, 0);
   /* These have no finite log-probability either, but are not masked. */
   expect_hits(ranks, (float[]){1, INFINITY, 2, 3}, 1, "", 1, 1);
   expect_hits(ranks, (float[]){1, INFINITY, 2, 3}, 3, "--outputs argmax", 0, 1);
@@ -39,6 +42,9 @@ static void test_lossy_types(const job_ranks *ranks) {
   STORE(.type = H5T_NATIVE_DOUBLE, SHAPE(2), .data = (double[]){1e39, FLT_MAX});
   expect_printed(ranks, "--force --outputs values --real-type f32", "overflow|f32 stores 1 of");
   expect_printed(ranks, "--force --outputs values", NULL);
+  STORE(SHAPE(3), .data = (float[]){0x1.ffp127F, 0x1.fefffep127F, 1 + 0x1.8p-7F});
+  expect_printed(ranks, "--force --outputs values --real-type bf16 --show 1",
+                 "overflow|bf16 stores 1 of| inf;| 3.38953e+38;| 1.01562;");
 
   const int64_t large = 1LL << 53;
   STORE(.type = H5T_NATIVE_INT64, SHAPE(3), .data = (int64_t[]){large - 1, 5, -large - 1});

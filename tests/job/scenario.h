@@ -25,6 +25,9 @@ typedef struct scenario {
   bool is_chunked;
   bool is_compressed;
   int64_t partitions; /* 0 without --sum-partials */
+  int64_t depth;      /* 0 without --weights */
+  topk_type weights_type;
+  bool has_weights_file;
   bias_form bias;
   int inputs;
   int64_t starts[MOST_INPUTS + 1]; /* of each along the stored first dimension, and the end */
@@ -34,6 +37,7 @@ typedef struct scenario {
   bool has_coordinates;
   bool has_targets;
   bool is_one_hot;
+  bool is_shifted;
   int64_t target_base;
   int64_t ignored_target;
   int index_size;

@@ -1,5 +1,6 @@
 /* Each bad argument is refused with a message that names it and quotes its value. */
 #include "array.h"
+#include "topk_linear.h"
 
 #define BIG ((int64_t)1 << 40)
 
@@ -38,6 +39,15 @@ static void expect(topk_context *reporter, topk_status status, const char *call,
     topk_splitk op = {data, TOPK_F32, 2, 2, 3, .c = data, .d = reals};                             \
     __VA_ARGS__;                                                                                   \
     expect(context, topk_reduce_splitk(context, &op, 1, 1), #__VA_ARGS__, message);                \
+  } while (0)
+
+#define LINEAR(message, ...)                                                                       \
+  do {                                                                                             \
+    topk_linear layer = {data, data, TOPK_F32, 2, 4, .depth = 3};                                  \
+    topk_options options = {.k = 2};                                                               \
+    topk_output out = {.indices = indices};                                                        \
+    __VA_ARGS__;                                                                                   \
+    expect(context, topk_linear_select(context, &layer, &options, &out), #__VA_ARGS__, message);   \
   } while (0)
 
 static void check_input(void) {
@@ -91,6 +101,32 @@ static void check_options(void) {
   REFUSED(topk_select(context, &(topk_input){0}, NULL, NULL), "output is NULL");
 }
 
+static void check_cumulative(void) {
+  const float *halves = (float[]){0.5F, 0.5F};
+  SELECT("top_p is -0.1", options.top_p = -0.1);
+  SELECT("top_p is 1.5", options.top_p = 1.5);
+  SELECT("top_p is nan", options.top_p = NAN);
+  SELECT("top_p needs sorted lists", options.top_p = 0.5, options.unsorted = true);
+  SELECT("k is 0", options.k = 0, out = (topk_output){.tail_probability = reals});
+  SELECT("uniforms is NULL", out.sample = indices + 4);
+  SELECT("sample needs sorted lists", out.sample = indices + 4, options.uniforms = halves,
+         options.unsorted = true);
+  SELECT("overlaps uniforms", out.sample = indices + 4, options.uniforms = reals,
+         out.entropy = reals + 1);
+  const float bad[] = {1, -0.5F, NAN};
+  for (int i = 0; i < COUNT_OF(bad); i++) {
+    const float uniforms[] = {bad[i], 0};
+    SELECT("not in [0, 1)", out.sample = indices + 4, options.uniforms = uniforms);
+    CHECK(indices[4] == -1 && indices[5] == 0, "a bad uniform must spoil only its own sample");
+  }
+  /* These sums are exact: top_p need only be reached, and a sample's threshold must be passed. */
+  static const float equal[8] = {0};
+  SELECT(NULL, in.data = equal, in.rows = 1, options.k = 4, options.top_p = 0.5,
+         options.renormalize = true, options.uniforms = halves, out.sample = indices + 4,
+         out.count = indices + 5);
+  CHECK(indices[2] == -1 && indices[4] == 1 && indices[5] == 2, "equal values");
+}
+
 static void check_splitk(void) {
   REDUCE(NULL, op.c_is_row = true);
   REDUCE(NULL, op.rows = 0, op.partials = NULL);
@@ -123,7 +159,7 @@ static void check_partials(void) {
   topk_partial *other = NULL;
   REFUSED(topk_partial_create(context, NULL, &piece, &options, wanted), "partial is NULL");
   REFUSED(topk_partial_create(context, &partial, NULL, &options, wanted), "shape is NULL");
-  REFUSED(topk_partial_create(context, &partial, &piece, &options, 4096), "wanted is 4096");
+  REFUSED(topk_partial_create(context, &partial, &piece, &options, 8192), "wanted is 8192");
   ACCEPTED(topk_partial_create(context, &partial, &piece, &options, wanted));
   options.k = 2;
   ACCEPTED(topk_partial_create(context, &other, &piece, &options, wanted));
@@ -244,6 +280,7 @@ void test_arguments(void) {
   context = suite.rigs[0].context;
   check_input();
   check_options();
+  check_cumulative();
   check_splitk();
   check_partials();
   check_overlaps();
@@ -255,4 +292,55 @@ void test_arguments(void) {
   check_contexts();
   if (context->backend->is_remote)
     check_device_ids();
+}
+
+static void check_layer(void) {
+  LINEAR("type is 0", layer.type = 0);
+  LINEAR("rows is -1", layer.rows = -1);
+  LINEAR("columns is -4", layer.columns = -4);
+  LINEAR("depth is 0", layer.depth = 0);
+  LINEAR("depth is 1099511627776", layer.depth = BIG);
+  LINEAR("input_stride is 2, but must be from 3", layer.input_stride = 2);
+  LINEAR("weight_stride is -3", layer.weight_stride = -3);
+  LINEAR("columns * weight_stride is", layer.columns = BIG, layer.weight_stride = 1 << 20);
+  LINEAR("first_column is -1", layer.first_column = -1);
+  LINEAR("inputs is NULL", layer.inputs = NULL);
+  LINEAR("weights is NULL", layer.weights = NULL);
+  LINEAR("bias is at", layer.bias = (const char *)data + 2);
+  LINEAR("alpha is nan", layer.alpha = NAN);
+  LINEAR("beta is 1e+300", layer.beta = 1e300);
+  LINEAR("softcap is 1e-300", layer.softcap = 1e-300);
+  LINEAR("softcap is -1", layer.softcap = -1);
+  LINEAR("k is 5, more than the 4 columns", options.k = 5);
+  LINEAR("overlaps inputs", layer.inputs = reals, out.entropy = reals + 5);
+  LINEAR("overlaps weights", layer.weights = reals, out.entropy = reals + 10);
+  LINEAR("overlaps bias", layer.bias = reals, out.entropy = reals + 3);
+  LINEAR(NULL, layer.rows = 0, layer.inputs = NULL);
+  LINEAR(NULL, layer.columns = 0, options.ragged = true, indices[3] = 0);
+  CHECK(indices[3] == -1, "rows with no columns");
+  LINEAR(NULL, layer.alpha = -1);
+  CHECK(indices[0] == 3 && indices[1] == 0, "the lowest products do not come first");
+}
+
+void check_linear_arguments(void) {
+  context = suite.rigs[0].context;
+  check_layer();
+  const topk_linear layer = {data, data, TOPK_F32, 2, 4, .depth = 3};
+  const topk_options options = {.targets = indices};
+  REFUSED(topk_linear_select(context, NULL, NULL, &(topk_output){0}), "layer is NULL");
+  REFUSED(topk_linear_select(context, &layer, NULL, NULL), "output is NULL");
+  REFUSED(topk_linear_target_values(context, &layer, NULL, reals), "options is NULL");
+  REFUSED(topk_linear_target_values(context, &layer, &(topk_options){0}, reals), "targets is NULL");
+  REFUSED(topk_linear_target_values(context, &layer, &options, NULL), "values is NULL");
+  REFUSED(topk_linear_target_values(context, &layer, &options, indices), "overlaps targets");
+  REFUSED_WITHOUT_CONTEXT(topk_linear_add(NULL, &layer), "partial is NULL");
+  topk_partial *partial;
+  const topk_input shape = {.type = TOPK_F32, .rows = 2};
+  ACCEPTED(topk_partial_create(context, &partial, &shape, NULL, TOPK_WANT_ARGMAX));
+  ACCEPTED(topk_linear_add(partial, &layer));
+  REFUSED(topk_linear_add(partial, &layer), "column 0 is supplied twice");
+  REFUSED(topk_linear_add(partial, &(topk_linear){.type = TOPK_F64, .rows = 2}),
+          "type (f32 and f64)");
+  REFUSED(topk_linear_add(partial, &(topk_linear){.type = TOPK_F16, .rows = 3}), "rows (2 and 3)");
+  topk_partial_destroy(partial);
 }

@@ -85,11 +85,15 @@ static job_totals count_totals(const job_problem *problem, box_sides sides,
     const topk_place place = topk_place_of(query, at / sides.inner, at % sides.inner, sides.inner);
     const double listed =
         rank < query->k ? topk_load(output->values, real, place.list + rank * place.stride) : NAN;
-    const bool is_hit = !isnan(listed) && !isnan(maximum) && !topk_is_masked(query, listed);
+    const double log_probability = topk_load(output->target_log_probability, real, at);
+    /* Past the end of a list, it may only have been cut by top_p. */
+    const bool is_unmasked =
+        isnan(listed) ? isfinite(log_probability) : !topk_is_masked(query, listed);
+    const bool is_hit = rank < query->k && !isnan(maximum) && is_unmasked;
     totals.target_count++;
     totals.top1_count += is_hit && rank == 0;
     totals.topk_count += is_hit;
-    totals.nll_sum -= topk_load(output->target_log_probability, real, at);
+    totals.nll_sum -= log_probability;
   }
   if (problem->may_round)
     totals.rounded_values = count_rounded(
@@ -111,9 +115,10 @@ static void narrow_indices(char *indices, int64_t size, int64_t count) {
 /* Returns how many overflow. */
 static int64_t convert_reals(char *reals, topk_type to, topk_type from, int64_t count) {
   /* From here on, a value rounds to infinity. */
-  const double limit = to == TOPK_F16   ? 0x1.ffep15
-                       : to == TOPK_F32 ? 0x1.ffffffp127
-                                        : (double)INFINITY;
+  const double limit = to == TOPK_F16    ? 0x1.ffep15
+                       : to == TOPK_BF16 ? 0x1.ffp127
+                       : to == TOPK_F32  ? 0x1.ffffffp127
+                                         : (double)INFINITY;
   int64_t overflows = 0;
   for (int64_t i = 0; i < count; i++) {
     const int64_t at = to == TOPK_F64 ? count - 1 - i : i;
