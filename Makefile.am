@@ -17,7 +17,7 @@ if WERROR
 WARNINGS += -Werror
 endif
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/src/linear
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src
 # Contraction is off so that only a written fma fuses, on every compiler. Intel's has fast math
 # on by default.
 AM_CFLAGS = -std=c11 -fPIC -pthread -fno-fast-math -ffp-contract=off $(WARNINGS)

@@ -1,6 +1,7 @@
 // A linear layer on the GPU, through cuBLAS.
 #include <dlfcn.h>
 #include <library_types.h>
+#include <pthread.h>
 
 #include "linear/arithmetic.h"
 #include "linear/operations.h"
@@ -38,7 +39,7 @@ struct Cublas {
               int c_stride, int compute_type, int algorithm);
   const char *(*describe)(int status);
   bool is_loaded;
-};
+} cublas;
 
 // What NVIDIA recommends for Hopper.
 constexpr int64_t MAX_WORKSPACE_BYTES = 32 << 20;
@@ -49,24 +50,17 @@ bool find_function(void *library, const char *name, Function &function) {
   return function != nullptr;
 }
 
-Cublas load_cublas() {
+void load_once() {
   // The loader's own search comes first, since it finds a copy that the caller already uses.
   void *library = dlopen(CUBLAS_LIBRARY, RTLD_NOW);
   if (!library)
     library = dlopen(TOPK_CUDA_LIBDIR "/" CUBLAS_LIBRARY, RTLD_NOW);
-  Cublas found = {};
-  found.is_loaded = library && find_function(library, "cublasCreate_v2", found.create) &&
-                    find_function(library, "cublasDestroy_v2", found.destroy) &&
-                    find_function(library, "cublasSetStream_v2", found.set_stream) &&
-                    find_function(library, "cublasSetWorkspace_v2", found.set_workspace) &&
-                    find_function(library, "cublasGemmEx", found.gemm) &&
-                    find_function(library, "cublasGetStatusString", found.describe);
-  return found;
-}
-
-const Cublas &cublas() {
-  static const Cublas loaded = load_cublas();
-  return loaded;
+  cublas.is_loaded = library && find_function(library, "cublasCreate_v2", cublas.create) &&
+                     find_function(library, "cublasDestroy_v2", cublas.destroy) &&
+                     find_function(library, "cublasSetStream_v2", cublas.set_stream) &&
+                     find_function(library, "cublasSetWorkspace_v2", cublas.set_workspace) &&
+                     find_function(library, "cublasGemmEx", cublas.gemm) &&
+                     find_function(library, "cublasGetStatusString", cublas.describe);
 }
 
 topk_status check_cublas(topk_context *context, int status, const char *action) {
@@ -74,23 +68,25 @@ topk_status check_cublas(topk_context *context, int status, const char *action) 
     return TOPK_OK;
   return TOPK_FAIL(context,
                    status == CUBLAS_STATUS_ALLOC_FAILED ? TOPK_ERROR_MEMORY : TOPK_ERROR_DEVICE,
-                   "cannot %s: %s (cuBLAS error %d)", action, cublas().describe(status), status);
+                   "cannot %s: %s (cuBLAS error %d)", action, cublas.describe(status), status);
 }
 
 void close_blas(topk_context *context) {
   const DeviceScope scope(context);
-  cublas().destroy(context->blas);
+  cublas.destroy(context->blas);
 }
 
 topk_status load(topk_context *context) {
   if (context->blas)
     return TOPK_OK;
-  if (!cublas().is_loaded)
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load_once);
+  if (!cublas.is_loaded)
     return TOPK_FAIL(context, TOPK_ERROR_DEVICE,
                      "a linear layer on the GPU needs cuBLAS: add the folder of " CUBLAS_LIBRARY
                      " to LD_LIBRARY_PATH");
   void *handle = nullptr;
-  TOPK_TRY(check_cublas(context, cublas().create(&handle), "start cuBLAS"));
+  TOPK_TRY(check_cublas(context, cublas.create(&handle), "start cuBLAS"));
   context->blas = handle;
   context->close_blas = close_blas;
   return TOPK_OK;
@@ -102,9 +98,9 @@ topk_status prepare_handle(topk_context *context) {
   const int64_t bytes = topk_min(context->memory_limit / 4, MAX_WORKSPACE_BYTES);
   void *workspace = nullptr;
   TOPK_TRY(topk_scratch(context, TOPK_SLOT_BLAS, bytes, &workspace));
-  TOPK_TRY(check_cublas(context, cublas().set_stream(context->blas, stream_of(context)),
+  TOPK_TRY(check_cublas(context, cublas.set_stream(context->blas, stream_of(context)),
                         "give cuBLAS the stream"));
-  return check_cublas(context, cublas().set_workspace(context->blas, workspace, bytes),
+  return check_cublas(context, cublas.set_workspace(context->blas, workspace, bytes),
                       "give cuBLAS a workspace");
 }
 
@@ -130,12 +126,12 @@ int queue_product(void *handle, const topk_linear &tile, void *x, int64_t stride
     return tile.type == TOPK_F64 ? static_cast<const void *>(&wide[which]) : &narrow[which];
   };
   const cudaDataType type = data_type_of(tile.type);
-  return cublas().gemm(handle, CUBLAS_OP_T, CUBLAS_OP_N, static_cast<int>(tile.columns),
-                       static_cast<int>(tile.rows), static_cast<int>(tile.depth), factor(0),
-                       tile.weights, type, static_cast<int>(tile.weight_stride), tile.inputs, type,
-                       static_cast<int>(tile.input_stride), factor(1), x,
-                       data_type_of(topk_real_type(tile.type)), static_cast<int>(stride),
-                       compute_type_of(tile.type), CUBLAS_GEMM_DEFAULT);
+  return cublas.gemm(handle, CUBLAS_OP_T, CUBLAS_OP_N, static_cast<int>(tile.columns),
+                     static_cast<int>(tile.rows), static_cast<int>(tile.depth), factor(0),
+                     tile.weights, type, static_cast<int>(tile.weight_stride), tile.inputs, type,
+                     static_cast<int>(tile.input_stride), factor(1), x,
+                     data_type_of(topk_real_type(tile.type)), static_cast<int>(stride),
+                     compute_type_of(tile.type), CUBLAS_GEMM_DEFAULT);
 }
 
 // A tile has at most 2^30 elements.

@@ -51,7 +51,7 @@ static void place_inputs(linear_run *run) {
 
 static bool is_near(const linear_case *which, double got, double wanted) {
   const double bound = which->layer.type == TOPK_F64 ? 1e-11 : 5e-5;
-  return got == wanted || fabs(got - wanted) <= bound * (double)(1 + which->layer.depth / 32);
+  return got == wanted || fabs(got - wanted) <= bound * (1 + (double)which->layer.depth / 32);
 }
 
 /* Sums each slice's target values, as ranks would. */

@@ -15,7 +15,7 @@ typedef void sgemm_function(int, int, int, int, int, int, float, const float *, 
 
 typedef struct linear_case {
   topk_type type;
-  int64_t rows, depth, columns, k;
+  int rows, depth, columns, k;
   bool has_bias;
   double softcap;
   double target; /* times the product alone, or 0 */
@@ -56,7 +56,7 @@ static void check_last_row(const topk_linear *layer, int64_t k, const int64_t *i
 }
 
 static void run_case(topk_context *context, const linear_case *which) {
-  const int rows = (int)which->rows, depth = (int)which->depth, columns = (int)which->columns;
+  const int rows = which->rows, depth = which->depth, columns = which->columns;
   topk_linear shape = {.type = which->type,
                        .rows = rows,
                        .columns = columns,
@@ -66,10 +66,10 @@ static void run_case(topk_context *context, const linear_case *which) {
   const topk_linear layer = draw_layer(shape, which->has_bias, false, 1);
   shape.type = TOPK_F32;
   const topk_linear plain = draw_layer(shape, false, false, 1);
-  float *x = malloc((size_t)(which->rows * which->columns) * sizeof *x);
+  float *x = malloc((size_t)rows * (size_t)columns * sizeof *x);
   const topk_options options = {.k = which->k};
-  const topk_output output = {.indices = malloc((size_t)(rows * which->k) * 8),
-                              .probabilities = malloc((size_t)(rows * which->k) * 4)};
+  const topk_output output = {.indices = malloc((size_t)rows * (size_t)which->k * 8),
+                              .probabilities = malloc((size_t)rows * (size_t)which->k * 4)};
   CHECK(x && output.indices && output.probabilities, "out of memory");
   double ours = INFINITY, product = INFINITY;
   for (int turn = 0; turn < TURNS; turn++) {
@@ -83,8 +83,8 @@ static void run_case(topk_context *context, const linear_case *which) {
     ours = fmin(ours, middle - start);
   }
   check_last_row(&layer, which->k, output.indices);
-  printf("| %s %d × %d, %d, %" PRId64 "%s%s | %.0f | %.0f | %.2f | ", topk_type_name(which->type),
-         rows, depth, columns, which->k, which->has_bias ? ", bias" : "",
+  printf("| %s %d × %d, %d, %d%s%s | %.0f | %.0f | %.2f | ", topk_type_name(which->type), rows,
+         depth, columns, which->k, which->has_bias ? ", bias" : "",
          which->softcap > 0 ? ", soft cap" : "", ours * 1e3, product * 1e3, ours / product);
   if (which->target > 0)
     printf("%g%s ", which->target, ours > which->target * product ? ", missed" : "");
