@@ -108,9 +108,9 @@ __global__ void __launch_bounds__(MAX_THREADS, 4)
   const topk_place place = row.at.place(task);
   const topk_summary summary = Sums<Type>::empty().summary(row, key != 0);
   topk_put_entry(&task.query, &task.sink, place, 0, entry,
-                 topk_normalizer_of(&task.query, entry.value, 1));
+                 topk_normalizer_of(&task.query, topk_compared(&task.query, entry), 1));
   topk_put_summary(&task.query, &task.sink, place, &summary, entry,
-                   key && !topk_is_padding(&task.query, entry.value));
+                   key && !topk_is_padding(&task.query, entry));
 }
 
 } // namespace

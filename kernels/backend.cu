@@ -222,6 +222,7 @@ constexpr topk_backend make_table() {
   table.record = on_device<record>;
   table.wait = on_device<wait>;
   table.select = on_device<select>;
+  table.settle_ids = on_device<settle_ids>;
   table.look_up_targets = on_device<look_up_targets>;
   table.merge = on_device<merge_records>;
   table.finish = on_device<finish_records>;

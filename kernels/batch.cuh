@@ -71,7 +71,7 @@ struct Batch {
     if (task.column_ids) {
 #pragma unroll 1
       for (int i = 0; i < min(left, N); i++)
-        batch.present ^= task.column_ids[first + i] < 0 ? 1U << i : 0;
+        batch.present ^= row.has(first + i) ? 0 : 1U << i;
     }
     return batch;
   }
@@ -82,6 +82,11 @@ struct Batch {
 #pragma unroll
     for (int i = 0; i < N; i++)
       result.at[i] = fma(row.sign(), Element<Type>::widen(elements[i]), RealOf<Type>{0});
+    if (row.task.query.magnitude) {
+#pragma unroll
+      for (int i = 0; i < N; i++)
+        result.at[i] = fma(row.sign(), fabs(result.at[i]), RealOf<Type>{0});
+    }
     if (present != all) {
 #pragma unroll
       for (int i = 0; i < N; i++)

@@ -15,13 +15,26 @@ __device__ KeyOf<Type> *maxima_of(const Chunks &chunks, int64_t selection) {
   return static_cast<KeyOf<Type> *>(chunks.maxima) + selection * chunks.groups;
 }
 
+// What the compiler may know of a task. The last two gather their tiles, which takes more
+// registers.
+enum class Form { PLAIN, CONTIGUOUS, WITH_OFFSETS, WITH_IDS };
+
+constexpr int blocks_at_once(topk_type type, Form form) {
+  return type == TOPK_F64 || form == Form::WITH_IDS ? 2 : form == Form::WITH_OFFSETS ? 3 : 4;
+}
+
 // A block a chunk.
-template <topk_type Type, bool Plain>
-__global__ void __launch_bounds__(THREADS, Type == TOPK_F64 ? 2 : 4)
+template <topk_type Type, Form Known>
+__global__ void __launch_bounds__(THREADS, blocks_at_once(Type, Known))
     stream_kernel(const __grid_constant__ topk_task given, const Span span, const Chunks chunks,
                   const Scale<RealOf<Type>> scale) {
   take_turn();
-  const topk_task task = folded<Type, Plain>(given);
+  topk_task task = folded<Type, Known == Form::PLAIN>(given);
+  task.column_stride = 1;
+  if constexpr (Known != Form::WITH_OFFSETS)
+    task.offsets = nullptr;
+  if constexpr (Known != Form::WITH_IDS)
+    task.column_ids = nullptr;
   const unsigned selection = blockIdx.x / chunks.count;
   const unsigned tiles = 1U << (chunks.chunk_shift - TILE_SHIFT);
   const unsigned first_tile = blockIdx.x % chunks.count * tiles;
@@ -31,7 +44,8 @@ __global__ void __launch_bounds__(THREADS, Type == TOPK_F64 ? 2 : 4)
                                  block::group_count(row.vectors(), chunks.run_shift));
   // Maxima leave together at the end: scattered small writes would slow the reads.
   auto *const maxima = reinterpret_cast<KeyOf<Type> *>(dynamic_shared());
-  Tiles<Type> own(row, first_tile + block::warp_index(), first_tile + tiles, block::warp_count());
+  Tiles<Type, Known == Form::WITH_OFFSETS || Known == Form::WITH_IDS> own(
+      row, first_tile + block::warp_index(), first_tile + tiles, block::warp_count());
   const block::Totals<Type> totals =
       block::stream(row, own, {first_tile, 0}, scale, chunks.run_shift, maxima,
                     (tiles >> chunks.run_shift) * 32, [](const auto &...) {});
@@ -84,8 +98,10 @@ topk_status run(topk_context *context, const topk_task &task, Span span, const C
   const Grid grid = {all_chunks, static_cast<int>(topk_min(32 * tiles, THREADS)),
                      (tiles >> chunks.run_shift) * 32 * int64_t{sizeof(KeyOf<Type>)}, true};
   return launch(context,
-                is_plain_but_for_temperature(task) ? stream_kernel<Type, true>
-                                                   : stream_kernel<Type, false>,
+                task.column_ids                      ? stream_kernel<Type, Form::WITH_IDS>
+                : task.offsets                       ? stream_kernel<Type, Form::WITH_OFFSETS>
+                : is_plain_but_for_temperature(task) ? stream_kernel<Type, Form::PLAIN>
+                                                     : stream_kernel<Type, Form::CONTIGUOUS>,
                 grid, task, span, chunks, scale);
 }
 

@@ -131,7 +131,7 @@ __device__ __forceinline__ ItemOf<Type> floor_of(KeyOf<Type> threshold, const Ro
   bool reach = true;
 #pragma unroll 4
   for (unsigned column = threadIdx.x; column < candidates.k; column += blockDim.x)
-    reach &= row.has(column) && key_of(row.sign() * row.value(column)) >= threshold;
+    reach &= row.has(column) && key_of(row.score(row.value(column))) >= threshold;
   return __syncthreads_and(reach) ? candidates.format.make(threshold, row.head + candidates.k - 1)
                                   : candidates.format.lowest_with(threshold);
 }

@@ -1,5 +1,5 @@
 // Values as unsigned keys, and (key, position) pairs as unsigned items: larger always comes first.
-// Kernels negate the values for `smallest` as they load them, and work on those scores.
+// Kernels apply `magnitude` and `smallest` as they load the values, and work on those scores.
 #ifndef TOPK_KEYS_CUH
 #define TOPK_KEYS_CUH
 

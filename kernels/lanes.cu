@@ -227,7 +227,7 @@ __global__ void __launch_bounds__(THREADS)
     sum = 0;
 #pragma unroll 1
     for (int rank = 0; rank < count; rank++)
-      sum += topk_term(&query, lists.entry(row, rank).value, peak);
+      sum += topk_term(&query, lists.entry(row, rank), peak);
   }
 
   const topk_place place = row.at.place(task);

@@ -22,6 +22,7 @@ libtopk_a_SOURCES += \
   kernels/cumulative.cu \
   kernels/decode.cu \
   kernels/device.cu kernels/device.cuh \
+  kernels/ids.cu \
   kernels/keys.cuh \
   kernels/operations.cuh \
   kernels/records.cu \

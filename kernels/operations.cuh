@@ -7,6 +7,7 @@
 namespace topk {
 
 topk_status select(topk_context *context, const topk_task *task);
+topk_status settle_ids(topk_context *context, const topk_task *task, const void *by_position);
 topk_status look_up_targets(topk_context *context, const topk_task *task, void *values);
 topk_status merge_records(topk_context *context, const topk_merge_task *task);
 topk_status finish_records(topk_context *context, const topk_task *task, const void *records);
@@ -14,6 +15,12 @@ topk_status cumulate(topk_context *context, const topk_cumulative_task *task);
 topk_status reduce_splitk(topk_context *context, const topk_splitk_task *task);
 topk_status decode(topk_context *context, const topk_encoding *encoding, int64_t count,
                    const void *stored, void *decoded);
+
+// look_up_targets for column_ids. Without values, it notes targets and their ranks in the records.
+topk_status find_targets_among_ids(topk_context *context, const topk_task &task, void *values);
+
+// Points the task at a copy of its block's maps in device memory.
+topk_status upload_grid_maps(topk_context *context, topk_task *task);
 
 } // namespace topk
 

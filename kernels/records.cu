@@ -14,8 +14,8 @@ __device__ int64_t count_before(const topk_merge_task &task, const char *record,
   for (int64_t high = topk_min(topk_read_count(record), most); low < high;) {
     const int64_t middle = low + (high - low) / 2;
     const topk_entry other = topk_read_entry(task.input_format, record, middle);
-    if (record_wins_ties ? !topk_precedes(entry, other, task.query.smallest)
-                         : topk_precedes(other, entry, task.query.smallest))
+    if (record_wins_ties ? !topk_precedes(&task.query, entry, other)
+                         : topk_precedes(&task.query, other, entry))
       low = middle + 1;
     else
       high = middle;
@@ -56,7 +56,8 @@ __global__ void finish_kernel(const __grid_constant__ topk_task task, int64_t fi
   const topk_entry *entries = topk_entries(record);
   block::emit(
       task, Coordinates::of(task, selection).place(task), record->count,
-      record->count ? entries->value : 0, record->sum, [&](int64_t rank) { return entries[rank]; },
+      record->count ? topk_compared(&task.query, *entries) : 0, record->sum,
+      [&](int64_t rank) { return entries[rank]; },
       [&] {
         topk_summary summary = *record;
         summary.ahead = topk_target_rank(&task.query, record);
@@ -87,7 +88,11 @@ topk_status finish_records(topk_context *context, const topk_task *task, const v
 }
 
 topk_status look_up_targets(topk_context *context, const topk_task *task, void *values) {
-  return launch(context, look_up_kernel, stepping_grid(task->rows * task->inner), *task, values);
+  if (task->column_ids)
+    return find_targets_among_ids(context, *task, values);
+  topk_task mapped = *task;
+  TOPK_TRY(upload_grid_maps(context, &mapped));
+  return launch(context, look_up_kernel, stepping_grid(task->rows * task->inner), mapped, values);
 }
 
 } // namespace topk

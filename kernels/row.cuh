@@ -103,6 +103,16 @@ struct Vector {
     return result;
   }
 
+  // Gives some elements this sign. A word's mask has the sign bits of those that it holds.
+  template <class MaskOf>
+  __device__ __forceinline__ Vector with_sign(bool is_negative, MaskOf mask_of) const {
+    unsigned parts[] = {words.x, words.y, words.z, words.w};
+#pragma unroll
+    for (int i = Type == TOPK_F64; i < 4; i += Type == TOPK_F64 ? 2 : 1)
+      parts[i] = (parts[i] & ~mask_of(i)) | (is_negative ? mask_of(i) : 0);
+    return {{parts[0], parts[1], parts[2], parts[3]}};
+  }
+
 private:
   static __device__ __forceinline__ unsigned max_pairs(unsigned a, unsigned b) {
 #if __CUDA_ARCH__ >= 800
@@ -159,17 +169,32 @@ struct Tile {
     return vectors[0].max_with(vectors[1]).max_with(vectors[2].max_with(vectors[3]));
   }
 
-  __device__ __forceinline__ Tile negated_if(bool negates) const {
+  __device__ __forceinline__ Tile scores(const topk_query &query) const {
+    constexpr unsigned signs = Vector<Type>::SIGNS;
     Tile result = *this;
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++)
-      result.vectors[i] = vectors[i].negated_if(negates);
+      result.vectors[i] = vectors[i].negated_if(query.smallest);
+    if (!query.magnitude)
+      return result;
+    if (present == mask_of_first(TILE_DEPTH)) {
+#pragma unroll
+      for (Vector<Type> &vector : result.vectors)
+        vector = vector.with_sign(query.smallest, [&](int) { return signs; });
+      return result;
+    }
+    // Absent elements must stay -inf.
+#pragma unroll
+    for (int i = 0; i < TILE_DEPTH; i++)
+      result.vectors[i] = result.vectors[i].with_sign(query.smallest, [&](int word) {
+        return present << ((length == 8 ? 15 : 31) - bit_of(i, word * length / 4)) & signs;
+      });
     return result;
   }
 };
 
 __host__ __device__ inline bool is_contiguous(const topk_task &task) {
-  return task.column_stride == 1 && !task.column_ids;
+  return task.column_stride == 1 && !task.column_ids && !task.offsets;
 }
 
 // The most vectors that any of the task's rows spans.
@@ -182,7 +207,7 @@ inline int64_t vectors_spanned(const topk_task &task, int alignment) {
 }
 
 // Positions count elements from the start of vector 0, which lies `head` before column 0.
-// Loads give values: the caller negates them, late enough for the load to have arrived.
+// Loads give values: the caller takes their scores, late enough for the load to have arrived.
 template <topk_type Type>
 struct Row : Selection<Type> {
   using Selection<Type>::task;
@@ -236,6 +261,24 @@ struct Row : Selection<Type> {
     return loaded;
   }
 
+  // load_tile for a row that is not contiguous, with all of its loads in flight at once.
+  __device__ __forceinline__ Tile<Type> gather_tile(unsigned tile) const {
+    const unsigned first = (tile * TILE_VECTORS + warp::lane()) * length;
+    Elements elements[TILE_DEPTH];
+#pragma unroll
+    for (int i = 0; i < TILE_DEPTH; i++)
+      elements[i] = load_elements(first + 32 * length * i);
+    Tile<Type> loaded;
+    loaded.present = 0;
+#pragma unroll
+    for (int i = 0; i < TILE_DEPTH; i++) {
+      unsigned present = 0;
+      loaded.vectors[i] = vector_of(elements[i], first + 32 * length * i, present);
+      loaded.present |= present << loaded.bit_of(i, 0);
+    }
+    return loaded;
+  }
+
   // Any four vectors for each lane of a warp. Gathering waits until the others have been asked for.
   template <class VectorAt>
   __device__ __forceinline__ Tile<Type> load_vectors(VectorAt vector_at) const {
@@ -264,7 +307,8 @@ struct Row : Selection<Type> {
     for (; gathered; gathered &= gathered - 1) {
       const int next = __ffs(static_cast<int>(gathered)) - 1;
       unsigned present = 0;
-      const Vector<Type> vector = gather(vector_at(next) * length - head, present);
+      const unsigned column = vector_at(next) * length - head;
+      const Vector<Type> vector = vector_of(load_elements(column), column, present);
       loaded.present |= present << loaded.bit_of(next, 0);
 #pragma unroll
       for (int i = 0; i < TILE_DEPTH; i++)
@@ -285,19 +329,48 @@ struct Row : Selection<Type> {
   }
 
 private:
-  // Builds a vector element by element, and its mask as a tile's first. Columns before the first
-  // have wrapped round past the last.
-  __device__ __forceinline__ Vector<Type> gather(unsigned first_column, unsigned &present) const {
+  struct Elements {
+    StoredOf<Type> values[length]; // absent past the row
+    uint64_t ids[length];
+  };
+
+  // A vector's loads, one for each element. Columns before the first have wrapped round past the
+  // last.
+  __device__ __forceinline__ Elements load_elements(unsigned first_column) const {
+    Elements loaded = {};
+    const Vector<Type> none = absent();
+    memcpy(loaded.values, &none, sizeof none);
+    const int64_t stride = task.offsets ? task.offsets->along->stride : task.column_stride;
+    topk_line line = {};
+#pragma unroll
+    for (int i = 0; i < length; i++) {
+      const unsigned column = first_column + i;
+      if (!task.offsets)
+        line.start = column * stride;
+      else if (line.length == 0)
+        line = topk_line_from(task.offsets, task.first_cell + column);
+      if (column < columns) {
+        loaded.values[i] = __ldg(data + line.start);
+        if (task.column_ids)
+          loaded.ids[i] =
+              __ldg(reinterpret_cast<const unsigned long long *>(task.column_ids) + column);
+      }
+      line = {line.start + stride, line.length - 1};
+    }
+    return loaded;
+  }
+
+  // Also gives the vector's mask, as a tile's first.
+  __device__ __forceinline__ Vector<Type> vector_of(const Elements &loaded, unsigned first_column,
+                                                    unsigned &present) const {
     StoredOf<Type> elements[length];
     Vector<Type> vector = absent();
     memcpy(elements, &vector, sizeof elements);
 #pragma unroll
     for (int i = 0; i < length; i++) {
-      const unsigned column = first_column + i;
-      const StoredOf<Type> stored =
-          column < columns ? __ldg(data + column * task.column_stride) : elements[i];
-      elements[i] = this->has(column) ? stored : elements[i];
-      present |= this->has(column) ? 1U << Tile<Type>::bit_of(0, i) : 0;
+      const bool is_skipped = task.column_ids && loaded.ids[i] >= this->id_bound();
+      elements[i] = is_skipped ? elements[i] : loaded.values[i];
+      present |= first_column + i < columns && !is_skipped ? 1U << Tile<Type>::bit_of(0, i) : 0;
     }
     memcpy(&vector, elements, sizeof elements);
     return vector;

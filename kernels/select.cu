@@ -2,6 +2,7 @@
 #include "select.cuh"
 
 #include "operations.cuh"
+#include "row.cuh"
 #include "tuning.cuh"
 
 namespace topk {
@@ -18,7 +19,7 @@ constexpr Kernel ARGMAX = {"argmax", select_argmax};
 constexpr Kernel SORTING = {"sorting", select_by_sorting};
 
 bool suits_lanes(const topk_task &task, int64_t k) {
-  if (k > max_lanes_k(task.query.type))
+  if (k > max_lanes_k(task.query.type) || task.offsets)
     return false;
   if (task.column_stride > 1)
     return task.columns <= MAX_LANES_COLUMNS;
@@ -36,12 +37,32 @@ Kernel choose(const topk_task &task) {
     return SORTING;
   if (suits_lanes(task, k))
     return LANES;
-  const bool is_argmax = task.column_stride == 1 && query.k == 1 && !topk_needs_sum(&query) &&
+  const bool is_argmax = is_contiguous(task) && query.k == 1 && !topk_needs_sum(&query) &&
                          !(query.wanted & TOPK_WANT_TARGET_RANK);
   return is_argmax ? ARGMAX : FILTER;
 }
 
+// As arguments, the maps are part of a captured graph, which a copy from the host would not be.
+__global__ void store_maps_kernel(topk_grid_map offsets, topk_grid_map indices, topk_grid_map *to) {
+  to[0] = offsets;
+  to[1] = indices;
+}
+
 } // namespace
+
+topk_status upload_grid_maps(topk_context *context, topk_task *task) {
+  if (!task->offsets && !task->indices)
+    return TOPK_OK;
+  void *memory = nullptr;
+  TOPK_TRY(topk_scratch(context, TOPK_SLOT_GRID_MAPS, 2 * sizeof(topk_grid_map), &memory));
+  auto *const maps = static_cast<topk_grid_map *>(memory);
+  TOPK_TRY(launch(context, store_maps_kernel, {1, 1},
+                  task->offsets ? *task->offsets : topk_grid_map{},
+                  task->indices ? *task->indices : topk_grid_map{}, maps));
+  task->offsets = task->offsets ? maps : nullptr;
+  task->indices = task->indices ? maps + 1 : nullptr;
+  return TOPK_OK;
+}
 
 topk_status select_span(topk_context *context, const topk_task &task, Span span) {
   const Kernel kernel = choose(task);
@@ -51,8 +72,10 @@ topk_status select_span(topk_context *context, const topk_task &task, Span span)
 }
 
 topk_status select(topk_context *context, const topk_task *task) {
+  topk_task mapped = *task;
+  TOPK_TRY(upload_grid_maps(context, &mapped));
   return in_batches({0, task->rows * task->inner}, MAX_SPAN,
-                    [&](Span span) { return select_span(context, *task, span); });
+                    [&](Span span) { return select_span(context, mapped, span); });
 }
 
 } // namespace topk

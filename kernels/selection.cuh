@@ -14,7 +14,7 @@ constexpr unsigned PLAIN_OUTPUTS = TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_W
 inline bool is_plain(const topk_task &task) {
   const topk_query &query = task.query;
   return !(query.wanted & ~PLAIN_OUTPUTS) && query.temperature == 1 && !query.renormalize &&
-         !query.ragged && !task.column_ids && !task.sink.records;
+         !query.ragged && !task.column_ids && !task.offsets && !task.indices && !task.sink.records;
 }
 
 __host__ __device__ inline bool is_ordinary(double temperature) {
@@ -40,6 +40,7 @@ __device__ __forceinline__ topk_task folded(topk_task task) {
     task.query.ragged = false;
     task.lengths = nullptr;
     task.column_ids = nullptr;
+    task.offsets = task.indices = nullptr;
     task.targets = nullptr;
     task.sink.records = nullptr;
     task.sink.output.log_probabilities = nullptr;
@@ -81,11 +82,20 @@ struct Selection {
   __device__ __forceinline__ Real sign() const { return task.query.smallest ? -1 : 1; }
 
   __device__ __forceinline__ Real value(unsigned column) const {
-    return Element<Type>::widen(__ldg(data + column * task.column_stride));
+    return Element<Type>::widen(__ldg(data + topk_offset_of(&task, column)));
+  }
+
+  __device__ __forceinline__ Real score(Real value) const {
+    return sign() * (task.query.magnitude ? fabs(value) : value);
+  }
+
+  __device__ __forceinline__ uint64_t id_bound() const {
+    return topk_id_bound(&task, at.row * task.inner + at.inner_index);
   }
 
   __device__ __forceinline__ bool has(unsigned column) const {
-    return column < columns && (!task.column_ids || task.column_ids[column] >= 0);
+    return column < columns &&
+           (!task.column_ids || static_cast<uint64_t>(task.column_ids[column]) < id_bound());
   }
 
   __device__ __forceinline__ topk_target target() const {
@@ -93,9 +103,10 @@ struct Selection {
   }
 
   __device__ __forceinline__ topk_entry entry(KeyOf<Type> key, unsigned column) const {
-    const Real score = score_of(key);
-    // A key does not hold the sign of a zero.
-    return {score == 0 ? value(column) : sign() * score, topk_index_of(&task, column)};
+    const Real ranked = score_of(key);
+    // A key does not hold the sign of a zero, or of a magnitude.
+    return {ranked == 0 || task.query.magnitude ? value(column) : sign() * ranked,
+            topk_index_of(&task, column)};
   }
 };
 

@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll 4
   for (unsigned column = blockIdx.x % plan.blocks * THREADS + threadIdx.x;
        column < plan.lists.length; column += plan.blocks * THREADS) {
-    const KeyOf<Type> key = key_of(row.sign() * row.value(column));
+    const KeyOf<Type> key = key_of(row.score(row.value(column)));
     plan.lists.put(plan.list(), column, row.has(column) ? key : 0, column);
   }
 }
@@ -48,7 +48,8 @@ __global__ void __launch_bounds__(THREADS)
   }
   const topk_head overview = overviews ? overviews[plan.list()] : topk_head{};
   block::emit(
-      task, row.at.place(task), count, overview.first.value, overview.summary.sum,
+      task, row.at.place(task), count, topk_compared(&task.query, overview.first),
+      overview.summary.sum,
       [&](unsigned rank) { return row.entry(key_at(rank), plan.lists.column(plan.list(), rank)); },
       [&] {
         topk_summary summary = overview.summary;

@@ -58,7 +58,7 @@ struct Plan {
 template <topk_type Type>
 __device__ __forceinline__ KeyOf<Type> short_key(const Selection<Type> &row, unsigned column) {
   const RealOf<Type> value = column < row.columns ? row.value(column) : 0;
-  return row.has(column) ? shorten<Type>(key_of(row.sign() * value)) : 0;
+  return row.has(column) ? shorten<Type>(key_of(row.score(value))) : 0;
 }
 
 // The warp calls function(candidate_at(i)) on 32 at a time, in order. Lanes past the end have no
@@ -94,7 +94,7 @@ __device__ __forceinline__ void for_each_column(const topk_task &task, const Pla
         first, end,
         [&](unsigned column) {
           const auto value = Element<Type>::widen(__ldg(row.data + column));
-          return Candidate<KeyOf<Type>>{shorten<Type>(key_of(row.sign() * value)), column};
+          return Candidate<KeyOf<Type>>{shorten<Type>(key_of(row.score(value))), column};
         },
         function);
   else

@@ -2,7 +2,9 @@
 #ifndef TOPK_CALL_H
 #define TOPK_CALL_H
 
+#include "block.h"
 #include "communicator.h"
+#include "hash.h"
 #include "ranges.h"
 #include "topk_mpi.h"
 
@@ -15,9 +17,10 @@ typedef struct topk_call {
 
 /* Facts of some ranks, which combine up the tree. The first two flags stop a call. */
 typedef struct topk_terms {
-  uint64_t hash;         /* of the arguments that must be the same on every rank */
-  int64_t supplied;      /* columns */
-  topk_range hull;       /* of the first_column ranges */
+  uint64_t hash;    /* of the arguments that must be the same on every rank */
+  int64_t supplied; /* columns */
+  topk_range hull;  /* of the first_column ranges */
+  topk_coverage coverage;
   int64_t staging_bytes; /* the least, so that all cut the same batches */
   unsigned delivered;    /* the outputs that any rank gets */
   unsigned flags;
@@ -28,19 +31,10 @@ enum {
   TOPK_RANKS_DIFFER = 2,
   TOPK_RECORDS_MISSING = 4, /* some rank's did not travel with its terms */
   TOPK_HULLS_OVERLAP = 8,
-  TOPK_HAS_COLUMN_IDS = 16,
+  TOPK_MAY_REPEAT = 16, /* some columns are placed by column_ids or a block */
   TOPK_OUTPUTS_OVERLAP = 32,
   TOPK_HAS_DEVICE_OUTPUT = 64 /* whose delivery can fail */
 };
-
-static inline uint64_t topk_hash_words(const int64_t *words, size_t count) {
-  uint64_t hash = 0;
-  for (size_t i = 0; i < count; i++) {
-    hash = (hash + (uint64_t)words[i]) * 0x9e3779b97f4a7c15U;
-    hash ^= hash >> 32;
-  }
-  return hash;
-}
 
 static inline bool topk_is_root(const topk_communicator *communicator, int root) {
   return root == TOPK_MPI_ALL || root == communicator->rank;

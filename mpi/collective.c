@@ -43,7 +43,8 @@ static topk_status take_partial(const topk_partial *partial, progress *own) {
   own->call.task = partial->shape;
   own->call.records = partial->records;
   own->terms.supplied = partial->supplied;
-  own->terms.flags |= partial->has_column_ids ? TOPK_HAS_COLUMN_IDS : 0;
+  own->terms.coverage = partial->coverage;
+  own->terms.flags |= partial->may_repeat ? TOPK_MAY_REPEAT : 0;
   own->ranges = partial->ranges;
   return TOPK_OK;
 }
@@ -53,11 +54,13 @@ static topk_status take_slab(const topk_collective *request, unsigned wanted, pr
   topk_task *task = &own->call.task;
   TOPK_REQUIRE_CONTEXT(context);
   TOPK_TRY(topk_make_task(context, request->input, request->options, wanted, task));
+  own->terms.coverage = topk_coverage_of(request->input);
   if (task->rows == 0 || task->columns == 0)
     return TOPK_OK;
+  const bool may_repeat = task->column_ids || request->input->block;
   own->slab = (topk_range){task->first_column, task->first_column + task->columns};
-  own->ranges = (topk_ranges){&own->slab, .count = !task->column_ids};
-  own->terms.flags |= task->column_ids ? TOPK_HAS_COLUMN_IDS : 0;
+  own->ranges = (topk_ranges){&own->slab, .count = !may_repeat};
+  own->terms.flags |= may_repeat ? TOPK_MAY_REPEAT : 0;
   return topk_count_columns(context, task, &own->terms.supplied);
 }
 
@@ -111,6 +114,7 @@ static topk_status check_request(const topk_collective *request, unsigned wanted
                      query->k,
                      query->index_base,
                      query->smallest,
+                     query->magnitude,
                      query->renormalize,
                      query->ragged,
                      query->unsorted};
@@ -212,7 +216,7 @@ static topk_status agree_on_terms(const topk_communicator *communicator,
 static topk_status run_alone(const topk_call *call, const topk_terms *terms) {
   topk_context *context = call->communicator.context;
   const topk_status status = call->records ? topk_run_finish(context, &call->task, call->records,
-                                                             terms->flags & TOPK_HAS_COLUMN_IDS)
+                                                             terms->flags & TOPK_MAY_REPEAT)
                                            : topk_run_select(context, &call->task);
   return topk_run_end(context, true, status);
 }
@@ -225,6 +229,7 @@ topk_status topk_run_collective(const topk_communicator *communicator,
   const topk_call *call = &own.call;
   if (call->task.rows == 0 || all.terms.delivered == 0)
     return TOPK_OK;
+  TOPK_TRY(topk_check_coverage(communicator->context, all.terms.coverage));
   TOPK_TRY(topk_check_k(communicator->context, &call->task.query, all.terms.supplied));
   if (all.terms.flags & TOPK_OUTPUTS_OVERLAP)
     TOPK_TRY(topk_agree(

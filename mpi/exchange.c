@@ -243,14 +243,14 @@ static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults 
 
 topk_status topk_run_exchange(const topk_call *call, const topk_terms *terms) {
   const topk_task *task = &call->task;
-  const bool has_column_ids = terms->flags & TOPK_HAS_COLUMN_IDS;
+  const bool may_repeat = terms->flags & TOPK_MAY_REPEAT;
   const int64_t fitting =
       topk_max(terms->staging_bytes / RECORDS_DIVISOR / topk_record_size(&task->query), 1);
   topk_batch batch = {
       .call = call,
       .delivered = topk_delivered_query(call, terms),
-      .format = topk_shortest_format(&task->query, has_column_ids ? INT64_MAX : terms->hull.end),
-      .checks_repeats = has_column_ids,
+      .format = topk_shortest_format(&task->query, may_repeat ? INT64_MAX : terms->hull.end),
+      .checks_repeats = may_repeat,
       .tiling = {.task = task,
                  .host_output = true,
                  .tile_rows = topk_max(fitting / task->inner, 1),

@@ -4,12 +4,17 @@
 #include "float_state.h"
 #include "partial.h"
 
+static topk_status open_communicator(topk_context *context, int comm,
+                                     topk_communicator *communicator) {
+  TOPK_TRY(topk_mpi_require_running(context));
+  return topk_communicator_open(context, MPI_Comm_f2c(comm), communicator);
+}
+
 static topk_status run(topk_context *context, int comm, topk_collective request,
                        const topk_arrays *arrays, const topk_arguments *structs) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
   topk_communicator communicator;
-  TOPK_TRY(topk_mpi_require_running(context));
-  TOPK_TRY(topk_communicator_open(context, MPI_Comm_f2c(comm), &communicator));
+  TOPK_TRY(open_communicator(context, comm, &communicator));
   topk_arguments given = {0};
   const bool is_root = topk_is_root(&communicator, request.root);
   if (structs)
@@ -38,4 +43,21 @@ topk_status topk_fortran_mpi_finish(const topk_partial *partial, int comm, int r
                                     const topk_arrays *arrays, const topk_arguments *structs) {
   const topk_collective request = {.finishes = true, .partial = partial, .root = root};
   return run(partial ? partial->context : NULL, comm, request, arrays, structs);
+}
+
+topk_status topk_fortran_mpi_locate(topk_context *context, int comm, int root,
+                                    const topk_section *section) {
+  TOPK_USE_DEFAULT_FLOAT_STATE;
+  topk_communicator communicator;
+  TOPK_TRY(open_communicator(context, comm, &communicator));
+  topk_block block;
+  topk_arguments given;
+  const topk_collective request = {
+      .status =
+          topk_begin_locate(context, section, topk_is_root(&communicator, root), &block, &given),
+      .input = &given.input,
+      .options = &given.options,
+      .output = &given.output,
+      .root = root};
+  return topk_end_locate(section, &given, topk_run_collective(&communicator, &request));
 }

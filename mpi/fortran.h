@@ -3,11 +3,13 @@
 #ifndef TOPK_MPI_FORTRAN_H
 #define TOPK_MPI_FORTRAN_H
 
-#include "fortran/arrays.h"
+#include "fortran/section.h"
 
 topk_status topk_fortran_mpi_select(topk_context *context, int comm, int root,
                                     const topk_arrays *arrays, const topk_arguments *structs);
 topk_status topk_fortran_mpi_finish(const topk_partial *partial, int comm, int root,
                                     const topk_arrays *arrays, const topk_arguments *structs);
+topk_status topk_fortran_mpi_locate(topk_context *context, int comm, int root,
+                                    const topk_section *section);
 
 #endif

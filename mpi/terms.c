@@ -65,6 +65,7 @@ static void combine(const topk_reduction *reduction) {
   terms->hull = (topk_range){topk_min(terms->hull.begin, other->hull.begin),
                              topk_max(terms->hull.end, other->hull.end)};
   terms->supplied = topk_min(terms->supplied + other->supplied, INT64_MAX / 2);
+  terms->coverage = topk_join_coverage(terms->coverage, other->coverage);
   terms->staging_bytes = topk_min(terms->staging_bytes, other->staging_bytes);
   terms->delivered |= other->delivered;
   int64_t spare[PAYLOAD_BYTES / 8];
@@ -96,7 +97,7 @@ static void finish(const topk_call *call, topk_terms_message *message, void *rec
   uint64_t listed[PAYLOAD_BYTES / 8];
   topk_task task = call->task;
   task.sink = (topk_sink){.faults = &faults};
-  if (message->terms.flags & TOPK_HAS_COLUMN_IDS)
+  if (message->terms.flags & TOPK_MAY_REPEAT)
     task.sink.listed = memset(listed, 0, (size_t)(selections * topk_listed_slots(&task.query) * 8));
   memcpy(records, message->payload, (size_t)message->payload_bytes);
   const int64_t bytes =

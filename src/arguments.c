@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "block.h"
 #include "outputs.h"
-#include "region.h"
 
 const char *topk_type_name(topk_type type) {
   return type == TOPK_F32 ? "f32" : type == TOPK_F64 ? "f64" : type == TOPK_F16 ? "f16" : "bf16";
@@ -40,7 +40,8 @@ topk_status topk_check_pointer(topk_context *context, const char *name, const vo
   return TOPK_OK;
 }
 
-static topk_status take_input(topk_context *context, const topk_input *input, topk_task *task) {
+static topk_status take_input(topk_context *context, const topk_input *input, bool is_fortran,
+                              topk_task *task) {
   TOPK_TRY(topk_check_type(context, "type", input->type));
   TOPK_TRY(topk_check_size(context, "rows", input->rows));
   TOPK_TRY(topk_check_size(context, "columns", input->columns));
@@ -56,8 +57,6 @@ static topk_status take_input(topk_context *context, const topk_input *input, to
     return TOPK_REFUSE(context, "row_stride is %" PRId64 ", less than a row's %" PRId64 " elements",
                        row_stride, dense);
   TOPK_TRY(topk_check_product(context, "rows * row_stride", input->rows, row_stride));
-  if (input->rows && input->columns)
-    TOPK_TRY(topk_check_pointer(context, "data", input->data, topk_type_size(input->type)));
   if (input->column_ids)
     TOPK_TRY(topk_check_pointer(context, "column_ids", input->column_ids, 8));
   *task = (topk_task){.query.type = input->type,
@@ -69,7 +68,13 @@ static topk_status take_input(topk_context *context, const topk_input *input, to
                       .column_stride = inner,
                       .first_column = input->first_column,
                       .column_ids = input->column_ids};
-  return TOPK_OK;
+  if (input->block) {
+    TOPK_TRY(topk_take_block(context, input, is_fortran, task));
+    TOPK_TRY(topk_check_product(context, "rows * the block's cells", task->rows, task->columns));
+  }
+  return task->rows && task->columns
+             ? topk_check_pointer(context, "data", input->data, topk_type_size(input->type))
+             : TOPK_OK;
 }
 
 static topk_status take_cumulative(topk_context *context, const topk_options *options,
@@ -110,6 +115,7 @@ static topk_status take_options(topk_context *context, const topk_options *optio
                              .temperature = options->temperature == 0 ? 1 : options->temperature,
                              .index_base = is_fortran ? 0 : options->index_base,
                              .smallest = options->smallest,
+                             .magnitude = options->magnitude,
                              .renormalize = options->renormalize,
                              .ragged = options->ragged || options->lengths,
                              .unsorted = options->unsorted};
@@ -135,8 +141,9 @@ topk_status topk_make_task(topk_context *context, const topk_input *input,
     return TOPK_REFUSE(context, "input is NULL");
   if (wanted > TOPK_WANT_ALL)
     return TOPK_REFUSE(context, "wanted is %u, which has bits that name no output", wanted);
-  TOPK_TRY(take_input(context, input, task));
-  return take_options(context, options ? options : &defaults, wanted, task);
+  options = options ? options : &defaults;
+  TOPK_TRY(take_input(context, input, options->index_base == TOPK_FORTRAN_BASE, task));
+  return take_options(context, options, wanted, task);
 }
 
 topk_status topk_count_columns(topk_context *context, const topk_task *task, int64_t *supplied) {
@@ -154,19 +161,9 @@ topk_status topk_count_columns(topk_context *context, const topk_task *task, int
     if (ids_on_device)
       return TOPK_OK;
   }
-  int64_t previous = -1;
-  for (int64_t column = 0; column < task->columns; column++) {
-    const int64_t id = task->column_ids[column];
-    if (id < 0)
-      --*supplied;
-    else if (id > previous && id <= TOPK_MAX_ELEMENTS)
-      previous = id;
-    else
-      return TOPK_REFUSE(context,
-                         "column_ids[%" PRId64 "] is %" PRId64 " after %" PRId64
-                         ", but ids must increase, up to 2^56",
-                         column, id, previous);
-  }
+  *supplied = 0;
+  for (int64_t column = 0; column < task->columns && *supplied < task->query.k; column++)
+    *supplied += task->column_ids[column] >= 0;
   return TOPK_OK;
 }
 
@@ -189,7 +186,8 @@ static int list_inputs(const topk_task *task, topk_region *regions) {
   /* Finishing has no columns, and reads only the first of these. */
   const topk_region inputs[MAX_INPUT_REGIONS] = {
       topk_dense_region("uniforms", task->uniforms, selections * real_size),
-      {"data", task->data, task->columns * task->inner * size, task->rows, task->row_stride * size},
+      {"data", task->offsets ? NULL : task->data, task->columns * task->inner * size, task->rows,
+       task->row_stride * size},
       topk_dense_region("column_ids", task->column_ids, task->columns * 8),
       topk_dense_region("targets", task->targets, selections * 8),
       topk_dense_region("lengths", task->lengths, selections * 8),
@@ -228,6 +226,8 @@ topk_status topk_check_outputs_apart(topk_context *context, const topk_task *tas
                           task->rows * task->inner * topk_output_bytes(&task->query, field));
     for (int i = 0; i < count; i++)
       TOPK_TRY(topk_check_apart(context, &written, &regions[i]));
+    if (task->offsets)
+      TOPK_TRY(topk_check_apart_from_cells(context, &written, task));
     regions[count++] = written;
   }
   return TOPK_OK;
@@ -256,6 +256,7 @@ bool topk_describe_mismatch(const topk_task *a, const topk_task *b, char *text, 
                {"wanted outputs", p->wanted, q->wanted},
                {"k", p->k, q->k},
                {"smallest", p->smallest, q->smallest},
+               {"magnitude", p->magnitude, q->magnitude},
                {"renormalize", p->renormalize, q->renormalize},
                {"ragged", p->ragged, q->ragged},
                {"unsorted", p->unsorted, q->unsorted},

@@ -67,6 +67,8 @@ typedef struct topk_backend {
   /* A task has at least one selection and one column. It may have fewer columns than k only if it
    * is ragged or its sink is records. Selecting sets the context's kernel_name. */
   topk_status (*select)(topk_context *context, const topk_task *task);
+  /* The second step of ids.h, from the first one's records to those of the task's sink. */
+  topk_status (*settle_ids)(topk_context *context, const topk_task *task, const void *by_position);
   topk_status (*look_up_targets)(topk_context *context, const topk_task *task, void *values);
   topk_status (*merge)(topk_context *context, const topk_merge_task *task);
   /* Of the task, only the query, rows, inner and sink are read. */

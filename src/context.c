@@ -1,14 +1,13 @@
 #include "context.h"
 
 #include <inttypes.h>
-#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "float_state.h"
 
-enum { MIN_MEMORY = 64 << 10, DEFAULT_MEMORY = 1 << 30, MAX_THREADS = 4096, MAX_CORES = 8192 };
+enum { MIN_MEMORY = 64 << 10, DEFAULT_MEMORY = 1 << 30 };
 
 static _Thread_local char message_without_context[TOPK_MESSAGE_SIZE];
 
@@ -84,16 +83,15 @@ topk_status topk_set_stream(topk_context *context, void *stream) {
   return TOPK_OK;
 }
 
-int topk_usable_cores(void) {
-  cpu_set_t cores[MAX_CORES / CPU_SETSIZE];
-  return sched_getaffinity(0, sizeof cores, cores) == 0 ? CPU_COUNT_S(sizeof cores, cores) : 1;
-}
-
 topk_status topk_set_threads(topk_context *context, int threads) {
   TOPK_REQUIRE_CONTEXT(context);
-  if (threads < 0 || threads > MAX_THREADS)
-    return TOPK_REFUSE(context, "threads is %d, but must be from 0 to %d", threads, MAX_THREADS);
-  context->threads = threads ? threads : topk_usable_cores();
+  if (threads < 0 || threads > TOPK_MAX_CORES)
+    return TOPK_REFUSE(context, "threads is %d, but must be from 0 to %d", threads, TOPK_MAX_CORES);
+  const topk_cores callers = topk_cores_of(0);
+  const int own = topk_count_cores(&callers);
+  context->cores = threads == 0 || threads > own ? topk_usable_cores() : callers;
+  context->leaves_callers_cores = topk_count_cores(&context->cores) > own;
+  context->threads = threads ? threads : (int)topk_max(topk_count_cores(&context->cores), 1);
   return TOPK_OK;
 }
 
@@ -146,8 +144,9 @@ topk_status topk_report_faults(topk_context *context, topk_faults *faults) {
                        "global ones",
                        found.targets_differ ? "targets" : "lengths");
   if (found.repeated_index_plus_1)
-    return TOPK_REFUSE(context, "column %" PRIu64 " is supplied twice: column_ids must not repeat",
-                       found.repeated_index_plus_1 - 1);
+    return TOPK_REFUSE(
+        context, "column %" PRIu64 " is supplied twice: ids must not repeat, nor blocks overlap",
+        found.repeated_index_plus_1 - 1);
   if (found.bad_target_plus_1)
     return TOPK_REFUSE(context, "target %" PRIu64 " is not among the columns supplied",
                        found.bad_target_plus_1 - 1);

@@ -3,6 +3,7 @@
 #define TOPK_CONTEXT_H
 
 #include "backend.h"
+#include "cpu/cores.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,6 +25,7 @@ typedef enum topk_slot {
   TOPK_SLOT_SORT,
   TOPK_SLOT_DATA,
   TOPK_SLOT_COLUMN_IDS,
+  TOPK_SLOT_GRID_MAPS,
   TOPK_SLOT_TARGETS,
   TOPK_SLOT_TARGET_VALUES,
   TOPK_SLOT_LENGTHS,
@@ -35,6 +37,7 @@ typedef enum topk_slot {
   TOPK_SLOT_BLAS,
   TOPK_SLOT_LISTS,
   TOPK_SLOT_OUTPUT,
+  TOPK_SLOT_RECORDS_BY_POSITION,
   TOPK_SLOT_PIECE_RECORDS,
   TOPK_SLOT_MERGED_RECORDS,
   TOPK_SLOT_TILE_RECORDS,
@@ -60,8 +63,12 @@ struct topk_context {
   const char *kernel_name; /* what the latest selection ran */
   const char *host;        /* for the messages of collective calls; may be NULL */
   void *stream;
-  int threads; /* at least 1 */
+  int threads;               /* at least 1 */
+  bool leaves_callers_cores; /* they are too few, so the other threads run on `cores` */
+  topk_cores cores;
   int64_t memory_limit;
+  topk_grid_map offsets; /* these two are of the latest block */
+  topk_grid_map indices;
   topk_faults *faults; /* reachable by both the host and the back end */
   topk_buffer *scratch[TOPK_SLOT_COUNT];
   unsigned recently_wanted[TOPK_RECENT_CALLS]; /* by the roots of collective calls */
@@ -93,9 +100,6 @@ topk_status topk_copy_bytes(topk_context *context, void *to, const void *from, i
 
 /* Turns the first fault, if any, into an error, and clears them all. */
 topk_status topk_report_faults(topk_context *context, topk_faults *faults);
-
-/* How many cores the calling thread may run on. */
-int topk_usable_cores(void);
 
 #ifdef __cplusplus
 }

@@ -42,9 +42,9 @@ TOPK_IN_WARP topk_prefix topk_shortest_prefix(const topk_cumulative_task *task, 
   topk_prefix prefix = {0, 0};
   for (int64_t first = 0; first < query->k; first += TOPK_WARP_LANES) {
     const int64_t nth = first + topk_lane();
-    const double value = topk_listed_entry(task, place, topk_min(nth, query->k - 1)).value;
-    const bool is_listed = nth < query->k && !topk_is_padding(query, value);
-    const double term = is_listed ? topk_term(query, value, peak) : 0;
+    const topk_entry entry = topk_listed_entry(task, place, topk_min(nth, query->k - 1));
+    const bool is_listed = nth < query->k && !topk_is_padding(query, entry);
+    const double term = is_listed ? topk_term(query, entry, peak) : 0;
     const double running = prefix.sum + topk_sum_up_to_lane(term);
     const unsigned reached = topk_lanes_where(term > 0 && running >= enough);
     /* The lanes up to the first that has reached it, and all if none has. */
@@ -80,7 +80,7 @@ TOPK_IN_WARP void topk_cumulate(const topk_cumulative_task *task, int64_t select
   const topk_output *output = &task->sink.output;
   const topk_place place =
       topk_place_of(query, selection / task->inner, selection % task->inner, task->inner);
-  const double peak = topk_listed_entry(task, place, 0).value;
+  const double peak = topk_compared(query, topk_listed_entry(task, place, 0));
   /* The first term is 1, so its probability gives the whole row's sum back. */
   const double first_probability =
       task->probabilities && isfinite(peak)

@@ -55,8 +55,8 @@ TOPK_SHARED bool topk_is_masked(const topk_query *query, double value) {
 }
 
 /* Whether an entry is left out of its list. Such entries come last. */
-TOPK_SHARED bool topk_is_padding(const topk_query *query, double value) {
-  return query->ragged && topk_is_masked(query, value);
+TOPK_SHARED bool topk_is_padding(const topk_query *query, topk_entry entry) {
+  return query->ragged && topk_is_masked(query, topk_compared(query, entry));
 }
 
 /* Whether a list is filled up to k entries with topk_no_entry. */
@@ -82,8 +82,8 @@ TOPK_SHARED bool topk_renormalizes(const topk_query *query, const topk_sink *sin
 }
 
 /* exp(z - max z), to the precision of the outputs. */
-TOPK_SHARED double topk_term(const topk_query *query, double value, double peak) {
-  const double gap = topk_gap(query, value, peak);
+TOPK_SHARED double topk_term(const topk_query *query, topk_entry entry, double peak) {
+  const double gap = topk_gap(query, topk_compared(query, entry), peak);
   return query->type == TOPK_F64 ? exp(gap) : (double)expf((float)gap);
 }
 
@@ -139,7 +139,7 @@ TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, 
   }
   const topk_output *output = &sink->output;
   const int64_t at = place.list + nth * place.stride;
-  if (topk_is_padding(query, entry.value)) {
+  if (topk_is_padding(query, entry)) {
     if (output->indices)
       output->indices[at] = -1;
     topk_put_real(query, output->values, at, (double)NAN);
@@ -153,7 +153,7 @@ TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, 
     output->indices[at] = entry.index + query->index_base;
   topk_put_real(query, output->values, at, entry.value);
   if (output->probabilities) {
-    const double term = topk_term(query, entry.value, normalizer.peak);
+    const double term = topk_term(query, entry, normalizer.peak);
     if (query->type == TOPK_F64)
       ((double *)output->probabilities)[at] = term / normalizer.sum;
     else
@@ -161,7 +161,8 @@ TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, 
   }
   if (output->log_probabilities)
     topk_put_real(query, output->log_probabilities, at,
-                  topk_gap(query, entry.value, normalizer.peak) - log(normalizer.sum));
+                  topk_gap(query, topk_compared(query, entry), normalizer.peak) -
+                      log(normalizer.sum));
 }
 
 TOPK_SHARED void topk_put_target(const topk_query *query, const topk_sink *sink, int64_t selection,
@@ -223,14 +224,15 @@ TOPK_SHARED void topk_put_summary(const topk_query *query, const topk_sink *sink
   if (!(query->wanted & (TOPK_WANT_LOGSUMEXP | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS)))
     return;
 
-  const topk_normalizer whole = topk_normalizer_of(query, first.value, summary->sum);
+  const double peak = topk_compared(query, first);
+  const topk_normalizer whole = topk_normalizer_of(query, peak, summary->sum);
   const double log_sum = log(whole.sum);
-  const double top = (query->smallest ? -first.value : first.value) / query->temperature;
+  const double top = (query->smallest ? -peak : peak) / query->temperature;
   topk_put_real(query, output->logsumexp, at, top + log_sum);
   if (output->entropy) {
     const double entropy = fmax(log_sum - summary->weighted / whole.sum, 0.0);
     /* The stand-in peak is also such a row's entropy: 0 if it is masked, else NaN. */
-    topk_put_real(query, output->entropy, at, isfinite(first.value) ? entropy : whole.peak);
+    topk_put_real(query, output->entropy, at, isfinite(peak) ? entropy : whole.peak);
   }
   if (query->wanted & TOPK_WANT_TARGETS)
     topk_put_target(query, sink, at, summary,

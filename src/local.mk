@@ -3,6 +3,7 @@ include_HEADERS += src/topk.h
 libtopk_a_SOURCES = \
   src/arguments.c src/arguments.h \
   src/backend.h \
+  src/block.c src/block.h \
   src/context.c src/context.h \
   src/cumulative.h \
   src/device.c \
@@ -11,6 +12,9 @@ libtopk_a_SOURCES = \
   src/encoding.h \
   src/finish.h \
   src/float_state.h \
+  src/grid_map.h \
+  src/hash.h \
+  src/ids.h \
   src/internal.h \
   src/merge.h \
   src/outputs.c src/outputs.h \

@@ -77,7 +77,8 @@ topk_status topk_partial_reset(topk_partial *partial) {
     return TOPK_REFUSE(NULL, "partial is NULL");
   partial->ranges.count = 0;
   partial->supplied = 0;
-  partial->has_column_ids = false;
+  partial->coverage = (topk_coverage){0};
+  partial->may_repeat = false;
   const topk_status status = partial->context->backend->clear(partial->context, partial->records,
                                                               record_bytes(&partial->shape));
   partial->has_failed = status != TOPK_OK;
@@ -108,7 +109,7 @@ static topk_status check_alike(const topk_partial *partial, const topk_task *oth
   return TOPK_OK;
 }
 
-topk_status topk_partial_add_task(topk_partial *partial, topk_task task) {
+topk_status topk_partial_add_task(topk_partial *partial, topk_task task, topk_coverage coverage) {
   topk_context *context = partial->context;
   const topk_type type = task.query.type;
   task.query = partial->shape.query;
@@ -121,13 +122,17 @@ topk_status topk_partial_add_task(topk_partial *partial, topk_task task) {
 
   int64_t supplied;
   const topk_range range = {task.first_column, task.first_column + task.columns};
-  const int64_t range_count = task.columns && !task.column_ids;
+  const bool may_repeat = task.column_ids || coverage.block_cells;
+  const int64_t range_count = task.columns && !may_repeat;
+  coverage = topk_join_coverage(partial->coverage, coverage);
+  TOPK_TRY(topk_check_coverage(context, coverage));
   TOPK_TRY(topk_count_columns(context, &task, &supplied));
   TOPK_TRY(topk_ranges_admit(context, &partial->ranges, &range, range_count));
   partial->has_failed = true;
   TOPK_TRY(topk_run_add(context, &task, partial->records, partial->is_blank));
   partial->has_failed = partial->is_blank = false;
-  partial->has_column_ids |= task.column_ids != NULL;
+  partial->coverage = coverage;
+  partial->may_repeat |= may_repeat;
   topk_ranges_add(&partial->ranges, &range, range_count);
   partial->supplied += supplied;
   return TOPK_OK;
@@ -137,8 +142,10 @@ topk_status topk_partial_add(topk_partial *partial, const topk_input *piece) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
   TOPK_TRY(topk_check_partial(partial));
   topk_task task;
-  TOPK_TRY(topk_make_task(partial->context, piece, NULL, 0, &task));
-  return topk_partial_add_task(partial, task);
+  const topk_options counting = {.index_base =
+                                     partial->shape.first_position ? TOPK_FORTRAN_BASE : 0};
+  TOPK_TRY(topk_make_task(partial->context, piece, &counting, 0, &task));
+  return topk_partial_add_task(partial, task, topk_coverage_of(piece));
 }
 
 /* The other's records must be complete before the merge, and stay as they are until it is done. */
@@ -166,11 +173,14 @@ topk_status topk_partial_merge(topk_partial *partial, const topk_partial *other)
   if (other->has_failed)
     return TOPK_REFUSE(context, "the other partial " HAS_FAILED);
   TOPK_TRY(check_alike(partial, &other->shape, "the other"));
+  const topk_coverage coverage = topk_join_coverage(partial->coverage, other->coverage);
+  TOPK_TRY(topk_check_coverage(context, coverage));
   TOPK_TRY(topk_ranges_admit(context, &partial->ranges, other->ranges.items, other->ranges.count));
   partial->has_failed = true;
   TOPK_TRY(topk_run_end(context, !context->backend->is_remote, queue_merge(partial, other)));
   partial->has_failed = false;
-  partial->has_column_ids |= other->has_column_ids;
+  partial->coverage = coverage;
+  partial->may_repeat |= other->may_repeat;
   topk_ranges_add(&partial->ranges, other->ranges.items, other->ranges.count);
   partial->supplied += other->supplied;
   return TOPK_OK;
@@ -189,5 +199,5 @@ topk_status topk_partial_finish(const topk_partial *partial, const topk_output *
   TOPK_TRY(topk_check_k(context, &task.query, partial->supplied));
   task.sink.output = *output;
   TOPK_TRY(topk_check_outputs_apart(context, &task));
-  return topk_run_finish(context, &task, partial->records, partial->has_column_ids);
+  return topk_run_finish(context, &task, partial->records, partial->may_repeat);
 }

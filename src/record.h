@@ -22,6 +22,7 @@ typedef struct topk_query {
   double temperature;
   int64_t index_base;
   bool smallest;
+  bool magnitude;
   bool renormalize;
   bool ragged;
   bool unsorted;
@@ -42,14 +43,14 @@ enum {
 };
 
 /* A record is a summary followed by room for k entries. All-zero bytes are the empty record.
- * The peak is the first entry's value, and both sums mean nothing unless it is finite. */
+ * The peak is the first entry's compared value, and both sums mean nothing unless it is finite. */
 typedef struct topk_summary {
-  int64_t count;   /* entries held, in order: k, or every column if there are fewer */
-  double sum;      /* of e = exp(gap) */
-  double weighted; /* of e * gap */
-  double target_value;
-  int64_t target; /* as the caller gave it; -1 if ignored, and 0 until one is recorded */
-  int64_t ahead;  /* columns that precede the target */
+  int64_t count;       /* entries held, in order: k, or every column if there are fewer */
+  double sum;          /* of e = exp(gap) */
+  double weighted;     /* of e * gap */
+  double target_value; /* as compared */
+  int64_t target;      /* as the caller gave it; -1 if ignored, and 0 until one is recorded */
+  int64_t ahead;       /* columns that precede the target */
   int64_t target_state;
   int64_t
       length_plus_1; /* 0 until a ragged query records it, and -1 if different ones were merged */
@@ -93,15 +94,22 @@ TOPK_SHARED topk_entry *topk_entries(const topk_summary *record) {
   return (topk_entry *)(record + 1);
 }
 
+/* What stands for an entry's x in the order and in z. One that only pads a list stays masked. */
+TOPK_SHARED double topk_compared(const topk_query *query, topk_entry entry) {
+  return query->magnitude && entry.index >= 0 ? fabs(entry.value) : entry.value;
+}
+
+/* Whether only their indices can order two entries. */
+TOPK_SHARED bool topk_ties(const topk_query *query, topk_entry a, topk_entry b) {
+  return topk_compared(query, a) == topk_compared(query, b) || (isnan(a.value) && isnan(b.value));
+}
+
 /* The order: NaN first, then by value, then the lower index. */
-TOPK_SHARED bool topk_precedes(topk_entry a, topk_entry b, bool smallest) {
-  const bool a_is_nan = isnan(a.value);
-  const bool b_is_nan = isnan(b.value);
-  if (a_is_nan != b_is_nan)
-    return a_is_nan;
-  if (a_is_nan || a.value == b.value)
+TOPK_SHARED bool topk_precedes(const topk_query *query, topk_entry a, topk_entry b) {
+  if (topk_ties(query, a, b))
     return a.index < b.index;
-  return smallest ? a.value < b.value : a.value > b.value;
+  const double first = topk_compared(query, a), second = topk_compared(query, b);
+  return isnan(first) || (query->smallest ? first < second : first > second);
 }
 
 /* The target's rank, by the list where that has it. A linear layer counts `ahead` against a value
@@ -113,7 +121,7 @@ TOPK_SHARED int64_t topk_target_rank(const topk_query *query, const topk_summary
   int64_t rank = 0;
   for (int64_t high = record->count; rank < high;) {
     const int64_t middle = rank + (high - rank) / 2;
-    if (topk_precedes(topk_entries(record)[middle], target, query->smallest))
+    if (topk_precedes(query, topk_entries(record)[middle], target))
       rank = middle + 1;
     else
       high = middle;
@@ -121,7 +129,8 @@ TOPK_SHARED int64_t topk_target_rank(const topk_query *query, const topk_summary
   return rank < record->count ? rank : topk_max(record->ahead, rank);
 }
 
-/* z - max z. Subtracting before scaling keeps the digits of values far from 0. */
+/* z - max z, of compared values. Subtracting before scaling keeps the digits of values far from 0.
+ */
 TOPK_SHARED double topk_gap(const topk_query *query, double value, double peak) {
   double gap = value - peak;
   if (query->temperature != 1) {
@@ -152,14 +161,16 @@ TOPK_SHARED bool topk_has_recorded_target(const topk_summary *summary) {
 
 /* The head of two records' columns together. */
 TOPK_SHARED topk_head topk_merge_heads(const topk_query *query, topk_head a, topk_head b) {
-  const bool b_leads = a.summary.count == 0 ||
-                       (b.summary.count != 0 && topk_precedes(b.first, a.first, query->smallest));
+  const bool b_leads =
+      a.summary.count == 0 || (b.summary.count != 0 && topk_precedes(query, b.first, a.first));
   const topk_head other = b_leads ? a : b;
   topk_head head = b_leads ? b : a;
   topk_summary *merged = &head.summary;
   if (other.summary.count != 0 && topk_records_need_sum(query))
-    topk_add_sums(merged, topk_gap(query, other.first.value, head.first.value), other.summary.sum,
-                  other.summary.weighted);
+    topk_add_sums(
+        merged,
+        topk_gap(query, topk_compared(query, other.first), topk_compared(query, head.first)),
+        other.summary.sum, other.summary.weighted);
   merged->count = topk_min(merged->count + other.summary.count, query->k);
   merged->ahead += other.summary.ahead;
   if (topk_has_recorded_target(&other.summary)) {

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "cpu/operations.h"
 #include "emit.h"
+#include "ids.h"
 #include "tile.h"
 
 static int64_t tile_record_bytes(const topk_tiling *tiling, const topk_tile *tile) {
@@ -42,6 +44,19 @@ topk_status topk_run_merge(topk_context *context, const topk_query *query, int64
   return TOPK_OK;
 }
 
+static topk_status select_records(topk_context *context, const topk_task *piece) {
+  if (!piece->column_ids)
+    return context->backend->select(context, piece);
+  topk_task by_position = *piece;
+  by_position.query = topk_query_by_position(piece->query);
+  by_position.targets = NULL;
+  TOPK_TRY(topk_scratch(context, TOPK_SLOT_RECORDS_BY_POSITION,
+                        piece->rows * piece->inner * topk_record_size(&by_position.query),
+                        &by_position.sink.records));
+  TOPK_TRY(context->backend->select(context, &by_position));
+  return context->backend->settle_ids(context, piece, by_position.sink.records);
+}
+
 /* Records that start empty need not be cleared, since the first piece is selected into them. */
 static topk_status add_tile(topk_context *context, const topk_tiling *tiling, const topk_tile *tile,
                             void *records, bool start_empty) {
@@ -57,7 +72,7 @@ static topk_status add_tile(topk_context *context, const topk_tiling *tiling, co
     if (merges)
       TOPK_TRY(topk_scratch(context, TOPK_SLOT_PIECE_RECORDS, tile_record_bytes(tiling, tile),
                             &piece.sink.records));
-    TOPK_TRY(context->backend->select(context, &piece));
+    TOPK_TRY(select_records(context, &piece));
     if (merges)
       TOPK_TRY(topk_run_merge(context, &piece.query, tile->rows * tile->inner, records,
                               piece.sink.records));
@@ -117,8 +132,8 @@ static topk_status look_up_on_host(topk_context *context, const topk_tiling *til
       topk_run_end(context, true, topk_copy_bytes(context, targets, task.targets, selections * 8));
   task.targets = targets;
   task.lengths = NULL;
-  for (int64_t selection = 0; selection < selections && status == TOPK_OK; selection++)
-    topk_look_up_target(&task, selection, values);
+  if (status == TOPK_OK)
+    topk_look_up_on_host(&task, values);
   free(targets);
   return status;
 }
@@ -154,10 +169,12 @@ static topk_status find_target_values(topk_context *context, const topk_tiling *
 }
 
 static topk_status select_tiles(topk_context *context, topk_tiling tiling) {
-  if (tiling.piece_columns == tiling.task->columns && tiling.task->columns > 0)
+  const bool is_whole = tiling.piece_columns == tiling.task->columns && tiling.task->columns > 0;
+  tiling.checks_repeats = tiling.task->column_ids;
+  if (is_whole && !tiling.checks_repeats)
     return select_whole_rows(context, &tiling);
   topk_task task = *tiling.task;
-  if ((task.query.wanted & TOPK_WANT_TARGET_RANK) && !task.target_values) {
+  if (!is_whole && (task.query.wanted & TOPK_WANT_TARGET_RANK) && !task.target_values) {
     void *found;
     TOPK_TRY(find_target_values(context, &tiling, &found));
     task.target_values = found;

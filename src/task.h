@@ -4,6 +4,7 @@
 #define TOPK_TASK_H
 
 #include "finish.h"
+#include "grid_map.h"
 
 /* Back ends count a task's columns in 32 bits; longer rows reach them piece by piece. */
 #define TOPK_MAX_TASK_COLUMNS ((int64_t)1 << 30)
@@ -17,8 +18,12 @@ typedef struct topk_task {
   int64_t row_stride;
   int64_t column_stride; /* at least inner */
   int64_t first_column;
-  const int64_t *column_ids;
-  const int64_t *targets; /* NULL unless a target output is wanted */
+  const int64_t *column_ids; /* a back end's select gets none together with targets: see ids.h */
+  /* A block's maps, or NULL where its cells follow each other. They alone are in host memory. */
+  const topk_grid_map *offsets; /* from a row's origin */
+  const topk_grid_map *indices; /* from first_column */
+  int64_t first_cell;           /* of the block, that is the task's column 0 */
+  const int64_t *targets;       /* NULL unless a target output is wanted */
   const void *target_values;
   const int64_t *lengths;
   int64_t first_position; /* the global index from which lengths count: 1 in Fortran, else 0 */
@@ -29,7 +34,7 @@ typedef struct topk_task {
 
 /* Where a selection's target stands among a task's columns. */
 typedef struct topk_target {
-  double value;   /* known unless the state is TOPK_TARGET_UNCOUNTED */
+  double value;   /* as compared; known unless the state is TOPK_TARGET_UNCOUNTED */
   int64_t given;  /* as the caller gave it, or -1 if ignored */
   int64_t column; /* columns before this one have lower indices, and so win a tie */
   int64_t state;
@@ -40,46 +45,65 @@ TOPK_SHARED int64_t topk_origin(const topk_task *task, int64_t row, int64_t inne
   return row * task->row_stride + inner_index;
 }
 
-/* A column's global index, which is negative if the column is skipped. */
-TOPK_SHARED int64_t topk_index_of(const topk_task *task, int64_t column) {
-  return task->column_ids ? task->column_ids[column] : task->first_column + column;
+TOPK_SHARED int64_t topk_origin_of(const topk_task *task, int64_t selection) {
+  return topk_origin(task, selection / task->inner, selection % task->inner);
 }
 
-/* The first column that is not skipped and has at least this index, or else the end. */
+/* A column's offset from its selection's origin. */
+TOPK_SHARED int64_t topk_offset_of(const topk_task *task, int64_t column) {
+  return task->offsets ? topk_line_from(task->offsets, task->first_cell + column).start
+                       : column * task->column_stride;
+}
+
+/* A column's global index. */
+TOPK_SHARED int64_t topk_index_of(const topk_task *task, int64_t column) {
+  if (task->column_ids)
+    return task->column_ids[column];
+  return task->first_column +
+         (task->indices ? topk_line_from(task->indices, task->first_cell + column).start : column);
+}
+
+TOPK_SHARED topk_entry topk_entry_at(const topk_task *task, int64_t origin, int64_t column) {
+  const topk_entry entry = {
+      topk_load(task->data, task->query.type, origin + topk_offset_of(task, column)),
+      topk_index_of(task, column)};
+  return entry;
+}
+
+/* The first column that has at least this index, or else the end. Not for column_ids. */
 TOPK_SHARED int64_t topk_column_of(const topk_task *task, int64_t index) {
-  if (!task->column_ids)
-    return topk_min(topk_max(index - task->first_column, 0), task->columns);
-  int64_t found = task->columns;
-  for (int64_t low = 0, high = task->columns; low < high;) {
-    const int64_t middle = low + (high - low) / 2;
-    int64_t unskipped = middle;
-    while (unskipped < high && task->column_ids[unskipped] < 0)
-      unskipped++;
-    if (unskipped < high && task->column_ids[unskipped] < index) {
-      low = unskipped + 1;
-    } else {
-      found = unskipped < high ? unskipped : found;
-      high = middle;
-    }
-  }
-  return found;
+  const int64_t past_first = index - task->first_column;
+  const int64_t column =
+      task->indices ? topk_cells_below(task->indices, past_first) - task->first_cell : past_first;
+  return topk_min(topk_max(column, 0), task->columns);
 }
 
 /* A selection's length, from 0 to more than any index. */
 TOPK_SHARED int64_t topk_length_of(const topk_task *task, int64_t selection) {
-  const int64_t unlimited = INT64_MAX / 2;
+  const int64_t unlimited = (int64_t)1 << 62;
   return task->lengths ? topk_min(topk_max(task->lengths[selection], 0), unlimited) : unlimited;
 }
 
-/* How many of the task's columns lie within the selection's length. */
+/* How many of the task's columns lie within the selection's length. With column_ids, topk_skips
+ * tells. */
 TOPK_SHARED int64_t topk_columns_within(const topk_task *task, int64_t selection) {
-  return task->lengths
+  return task->lengths && !task->column_ids
              ? topk_column_of(task, task->first_position + topk_length_of(task, selection))
              : task->columns;
 }
 
-TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int64_t inner_index) {
-  const int64_t selection = row * task->inner + inner_index;
+/* The ids that count in a selection are below this, as unsigned numbers. */
+TOPK_SHARED uint64_t topk_id_bound(const topk_task *task, int64_t selection) {
+  return task->lengths ? (uint64_t)(task->first_position + topk_length_of(task, selection))
+                       : (uint64_t)1 << 63;
+}
+
+TOPK_SHARED bool topk_skips(const topk_task *task, int64_t selection, int64_t column) {
+  return task->column_ids && (uint64_t)task->column_ids[column] >= topk_id_bound(task, selection);
+}
+
+/* What the options alone say of a selection's target. */
+TOPK_SHARED topk_target topk_given_target(const topk_task *task, int64_t selection) {
   topk_target target = {0, 0, 0, 0};
   if (!task->targets)
     return target;
@@ -87,24 +111,43 @@ TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int
   if (target.given < 0)
     return target;
   target.state = TOPK_TARGET_GIVEN;
-  const int64_t index = target.given - task->query.index_base;
-  if (task->lengths && index >= task->first_position + topk_length_of(task, selection))
+  if (task->lengths && target.given - task->query.index_base >=
+                           task->first_position + topk_length_of(task, selection))
     target.state |= TOPK_TARGET_CUT;
-  target.column = topk_column_of(task, index);
-  if (target.column < task->columns && topk_index_of(task, target.column) == index) {
-    target.state |= TOPK_TARGET_FOUND;
-    target.value =
-        topk_load(task->data, task->query.type,
-                  topk_origin(task, row, inner_index) + target.column * task->column_stride);
-  } else if (task->target_values) {
-    target.value = topk_load(task->target_values, topk_real_type(task->query.type), selection);
+  return target;
+}
+
+TOPK_SHARED void topk_assume_target_absent(const topk_task *task, int64_t selection,
+                                           topk_target *target) {
+  if (task->target_values) {
+    const topk_entry entry = {
+        topk_load(task->target_values, topk_real_type(task->query.type), selection), 0};
+    target->value = topk_compared(&task->query, entry);
   } else {
-    target.state |= TOPK_TARGET_UNCOUNTED;
+    target->state |= TOPK_TARGET_UNCOUNTED;
+  }
+}
+
+TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int64_t inner_index) {
+  const int64_t selection = row * task->inner + inner_index;
+  topk_target target = topk_given_target(task, selection);
+  if (!target.state)
+    return target;
+  const int64_t index = target.given - task->query.index_base;
+  target.column = topk_column_of(task, index);
+  const topk_entry entry = topk_entry_at(task, topk_origin(task, row, inner_index),
+                                         topk_min(target.column, task->columns - 1));
+  if (entry.index == index) {
+    target.state |= TOPK_TARGET_FOUND;
+    target.value = topk_compared(&task->query, entry);
+  } else {
+    topk_assume_target_absent(task, selection, &target);
   }
   return target;
 }
 
-/* Writes x at the selection's target to values, if the target is among the task's columns. */
+/* Writes x at the selection's target to values, as compared, if the target is among the task's
+ * columns. Not for column_ids. */
 TOPK_SHARED void topk_look_up_target(const topk_task *task, int64_t selection, void *values) {
   const topk_target target =
       topk_find_target(task, selection / task->inner, selection % task->inner);

@@ -1,5 +1,8 @@
 #include "tile.h"
 
+#include <stdlib.h>
+
+#include "block.h"
 #include "emit.h"
 #include "outputs.h"
 
@@ -58,10 +61,11 @@ topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool u
                                    producer ? producer->columns : TOPK_MAX_TASK_COLUMNS);
   uses_records |= tiling->piece_columns < task->columns || (task->query.ragged && !task->columns);
 
+  const int64_t records = task->column_ids ? 4 : uses_records ? 3 : 0;
   const int64_t selection_bytes =
       tiling->piece_columns * staged_size +
       (tiling->host_targets || tiling->host_target_values ? 16 : 0) +
-      (tiling->host_lengths ? 8 : 0) + (uses_records ? 3 * topk_record_size(&task->query) : 0) +
+      (tiling->host_lengths ? 8 : 0) + records * topk_record_size(&task->query) +
       (topk_is_cumulative(&task->query) ? TOPK_CUMULATIVE_ENTRY_BYTES * task->query.k + 8 : 0) +
       (tiling->host_output ? topk_output_lay_out(&task->query, 1, NULL, NULL) : 0);
   const int64_t selections = selection_bytes ? topk_max(budget / selection_bytes, 1) : INT64_MAX;
@@ -103,6 +107,25 @@ topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host
   return TOPK_OK;
 }
 
+/* The host packs them, since a device copies short lines slowly. */
+static topk_status stage_cells(topk_context *context, topk_task *piece) {
+  const int64_t bytes = piece->rows * piece->columns * topk_type_size(piece->query.type);
+  void *staged;
+  TOPK_TRY(topk_scratch(context, TOPK_SLOT_DATA, bytes, &staged));
+  void *packed = malloc((size_t)bytes);
+  if (!packed)
+    return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a block's cells");
+  topk_pack_cells(piece, packed);
+  topk_status status = topk_copy_bytes(context, staged, packed, bytes);
+  if (status == TOPK_OK)
+    status = context->backend->synchronize(context);
+  free(packed);
+  piece->data = staged;
+  piece->offsets = NULL;
+  piece->row_stride = piece->columns;
+  return status;
+}
+
 static topk_status stage_data(topk_context *context, topk_task *piece) {
   const int64_t size = topk_type_size(piece->query.type);
   const bool whole_inner = piece->inner == piece->column_stride;
@@ -128,7 +151,8 @@ static topk_status stage_options(topk_context *context, const topk_tiling *tilin
   piece->rows = tile->rows;
   piece->inner = tile->inner;
   piece->columns = topk_min(tiling->piece_columns, task->columns - column);
-  piece->first_column += column;
+  piece->first_column += task->indices ? 0 : column;
+  piece->first_cell = column;
   piece->sink = (topk_sink){.faults = context->faults};
 
   const int64_t first = topk_first_selection(tiling, tile);
@@ -155,10 +179,12 @@ topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
   TOPK_TRY(stage_options(context, tiling, tile, column, piece));
   if (task->producer)
     return task->producer->produce(context, tile->row, piece);
-  const int64_t offset =
-      topk_origin(task, tile->row, tile->first_inner) + column * task->column_stride;
+  const int64_t offset = topk_origin(task, tile->row, tile->first_inner) +
+                         (task->offsets ? 0 : column * task->column_stride);
   piece->data = (const char *)task->data + offset * topk_type_size(task->query.type);
-  return tiling->host_data ? stage_data(context, piece) : TOPK_OK;
+  if (!tiling->host_data)
+    return TOPK_OK;
+  return task->offsets ? stage_cells(context, piece) : stage_data(context, piece);
 }
 
 topk_status topk_look_up_piece(topk_context *context, const topk_tiling *tiling,

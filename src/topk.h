@@ -17,7 +17,7 @@
 #include <stdint.h>
 
 #define TOPK_VERSION_MAJOR 0
-#define TOPK_VERSION_MINOR 1
+#define TOPK_VERSION_MINOR 2
 #define TOPK_VERSION_PATCH 0
 
 #ifdef __cplusplus
@@ -39,6 +39,17 @@ enum {
   TOPK_DEVICE_CPU = -2
 };
 
+enum { TOPK_MAX_BLOCK_DIMENSIONS = 6 };
+
+/* A box, which may be empty, of a global grid. Indices count through that grid in C order. */
+typedef struct topk_block {
+  int dimensions;
+  int64_t shape[TOPK_MAX_BLOCK_DIMENSIONS];
+  int64_t strides[TOPK_MAX_BLOCK_DIMENSIONS];      /* they may be negative; all 0 means dense */
+  int64_t start[TOPK_MAX_BLOCK_DIMENSIONS];        /* of the box's first cell in the grid */
+  int64_t global_shape[TOPK_MAX_BLOCK_DIMENSIONS]; /* all 0 means shape */
+} topk_block;
+
 /* Data laid out as [rows][columns][inner]. Each of the rows * inner runs along the columns is one
  * selection. */
 typedef struct topk_input {
@@ -49,9 +60,13 @@ typedef struct topk_input {
   int64_t inner;        /* 0 means 1 */
   int64_t row_stride;   /* 0 means columns * inner */
   int64_t first_column; /* the global index of column 0, counted from 0 */
-  /* A global index for each column, counted from 0, in place of first_column. A negative one skips
-   * the column; the others increase. It may be device memory only if data is. */
+  /* A global index below 2^62 for each column, counted from 0 and in any order, in place of
+   * first_column. A negative one skips the column. It may be device memory only if data is. */
   const int64_t *column_ids;
+  /* The columns are the cells of this box, in place of columns, inner, first_column and column_ids.
+   * Data points to its first cell, and several rows need a row_stride. The struct is host memory.
+   */
+  const topk_block *block;
 } topk_input;
 
 typedef struct topk_options {
@@ -74,6 +89,8 @@ typedef struct topk_options {
    * running sum of its probabilities reaches this. They are not rescaled afterwards. */
   double top_p;
   const void *uniforms; /* [rows][inner] reals in [0, 1), for sample */
+  /* |x| takes x's place in the order and in the softmax. Values keep their sign. */
+  bool magnitude;
 } topk_options;
 
 /* A field left NULL is not computed. Reals are float, or double when the input is TOPK_F64. */
@@ -161,8 +178,8 @@ int topk_device(const topk_context *context);
  * the previous stream must be done, or ordered ahead of the new one. A CPU context ignores it. */
 topk_status topk_set_stream(topk_context *context, void *stream);
 
-/* How many threads a CPU context uses: 1 by default, and 0 for every core that the caller may run
- * on. A CUDA context ignores it. */
+/* How many threads a CPU context uses: 1 by default, and 0 for every core that the process's
+ * threads or OpenMP's places may run on. A CUDA context ignores it. */
 topk_status topk_set_threads(topk_context *context, int threads);
 
 /* The scratch memory that a call aims to stay within: 1 GiB by default, and at least 64 KiB. A call
@@ -180,6 +197,10 @@ topk_status topk_select(topk_context *context, const topk_input *input, const to
 topk_status topk_argmax(topk_context *context, const topk_input *input, const topk_options *options,
                         int64_t *argmax, void *argmax_value);
 
+/* Turns an index, counted from 0, into a subscript for each dimension of the block's global grid.
+ * The index -1 gives subscripts of -1. On failure, topk_last_error(NULL) says why. */
+topk_status topk_subscripts(const topk_block *block, int64_t index, int64_t *subscripts);
+
 /* Adds the partitions in order, with the same bits on every back end. */
 topk_status topk_reduce_splitk(topk_context *context, const topk_splitk *operands, double alpha,
                                double beta);
@@ -191,8 +212,8 @@ topk_status topk_partial_create(topk_context *context, topk_partial **partial,
                                 const topk_input *shape, const topk_options *options,
                                 unsigned wanted);
 
-/* Takes in more columns, placed by first_column or column_ids. Pieces may come in any order, but
- * no column twice. */
+/* Takes in more columns, placed by first_column, column_ids or a block. Pieces may come in any
+ * order, but no column twice. */
 topk_status topk_partial_add(topk_partial *partial, const topk_input *piece);
 
 /* Takes in the columns of a partial with the same shape, options and targets; that one stays as it

@@ -4,7 +4,7 @@ project(topk_examples C)
 option(WITH_FORTRAN "Build boltzmann.f90" OFF)
 option(WITH_CUDA "Build graph.cu" OFF)
 
-find_package(topk 0.1 REQUIRED)
+find_package(topk 0.2 REQUIRED)
 
 add_executable(head head.c)
 target_link_libraries(head PRIVATE topk::topk)
@@ -12,6 +12,8 @@ target_link_libraries(head PRIVATE topk::topk)
 if(TARGET topk::mpi)
   add_executable(heat heat.c)
   target_link_libraries(heat PRIVATE topk::mpi)
+  add_executable(particles particles.c)
+  target_link_libraries(particles PRIVATE topk::mpi)
 endif()
 
 if(WITH_FORTRAN)

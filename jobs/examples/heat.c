@@ -36,7 +36,7 @@ static block decompose(void) {
   return own;
 }
 
-/* A cell's number in the whole box, or -1 for a ghost cell, which libtopk then skips. */
+/* A cell's number in the whole box, or -1 for a ghost cell. */
 static int64_t global_id(const block *own, int cell) {
   const int at[3] = {cell / own->size[2] / own->size[1], cell / own->size[2] % own->size[1],
                      cell % own->size[2]};
@@ -66,11 +66,11 @@ static void fill_ghost_cells(const block *own, double *heat) {
   }
 }
 
-static void diffuse(const block *own, const int64_t *ids, double *from, double *to) {
+static void diffuse(const block *own, double *from, double *to) {
   const int line = own->size[2], plane = own->size[1] * line;
   fill_ghost_cells(own, from);
   for (int i = plane; i < own->cells - plane; i++) {
-    if (ids[i] < 0)
+    if (global_id(own, i) < 0)
       continue;
     const double around = from[i - plane] + from[i + plane] + from[i - line] + from[i + line] +
                           from[i - 1] + from[i + 1];
@@ -78,11 +78,17 @@ static void diffuse(const block *own, const int64_t *ids, double *from, double *
   }
 }
 
-static void report_hottest(const block *own, const int64_t *ids, const double *heat) {
+static void report_hottest(const block *own, const double *heat) {
   int64_t cells[HOTTEST];
   double temperatures[HOTTEST];
+  const int line = own->size[2], plane = own->size[1] * line;
+  const topk_block owned = {.dimensions = 3,
+                            .shape = {own->size[0] - 2, own->size[1] - 2, own->size[2] - 2},
+                            .strides = {plane, line, 1},
+                            .start = {own->origin[0], own->origin[1], own->origin[2]},
+                            .global_shape = {box[0], box[1], box[2]}};
   const topk_input input = {
-      .data = heat, .type = TOPK_F64, .rows = 1, .columns = own->cells, .column_ids = ids};
+      .data = heat + plane + line + 1, .type = TOPK_F64, .rows = 1, .block = &owned};
   const topk_options options = {.k = HOTTEST};
   const topk_output output = {.indices = cells, .values = temperatures};
 
@@ -97,29 +103,29 @@ static void report_hottest(const block *own, const int64_t *ids, const double *h
 
   int rank;
   MPI_Comm_rank(own->comm, &rank);
-  for (int i = 0; i < HOTTEST && rank == 0; i++)
-    printf("cell %" PRId64 " %" PRId64 " %" PRId64 " temperature %.6f\n",
-           cells[i] / box[2] / box[1], cells[i] / box[2] % box[1], cells[i] % box[2],
+  for (int i = 0; i < HOTTEST && rank == 0; i++) {
+    int64_t at[3];
+    topk_subscripts(&owned, cells[i], at);
+    printf("cell %" PRId64 " %" PRId64 " %" PRId64 " temperature %.6f\n", at[0], at[1], at[2],
            temperatures[i]);
+  }
 }
 
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
   block own = decompose();
-  int64_t *ids = calloc((size_t)own.cells, sizeof *ids);
   double *heat[2] = {calloc((size_t)own.cells, sizeof(double)),
                      calloc((size_t)own.cells, sizeof(double))};
-  if (!ids || !heat[0] || !heat[1])
+  if (!heat[0] || !heat[1])
     abort();
   for (int cell = 0; cell < own.cells; cell++) {
-    ids[cell] = global_id(&own, cell);
-    heat[0][cell] = ids[cell] < 0 ? 0 : (double)(ids[cell] * ids[cell] % 1009);
+    const int64_t id = global_id(&own, cell);
+    heat[0][cell] = id < 0 ? 0 : (double)(id * id % 1009);
   }
   for (int step = 0; step < STEPS; step++)
-    diffuse(&own, ids, heat[step % 2], heat[(step + 1) % 2]);
-  report_hottest(&own, ids, heat[STEPS % 2]);
+    diffuse(&own, heat[step % 2], heat[(step + 1) % 2]);
+  report_hottest(&own, heat[STEPS % 2]);
 
-  free(ids);
   free(heat[0]);
   free(heat[1]);
   MPI_Comm_free(&own.comm);

@@ -83,7 +83,8 @@ static bool put_logits(work *job) {
     job->blocks = topk_chunk_count(layout->dimensions, layout->shape, layout->chunk);
   }
   job->buffer_bytes = topk_filter_buffer_bytes(job->block * layout->format->size);
-  const int64_t threads = topk_min(topk_min(topk_usable_cores(), MOST_THREADS),
+  const topk_cores cores = topk_usable_cores();
+  const int64_t threads = topk_min(topk_min(topk_max(topk_count_cores(&cores), 1), MOST_THREADS),
                                    BUFFER_BUDGET / (2 * job->buffer_bytes));
   pthread_t helpers[MOST_THREADS];
   int started = 0;

@@ -20,7 +20,7 @@ __device__ __forceinline__ void put_summary(const topk_task &task, topk_place pl
   int64_t listed = summary.count;
   for (int64_t low = task.query.ragged ? 0 : listed; low < listed;) {
     const int64_t middle = low + (listed - low) / 2;
-    if (topk_is_padding(&task.query, entry_at(middle).value))
+    if (topk_is_padding(&task.query, entry_at(middle)))
       listed = middle;
     else
       low = middle + 1;
@@ -38,7 +38,7 @@ __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Ra
   if (topk_renormalizes(query, &task.sink)) {
     sum = 0;
     for (Rank rank = threadIdx.x; rank < count; rank += blockDim.x)
-      sum += topk_term(query, entry_at(rank).value, peak);
+      sum += topk_term(query, entry_at(rank), peak);
     sum = block::reduce(sum, warp::Sum{});
   }
   const Rank first = part.index * blockDim.x + threadIdx.x;

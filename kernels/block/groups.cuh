@@ -134,7 +134,7 @@ __device__ __forceinline__ void collect_from_groups(Candidates<Type> &candidates
       const auto vector_at = [&](unsigned i) {
         return pick(i, vectors[0], vectors[1], vectors[2], vectors[3]);
       };
-      const Tile<Type> tile = row.load_vectors(vector_at).negated_if(row.task.query.smallest);
+      const Tile<Type> tile = row.load_vectors(vector_at).scores(row.task.query);
       waiting &= tile.mask_of_first(
           min((held + pieces_a_load - 1 - own_piece) / pieces_a_load, TILE_DEPTH));
       waiting = candidates.add(waiting & threshold.admitted(tile, vector_at), tile, vector_at);

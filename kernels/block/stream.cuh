@@ -60,10 +60,11 @@ struct Totals {
 
 // Reads a warp's tiles, which are among those of the block, and leaves the maxima of their groups.
 // It also calls visit(tile, index, the lane's maximum) on each.
-template <topk_type Type, class Visit>
-__device__ __forceinline__ Totals<Type>
-stream(const Row<Type> &row, Tiles<Type> &tiles, Stride of_block, const Scale<RealOf<Type>> &scale,
-       int run_shift, KeyOf<Type> *groups, unsigned group_count, Visit visit) {
+template <topk_type Type, bool Gathers, class Visit>
+__device__ __forceinline__ Totals<Type> stream(const Row<Type> &row, Tiles<Type, Gathers> &tiles,
+                                               Stride of_block, const Scale<RealOf<Type>> &scale,
+                                               int run_shift, KeyOf<Type> *groups,
+                                               unsigned group_count, Visit visit) {
   constexpr int length = Vector<Type>::length;
   if (run_shift > 0) {
     for (unsigned group = threadIdx.x; group < group_count; group += blockDim.x)

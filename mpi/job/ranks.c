@@ -1,42 +1,36 @@
 #include "ranks.h"
 
-#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "clock.h"
+#include "cpu/cores.h"
 
-static cpu_set_t cores_of(pid_t process) {
-  cpu_set_t cores;
-  if (sched_getaffinity(process, sizeof cores, &cores) != 0)
-    CPU_ZERO(&cores);
-  return cores;
-}
-
-static void list_cores(const cpu_set_t *cores, char text[CORE_LIST_SIZE]) {
+static void list_cores(const topk_cores *cores, char text[CORE_LIST_SIZE]) {
   topk_message list = {""};
-  for (size_t core = 0; core < CPU_SETSIZE; core++) {
-    if (!CPU_ISSET(core, cores))
+  for (int core = 0; core < TOPK_MAX_CORES; core++) {
+    if (!topk_has_core(cores, core))
       continue;
-    if (core == 0 || !CPU_ISSET(core - 1, cores))
-      topk_message_add(&list, "%s%zu", *list.text ? "," : "", core);
-    else if (!CPU_ISSET(core + 1, cores))
-      topk_message_add(&list, "-%zu", core);
+    if (core == 0 || !topk_has_core(cores, core - 1))
+      topk_message_add(&list, "%s%d", *list.text ? "," : "", core);
+    else if (!topk_has_core(cores, core + 1))
+      topk_message_add(&list, "-%d", core);
   }
   snprintf(text, CORE_LIST_SIZE, "%.*s", CORE_LIST_SIZE - 1, list.text);
 }
 
 static void divide_cores(job_ranks *ranks, MPI_Comm host) {
-  const cpu_set_t cores = cores_of(0), launchers = cores_of(getppid());
-  int users[CPU_SETSIZE];
-  for (size_t core = 0; core < CPU_SETSIZE; core++)
-    users[core] = CPU_ISSET(core, &cores) != 0;
-  MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, host);
+  const topk_cores cores = topk_cores_of(0), launchers = topk_cores_of(getppid());
+  int users[TOPK_MAX_CORES];
+  for (int core = 0; core < TOPK_MAX_CORES; core++)
+    users[core] = topk_has_core(&cores, core);
+  MPI_Allreduce(MPI_IN_PLACE, users, TOPK_MAX_CORES, MPI_INT, MPI_SUM, host);
+  const int count = topk_count_cores(&cores);
   double threads = 1e-6;
-  for (size_t core = 0; core < CPU_SETSIZE; core++) {
-    threads += CPU_ISSET(core, &cores) ? 1.0 / users[core] : 0;
+  for (int core = 0; core < TOPK_MAX_CORES; core++) {
+    threads += topk_has_core(&cores, core) ? 1.0 / users[core] : 0;
     /* One core may be two hardware threads. */
-    ranks->is_confined |= CPU_COUNT(&cores) <= 2 && CPU_ISSET(core, &launchers) && !users[core];
+    ranks->is_confined |= count <= 2 && topk_has_core(&launchers, core) && !users[core];
   }
   ranks->threads = threads < 1 ? 1 : (int)threads;
   list_cores(&cores, ranks->cores);

@@ -95,8 +95,7 @@ static topk_status pass_event(topk_context *context, void *event) {
 
 static topk_status look_up_targets(topk_context *context, const topk_task *task, void *values) {
   (void)context;
-  for (int64_t selection = 0; selection < task->rows * task->inner; selection++)
-    topk_look_up_target(task, selection, values);
+  topk_look_up_on_host(task, values);
   return TOPK_OK;
 }
 
@@ -116,8 +115,8 @@ static void merge_selections(const void *task, int worker, int64_t begin, int64_
 }
 
 static topk_status merge(topk_context *context, const topk_merge_task *task) {
-  topk_divide_work(workers_for_records(context, &task->query, task->selections), task->selections,
-                   merge_selections, task);
+  topk_divide_work(context, workers_for_records(context, &task->query, task->selections),
+                   task->selections, merge_selections, task);
   return TOPK_OK;
 }
 
@@ -135,7 +134,7 @@ static void finish_selections(const void *argument, int worker, int64_t begin, i
 
 static topk_status finish(topk_context *context, const topk_task *task, const void *records) {
   const int64_t selections = task->rows * task->inner;
-  topk_divide_work(workers_for_records(context, &task->query, selections), selections,
+  topk_divide_work(context, workers_for_records(context, &task->query, selections), selections,
                    finish_selections, &(finishing){task, records});
   return TOPK_OK;
 }
@@ -147,8 +146,8 @@ static void cumulate_selections(const void *task, int worker, int64_t begin, int
 }
 
 static topk_status cumulate(topk_context *context, const topk_cumulative_task *task) {
-  topk_divide_work(workers_for_records(context, &task->query, task->selections), task->selections,
-                   cumulate_selections, task);
+  topk_divide_work(context, workers_for_records(context, &task->query, task->selections),
+                   task->selections, cumulate_selections, task);
   return TOPK_OK;
 }
 
@@ -171,6 +170,7 @@ const topk_backend *topk_cpu_backend(void) {
                                        .record = pass_event,
                                        .wait = pass_event,
                                        .select = topk_cpu_select,
+                                       .settle_ids = topk_cpu_settle_ids,
                                        .look_up_targets = look_up_targets,
                                        .merge = merge,
                                        .finish = finish,

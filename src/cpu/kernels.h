@@ -3,6 +3,7 @@
 #ifndef TOPK_CPU_KERNELS_H
 #define TOPK_CPU_KERNELS_H
 
+#include "block.h"
 #include "splitk.h"
 #include "task.h"
 
@@ -13,13 +14,18 @@ enum {
   TOPK_LANES_K = 32
 };
 
-/* Some columns of one selection, side by side in memory. There is at least one. */
+/* Some columns of one selection, side by side in memory or in the lines of a block. There is at
+ * least one. */
 typedef struct topk_span {
   const void *data;
   int64_t columns;
   int64_t first_index;
-  const int64_t *indices; /* in place of first_index; none is negative */
-  topk_target target;     /* its column counts from the span's first, and is at most `columns` */
+  const int64_t *ids; /* in place of first_index; none is skipped */
+  /* These three are as in a task. */
+  const topk_grid_map *offsets;
+  const topk_grid_map *indices;
+  int64_t first_cell;
+  topk_target target; /* its column counts from the span's first, and is at most `columns` */
 } topk_span;
 
 typedef struct topk_kernels {

@@ -16,7 +16,7 @@ enum {
  * lanes need no gathering and rows do. */
 static bool prefers_lanes(const topk_task *task, int lanes) {
   const int64_t k = task->query.k;
-  if (task->lengths || task->columns > TOPK_LANES_COLUMNS || k > TOPK_LANES_K ||
+  if (task->lengths || task->offsets || task->columns > TOPK_LANES_COLUMNS || k > TOPK_LANES_K ||
       2 * task->rows * task->inner < lanes)
     return false;
   if (task->inner >= lanes)
@@ -42,7 +42,8 @@ static void choose_method(const topk_context *context, topk_plan *plan) {
     const int64_t size = topk_type_size(task->query.type);
     plan->method = TOPK_METHOD_GATHERED_ROWS;
     plan->name = set->gathered_rows;
-    plan->group = topk_min(task->inner, TOPK_MAX_GROUP);
+    /* With both of these, each selection skips other columns. */
+    plan->group = task->column_ids && task->lengths ? 1 : topk_min(task->inner, TOPK_MAX_GROUP);
     plan->piece_columns = GATHERED_BYTES / (plan->group * size + (task->column_ids ? 8 : 0));
   }
 }
@@ -67,7 +68,7 @@ topk_workspace topk_lay_out_workspace(const topk_plan *plan, void *memory) {
     workspace.gathered =
         topk_carve(memory, &workspace.bytes, plan->group * workspace.gathered_pitch);
     if (task->column_ids)
-      workspace.indices = topk_carve(memory, &workspace.bytes, plan->piece_columns * 8);
+      workspace.ids = topk_carve(memory, &workspace.bytes, plan->piece_columns * 8);
   }
   workspace.kernel_scratch =
       topk_carve(memory, &workspace.bytes,

@@ -39,7 +39,7 @@ typedef struct topk_workspace {
   topk_target *targets;
   char *gathered; /* a line for each selection of a group */
   int64_t gathered_pitch;
-  int64_t *indices;
+  int64_t *ids;
   void *kernel_scratch;
   int64_t bytes;
 } topk_workspace;

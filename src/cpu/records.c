@@ -3,8 +3,9 @@
 /* An entry as an integer that is larger the sooner it comes, so that choosing takes no branch. */
 __extension__ typedef unsigned __int128 entry_key;
 
-static inline entry_key key_of_entry(topk_entry entry, bool smallest) {
-  const double score = (smallest ? -entry.value : entry.value) + 0.0; /* never -0 */
+static inline entry_key key_of_entry(const topk_query *query, topk_entry entry) {
+  const double value = topk_compared(query, entry);
+  const double score = (query->smallest ? -value : value) + 0.0; /* never -0 */
   uint64_t bits;
   memcpy(&bits, &score, sizeof bits);
   bits ^= -(bits >> 63) | (uint64_t)1 << 63;
@@ -21,7 +22,7 @@ typedef struct cursor {
 static inline cursor cursor_at(const topk_merge_task *task, const char *record, int64_t rank) {
   const entry_key key =
       rank < topk_read_count(record)
-          ? key_of_entry(topk_read_entry(task->input_format, record, rank), task->query.smallest)
+          ? key_of_entry(&task->query, topk_read_entry(task->input_format, record, rank))
           : 0;
   return (cursor){key, record, rank};
 }
@@ -74,19 +75,20 @@ static inline void put_record(const topk_query *query, const topk_sink *sink, to
   const topk_entry *entries = topk_entries(record);
   const int64_t count = record->count;
   const topk_entry first = count ? entries[0] : topk_no_entry(query);
+  const double peak = topk_compared(query, first);
   double sum = record->sum;
   if (topk_renormalizes(query, sink)) {
     sum = 0;
     for (int64_t rank = 0; rank < count; rank++)
-      sum += topk_term(query, entries[rank].value, first.value);
+      sum += topk_term(query, entries[rank], peak);
   }
-  const topk_normalizer normalizer = topk_normalizer_of(query, first.value, sum);
+  const topk_normalizer normalizer = topk_normalizer_of(query, peak, sum);
   for (int64_t rank = 0; rank < count; rank++)
     topk_put_entry(query, sink, place, rank, entries[rank], normalizer);
   for (int64_t rank = count; topk_pads(query, sink) && rank < query->k; rank++)
     topk_put_entry(query, sink, place, rank, topk_no_entry(query), normalizer);
   int64_t listed = count;
-  while (listed > 0 && topk_is_padding(query, entries[listed - 1].value))
+  while (listed > 0 && topk_is_padding(query, entries[listed - 1]))
     listed--;
   if (!topk_needs_summary(query, sink, count))
     return;

@@ -17,7 +17,9 @@ static topk_span span_for(const topk_task *task, int64_t selection, topk_span sp
                           topk_target target) {
   topk_task columns = {.columns = span.columns,
                        .first_column = span.first_index,
-                       .column_ids = span.indices,
+                       .column_ids = span.ids,
+                       .indices = span.indices,
+                       .first_cell = span.first_cell,
                        .lengths = task->lengths,
                        .first_position = task->first_position};
   columns.columns = span.columns = topk_columns_within(&columns, selection);
@@ -27,11 +29,22 @@ static topk_span span_for(const topk_task *task, int64_t selection, topk_span sp
   return span;
 }
 
+static topk_span span_in_place(const topk_task *task, int64_t selection, int64_t begin,
+                               int64_t end) {
+  const int64_t offset = topk_origin_of(task, selection) + (task->offsets ? 0 : begin);
+  return (topk_span){.data = (const char *)task->data + offset * topk_type_size(task->query.type),
+                     .columns = end - begin,
+                     .first_index = task->first_column + (task->indices ? 0 : begin),
+                     .ids = task->column_ids ? task->column_ids + begin : NULL,
+                     .offsets = task->offsets,
+                     .indices = task->indices,
+                     .first_cell = task->first_cell + begin};
+}
+
 static void select_segment(const topk_plan *plan, const topk_workspace *workspace, int64_t first,
                            int64_t count, int64_t segment, void *records) {
   const topk_task *task = plan->task;
   const topk_query *query = &task->query;
-  const bool gathers = plan->method == TOPK_METHOD_GATHERED_ROWS;
   int64_t longest = 0;
   for (int64_t i = 0; i < count; i++) {
     workspace->targets[i] =
@@ -43,15 +56,16 @@ static void select_segment(const topk_plan *plan, const topk_workspace *workspac
   for (int64_t begin = segment * plan->segment_columns; begin < last;
        begin += plan->piece_columns) {
     const int64_t end = topk_min(begin + plan->piece_columns, last);
-    topk_span piece = {.columns = gathers ? topk_gather(task, first, count, begin, end, workspace)
-                                          : end - begin,
-                       .first_index = task->first_column + begin,
-                       .indices = workspace->indices};
+    const bool gathers = !topk_lies_side_by_side(task, begin, end);
+    topk_span piece = span_in_place(task, first, begin, end);
+    if (gathers) {
+      piece.columns = topk_gather(task, first, count, begin, end, workspace);
+      piece.ids = workspace->ids;
+    }
     for (int64_t i = 0; i < count; i++) {
       topk_summary *record = topk_record(query, records, i);
-      piece.data = gathers ? workspace->gathered + i * workspace->gathered_pitch
-                           : (const char *)task->data + (topk_origin(task, first, 0) + begin) *
-                                                            topk_type_size(query->type);
+      if (gathers)
+        piece.data = workspace->gathered + i * workspace->gathered_pitch;
       const topk_span span = span_for(task, first + i, piece, workspace->targets[i]);
       if (span.columns == 0)
         continue;
@@ -117,7 +131,7 @@ topk_status topk_cpu_select(topk_context *context, const topk_task *task) {
   call.workspaces = scratch;
   call.segment_records = call.workspaces + all_workspaces;
   context->kernel_name = plan->name;
-  topk_divide_work(plan->workers, plan->groups * plan->segments, select_items, &call);
+  topk_divide_work(context, plan->workers, plan->groups * plan->segments, select_items, &call);
   if (plan->segments > 1)
     join_segments(&call);
   return TOPK_OK;

@@ -45,7 +45,7 @@ topk_status topk_cpu_reduce_splitk(topk_context *context, const topk_splitk_task
   const topk_splitk *op = &task->operands;
   const reducing call = {task, topk_kernels_for(context, op->type),
                          topk_ceil_div(op->columns, RUN)};
-  topk_divide_work(topk_workers_for(context, op->partitions * op->rows * op->columns),
+  topk_divide_work(context, topk_workers_for(context, op->partitions * op->rows * op->columns),
                    op->rows * call.runs, reduce_runs, &call);
   return TOPK_OK;
 }

@@ -11,6 +11,7 @@ enum { BATCHES_A_WORKER = 16 };
 typedef struct team {
   topk_work *work;
   const void *argument;
+  const pthread_attr_t *attributes;
   int workers;
   int64_t items;
   int64_t batch;
@@ -30,7 +31,7 @@ static void *serve(void *argument) {
   pthread_t threads[2];
   int started = 0;
   while (started < 2 && children[started].number < all->workers &&
-         pthread_create(&threads[started], NULL, serve, &children[started]) == 0)
+         pthread_create(&threads[started], all->attributes, serve, &children[started]) == 0)
     started++;
   for (int64_t begin; (begin = atomic_fetch_add(&all->claimed, all->batch)) < all->items;)
     all->work(all->argument, self->number, begin, topk_min(begin + all->batch, all->items));
@@ -44,8 +45,15 @@ int topk_workers_for(const topk_context *context, int64_t elements) {
   return (int)topk_max(topk_min(context->threads, worthwhile), 1);
 }
 
-void topk_divide_work(int workers, int64_t items, topk_work *work, const void *argument) {
+void topk_divide_work(const topk_context *context, int workers, int64_t items, topk_work *work,
+                      const void *argument) {
   const int64_t batch = workers > 1 ? items / workers / BATCHES_A_WORKER : items;
-  team all = {work, argument, (int)topk_min(workers, items), items, topk_max(batch, 1), 0};
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (workers > 1 && context->leaves_callers_cores)
+    pthread_attr_setaffinity_np(&attributes, sizeof context->cores, context->cores.sets);
+  team all = {work, argument, &attributes, (int)topk_min(workers, items), items, topk_max(batch, 1),
+              0};
   serve(&(member){&all, 0});
+  pthread_attr_destroy(&attributes);
 }

@@ -12,6 +12,7 @@ int topk_workers_for(const topk_context *context, int64_t elements);
 
 /* Returns when all items are done. The caller is worker 0. If a thread cannot be started, the
  * others take its share, so no result may depend on which worker does an item. */
-void topk_divide_work(int workers, int64_t items, topk_work *work, const void *argument);
+void topk_divide_work(const topk_context *context, int workers, int64_t items, topk_work *work,
+                      const void *argument);
 
 #endif

@@ -20,14 +20,14 @@ static int64_t product(const topk_array *array, int begin, int end) {
   return size;
 }
 
-static void *data_of(const topk_array *array) {
+void *topk_data_of(const topk_array *array) {
   if (!array->is_present)
     return NULL;
   return product(array, 0, array->rank) ? array->data : placeholder();
 }
 
-static topk_status check_shape(topk_context *context, const char *name, const topk_array *array,
-                               const int64_t *shape) {
+topk_status topk_check_shape(topk_context *context, const char *name, const topk_array *array,
+                             const int64_t *shape) {
   for (int i = 0; i < array->rank && array->is_present; i++)
     if (array->shape[i] != shape[i])
       return TOPK_REFUSE(context, "size(%s, %d) is %" PRId64 ", but must be %" PRId64, name, i + 1,
@@ -38,14 +38,14 @@ static topk_status check_shape(topk_context *context, const char *name, const to
 /* A list has x's shape with k along dim, and an array of one rank less has it without dim. */
 static topk_status check_like_x(topk_context *context, const char *name, const topk_array *array,
                                 const topk_arrays *arrays, int64_t k) {
-  int64_t shape[TOPK_MAX_RANK] = {0};
+  int64_t shape[TOPK_MAX_BLOCK_DIMENSIONS] = {0};
   for (int from = 0, to = 0; from < arrays->x.rank; from++) {
     if (from != arrays->dim - 1)
       shape[to++] = arrays->x.shape[from];
     else if (array->rank == arrays->x.rank)
       shape[to++] = k;
   }
-  return check_shape(context, name, array, shape);
+  return topk_check_shape(context, name, array, shape);
 }
 
 static topk_status unpack_input(topk_context *context, const topk_arrays *arrays,
@@ -54,29 +54,29 @@ static topk_status unpack_input(topk_context *context, const topk_arrays *arrays
   const int dim = arrays->dim;
   if (dim < 1 || dim > x->rank)
     return TOPK_REFUSE(context, "dim is %d, but must be from 1 to %d", dim, x->rank);
-  TOPK_TRY(check_shape(context, "column_ids", &arrays->column_ids, &x->shape[dim - 1]));
+  TOPK_TRY(topk_check_shape(context, "column_ids", &arrays->column_ids, &x->shape[dim - 1]));
   TOPK_TRY(check_like_x(context, "targets", &arrays->targets, arrays, 0));
   TOPK_TRY(check_like_x(context, "target_values", &arrays->target_values, arrays, 0));
   TOPK_TRY(check_like_x(context, "lengths", &arrays->lengths, arrays, 0));
   TOPK_TRY(check_like_x(context, "uniforms", &arrays->uniforms, arrays, 0));
   /* In C an inner of 0 means 1, so an array with no selections is given no rows. */
   const int64_t inner = product(x, 0, dim - 1);
-  *arguments = (topk_arguments){.input = {.data = data_of(x),
+  *arguments = (topk_arguments){.input = {.data = topk_data_of(x),
                                           .type = (topk_type)arrays->type,
                                           .rows = inner ? product(x, dim, x->rank) : 0,
                                           .columns = x->shape[dim - 1],
                                           .inner = inner ? inner : 1,
                                           .first_column = arrays->first_column,
-                                          .column_ids = data_of(&arrays->column_ids)},
+                                          .column_ids = topk_data_of(&arrays->column_ids)},
                                 .options = arrays->options};
   if (arrays->temperature)
     arguments->options.temperature = topk_load(arrays->temperature, arguments->input.type, 0);
   if (arrays->top_p)
     arguments->options.top_p = topk_load(arrays->top_p, arguments->input.type, 0);
-  arguments->options.uniforms = data_of(&arrays->uniforms);
-  arguments->options.targets = data_of(&arrays->targets);
-  arguments->options.target_values = data_of(&arrays->target_values);
-  arguments->options.lengths = data_of(&arrays->lengths);
+  arguments->options.uniforms = topk_data_of(&arrays->uniforms);
+  arguments->options.targets = topk_data_of(&arrays->targets);
+  arguments->options.target_values = topk_data_of(&arrays->target_values);
+  arguments->options.lengths = topk_data_of(&arrays->lengths);
   return TOPK_OK;
 }
 
@@ -84,7 +84,7 @@ static topk_status unpack_output(topk_context *context, const topk_arrays *array
                                  topk_output *output) {
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
     TOPK_TRY(check_like_x(context, topk_output_name(field), &arrays->outputs[field], arrays, k));
-    topk_output_set(output, field, data_of(&arrays->outputs[field]));
+    topk_output_set(output, field, topk_data_of(&arrays->outputs[field]));
   }
   return TOPK_OK;
 }
@@ -194,17 +194,18 @@ topk_status topk_fortran_reduce_splitk(topk_context *context, int type, const to
                                        const void *beta) {
   TOPK_USE_DEFAULT_FLOAT_STATE;
   TOPK_REQUIRE_CONTEXT(context);
-  const topk_splitk operands = {.partials = data_of(partials),
+  const topk_splitk operands = {.partials = topk_data_of(partials),
                                 .type = (topk_type)type,
                                 .partitions = partials->shape[2],
                                 .rows = partials->shape[1],
                                 .columns = partials->shape[0],
-                                .c = data_of(c->is_present ? c : d),
+                                .c = topk_data_of(c->is_present ? c : d),
                                 .c_is_row = c->is_present && c->shape[1] == 1,
-                                .d = data_of(d)};
-  const int64_t c_shape[TOPK_MAX_RANK] = {operands.columns, operands.c_is_row ? 1 : operands.rows};
-  TOPK_TRY(check_shape(context, "d", d, partials->shape));
-  TOPK_TRY(check_shape(context, "c", c, c_shape));
+                                .d = topk_data_of(d)};
+  const int64_t c_shape[TOPK_MAX_BLOCK_DIMENSIONS] = {operands.columns,
+                                                      operands.c_is_row ? 1 : operands.rows};
+  TOPK_TRY(topk_check_shape(context, "d", d, partials->shape));
+  TOPK_TRY(topk_check_shape(context, "c", c, c_shape));
   return topk_run_end(context, true,
                       topk_reduce_splitk(context, &operands, topk_load(alpha, operands.type, 0),
                                          topk_load(beta, operands.type, 0)));

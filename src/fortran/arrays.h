@@ -6,11 +6,9 @@
 #include "outputs.h"
 #include "partial.h"
 
-enum { TOPK_MAX_RANK = 4 };
-
 typedef struct topk_array {
   void *data; /* means nothing if the array is empty */
-  int64_t shape[TOPK_MAX_RANK];
+  int64_t shape[TOPK_MAX_BLOCK_DIMENSIONS];
   int rank;
   bool is_present;
 } topk_array;
@@ -37,6 +35,13 @@ typedef struct topk_arguments {
   topk_options options;
   topk_output output;
 } topk_arguments;
+
+/* NULL only if the array is absent. */
+void *topk_data_of(const topk_array *array);
+
+/* Accepts an absent array. */
+topk_status topk_check_shape(topk_context *context, const char *name, const topk_array *array,
+                             const int64_t *shape);
 
 /* Takes k from the outputs where it is not given. The context may be NULL. */
 topk_status topk_unpack_select(topk_context *context, const topk_arrays *arrays, bool with_output,

@@ -1,7 +1,7 @@
 # Makes plain Fortran 2008 of a template, since the language has no way to write one procedure for
 # several kinds and ranks.
 #   @define NAME ... @end   keeps lines for `@use NAME`
-#   @each SET... ... @end   repeats lines for every combination of the sets kind, rank and comm,
+#   @each SET... ... @end   repeats lines for every combination of the sets kind, rank, grid and comm,
 #                           filling in @ID@ and each set's own marks
 BEGIN {
   sets["kind"] = "ID=_f32 KIND=c_float TYPE=TOPK_F32;ID=_f64 KIND=c_double TYPE=TOPK_F64"
@@ -9,6 +9,12 @@ BEGIN {
                  "ID=_2d LIST=(:,:) ROW=(:) CONTIGUOUS=,contiguous;" \
                  "ID=_3d LIST=(:,:,:) ROW=(:,:) CONTIGUOUS=,contiguous;" \
                  "ID=_4d LIST=(:,:,:,:) ROW=(:,:,:) CONTIGUOUS=,contiguous"
+  for (rank = 1; rank <= 6; rank++) {
+    colons = colons comma ":"
+    at = at comma "at(" rank ")"
+    sets["grid"] = sets["grid"] (comma ? ";" : "") "ID=_" rank "d GRID=(" colons ") AT=(" at ")"
+    comma = ","
+  }
   sets["comm"] = "ID=_mpi COMM=integer HANDLE=comm;ID=_f08 COMM=type(MPI_Comm) HANDLE=comm%MPI_VAL"
 }
 

@@ -1,6 +1,7 @@
 # The C half is always built, and the sources always installed, so that a code can compile the
 # modules with its own Fortran compiler.
-libtopk_a_SOURCES += src/fortran/arrays.c src/fortran/arrays.h
+libtopk_a_SOURCES += src/fortran/arrays.c src/fortran/arrays.h src/fortran/section.c \
+  src/fortran/section.h
 
 FORTRAN_TEMPLATES = $(srcdir)/src/fortran/arguments.f90.in $(srcdir)/src/fortran/types.f90.in \
   $(srcdir)/src/fortran/functions.f90.in $(srcdir)/src/fortran/topk.f90.in

@@ -127,8 +127,8 @@ static topk_status multiply(topk_context *context, const topk_linear *tile, void
     widen(tile->type, tile->rows, tile->depth, scratch, &call.tile.inputs, &call.tile.input_stride);
     call.widened = (float *)scratch + tile->rows * tile->depth;
   }
-  topk_divide_work(workers, topk_ceil_div(tile->columns, call.block_columns), multiply_blocks,
-                   &call);
+  topk_divide_work(context, workers, topk_ceil_div(tile->columns, call.block_columns),
+                   multiply_blocks, &call);
   return TOPK_OK;
 }
 

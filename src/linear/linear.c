@@ -129,7 +129,7 @@ topk_status topk_linear_add(topk_partial *partial, const topk_linear *layer) {
   topk_task task;
   TOPK_TRY(make_task(partial->context, layer, NULL, 0, &tiles, &task));
   TOPK_TRY(load_blas(partial->context, &tiles));
-  return topk_partial_add_task(partial, task);
+  return topk_partial_add_task(partial, task, (topk_coverage){0});
 }
 
 topk_status topk_linear_target_values(topk_context *context, const topk_linear *layer,

@@ -41,7 +41,8 @@ static topk_status feed_partials(topk_context *context, topk_partial **partials,
     TOPK_TRY(topk_partial_create(context, &partials[i], &input, &with_values,
                                  TOPK_WANT_LISTS | TOPK_WANT_TARGET_RANK));
   for (int64_t i = 0; i < PIECES; i++) {
-    const topk_input piece = {data + i * PIECE, TOPK_F32, ROWS, PIECE, 1, COLUMNS, i * PIECE, NULL};
+    const topk_input piece = {data + i * PIECE,         TOPK_F32, ROWS, PIECE, 1, COLUMNS,
+                              .first_column = i * PIECE};
     TOPK_TRY(topk_partial_add(partials[i % 2], &piece));
   }
   TOPK_TRY(topk_partial_merge(partials[0], partials[1]));

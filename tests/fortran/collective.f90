@@ -15,6 +15,7 @@ program collective
   last = 100 * (rank + 1)**5 / ranks**5
   call test_integer_handles()
   call test_f08_handles()
+  call test_locate()
   call topk_destroy(context)
   call finish()
 
@@ -46,6 +47,18 @@ contains
     ! One rank's mistake is every rank's error.
     call refused(topk_mpi_select(context, MPI_COMM_WORLD, 0, x(first:last, :), indices(:, :1), first_column=first), &
       'rank 0: size(indices, 2) is 1')
+  end subroutine
+
+  subroutine test_locate()
+    use mpi
+    integer :: at(2, 1), start(2)
+    start = [int(first), 1]
+    call ok(topk_mpi_locate(context, MPI_COMM_WORLD, TOPK_MPI_ALL, x(first:last, :), subscripts=at, &
+      start=start, global_shape=shape(x)))
+    call check(all(at(:, 1) == maxloc(x)), 'maxloc across ranks')
+    if (rank == ranks - 1) start(2) = 0
+    call refused(topk_mpi_locate(context, MPI_COMM_WORLD, 0, x(first:last, :), subscripts=at, &
+      start=start, global_shape=shape(x)), 'start(2) is 0')
   end subroutine
 
   subroutine test_f08_handles()

@@ -74,6 +74,10 @@ contains
     ids = [-1_int64, (10 * i, i = 1, 18), -1_int64]
     call ok(topk_select(context, x(:, 1), indices(1, :), column_ids=ids))
     call check(all(indices(1, :) == 10 * best(x(2:19, 1), 4)), 'column_ids')
+    call ok(topk_select(context, x(:, 1), indices(1, :), column_ids=ids(20:1:-1)))
+    call check(all(indices(1, :) == 10 * best(x(19:2:-1, 1), 4)), 'falling column_ids')
+    call ok(topk_select(context, x(:, 1) - 7, indices(1, :), magnitude=.true.))
+    call check(all(indices(1, :) == best(abs(x(:, 1) - 7), 4)), 'magnitude')
     call ok(topk_select(context, x(:, 1:0), none))
   end subroutine
 

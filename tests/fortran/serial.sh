@@ -9,6 +9,8 @@ build "${FC:?}" topk "${sources[@]}" -o serial
 ./serial
 build "$FC" topk "$examples/../fortran/topk.f90" "${sources[@]}" -o from_source
 ./from_source
+build "$FC" topk "$srcdir/tests/fortran/checks.f90" "$srcdir/tests/fortran/locate.f90" -o locate
+./locate
 
 if [[ $("$FC" --version) != "GNU Fortran"* ]]; then
   skip_part "the flags for traps are gfortran's"

@@ -9,21 +9,23 @@ typedef struct call {
   const char *kernel;
   int64_t rows, columns, inner, k;
   unsigned wanted;
-  bool in_pieces;
+  enum { WHOLE, IN_PIECES, WITH_IDS, AS_BLOCK } way;
 } call;
 
 #define SCORES (TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS)
 
 static const call CALLS[] = {
-    {"lanes", 3, 19, 500, 3, SCORES, false},
-    {"filter", 9, 1500, 1, 40, SCORES, false},
-    {"filter", 600, 20000, 1, 50, SCORES, false},
-    {"filter", 20, 50000, 1, 50, SCORES, false},
-    {"filter", 2, 300000, 1, 50, SCORES, false},
-    {"filter", 2, 300000, 1, 50, SCORES, true},
-    {"argmax", 1, 3000000, 1, 1, TOPK_WANT_ARGMAX, false},
-    {"sorting", 3, 250000, 1, 33000, SCORES, false},
-    {"sorting", 1, 100000, 1, 100000, SCORES, false},
+    {"lanes", 3, 19, 500, 3, SCORES, WHOLE},
+    {"filter", 9, 1500, 1, 40, SCORES, WHOLE},
+    {"filter", 600, 20000, 1, 50, SCORES, WHOLE},
+    {"filter", 20, 50000, 1, 50, SCORES, WHOLE},
+    {"filter", 2, 300000, 1, 50, SCORES, WHOLE},
+    {"filter", 2, 300000, 1, 50, SCORES, IN_PIECES},
+    {"filter", 2, 300000, 1, 50, SCORES, WITH_IDS},
+    {"filter", 2, 300000, 1, 50, SCORES, AS_BLOCK},
+    {"argmax", 1, 3000000, 1, 1, TOPK_WANT_ARGMAX, WHOLE},
+    {"sorting", 3, 250000, 1, 33000, SCORES, WHOLE},
+    {"sorting", 1, 100000, 1, 100000, SCORES, WHOLE},
 };
 
 typedef struct side {
@@ -34,13 +36,13 @@ typedef struct side {
 
 typedef struct memory {
   char *data, *results;
-  int64_t *targets;
+  int64_t *targets, *ids;
   float *target_values;
 } memory;
 
 static memory allocate_all(void *(*allocate)(int64_t)) {
   return (memory){allocate(MEMORY_BYTES), allocate(MEMORY_BYTES), allocate(MEMORY_BYTES),
-                  allocate(MEMORY_BYTES)};
+                  allocate(MEMORY_BYTES), allocate(MEMORY_BYTES)};
 }
 
 static topk_query query_of(const call *which) {
@@ -55,15 +57,22 @@ static side lay_out(const call *which, memory in) {
                          .inner = which->inner,
                          .row_stride = which->columns * which->inner},
                .options = {.k = which->k, .targets = in.targets}};
-  laid.options.target_values = which->in_pieces ? in.target_values : NULL;
+  laid.options.target_values = which->way == IN_PIECES ? in.target_values : NULL;
+  laid.input.column_ids = which->way >= WITH_IDS ? in.ids : NULL;
   const topk_query query = query_of(which);
   topk_output_lay_out(&query, which->rows * which->inner, in.results, &laid.output);
   return laid;
 }
 
-static void queue(topk_context *context, topk_partial *partial, const side *device) {
+static void queue(topk_context *context, topk_partial *partial, const call *which,
+                  const side *device) {
+  /* It numbers the columns backwards, as the ids do, and is gone before the graph replays. */
+  const topk_block block = {2, {300, 1000}, .strides = {-1000, -1}};
+  const topk_input cells = {(const float *)device->input.data + which->columns - 1, TOPK_F32,
+                            which->rows, .row_stride = which->columns, .block = &block};
   if (!partial) {
-    CHECK_OK(context, topk_select(context, &device->input, &device->options, &device->output));
+    CHECK_OK(context, topk_select(context, which->way == AS_BLOCK ? &cells : &device->input,
+                                  &device->options, &device->output));
     return;
   }
   CHECK_OK(context, topk_partial_reset(partial));
@@ -115,20 +124,24 @@ int main(void) {
   CHECK_CUDA(cudaMemset(device.targets, 0, MEMORY_BYTES));
   CHECK_CUDA(cudaMemset(device.target_values, 0, MEMORY_BYTES));
 
+  for (int64_t column = 0; column < 300000; column++)
+    host.ids[column] = 299999 - column;
+  copy_now(device.ids, host.ids, MEMORY_BYTES);
+
   cudaGraphExec_t graphs[COUNT_OF(CALLS)];
   topk_partial *partials[COUNT_OF(CALLS)] = {0};
   for (int i = 0; i < COUNT_OF(CALLS); i++) {
     const side laid = lay_out(&CALLS[i], device);
-    if (CALLS[i].in_pieces)
+    if (CALLS[i].way == IN_PIECES)
       CHECK_OK(context, topk_partial_create(context, &partials[i], &laid.input, &laid.options,
                                             CALLS[i].wanted));
-    queue(context, partials[i], &laid);
+    queue(context, partials[i], &CALLS[i], &laid);
     CHECK(strcmp(context->kernel_name, CALLS[i].kernel) == 0, "call %d ran %s", i,
           context->kernel_name);
     /* This mode fails the capture on any allocation or synchronisation. */
     cudaGraph_t graph;
     CHECK_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    queue(context, partials[i], &laid);
+    queue(context, partials[i], &CALLS[i], &laid);
     CHECK_CUDA(cudaStreamEndCapture(stream, &graph));
     CHECK_CUDA(cudaGraphInstantiate(&graphs[i], graph, 0));
     CHECK_CUDA(cudaGraphDestroy(graph));

@@ -7,6 +7,6 @@
 
 need_mpi_fortran
 build "$MPIFC ${fortran_checks:-}" topk-mpi "$examples/boltzmann.f90" -o boltzmann
-for ranks in 1 3; do
+for ranks in 1 3 8; do
   agrees boltzmann launch "$ranks" ./boltzmann
 done

@@ -60,10 +60,21 @@ expected_boltzmann() {
     log_z = log_sum(x, n)
     for (place = 0; place < 8; place++) {
       i = best(x, n, taken)
-      printf "state %d energy %.6f weight %.6f\n", i + 1, -1.5 * x[i], exp(x[i] - log_z)
+      printf "state %d %d energy %.6f weight %.6f\n", i % 128 + 1, int(i / 128) + 1,
+        -1.5 * x[i], exp(x[i] - log_z)
     }
     for (i = 0; i < n; i++) entropy -= exp(x[i] - log_z) * (x[i] - log_z)
     printf "free energy %.6f entropy %.6f\n", -1.5 * log_z, entropy
+  }'
+}
+
+expected_particles() {
+  awk "$selection"' BEGIN {
+    for (i = 0; i < 5000; i++) x[i] = (i * i % 997 - 500) ^ 2
+    for (place = 0; place < 8; place++) {
+      i = best(x, 5000, taken)
+      printf "particle %d velocity %.1f\n", i, i * i % 997 - 500
+    }
   }'
 }
 

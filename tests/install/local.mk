@@ -6,11 +6,13 @@ installed_tests = \
   tests/install/example_graph.sh \
   tests/install/example_head.sh \
   tests/install/example_heat.sh \
+  tests/install/example_particles.sh \
   tests/install/headers.sh \
   tests/install/leaks.sh \
   tests/install/links.sh \
   tests/install/manual.sh \
   tests/install/module.sh \
+  tests/install/openmp.sh \
   tests/install/program.sh \
   tests/install/shared_object.sh \
   tests/install/symbols.sh \
@@ -22,9 +24,9 @@ packaging_tests = tests/install/causal_lm.sh tests/install/configure.sh \
 TESTS += $(installed_tests) $(packaging_tests)
 EXTRA_DIST += $(installed_tests) $(packaging_tests) \
   tests/install/causal_lm_test.py \
-  tests/install/guest.c tests/install/installed.sh tests/install/expected.sh \
+  tests/install/guest.c tests/install/installed.sh tests/install/expected.sh tests/install/openmp.c \
   tests/fortran/checks.f90 tests/fortran/collective.f90 tests/fortran/serial.f90 \
-  tests/fortran/traps.f90
+  tests/fortran/locate.f90 tests/fortran/traps.f90
 
 installed_environment = export MAKE='$(MAKE)' CC='$(CC)' FC='$(FC)' MPIFC='$(MPIFC)' NVCC='$(NVCC)' \
   NVCCFLAGS='$(NVCCFLAGS)' version='$(VERSION)' warnings='$(WARNINGS)' fortran_checks='$(FORTRAN_CHECKS)' \

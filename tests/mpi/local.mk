@@ -9,7 +9,7 @@ check_PROGRAMS += tests/mpi/partitions_test tests/mpi/refusals_test tests/mpi/ro
 EXTRA_PROGRAMS += tests/mpi/long_messages_test
 
 tests_mpi_partitions_test_SOURCES = tests/mpi/partitions_test.c tests/mpi/ranks.h \
-  tests/unit/array.c tests/unit/draw.c tests/unit/report.c tests/unit/staging.c
+  tests/unit/array.c tests/unit/draw.c tests/unit/grid.c tests/unit/report.c tests/unit/staging.c
 tests_mpi_partitions_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 tests_mpi_partitions_test_LDADD = tests/unit/liboracle.a $(MPI_TEST_LDADD)
 

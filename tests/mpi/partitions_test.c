@@ -2,10 +2,10 @@
  * usage: partitions_test staging|cuda CASES RANKS...
  * In each case a rank uses the named back end or the CPU, and host or device memory. */
 #include "ranks.h"
-#include "unit/array.h"
+#include "unit/grid.h"
 #include "unit/trial.h"
 
-typedef enum dealing { SLABS, SCATTERED_IDS, PARTIALS, DEALINGS } dealing;
+typedef enum dealing { SLABS, SCATTERED_IDS, PARTIALS, BLOCKS, DEALINGS } dealing;
 
 enum { SEEDS_A_RANK_COUNT = 100000 };
 
@@ -93,6 +93,14 @@ static topk_status call_library(const share *my, topk_input input, const topk_op
   int64_t column = 0;
   if (my->way == SLABS)
     input = next_piece(my, &input, &column);
+  topk_block part;
+  if (input.block) {
+    const int dimension = (int)(my->call->seed % (uint64_t)input.block->dimensions);
+    const int64_t extent = input.block->shape[dimension], ranks = size_of(my->comm);
+    const int64_t place = ranks - 1 - rank_in(my->comm);
+    input =
+        cut_block(&input, dimension, extent * place / ranks, extent * (place + 1) / ranks, &part);
+  }
   if (output && !(my->call->wanted & ~(unsigned)(TOPK_WANT_ARGMAX | TOPK_WANT_ARGMAX_VALUE)))
     return topk_mpi_argmax(my->context, my->comm, my->root, &input, options, output->argmax,
                            output->argmax_value);
@@ -116,12 +124,11 @@ static array place_ids(const share *my, bool on_device) {
 
 static topk_status place_and_call(share *my, const topk_output *output) {
   const trial_data *data = my->data;
-  const int64_t size = topk_type_size(data->input.type);
   const int64_t real_size = topk_type_size(topk_real_type(data->input.type));
   const bool on_device = one_in(&my->seed, 2);
   array inputs[6];
-  inputs[0] = input_array(my->context, on_device, data->input.data, data->elements * size,
-                          my->call->offset * size);
+  topk_input input = data->input;
+  inputs[0] = place_data(my->context, on_device, data, my->call->offset, &input);
   inputs[1] = place_ids(my, on_device && one_in(&my->seed, 2));
   inputs[2] = input_array(my->context, one_in(&my->seed, 2), data->options.targets,
                           data->selections * 8, 0);
@@ -131,10 +138,8 @@ static topk_status place_and_call(share *my, const topk_output *output) {
                           data->selections * 8, 0);
   inputs[5] = input_array(my->context, one_in(&my->seed, 2), data->options.uniforms,
                           data->selections * real_size, 0);
-  topk_input input = data->input;
   topk_options options = data->options;
-  input.data = inputs[0].pointer;
-  input.column_ids = inputs[1].pointer;
+  input.column_ids = input.block ? NULL : inputs[1].pointer;
   options.targets = inputs[2].pointer;
   options.target_values = inputs[3].pointer;
   options.lengths = inputs[4].pointer;
@@ -194,13 +199,15 @@ static void check_share(share *my) {
 }
 
 static void run_case(MPI_Comm comm, const rig *rigs) {
-  static const char *const names[DEALINGS] = {"slabs", "scattered ids", "partials"};
+  static const char *const names[DEALINGS] = {"slabs", "scattered ids", "partials", "blocks"};
   const int ranks = size_of(comm);
   uint64_t seed = suite.next_seed * 7;
   const topk_type type = (topk_type)(TOPK_F32 + random_below(&seed, 4));
   trial call = random_trial(type, draw_shape(&seed));
   share my = {.comm = comm, .call = &call, .seed = seed + (uint64_t)rank_in(comm)};
   my.way = (dealing)random_below(&seed, DEALINGS);
+  my.way = my.way == BLOCKS && call.input.inner > 1 ? SCATTERED_IDS : my.way;
+  call.is_block = my.way == BLOCKS;
   my.root = one_in(&seed, 3) ? TOPK_MPI_ALL : (int)random_below(&seed, ranks);
   my.owners = draw_owners(my.way, call.input.columns, ranks, &seed);
   call.pieces = my.way == PARTIALS;

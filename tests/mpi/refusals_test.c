@@ -17,6 +17,7 @@ typedef struct call {
   topk_output output;
   const topk_input *given_input;
   const topk_output *given_output;
+  topk_block block;
   float data[ROWS][COLUMNS];
   int64_t targets[2 * ROWS]; /* twice as many, for a call with a wrong `inner` */
   int64_t indices[2 * ROWS][K];
@@ -86,8 +87,13 @@ static void check_refused(const topk_context *context, topk_status status, const
     CHECK(c.indices[0][0] == 0, "a refused call wrote its output");                                \
   } while (0)
 
+/* Makes this rank's columns one line of a grid. */
+static void use_block(call *c, int line, int lines) {
+  c->block = (topk_block){2, {1, COLUMNS}, .start = {line}, .global_shape = {lines, COLUMNS}};
+  c->input = (topk_input){c->data, TOPK_F32, rows, .row_stride = COLUMNS, .block = &c->block};
+}
+
 static void test_one_bad_rank(topk_context *context, int culprit) {
-  static const int64_t falling[COLUMNS] = {3, 2, 1, 0};
   const bool here = rank == culprit;
   char named[64];
   snprintf(named, sizeof named, "rank %d: context is NULL", culprit);
@@ -97,7 +103,6 @@ static void test_one_bad_rank(topk_context *context, int culprit) {
   REFUSED(here, c.input.data = NULL, "data is NULL");
   REFUSED(here, c.input.columns = -7, "columns is -7");
   REFUSED(here, c.input.row_stride = 2, "row_stride is 2");
-  REFUSED(here, c.input.column_ids = falling, "column_ids[1] is 2");
   REFUSED(here, c.options.temperature = NAN, "temperature is");
   REFUSED(here, c.options.targets = NULL, "targets is NULL");
   REFUSED(here, c.options.k = 2, culprit ? "differ in k (3 and 2)" : "differ in k (2 and 3)");
@@ -106,6 +111,10 @@ static void test_one_bad_rank(topk_context *context, int culprit) {
   REFUSED(here, (c.input.inner = 2, c.input.columns = 2), "differ in inner");
   REFUSED(here, c.options.temperature = 2, "differ in temperature");
   REFUSED(here, c.options.smallest = true, "differ in smallest");
+  REFUSED(here, c.options.magnitude = true, "differ in magnitude");
+  REFUSED(true, use_block(&c, rank + here * ranks, ranks), "the block leaves the grid");
+  REFUSED(true, use_block(&c, rank, ranks + here), "differ in global_shape");
+  REFUSED(true, use_block(&c, 0, ranks - 1), "cells, more than the");
   REFUSED(here, c.options.ragged = true, "differ in ragged");
   REFUSED(true, (c.options.lengths = c.lengths, c.lengths[rows - 1] = here), "differ in lengths");
   REFUSED(true, (c.options.ragged = true, c.options.lengths = here ? c.lengths : NULL),

@@ -66,8 +66,8 @@ static void check_input(void) {
   SELECT("rows * row_stride is 1099511627776", in.rows = in.columns = BIG);
   SELECT("data is NULL", in.data = NULL);
   SELECT("not aligned to its 4-byte", in.data = (const char *)data + 2);
-  SELECT("column_ids[2] is 5 after 5", in.column_ids = (int64_t[]){5, -1, 5, 6});
-  SELECT("column_ids[1] is 0 after 1", in.column_ids = (int64_t[]){1, 0, 5, 6});
+  SELECT("column 5 is supplied twice", in.column_ids = (int64_t[]){5, -1, 5, -1});
+  SELECT(NULL, in.column_ids = (int64_t[]){1, 0, ((int64_t)1 << 62) - 1, 6});
   SELECT("k is 2, more than the 1 columns", in.column_ids = (int64_t[]){-1, -1, 3, -1});
   SELECT("0 columns", in.columns = 0, out = (topk_output){.argmax = indices});
   SELECT(NULL, in.rows = 0, in.data = NULL);
@@ -224,6 +224,70 @@ static void check_repeated_ids(void) {
   topk_partial_destroy(partials[1]);
 }
 
+#define BLOCK(...)                                                                                 \
+  in.columns = 0, in.row_stride = 4, in.block = &(topk_block) { __VA_ARGS__ }
+
+static void check_blocks(void) {
+  SELECT(NULL, BLOCK(2, .shape = {2, 2}));
+  SELECT("columns must stay unset", BLOCK(2, .shape = {2, 2}), in.columns = 4);
+  SELECT("inner must stay unset", BLOCK(2, .shape = {2, 2}), in.inner = 2);
+  SELECT("first_column must stay unset", BLOCK(2, .shape = {2, 2}), in.first_column = 1);
+  SELECT("column_ids must stay unset", BLOCK(2, .shape = {2, 2}), in.column_ids = indices);
+  SELECT("rows of a block need it", BLOCK(2, .shape = {2, 2}), in.row_stride = 0);
+  SELECT("data is NULL", BLOCK(2, .shape = {2, 2}), in.data = NULL);
+  SELECT("dimensions is 0", BLOCK(0));
+  SELECT("dimensions is 7", BLOCK(.dimensions = 7));
+  SELECT("shape[1] is -2", BLOCK(2, .shape = {2, -2}));
+  SELECT("start[1] is 1 and shape[1] 2, but global_shape[1] is 2",
+         BLOCK(2, .shape = {2, 2}, .start = {0, 1}));
+  SELECT("start[0] is -1", BLOCK(2, .shape = {2, 2}, .start = {-1}, .global_shape = {5, 5}));
+  SELECT("global_shape[1] is 0", BLOCK(2, .shape = {2, 2}, .global_shape = {5}));
+  SELECT("overflows 2^56", BLOCK(2, .shape = {2, 2}, .global_shape = {BIG, BIG}));
+  SELECT("strides[0] is -9223372036854775808", BLOCK(2, .shape = {2, 2}, {INT64_MIN, 1}));
+  SELECT("more than the 0 columns", BLOCK(2, .shape = {2, 0}));
+  /* The cells are 1, 0, 5 and 4. */
+  float field[6] = {0};
+  SELECT(NULL, BLOCK(2, .shape = {2, 2}, {4, -1}), in.rows = 1, in.data = field + 1,
+         out.values = field + 2);
+  SELECT("overlaps data", BLOCK(2, .shape = {2, 2}, {4, -1}), in.rows = 1, in.data = field + 1,
+         out.values = field + 3);
+  SELECT("overlaps data", BLOCK(2, .shape = {2, 2}, {4, -1}), in.rows = 1, in.data = field + 1,
+         out.logsumexp = field);
+}
+
+static void check_blocks_in_partials(void) {
+  topk_block block = {2, {1, 4}, .global_shape = {2, 4}};
+  const topk_input piece = {data, TOPK_F32, 1, .block = &block};
+  topk_partial *partials[2] = {0};
+  for (int i = 0; i < 2; i++) {
+    ACCEPTED(topk_partial_create(context, &partials[i], &piece, &(topk_options){.k = 2},
+                                 TOPK_WANT_INDICES));
+    ACCEPTED(topk_partial_add(partials[i], &piece));
+  }
+  ACCEPTED(topk_partial_add(partials[0], &piece));
+  REFUSED(topk_partial_finish(partials[0], &(topk_output){.indices = indices}),
+          "is supplied twice");
+  REFUSED(topk_partial_add(partials[0], &piece), "12 cells, more than the 8");
+  REFUSED(topk_partial_merge(partials[1], partials[0]), "12 cells, more than the 8");
+  block = (topk_block){2, {1, 2}, .global_shape = {4, 2}};
+  REFUSED(topk_partial_add(partials[1], &piece), "differ in global_shape");
+  ACCEPTED(topk_partial_reset(partials[1]));
+  ACCEPTED(topk_partial_add(partials[1], &piece));
+  topk_partial_destroy(partials[0]);
+  topk_partial_destroy(partials[1]);
+}
+
+static void check_subscripts(void) {
+  const topk_block block = {3, {1, 1, 1}, .global_shape = {2, 3, 4}};
+  int64_t at[3] = {0};
+  if (topk_subscripts(&block, 21, at) != TOPK_OK || at[0] != 1 || at[1] != 2 || at[2] != 1)
+    fail_case("index 21 is not at 1, 2, 1");
+  if (topk_subscripts(&block, -1, at) != TOPK_OK || at[0] != -1 || at[2] != -1)
+    fail_case("padding has subscripts");
+  REFUSED_WITHOUT_CONTEXT(topk_subscripts(&block, 24, at), "index is 24, but the grid has 24");
+  REFUSED_WITHOUT_CONTEXT(topk_subscripts(NULL, 0, at), "block is NULL");
+}
+
 static void check_different_targets(int64_t first, int64_t second) {
   const int64_t targets[2][2] = {{1, first}, {1, second}};
   const topk_output scores = {.target_log_probability = reals};
@@ -285,6 +349,9 @@ void test_arguments(void) {
   check_partials();
   check_overlaps();
   check_repeated_ids();
+  check_blocks();
+  check_blocks_in_partials();
+  check_subscripts();
   check_different_targets(0, 3);
   check_different_targets(-1, 3);
   check_different_targets(0, -1);

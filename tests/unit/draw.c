@@ -1,5 +1,5 @@
 /* Draws a trial's options and data from its seed. */
-#include "array.h"
+#include "grid.h"
 #include "trial.h"
 
 trial plain_trial(topk_type type, shape size) {
@@ -57,6 +57,8 @@ static void draw_options(trial *call, uint64_t *seed) {
   /* These take a step after selecting, and most calls should test selecting without it. */
   if (call->wanted & ~(unsigned)TOPK_WANT_CUMULATIVE && !one_in(seed, 3))
     call->wanted &= ~(unsigned)TOPK_WANT_CUMULATIVE;
+  call->order = (id_order)topk_min(random_below(seed, 4), SHUFFLED_IDS);
+  call->is_block = one_in(seed, 6);
 }
 
 trial random_trial(topk_type type, shape size) {
@@ -69,6 +71,7 @@ trial random_trial(topk_type type, shape size) {
   draw_layout(&call, &seed);
   if (!one_in(&seed, 3))
     draw_options(&call, &seed);
+  call.options.magnitude = one_in(&seed, 5);
   call.repeats = !suite.is_reduced && one_in(&seed, 4);
   return call;
 }
@@ -106,6 +109,17 @@ static int64_t *make_ids(const trial *call, uint64_t *seed) {
     } else {
       ids[column] = next;
       next += one_in(seed, 8) ? 2 + ((int64_t)1 << random_below(seed, 33)) : 1;
+    }
+  }
+  for (int64_t column = 0, last = call->input.columns - 1; column < last && call->order; column++) {
+    const int64_t other = call->order == FALLING_IDS
+                              ? topk_max(last - column, column)
+                              : column + random_below(seed, last - column + 1);
+    const int64_t moved = ids[other];
+    /* Skipped columns keep their places, which are what their patterns test. */
+    if (moved >= 0 && ids[column] >= 0) {
+      ids[other] = ids[column];
+      ids[column] = moved;
     }
   }
   return ids;
@@ -212,8 +226,13 @@ trial_data make_trial_data(const trial *call) {
                      .elements =
                          (input->rows - 1) * input->row_stride + input->columns * input->inner,
                      .selections = input->rows * input->inner};
-  if (call->ids != NO_IDS)
+  if (call->is_block && input->inner == 1) {
+    data.block = draw_block(input->columns, &seed);
+    data.input.column_ids = ids_of_block(&data.block);
+    data.input.first_column = 0;
+  } else if (call->ids != NO_IDS) {
     data.input.column_ids = make_ids(call, &seed);
+  }
   data.input.data = make_values(call, &data, &seed);
   if (call->wanted & TOPK_WANT_TARGETS)
     make_targets(call, &data, &seed);
@@ -224,6 +243,24 @@ trial_data make_trial_data(const trial *call) {
   /* Only its indices tell what order a list is in. */
   data.options.unsorted &= (call->wanted & TOPK_WANT_INDICES) && !data.options.uniforms;
   return data;
+}
+
+array place_data(topk_context *context, bool on_device, const trial_data *data, int64_t offset,
+                 topk_input *input) {
+  const int64_t size = topk_type_size(data->input.type);
+  array placed;
+  if (data->block.dimensions == 0) {
+    placed =
+        input_array(context, on_device, data->input.data, data->elements * size, offset * size);
+    input->data = placed.pointer;
+    return placed;
+  }
+  const scattered rows = scatter_rows(&data->input, &data->block);
+  placed = input_array(context, on_device, rows.memory, rows.bytes, offset * size);
+  free(rows.memory);
+  *input = (topk_input){(const char *)placed.pointer + rows.first, input->type, input->rows,
+                        .row_stride = input->rows > 1 ? rows.row_stride : 0, .block = &data->block};
+  return placed;
 }
 
 void free_trial_data(trial_data *data) {

@@ -18,6 +18,7 @@ tests_unit_suite_test_SOURCES = \
   tests/unit/conversions.c \
   tests/unit/draw.c \
   tests/unit/float_state.c \
+  tests/unit/grid.c tests/unit/grid.h \
   tests/unit/linear.c \
   tests/unit/pieces.c \
   tests/unit/ranges.c \

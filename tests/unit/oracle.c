@@ -10,12 +10,13 @@ typedef struct keyed {
   int64_t position;
 } keyed;
 
-/* One selection without its skipped columns. */
+/* One selection without its skipped columns, by rising index. */
 typedef struct line {
   int64_t supplied;
   int64_t count; /* of those, within the selection's length */
   int64_t *columns;
-  double *values;
+  double *stored;
+  double *values; /* as they are compared */
   uint64_t *keys; /* larger comes first, and equal keys tie */
   uint64_t *spare;
   keyed *best;
@@ -175,7 +176,8 @@ static void expect_selection(const oracle *expected, const topk_input *input,
     row->count--;
   for (int64_t i = 0; i < row->count; i++) {
     const int64_t at = result->row * stride + row->columns[i] * expected->inner + result->along;
-    row->values[i] = element_value(input->data, input->type, at);
+    row->stored[i] = element_value(input->data, input->type, at);
+    row->values[i] = options->magnitude ? fabs(row->stored[i]) : row->stored[i];
     row->keys[i] = key_of(row->values[i], options->smallest);
   }
   const int64_t k = expected->k < row->count ? expected->k : row->count;
@@ -198,10 +200,10 @@ static void expect_selection(const oracle *expected, const topk_input *input,
     if (is_ragged && is_masked(&over, row->values[at]))
       break;
     result->entries[result->count].index = index_at(input, options, row->columns[at]);
-    result->entries[result->count].value = row->values[at];
+    result->entries[result->count].value = row->stored[at];
   }
   for (int64_t i = 0; i < result->count; i++)
-    row->values[i] = result->entries[i].value;
+    row->values[i] = options->magnitude ? fabs(result->entries[i].value) : result->entries[i].value;
   const long double whole_log_sum = over.log_sum;
   if (options->renormalize)
     over = softmax_of(row->values, result->count, top, scale);
@@ -212,6 +214,12 @@ static void expect_selection(const oracle *expected, const topk_input *input,
     result->entries[i].log_probability = log_probability(&over, row->values[i]);
   for (int64_t i = result->count; i < expected->k; i++)
     result->entries[i] = (expected_entry){-1, NAN, -INFINITY};
+}
+
+static int compare_ids(const void *first, const void *second, void *ids) {
+  const int64_t a = ((int64_t *)ids)[*(const int64_t *)first],
+                b = ((int64_t *)ids)[*(const int64_t *)second];
+  return (a > b) - (a < b);
 }
 
 int64_t sampled_row(int64_t rows, int64_t samples, int64_t i) {
@@ -233,6 +241,7 @@ oracle *oracle_create(const topk_input *input, const topk_options *options, int6
   expected->entries = allocate(expected->count * expected->k, sizeof *expected->entries);
 
   line row = {.columns = allocate(input->columns, sizeof *row.columns),
+              .stored = allocate(input->columns, sizeof *row.stored),
               .values = allocate(input->columns, sizeof *row.values),
               .keys = allocate(input->columns, sizeof *row.keys),
               .spare = allocate(input->columns, sizeof *row.spare),
@@ -240,6 +249,9 @@ oracle *oracle_create(const topk_input *input, const topk_options *options, int6
   for (int64_t column = 0; column < input->columns; column++)
     if (!input->column_ids || input->column_ids[column] >= 0)
       row.columns[row.supplied++] = column;
+  if (input->column_ids)
+    qsort_r(row.columns, (size_t)row.supplied, sizeof *row.columns, compare_ids,
+            (void *)input->column_ids);
   CHECK(expected->k <= row.supplied || options->ragged || options->lengths || options->top_p > 0,
         "k is more than the columns");
   for (int64_t i = 0; i < expected->count; i++) {
@@ -250,6 +262,7 @@ oracle *oracle_create(const topk_input *input, const topk_options *options, int6
     expect_selection(expected, input, options, &row, &expected->selections[i]);
   }
   free(row.columns);
+  free(row.stored);
   free(row.values);
   free(row.keys);
   free(row.spare);

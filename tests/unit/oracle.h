@@ -54,7 +54,8 @@ typedef struct mismatch {
 int64_t sampled_row(int64_t rows, int64_t samples, int64_t i);
 
 /* Works out the sampled rows, or all if samples is 0, and reads no others. Options may be NULL.
- * A target that is not among the columns is expected to give NaN and rank -1. */
+ * A block must be given as column_ids. A target that is not among the columns is expected to give
+ * NaN and rank -1. */
 oracle *oracle_create(const topk_input *input, const topk_options *options, int64_t samples);
 void oracle_destroy(oracle *expected);
 

@@ -1,3 +1,4 @@
+#include "grid.h"
 #include "trial.h"
 
 enum { MAX_PIECES = 16, PARTIALS = 3 };
@@ -13,13 +14,16 @@ static topk_input piece_of(const topk_input *input, int64_t begin, int64_t end) 
 
 /* Some pieces are empty, some shorter than k, and some long. */
 static void cut_and_shuffle(const topk_input *input, int count, topk_input *pieces,
-                            uint64_t *seed) {
+                            topk_block *blocks, uint64_t *seed) {
+  const int dimension = input->block ? (int)random_below(seed, input->block->dimensions) : 0;
+  const int64_t length = input->block ? input->block->shape[dimension] : input->columns;
   for (int64_t i = 0, begin = 0; i < count; i++) {
-    const int64_t left = input->columns - begin;
+    const int64_t left = length - begin;
     const int64_t longest = topk_min(left, one_in(seed, 3) ? 4 : 2 * left / (count - i) + 1);
     const int64_t end = begin + (i == count - 1 ? left : random_below(seed, longest + 1));
     const int64_t other = random_below(seed, i + 1);
-    pieces[i] = piece_of(input, begin, end);
+    pieces[i] = input->block ? cut_block(input, dimension, begin, end, &blocks[i])
+                             : piece_of(input, begin, end);
     const topk_input moved = pieces[other];
     pieces[other] = pieces[i];
     pieces[i] = moved;
@@ -31,8 +35,9 @@ static topk_status feed(const trial *call, const topk_input *input, topk_partial
                         const topk_output *output) {
   uint64_t seed = call->seed * 5;
   topk_input pieces[MAX_PIECES];
+  topk_block blocks[MAX_PIECES];
   CHECK(call->pieces > 0 && call->pieces <= MAX_PIECES, "%d pieces", call->pieces);
-  cut_and_shuffle(input, call->pieces, pieces, &seed);
+  cut_and_shuffle(input, call->pieces, pieces, blocks, &seed);
   if (one_in(&seed, 3)) {
     TOPK_TRY(topk_partial_add(partials[0], &pieces[0]));
     TOPK_TRY(topk_partial_reset(partials[0]));

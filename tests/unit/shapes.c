@@ -145,6 +145,41 @@ void test_partials(void) {
   }
 }
 
+/* Widths with many factors, so that blocks have lines of every length. */
+void test_blocks(void) {
+  static const shape shapes[] = {{2, 360, 5, 1},         {3, 5040, 40, 1},
+                                 {2, 64 * 64 * 9, 1, 1}, {1, 27720 * 4, 10, 1},
+                                 {1, 1 << 18, 300, 1},   {1, 720720 * 6, 20, 1}};
+  for (int i = 0; i < COUNT_OF(shapes) - !suite.is_large; i++) {
+    for (int way = 0; way < (suite.is_reduced ? 2 : i < 4 ? 24 : 8); way++) {
+      trial call = random_trial((topk_type)(1 + (i + way) % 4), shapes[i]);
+      call.is_block = true;
+      call.pieces = way % 3 == 2 ? 3 : 0;
+      run_trial(call);
+    }
+  }
+}
+
+/* Ties within a list and at its end, in rows that one block settles and in those that many do. */
+void test_tied_ids(void) {
+  static const pattern kinds[] = {PATTERN_EQUAL, PATTERN_FEW_VALUES, PATTERN_ZEROS,
+                                  PATTERN_NANS,  PATTERN_STAIRS,     PATTERN_NORMAL};
+  static const shape shapes[] = {{50, 30, 4, 1},    {2, 200, 9, 7},      {3, 9000, 1, 1},
+                                 {2, 9000, 700, 1}, {2, 100000, 20, 1},  {1, 140000, 3000, 1},
+                                 {9000, 40, 3, 1},  {1, 3000000, 100, 1}};
+  for (int i = 0; i < COUNT_OF(shapes) - (suite.is_large ? 0 : 2); i++) {
+    for (int way = 0; way < (suite.is_reduced ? 2 : 2 * COUNT_OF(kinds)); way++) {
+      trial call = random_trial((topk_type)(1 + (i + way) % 4), shapes[i]);
+      call.kind = kinds[way % COUNT_OF(kinds)];
+      call.wanted |= TOPK_WANT_INDICES | (way % 3 ? 0 : TOPK_WANT_TARGETS);
+      call.ids = way % 2 ? FEW_GHOSTS : NO_GHOSTS;
+      call.order = way % 5 ? SHUFFLED_IDS : FALLING_IDS;
+      call.is_block = false;
+      run_trial(call);
+    }
+  }
+}
+
 /* Runs each shape with `types` of the four types, and every fifth call for argmax alone. */
 static void try_each(const shape *shapes, int count, int types) {
   for (int i = 0; i < count * types; i++) {

@@ -30,6 +30,13 @@ static topk_status select_task(topk_context *context, const topk_task *task) {
   return topk_cpu_backend()->select(context, task);
 }
 
+static topk_status settle_ids(topk_context *context, const topk_task *task,
+                              const void *by_position) {
+  require_task(task);
+  require_ours("records", by_position);
+  return topk_cpu_backend()->settle_ids(context, task, by_position);
+}
+
 static topk_status finish(topk_context *context, const topk_task *task, const void *records) {
   require_task(task);
   require_ours("records", records);
@@ -59,6 +66,7 @@ const topk_backend *staging_backend(void) {
   backend.release = stand_in_release;
   backend.reaches = reaches;
   backend.select = select_task;
+  backend.settle_ids = settle_ids;
   backend.finish = finish;
   backend.cumulate = cumulate;
   backend.reduce_splitk = reduce_splitk;

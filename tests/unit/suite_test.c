@@ -28,7 +28,9 @@ static const struct {
               {"long-lists", test_long_lists, FULL},
               {"fenv", test_float_state, FULL},
               {"ranges", test_ranges, FULL},
-              {"linear", test_linear, FULL | REDUCED | BY_NAME}};
+              {"linear", test_linear, FULL | REDUCED | BY_NAME},
+              {"blocks", test_blocks, FULL | REDUCED},
+              {"tied-ids", test_tied_ids, FULL | REDUCED}};
 
 test_suite suite;
 

@@ -1,7 +1,5 @@
 #include "trial.h"
 
-#include "array.h"
-
 /* Which arrays are in host memory on a remote back end. Output i has the bit HOST_OUTPUT << i. */
 enum {
   HOST_DATA = 1,
@@ -41,12 +39,13 @@ static void begin_trial(const rig *on, const trial *call, unsigned on_host) {
   begin_case(on,
              "seed %" PRIu64 ": %s %" PRId64 " x %" PRId64 " x %" PRId64 ", k %" PRId64
              ", row_stride %" PRId64 ", offset %" PRId64 ", first_column %" PRId64
-             ", ids %s, T %g, top_p %g, base %" PRId64 "%s%s%s%s%s%s, pieces %d, memory %" PRId64
-             "K, on host %#x,%s",
+             ", ids %s in order %d, T %g, top_p %g, base %" PRId64
+             "%s%s%s%s%s%s%s%s, pieces %d, memory %" PRId64 "K, on host %#x,%s",
              call->seed, topk_type_name(in->type), in->rows, in->columns, in->inner, options->k,
-             in->row_stride, call->offset, in->first_column, id_names[call->ids],
+             in->row_stride, call->offset, in->first_column, id_names[call->ids], (int)call->order,
              options->temperature > 0 ? options->temperature : 1, options->top_p,
-             options->index_base, options->smallest ? ", smallest" : "",
+             options->index_base, call->is_block ? ", block" : "",
+             options->magnitude ? ", magnitude" : "", options->smallest ? ", smallest" : "",
              options->renormalize ? ", renormalize" : "", options->ragged ? ", ragged" : "",
              options->unsorted ? ", unsorted" : "", call->has_lengths ? ", lengths" : "",
              call->gives_target_values ? ", target_values" : "", call->pieces, call->memory >> 10,
@@ -117,12 +116,12 @@ static void run_on(const rig *on, const trial *call, const trial_data *data,
                    const oracle *expected) {
   topk_context *context = on->context;
   const unsigned on_host = draw_placement(on, call->seed * 3);
-  const int64_t size = topk_type_size(call->input.type);
   const int64_t real_size = topk_type_size(topk_real_type(call->input.type));
   begin_trial(on, call, on_host);
-  array inputs[] = {input_array(context, !(on_host & HOST_DATA), data->input.data,
-                                data->elements * size, call->offset * size),
-                    input_array(context, !(on_host & HOST_IDS), data->input.column_ids,
+  placed_call placed = {context, on_host, data->input, data->options};
+  array values = place_data(context, !(on_host & HOST_DATA), data, call->offset, &placed.input);
+  array inputs[] = {values,
+                    input_array(context, !(on_host & HOST_IDS), placed.input.column_ids,
                                 call->input.columns * 8, call->offset % 2 * 8),
                     input_array(context, !(on_host & HOST_TARGETS), data->options.targets,
                                 data->selections * 8, 0),
@@ -132,8 +131,6 @@ static void run_on(const rig *on, const trial *call, const trial_data *data,
                                 data->selections * 8, 0),
                     input_array(context, !(on_host & HOST_UNIFORMS), data->options.uniforms,
                                 data->selections * real_size, 0)};
-  placed_call placed = {context, on_host, data->input, data->options};
-  placed.input.data = inputs[0].pointer;
   placed.input.column_ids = inputs[1].pointer;
   placed.options.targets = inputs[2].pointer;
   placed.options.target_values = inputs[3].pointer;

@@ -2,8 +2,8 @@
 #ifndef TOPK_TESTS_TRIAL_H
 #define TOPK_TESTS_TRIAL_H
 
+#include "array.h"
 #include "outputs.h"
-#include "suite.h"
 
 typedef struct shape {
   int64_t rows;
@@ -13,6 +13,8 @@ typedef struct shape {
 } shape;
 
 typedef enum ghosts { NO_IDS, NO_GHOSTS, FEW_GHOSTS, MOST_GHOSTS, LEADING_GHOSTS, HALO } ghosts;
+
+typedef enum id_order { RISING_IDS, FALLING_IDS, SHUFFLED_IDS } id_order;
 
 /* Each selection has a pattern of its own. */
 #define PATTERN_MIXED PATTERN_COUNT
@@ -26,6 +28,8 @@ typedef struct trial {
   unsigned wanted;
   int64_t offset; /* of the data from an aligned address, in elements */
   ghosts ids;
+  id_order order;
+  bool is_block; /* in place of ids, where inner is 1 */
   bool has_bad_targets;
   bool gives_target_values;
   bool has_lengths;
@@ -44,7 +48,8 @@ void run_trial(trial call);
 
 /* A trial's arrays in host memory. */
 typedef struct trial_data {
-  topk_input input;
+  topk_input input; /* with a block's cells as dense columns that have ids */
+  topk_block block; /* of 0 dimensions if there is none */
   topk_options options;
   int64_t elements;
   int64_t selections;
@@ -54,6 +59,10 @@ typedef struct trial_data {
 trial_data make_trial_data(const trial *call);
 void free_trial_data(trial_data *data);
 pattern pattern_of(const trial *call, int64_t selection);
+
+/* Copies the data to the memory of a call, and points the input at it or at its block. */
+array place_data(topk_context *context, bool on_device, const trial_data *data, int64_t offset,
+                 topk_input *input);
 
 /* Waits for a call, and fails the case unless it succeeded or reported its bad targets. */
 void check_status(topk_context *context, topk_status status, bool has_bad_targets);

@@ -1,5 +1,6 @@
 /* Keys: integers that compare as their values do in the order. Both zeros share one, as do all
- * NaNs. Kernels negate x for `smallest` as they load it, so the larger key always comes first. */
+ * NaNs. Kernels apply `magnitude` and `smallest` as they load x, so the larger key always comes
+ * first. */
 #ifndef TOPK_VECTOR_KEYS_H
 #define TOPK_VECTOR_KEYS_H
 
@@ -16,10 +17,23 @@ INLINE int unused_key_bits(topk_type type) {
   return type == TOPK_BF16 ? 16 : type == TOPK_F16 ? 13 : 0;
 }
 
-/* The sign bit, if the query negates its values. */
-INLINE keys flip_of(const topk_query *query) { return all_keys(query->smallest ? ~KEY_MAX : 0); }
+/* What a query does to the sign of each value. */
+typedef struct signs {
+  keys cleared;
+  keys negated;
+} signs;
 
-INLINE reals flipped(reals x, keys flip) { return (reals)((keys)x ^ flip); }
+INLINE signs flip_of(const topk_query *query) {
+  return (signs){all_keys(query->magnitude ? ~KEY_MAX : 0),
+                 all_keys(query->smallest ? ~KEY_MAX : 0)};
+}
+
+INLINE reals flipped(reals x, signs flip) {
+  return (reals)(((keys)x & ~flip.cleared) ^ flip.negated);
+}
+
+/* The same for a vector of 16-bit elements. */
+INLINE keys in_both_halves(keys high) { return high | (keys)((words)high >> 16); }
 
 INLINE keys keys_of_numbers(reals x) {
   const keys is_negative = (keys)x < 0;

@@ -15,7 +15,7 @@ typedef struct lane_columns {
 INLINE void read_lanes(topk_type type, const topk_task *task, lane_columns *read) {
   const int64_t size = topk_type_size(type);
   const char *data = task->data;
-  const keys flip = flip_of(&task->query);
+  const signs flip = flip_of(&task->query);
   bool is_adjacent = true;
   for (int lane = 1; lane < LANES; lane++)
     is_adjacent &= read->origins[lane] == read->origins[0] + lane;

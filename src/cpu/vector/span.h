@@ -10,8 +10,11 @@ static int64_t span_scratch_bytes(int64_t columns, int64_t k) {
 }
 
 INLINE topk_entry entry_at(topk_type type, const topk_span *span, int64_t column) {
-  return (topk_entry){topk_load(span->data, type, column),
-                      span->indices ? span->indices[column] : span->first_index + column};
+  const int64_t cell = span->first_cell + column;
+  const int64_t at = span->offsets ? topk_line_from(span->offsets, cell).start : column;
+  const int64_t past_first = span->indices ? topk_line_from(span->indices, cell).start : column;
+  return (topk_entry){topk_load(span->data, type, at),
+                      span->ids ? span->ids[column] : span->first_index + past_first};
 }
 
 INLINE void select_typed_span(topk_type type, const topk_query *query, const topk_span *span,

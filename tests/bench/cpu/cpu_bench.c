@@ -34,20 +34,30 @@ static const bench_case cases[] = {
     {SELECT, TOPK_F32, 32, 1000, 1024, 5, 1, PATTERN_NORMAL},
     {SELECT, TOPK_F32, 1, 1 << 25, 1, 100, 1, PATTERN_NORMAL},
     {SELECT, TOPK_F32, 1, 1 << 25, 1, 100, 8, PATTERN_NORMAL},
-    {GHOSTS, TOPK_F64, 1, 1 << 23, 1, 100, 1, PATTERN_NORMAL},
+    {DENSE, TOPK_F64, 1, 1 << 18, 1, 10, 1, PATTERN_NORMAL},
+    {BLOCK, TOPK_F64, 1, 1 << 18, 1, 10, 1, PATTERN_NORMAL},
+    {MAGNITUDE, TOPK_F64, 1, 1 << 18, 1, 10, 1, PATTERN_NORMAL},
+    {DENSE, TOPK_F32, 1, 1 << 18, 1, 10, 1, PATTERN_NORMAL},
+    {BLOCK, TOPK_F32, 1, 1 << 18, 1, 10, 1, PATTERN_NORMAL},
+    {DENSE, TOPK_F64, 1, 1 << 24, 1, 10, 1, PATTERN_NORMAL},
+    {BLOCK, TOPK_F64, 1, 1 << 24, 1, 10, 1, PATTERN_NORMAL},
+    {MAGNITUDE, TOPK_F64, 1, 1 << 24, 1, 10, 1, PATTERN_NORMAL},
+    {PARTICLES, TOPK_F64, 1, 1 << 24, 1, 10, 1, PATTERN_NORMAL},
     {SPLITK, TOPK_F32, 2048, 4096, 1, 11, 1, PATTERN_NORMAL}};
 
 static void run_case(topk_context *context, const bench_case *which, const char *filter) {
-  static const char *const operations[] = {"select", "score", "ghosts", "argmax", "split-K"};
+  static const char *const operations[] = {"select", "score",     "dense",  "magnitude",
+                                           "block",  "particles", "argmax", "split-K"};
   char name[160];
   snprintf(name, sizeof name, "%s\t%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%s\t%d",
            operations[which->operation], topk_type_name(which->type), which->rows, which->columns,
            which->inner, which->k, pattern_name(which->pattern), which->threads);
-  if (!strstr(name, filter) || which->threads > topk_usable_cores())
+  const topk_cores cores = topk_usable_cores();
+  if (!strstr(name, filter) || which->threads > topk_count_cores(&cores))
     return;
   context->kernel_name = topk_cpu_state_of(context)->set->name;
   const timings times = measure(context, which);
-  printf("%s\t%s\t%" PRId64 "\t%.2f\t%.2f\n", name, context->kernel_name, times.bytes,
+  printf("%s\t%s\t%" PRId64 "\t%.4f\t%.4f\n", name, context->kernel_name, times.bytes,
          times.ours * 1e3, times.read * 1e3);
   fflush(stdout);
 }

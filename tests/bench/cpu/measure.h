@@ -8,7 +8,11 @@
 typedef enum operation {
   SELECT, /* indices and probabilities */
   SCORE,  /* those, entropy and both target outputs */
-  GHOSTS, /* SELECT through column_ids that skip 2 columns in 130 */
+  /* The next four give indices and values. */
+  DENSE,
+  MAGNITUDE,
+  BLOCK,     /* a cube of so many cells, within a layer of ghost cells */
+  PARTICLES, /* shuffled column_ids, which the bare read takes too */
   ARGMAX,
   SPLITK /* k partitions, and C */
 } operation;
@@ -35,6 +39,6 @@ typedef struct timings {
 timings measure(topk_context *context, const bench_case *which);
 
 /* Reads every whole cache line of the data, in the plainest way. */
-void bare_read(const void *data, int64_t bytes, int threads, bool prefetches);
+void bare_read(const topk_context *context, const void *data, int64_t bytes, bool prefetches);
 
 #endif

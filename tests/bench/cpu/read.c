@@ -35,11 +35,11 @@ __attribute__((target("avx2"))) DEFINE_READ(read_avx2, half_line) __attribute__(
 DEFINE_READ(read_avx512, line)
 #endif
 
-    void bare_read(const void *data, int64_t bytes, int threads, bool prefetches) {
+    void bare_read(const topk_context *context, const void *data, int64_t bytes, bool prefetches) {
   topk_work *read = read_portably;
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2"))
     read = __builtin_cpu_supports("avx512f") ? read_avx512 : read_avx2;
 #endif
-  topk_divide_work(threads, bytes / LINE, read, &(reading){data, prefetches});
+  topk_divide_work(context, context->threads, bytes / LINE, read, &(reading){data, prefetches});
 }

@@ -60,7 +60,7 @@ def main():
             and case["data"] == "normal"
         ):
             peer = f"{pytorch_ms(case) / ms:.1f}"
-        speed = f"{ms:.1f} | {int(case['bytes']) / ms / 1e6:.1f} | {ms / float(case['read_ms']):.2f}"
+        speed = f"{ms:.4g} | {int(case['bytes']) / ms / 1e6:.1f} | {ms / float(case['read_ms']):.2f}"
         print(
             f"| {describe(case)} | {case['threads']} | {case['kernel']} | {speed} | {peer} |"
         )

@@ -9,6 +9,12 @@
   {SELECT, TOPK_F32, rows, 151936, 1, 50}, {                                                       \
     SAMPLE, TOPK_F32, rows, 151936, 1, 50, 1.5, OVER_NORMAL                                        \
   }
+#define CUBE(type) type, 1, 1 << 27, 1, 10
+#define ON_A_GRID(type)                                                                            \
+  {SELECT, CUBE(type)}, {MAGNITUDE, CUBE(type), 1.05, TIMES_NORMAL},                               \
+      {BLOCK, CUBE(type), 1.15, TIMES_NORMAL}, {                                                   \
+    PARTICLES, CUBE(type), 1.1, TIMES_READ                                                         \
+  }
 #define PATTERN(name, ...)                                                                         \
   { SELECT, __VA_ARGS__, 2, TIMES_NORMAL, PATTERN_##name }
 /* What defeats a histogram or a sampled threshold. */
@@ -57,6 +63,9 @@ const bench_case TABLE[] = {
     BOTH_ORDERS(TOPK_BF16, 1, 151936, 50, 6, 4.9),
     BOTH_ORDERS(TOPK_F32, 16, 128256, 1024, 14, 10),
     BOTH_ORDERS(TOPK_F32, 1, 131072, 2048, 12, 6),
+    {MAGNITUDE, TOPK_BF16, 4096, 131072, 1, 64, 1.05, TIMES_NORMAL},
+    ON_A_GRID(TOPK_F32),
+    ON_A_GRID(TOPK_F64),
     WITH_SAMPLE(1),
     WITH_SAMPLE(64),
     WITH_SAMPLE(1024),

@@ -11,7 +11,11 @@ typedef enum bench_operation {
   SCORE,    /* indices and probabilities, with entropy and both target outputs */
   ARGMAX,
   SPLITK, /* k partitions and a C */
-  SAMPLE  /* indices and renormalised probabilities, with top_p 0.9, the tail and a sample */
+  SAMPLE, /* indices and renormalised probabilities, with top_p 0.9, the tail and a sample */
+  /* The rest are SELECT with one change. */
+  MAGNITUDE,
+  BLOCK,    /* a cube within a layer of ghost cells */
+  PARTICLES /* shuffled column_ids, which the bare read takes too */
 } bench_operation;
 
 /* TIMES_NORMAL is of the same shape with normal values. OVER_NORMAL is microseconds more than that,

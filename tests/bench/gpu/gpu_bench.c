@@ -10,8 +10,8 @@
 #include "arguments.h"
 #include "cases.h"
 
-static const char *const OPERATIONS[] = {"select", "unsorted", "score",
-                                         "argmax", "split-K",  "sample"};
+static const char *const OPERATIONS[] = {"select", "unsorted",  "score", "argmax",   "split-K",
+                                         "sample", "magnitude", "block", "particles"};
 
 static const char HEADER[] = "case\tkernel\tus\tread_us\tcub_us\ttarget\tunit\t"
                              "operation\ttype\trows\tcolumns\tinner\tk\tdata\tbytes";

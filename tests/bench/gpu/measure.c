@@ -1,4 +1,5 @@
 /* Fills the input, checks the result and times graph replays. */
+#include "bench/layouts.h"
 #include "cases.h"
 #include "outputs.h"
 #include "testing/yardsticks.h"
@@ -19,6 +20,7 @@ typedef struct workload {
   topk_input input;
   topk_options options;
   topk_output output;
+  topk_block block;
   topk_splitk splitk;
   int64_t bytes;
   size_t peer_bytes;
@@ -112,10 +114,9 @@ static int64_t draw_rows(const workload *job, char **drawn) {
 }
 
 /* Checks the last whole copy of the drawn rows. */
-static void check_selection(const workload *job, const topk_query *query, const void *drawn,
-                            int64_t rows) {
-  const int64_t selections = rows * job->input.inner;
-  const int64_t first = (job->input.rows / rows - 1) * selections;
+static void check_selection(const workload *job, const topk_query *query, const topk_input *drawn) {
+  const int64_t selections = drawn->rows * drawn->inner;
+  const int64_t first = (job->input.rows / drawn->rows - 1) * selections;
   void *memory = host_memory(topk_output_lay_out(query, selections, NULL, NULL));
   topk_output found;
   topk_output_lay_out(query, selections, memory, &found);
@@ -125,16 +126,13 @@ static void check_selection(const workload *job, const topk_query *query, const 
     if (results)
       copy_now(topk_output_get(&found, field), results + first * each, selections * each);
   }
-  topk_input input = job->input;
-  input.data = drawn;
-  input.rows = rows;
   int64_t *targets = calloc((size_t)selections, sizeof *targets);
   CHECK(targets, "out of host memory");
   topk_options options = job->options;
   options.targets = targets;
   options.uniforms = memset(host_memory(selections * 8), UNIFORM_BYTE, (size_t)selections * 8);
   mismatch wrong;
-  CHECK(oracle_check(&input, &options, &found, topk_min(selections, CHECKED_SELECTIONS), &wrong),
+  CHECK(oracle_check(drawn, &options, &found, topk_min(selections, CHECKED_SELECTIONS), &wrong),
         "%s", wrong.text);
   free((void *)options.uniforms);
   free(targets);
@@ -163,7 +161,10 @@ static topk_query prepare(workload *job) {
                              [SCORE] = lists | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS,
                              [ARGMAX] = TOPK_WANT_ARGMAX,
                              [SPLITK] = 0,
-                             [SAMPLE] = lists | TOPK_WANT_CUMULATIVE};
+                             [SAMPLE] = lists | TOPK_WANT_CUMULATIVE,
+                             [MAGNITUDE] = lists,
+                             [BLOCK] = lists,
+                             [PARTICLES] = lists};
   const topk_query query = {.type = which->type, .wanted = wanted[which->operation], .k = which->k};
   const int64_t selections = which->rows * which->inner;
   const int64_t matrix_bytes = selections * which->columns * topk_type_size(which->type);
@@ -173,8 +174,10 @@ static topk_query prepare(workload *job) {
                             .rows = which->rows,
                             .columns = which->columns,
                             .inner = which->inner};
-  job->options = (topk_options){
-      .k = which->k, .targets = job->bench->peer_scratch, .unsorted = which->operation == UNSORTED};
+  job->options = (topk_options){.k = which->k,
+                                .targets = job->bench->peer_scratch,
+                                .unsorted = which->operation == UNSORTED,
+                                .magnitude = which->operation == MAGNITUDE};
   job->splitk = (topk_splitk){.partials = job->bench->input,
                               .type = which->type,
                               .partitions = which->k,
@@ -194,6 +197,22 @@ static topk_query prepare(workload *job) {
   return query;
 }
 
+static void place_cube(workload *job, const topk_input *drawn) {
+  char *memory = host_memory(surrounded_bytes(drawn));
+  job->input = cube_of(drawn, &job->block);
+  job->input.data = (const char *)job->bench->input + (surround_cube(drawn, memory) - memory);
+  copy_now(job->bench->input, memory, surrounded_bytes(drawn));
+  free(memory);
+}
+
+static void place_particles(workload *job, const topk_input *drawn) {
+  char *memory = host_memory(particle_bytes(drawn));
+  job->input.column_ids = (int64_t *)((char *)job->bench->input + job->bytes);
+  job->bytes = particle_bytes(drawn);
+  copy_now(job->bench->input, shuffle_particles(drawn, memory).data, job->bytes);
+  free(memory);
+}
+
 timings measure(const bench_rig *bench, const bench_case *which) {
   workload job = {.bench = bench, .which = which};
   const topk_query query = prepare(&job);
@@ -202,12 +221,19 @@ timings measure(const bench_rig *bench, const bench_case *which) {
   const int64_t elements = rows * which->columns * which->inner;
   copy_now(bench->input, drawn, elements * topk_type_size(which->type));
   repeat_on_device(bench->input, elements * topk_type_size(which->type), job.bytes);
+  topk_input on_host = job.input;
+  on_host.data = drawn;
+  on_host.rows = rows;
+  if (which->operation == BLOCK)
+    place_cube(&job, &on_host);
+  if (which->operation == PARTICLES)
+    place_particles(&job, &on_host);
   call_library(&job);
   CHECK_OK(bench->context, topk_synchronize(bench->context));
   if (which->operation == SPLITK)
     check_splitk(&job, (const float *)drawn, elements);
   else
-    check_selection(&job, &query, drawn, rows);
+    check_selection(&job, &query, &on_host);
   free(drawn);
 
   timings times = {.bytes = job.bytes, .read = median_microseconds(&job, call_read)};

@@ -10,6 +10,7 @@ import tempfile
 
 TYPES = {"f32": "float32", "bf16": "bfloat16", "f16": "float16", "f64": "float64"}
 SMALL_BYTES = 100_000_000
+PEER_OPERATIONS = ("select", "unsorted", "argmax", "split-K")
 PEER_DATA = ("normal", "real-logits")
 
 
@@ -127,9 +128,7 @@ def main():
         if case["data"] == "normal" and case["operation"] == "select":
             normal_us[shape_of(case)] = case["us"]
         case["normal_us"] = normal_us.get(shape_of(case))
-        has_peer = (
-            case["operation"] not in ("score", "sample") and case["data"] in PEER_DATA
-        )
+        has_peer = case["operation"] in PEER_OPERATIONS and case["data"] in PEER_DATA
         if has_peer and importlib.util.find_spec("torch"):
             case["pytorch_us"] = pytorch_us(case, logits)
     print(f"{device}\n")

@@ -1,0 +1,71 @@
+/* Inputs that are a box of a global grid. */
+#ifndef TOPK_BLOCK_H
+#define TOPK_BLOCK_H
+
+#include "region.h"
+
+/* What some blocks say of their grid. All zero means that there were none. */
+typedef struct topk_coverage {
+  uint64_t shape_hash;
+  int64_t grid_cells; /* -1 if the blocks differ in global_shape */
+  int64_t block_cells;
+} topk_coverage;
+
+/* Checks the input's block, and gives the task its columns and maps. The maps stay in the context
+ * until the next call. Fortran's indices count from 1. */
+topk_status topk_take_block(topk_context *context, const topk_input *input, bool is_fortran,
+                            topk_task *task);
+
+/* Of an input that has been checked. */
+topk_coverage topk_coverage_of(const topk_input *input);
+
+topk_coverage topk_join_coverage(topk_coverage a, topk_coverage b);
+topk_status topk_check_coverage(topk_context *context, topk_coverage coverage);
+
+/* topk_check_apart for a dense output and the data of a task that has offsets. */
+topk_status topk_check_apart_from_cells(topk_context *context, const topk_region *output,
+                                        const topk_task *task);
+
+/* A place in a map, from which the cells that follow are found without dividing. */
+typedef struct topk_cell_cursor {
+  topk_line line; /* what is left of the current one */
+  int64_t next_line;
+  int64_t lines_in_plane; /* that follow the current one along the second dimension */
+} topk_cell_cursor;
+
+static inline topk_cell_cursor topk_cursor_at(const topk_grid_map *map, int64_t cell) {
+  topk_cell_cursor cursor = {topk_line_from(map, cell), 0, 0};
+  topk_divide_by_extent(map->along, &cell);
+  cursor.next_line = cell + 1;
+  if (map->dimensions > 1)
+    cursor.lines_in_plane = map->along[1].extent - 1 - topk_divide_by_extent(map->along + 1, &cell);
+  return cursor;
+}
+
+/* The next cells of one line, up to `most`. */
+static inline topk_line topk_take_cells(const topk_grid_map *map, topk_cell_cursor *cursor,
+                                        int64_t most) {
+  const topk_grid_step *fastest = map->along;
+  if (cursor->line.length == 0 && cursor->lines_in_plane == 0) {
+    *cursor = topk_cursor_at(map, cursor->next_line * fastest->extent);
+  } else if (cursor->line.length == 0) {
+    cursor->line.start += fastest[1].stride - fastest->extent * fastest->stride;
+    cursor->line.length = fastest->extent;
+    cursor->next_line++;
+    cursor->lines_in_plane--;
+  }
+  const topk_line taken = {cursor->line.start, topk_min(cursor->line.length, most)};
+  cursor->line.start += taken.length * fastest->stride;
+  cursor->line.length -= taken.length;
+  return taken;
+}
+
+/* Copies `count` cells of `size` bytes, from the first on, side by side. */
+void topk_copy_cells(const topk_grid_map *offsets, const void *origin, int64_t size, int64_t first,
+                     int64_t count, void *packed);
+
+/* Copies the data of a task that has offsets, row after row with no gaps. Both are in host memory.
+ */
+void topk_pack_cells(const topk_task *task, void *packed);
+
+#endif
