@@ -29,10 +29,10 @@ extern "C" {
 /* As the root: every rank gets the outputs that it asks for, with the same bits. */
 enum { TOPK_MPI_ALL = -1 };
 
-/* topk_select over all ranks' columns. Each rank places its own, which may be none, by first_column
- * or column_ids; there may be gaps, but no column twice. Type, rows, inner and the options, targets
- * and uniforms included, must be the same on every rank. The root's output decides what is
- * computed; the other ranks' is ignored, and may be NULL. */
+/* topk_select over all ranks' columns. Each rank places its own, which may be none, by
+ * first_column, column_ids or a block; there may be gaps, but no column twice. Type, rows, inner
+ * and the options, targets and uniforms included, must be the same on every rank. The root's output
+ * decides what is computed; the other ranks' is ignored, and may be NULL. */
 topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
                             const topk_options *options, const topk_output *output);
 
