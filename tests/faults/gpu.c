@@ -51,6 +51,8 @@ static topk_status use_event(topk_context *context, void *event) {
 FALLIBLE(copy, (topk_context *context, const topk_copy *lines), (context, lines))
 FALLIBLE(clear, (topk_context *context, void *memory, int64_t bytes), (context, memory, bytes))
 FALLIBLE(select, (topk_context *context, const topk_task *task), (context, task))
+FALLIBLE(settle_ids, (topk_context *context, const topk_task *task, const void *by_position),
+         (context, task, by_position))
 FALLIBLE(look_up_targets, (topk_context *context, const topk_task *task, void *values),
          (context, task, values))
 FALLIBLE(merge, (topk_context *context, const topk_merge_task *task), (context, task))
@@ -79,6 +81,7 @@ static void fill_table(void) {
   gpu.destroy_event = destroy_event;
   gpu.record = gpu.wait = use_event;
   gpu.select = fallible_select;
+  gpu.settle_ids = fallible_settle_ids;
   gpu.look_up_targets = fallible_look_up_targets;
   gpu.follow = fallible_follow;
   gpu.merge = fallible_merge;

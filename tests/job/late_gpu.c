@@ -9,7 +9,19 @@
 enum { MOST_BLOCKS = 512, QUEUE_LENGTH = 256 };
 
 typedef struct operation {
-  enum { COPY, CLEAR, SELECT, MERGE, FINISH, CUMULATE, REDUCE, DECODE, MULTIPLY, LOOK_UP } kind;
+  enum {
+    COPY,
+    CLEAR,
+    SELECT,
+    SETTLE,
+    MERGE,
+    FINISH,
+    CUMULATE,
+    REDUCE,
+    DECODE,
+    MULTIPLY,
+    LOOK_UP
+  } kind;
   topk_copy copy;
   topk_task task;
   topk_merge_task merge;
@@ -74,6 +86,8 @@ static topk_status perform(topk_context *cpu, const operation *op) {
     return backend->clear(cpu, op->to, op->count);
   case SELECT:
     return backend->select(cpu, &op->task);
+  case SETTLE:
+    return backend->settle_ids(cpu, &op->task, op->from);
   case MERGE:
     return backend->merge(cpu, &op->merge);
   case FINISH:
@@ -188,6 +202,11 @@ static topk_status select_task(topk_context *context, const topk_task *task) {
   return enqueue(context, (operation){SELECT, .task = *task});
 }
 
+static topk_status settle_ids(topk_context *context, const topk_task *task,
+                              const void *by_position) {
+  return enqueue(context, (operation){SETTLE, .task = *task, .from = by_position});
+}
+
 static topk_status merge(topk_context *context, const topk_merge_task *task) {
   return enqueue(context, (operation){MERGE, .merge = *task});
 }
@@ -270,6 +289,7 @@ const topk_backend *late_gpu(void) {
                                        .record = record,
                                        .wait = wait_for,
                                        .select = select_task,
+                                       .settle_ids = settle_ids,
                                        .merge = merge,
                                        .finish = finish,
                                        .cumulate = cumulate,

@@ -210,6 +210,7 @@ static void draw_case(linear_case *which, topk_type type, int64_t depth) {
   trial *call = &which->call;
   uint64_t seed = call->seed * 11;
   call->ids = NO_IDS;
+  call->is_block = false;
   call->memory = PICK(&seed, memories);
   call->pieces = one_in(&seed, 2);
   if (!which->is_exact) {
