@@ -31,6 +31,7 @@ include src/cpu/local.mk
 include src/linear/local.mk
 include src/hdf5/local.mk
 include src/fortran/local.mk
+include src/python/local.mk
 include kernels/local.mk
 include mpi/local.mk
 include mpi/job/local.mk

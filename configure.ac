@@ -32,6 +32,9 @@ TOPK_MPI
 TOPK_HDF5
 TOPK_FORTRAN
 
+AC_ARG_VAR([PYTHON_INCLUDE], [the folder of Python.h, which pip sets to build the Python package])
+AM_CONDITIONAL([HAVE_PYTHON], [test -n "$PYTHON_INCLUDE"])
+
 have_program=no
 AS_IF([test "$have_mpi$have_hdf5" = yesyes], [have_program=yes])
 AM_CONDITIONAL([HAVE_PROGRAM], [test "$have_program" = yes])

@@ -16,4 +16,5 @@ include tests/install/local.mk
 include tests/released/local.mk
 include tests/cluster/local.mk
 include tests/netcdf/local.mk
+include tests/python/local.mk
 include tests/bench/local.mk

@@ -1,0 +1,67 @@
+/* The calls with comm=. They are a library of their own, so that importing loads no MPI. */
+#include <stdlib.h>
+
+#include "call.h"
+#include "communicator.h"
+#include "outputs.h"
+#include "topk_mpi.h"
+
+static topk_status sum_target_values(const topk_communicator *communicator,
+                                     const topk_python_call *call, void *values) {
+  topk_context *context = communicator->context;
+  topk_status status;
+  if (values)
+    status = topk_linear_target_values(context, &call->layer, &call->options, values);
+  else
+    status = TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for target values");
+  /* MPI_Allreduce would not notice counts that differ. */
+  int64_t rows = call->layer.rows;
+  TOPK_TRY(topk_broadcast(context, communicator->comm, 0, &rows, sizeof rows));
+  if (status == TOPK_OK && (rows != call->layer.rows || rows > INT32_MAX))
+    status = TOPK_REFUSE(context, "the ranks must have the same rows, and fewer than 2^31");
+  TOPK_TRY(topk_agree(communicator, topk_blame_rank(communicator, status)));
+  return TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, values, (int)rows,
+                       call->layer.type == TOPK_F64 ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM,
+                       communicator->comm);
+}
+
+static topk_status finish_slice(const topk_communicator *communicator, const topk_python_call *call,
+                                const topk_options *options) {
+  const topk_input shape = {.type = topk_real_type(call->layer.type), .rows = call->layer.rows};
+  topk_partial *partial = NULL;
+  topk_status status = topk_partial_create(communicator->context, &partial, &shape, options,
+                                           topk_output_wanted(&call->output));
+  if (status == TOPK_OK)
+    status = topk_linear_add(partial, &call->layer);
+  status = topk_agree(communicator, topk_blame_rank(communicator, status));
+  if (status == TOPK_OK)
+    status = topk_mpi_finish(partial, MPI_Comm_f2c(call->comm), TOPK_MPI_ALL, &call->output);
+  topk_partial_destroy(partial);
+  return status;
+}
+
+static topk_status select_from_slice(const topk_communicator *communicator,
+                                     const topk_python_call *call) {
+  topk_options options = call->options;
+  if (!call->output.target_rank || options.target_values)
+    return finish_slice(communicator, call, &options);
+  void *values = calloc((size_t)call->layer.rows, sizeof(double));
+  options.target_values = values;
+  topk_status status = sum_target_values(communicator, call, values);
+  if (status == TOPK_OK)
+    status = finish_slice(communicator, call, &options);
+  free(values);
+  return status;
+}
+
+topk_status topk_python_collective(topk_context *context, const topk_python_call *call,
+                                   topk_status status) {
+  TOPK_TRY(topk_mpi_require_running(context));
+  MPI_Comm comm = MPI_Comm_f2c(call->comm);
+  topk_communicator communicator;
+  TOPK_TRY(topk_communicator_open(context, comm, &communicator));
+  TOPK_TRY(topk_agree(&communicator, topk_blame_rank(&communicator, status)));
+  return call->is_linear ? select_from_slice(&communicator, call)
+                         : topk_mpi_select(context, comm, TOPK_MPI_ALL, &call->input,
+                                           &call->options, &call->output);
+}

@@ -1,0 +1,50 @@
+"""Run on 3 ranks: a vocabulary divided among them gives what one rank gives."""
+
+import sys
+
+import libtopk
+import numpy as np
+import pytest
+from mpi4py import MPI
+
+comm = MPI.COMM_WORLD
+if sys.argv[1:] == ["cuda"]:
+    from cupy import asarray as put
+    from cupy import asnumpy as get
+else:
+    put = get = np.asarray
+
+random = np.random.default_rng(1)
+hidden = put(random.integers(-9, 9, (2, 5, 8)).astype("float32") / 8)
+weights = put(random.integers(-9, 9, (700, 8)).astype("float32"))
+logits = put(get(hidden) @ get(weights).T)
+options = {"k": 12, "targets": random.integers(0, 700, (2, 5))}
+first, last = [(0, 3), (3, 3), (3, 700)][comm.rank]
+mine = {"comm": comm, "first_column": first, **options}
+
+
+def check(top):
+    whole = libtopk.select(logits, **options)
+    for name in ("indices", "probabilities", "target_rank", "target_log_probability"):
+        np.testing.assert_allclose(
+            get(getattr(top, name)), get(getattr(whole, name)), 4e-5, 1e-6
+        )
+
+
+check(libtopk.linear_select(hidden, weights[first:last], **mine))
+check(libtopk.select(logits[..., first:last], **mine))
+check(libtopk.select(logits[..., first:last].T.copy().T, **mine))
+place = {"start": (first,), "global_shape": (700,), "comm": comm}
+check(libtopk.select(logits[..., first:last], **place, **options))
+
+# One rank's mistake is every rank's error.
+with pytest.raises(TypeError if comm.rank == 1 else ValueError, match="int32"):
+    libtopk.select(logits.astype("int32") if comm.rank == 1 else logits, **mine)
+with pytest.raises(ValueError, match="differ in k"):
+    libtopk.select(logits[..., first:last], **mine | {"k": 1 + comm.rank})
+with pytest.raises(ValueError, match="same rows"):
+    rows = 1 + comm.rank
+    libtopk.linear_select(
+        hidden[0, :rows], weights[first:last], **mine | {"targets": [0] * rows}
+    )
+check(libtopk.select(logits[..., first:last], **mine))
