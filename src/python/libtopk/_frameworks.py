@@ -176,7 +176,7 @@ class PyTorch(Framework):
         return 0 if device == CPU else int(self.xp._C._cuda_getCurrentRawStream(device))
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
-        array = like.new_empty(shape, dtype=getattr(self.xp, dtype))
+        array = like.new_empty(size=shape, dtype=getattr(self.xp, dtype))
         return array, array.data_ptr()
 
     def adopt(self, values: Any, like: Any) -> Any:

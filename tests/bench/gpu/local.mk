@@ -28,5 +28,8 @@ bench bench-linear:
 	@echo "This build has no CUDA: try make $@-cpu." >&2; exit 1
 endif
 
-.PHONY: bench bench-linear
-EXTRA_DIST += tests/bench/gpu/table.py
+bench-python:
+	$(AM_V_at)$${PYTHON:-python3} $(srcdir)/tests/bench/gpu/host_time.py
+
+.PHONY: bench bench-linear bench-python
+EXTRA_DIST += tests/bench/gpu/host_time.py tests/bench/gpu/table.py

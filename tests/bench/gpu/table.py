@@ -1,7 +1,8 @@
-"""Runs gpu_bench, times PyTorch on the same shapes if it is installed, and prints a table."""
+"""Runs gpu_bench, times PyTorch beside the Python package if both are installed, and prints a table."""
 
 import argparse
 import csv
+import functools
 import importlib.util
 import itertools
 import statistics
@@ -10,37 +11,38 @@ import tempfile
 
 TYPES = {"f32": "float32", "bf16": "bfloat16", "f16": "float16", "f64": "float64"}
 SMALL_BYTES = 100_000_000
-PEER_OPERATIONS = ("select", "unsorted", "argmax", "split-K")
+PEER_OPERATIONS = ("select", "unsorted", "argmax")
 PEER_DATA = ("normal", "real-logits")
 
 
-def pytorch_call(case, logits):
+def python_calls(case, logits):
+    """PyTorch's call and the Python package's, on one tensor."""
+    import libtopk
     import torch
 
     rows, columns, inner, k = (int(case[n]) for n in ("rows", "columns", "inner", "k"))
     dtype = getattr(torch, TYPES[case["type"]])
-    if case["operation"] == "split-K":
-        x = torch.randn(k + 1, rows, columns, device="cuda")
-        return lambda: torch.add(0.7 * x[k], x[:k].sum(0), alpha=0.3)
     if case["data"] == "real-logits":
         x = torch.frombuffer(logits, dtype=dtype).view(-1, columns).cuda()
         x = x[torch.arange(rows) % len(x)]
     else:
         x = torch.empty(rows, columns, inner, dtype=dtype, device="cuda")
         x = x.normal_(0, 3).squeeze(2)
+    ours = functools.partial(libtopk.select, x, k, axis=1)
     if case["operation"] == "argmax":
-        return lambda: x.argmax(1)
+        return lambda: x.argmax(1), lambda: ours(outputs="argmax")
     if case["operation"] == "unsorted":
-        return lambda: x.topk(k, 1, sorted=False)
+        return lambda: x.topk(k, 1, sorted=False), lambda: ours(
+            outputs="indices", unsorted=True
+        )
     real = torch.promote_types(dtype, torch.float32)
-    return lambda: x.softmax(1, dtype=real).topk(k, 1)
+    return lambda: x.softmax(1, dtype=real).topk(k, 1), ours
 
 
-def pytorch_us(case, logits):
+def replay_us(case, call):
     """Graph replays, as in gpu_bench."""
     import torch
 
-    call = pytorch_call(case, logits)
     calls = 20 if int(case["bytes"]) <= SMALL_BYTES else 1
     call()
     graph = torch.cuda.CUDAGraph()
@@ -76,19 +78,19 @@ def verdict(case):
 
 def print_table(cases):
     print(
-        "| case | kernel | µs | GB/s | ÷ bare read | CUB ÷ ours | PyTorch ÷ ours | target |"
+        "| case | kernel | µs | GB/s | ÷ bare read | CUB ÷ ours | PyTorch ÷ libtopk.select | target |"
     )
     print("|---|---|--:|--:|--:|--:|--:|---|")
     for case in cases:
         us = case["us"]
-        peers = [float(case.get(name, 0)) for name in ("cub_us", "pytorch_us")]
+        peers = [float(case["cub_us"]) / us, case.get("pytorch_ratio")]
         cells = [
             case["case"],
             case["kernel"],
             f"{us:.{1 if us < 100 else 0}f}",
             f"{int(case['bytes']) / us / 1e3:.0f}",
             f"{us / float(case['read_us']):.2f}",
-            *(f"{peer / us:.1f}" if peer else "" for peer in peers),
+            *(f"{peer:.1f}" if peer else "" for peer in peers),
             verdict(case),
         ]
         print(f"| {' | '.join(cells)} |")
@@ -129,8 +131,11 @@ def main():
             normal_us[shape_of(case)] = case["us"]
         case["normal_us"] = normal_us.get(shape_of(case))
         has_peer = case["operation"] in PEER_OPERATIONS and case["data"] in PEER_DATA
-        if has_peer and importlib.util.find_spec("torch"):
-            case["pytorch_us"] = pytorch_us(case, logits)
+        if has_peer and all(map(importlib.util.find_spec, ("torch", "libtopk"))):
+            theirs, ours = (
+                replay_us(case, call) for call in python_calls(case, logits)
+            )
+            case["pytorch_ratio"] = theirs / ours
     print(f"{device}\n")
     print_table(cases)
 
