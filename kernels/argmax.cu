@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(MAX_THREADS, 4)
     argmax_kernel(const __grid_constant__ topk_task given, const __grid_constant__ Plan plan) {
   using Item = ItemOf<Type>;
   take_turn();
-  const topk_task task = folded<Type, Plain>(given);
+  const topk_task task = unmapped(folded<Type, Plain>(given));
   const unsigned selection = blockIdx.x / plan.blocks;
   const Row<Type> row(task, plan.first_selection + selection, LINE_ALIGNMENT);
   Mailbox *const mailboxes = plan.mailboxes + selection * plan.blocks;

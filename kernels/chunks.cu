@@ -17,10 +17,10 @@ __device__ KeyOf<Type> *maxima_of(const Chunks &chunks, int64_t selection) {
 
 // What the compiler may know of a task. The last two gather their tiles, which takes more
 // registers.
-enum class Form { PLAIN, CONTIGUOUS, WITH_OFFSETS, WITH_IDS };
+enum class Form { PLAIN, CONTIGUOUS, WITH_BLOCK, WITH_IDS };
 
 constexpr int blocks_at_once(topk_type type, Form form) {
-  return type == TOPK_F64 || form == Form::WITH_IDS ? 2 : form == Form::WITH_OFFSETS ? 3 : 4;
+  return type == TOPK_F64 || form == Form::WITH_IDS ? 2 : form == Form::WITH_BLOCK ? 3 : 4;
 }
 
 // A block a chunk.
@@ -31,8 +31,8 @@ __global__ void __launch_bounds__(THREADS, blocks_at_once(Type, Known))
   take_turn();
   topk_task task = folded<Type, Known == Form::PLAIN>(given);
   task.column_stride = 1;
-  if constexpr (Known != Form::WITH_OFFSETS)
-    task.offsets = nullptr;
+  if constexpr (Known != Form::WITH_BLOCK)
+    task.offsets = task.indices = nullptr;
   if constexpr (Known != Form::WITH_IDS)
     task.column_ids = nullptr;
   const unsigned selection = blockIdx.x / chunks.count;
@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(THREADS, blocks_at_once(Type, Known))
                                  block::group_count(row.vectors(), chunks.run_shift));
   // Maxima leave together at the end: scattered small writes would slow the reads.
   auto *const maxima = reinterpret_cast<KeyOf<Type> *>(dynamic_shared());
-  Tiles<Type, Known == Form::WITH_OFFSETS || Known == Form::WITH_IDS> own(
+  Tiles<Type, Known == Form::WITH_BLOCK || Known == Form::WITH_IDS> own(
       row, first_tile + block::warp_index(), first_tile + tiles, block::warp_count());
   const block::Totals<Type> totals =
       block::stream(row, own, {first_tile, 0}, scale, chunks.run_shift, maxima,
@@ -87,7 +87,10 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <topk_type Type>
-topk_status run(topk_context *context, const topk_task &task, Span span, const Chunks &chunks) {
+topk_status run(topk_context *context, topk_task task, Span span, const Chunks &chunks) {
+  // This pass needs a block's indices for nothing else.
+  if (!task.lengths && !task.targets)
+    task.indices = nullptr;
   const auto scale = scale_of<Type>(task.query);
   const int64_t all_chunks = span.count * chunks.count;
   if (task.column_stride > 1)
@@ -99,7 +102,7 @@ topk_status run(topk_context *context, const topk_task &task, Span span, const C
                      (tiles >> chunks.run_shift) * 32 * int64_t{sizeof(KeyOf<Type>)}, true};
   return launch(context,
                 task.column_ids                      ? stream_kernel<Type, Form::WITH_IDS>
-                : task.offsets                       ? stream_kernel<Type, Form::WITH_OFFSETS>
+                : is_mapped(task)                    ? stream_kernel<Type, Form::WITH_BLOCK>
                 : is_plain_but_for_temperature(task) ? stream_kernel<Type, Form::PLAIN>
                                                      : stream_kernel<Type, Form::CONTIGUOUS>,
                 grid, task, span, chunks, scale);

@@ -227,7 +227,10 @@ constexpr int max_threads_of(topk_type type, Form form) {
                                                                : max_threads(type);
 }
 
-template <topk_type Type, bool Plain, Form Known>
+// Only in this form has a plain task registers to spare for a magnitude.
+constexpr Form PLAIN_MAGNITUDE = Form::ONE_BLOCK_UNSAMPLED;
+
+template <topk_type Type, bool Plain, Form Known, bool Mapped = false>
 __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
     filter_kernel(const __grid_constant__ topk_task given,
                   const __grid_constant__ FilterPlan planned, const Scale<RealOf<Type>> scale) {
@@ -238,7 +241,9 @@ __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
   // Blocks that start together would all select together, and leave the memory idle meanwhile.
   if (Known != Form::ONE_WARP && blockIdx.x < planned.staggered_blocks)
     __nanosleep(blockIdx.x / planned.multiprocessors * planned.stagger_ns);
-  topk_task task = folded<Type, Plain>(given);
+  topk_task task = folded<Type, Plain>(Mapped ? given : unmapped(given));
+  if constexpr (Plain && Known != PLAIN_MAGNITUDE)
+    task.query.magnitude = false;
   const FilterPlan plan = folded_plan<Known>(planned);
   const block::Cluster cluster = plan.cluster;
   Row<Type> row(task, plan.first_selection + cluster.index(), plan.alignment);
@@ -323,9 +328,11 @@ Form form_of(const FilterPlan &plan, int threads) {
 
 // Only the forms that pay for their code are compiled.
 template <topk_type Type>
-auto kernel_for(bool plain, Form form) {
+auto kernel_for(const topk_task &task, bool plain, Form form) {
+  if (is_mapped(task))
+    return filter_kernel<Type, false, Form::ANY, true>;
   if constexpr (Type != TOPK_F64) {
-    if (plain)
+    if (plain && (!task.query.magnitude || form == PLAIN_MAGNITUDE))
       return form == Form::ONE_WARP    ? filter_kernel<Type, true, Form::ONE_WARP>
              : form == Form::ONE_BLOCK ? filter_kernel<Type, true, Form::ONE_BLOCK>
              : form == Form::ANY       ? filter_kernel<Type, true, Form::ANY>
@@ -341,7 +348,7 @@ topk_status launch_filter(topk_context *context, const topk_task &task, Grid gri
                           const FilterPlan &plan) {
   return with_type(task.query.type, [&](auto type) {
     return launch(context,
-                  kernel_for<type>(is_plain_but_for_temperature(task) && !plan.buffers,
+                  kernel_for<type>(task, is_plain_but_for_temperature(task) && !plan.buffers,
                                    form_of(plan, grid.threads)),
                   grid, task, plan, scale_of<type>(task.query));
   });

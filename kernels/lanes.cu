@@ -189,7 +189,8 @@ __global__ void __launch_bounds__(THREADS)
                  const Scale<RealOf<Type>> scale) {
   using Items = LaneItems<Type>;
   take_turn();
-  const topk_task task = folded<Type, Plain>(given);
+  topk_task task = folded<Type, Plain>(given);
+  task.offsets = task.indices = nullptr;
   const topk_query &query = task.query;
   const int lanes = 1 << lane_bits;
   const int lane = static_cast<int>(threadIdx.x) & (lanes - 1);

@@ -261,9 +261,9 @@ struct Row : Selection<Type> {
     return loaded;
   }
 
-  // load_tile for a row that is not contiguous, with all of its loads in flight at once.
+  // load_tile element by element, with all of its loads in flight at once.
   __device__ __forceinline__ Tile<Type> gather_tile(unsigned tile) const {
-    const unsigned first = (tile * TILE_VECTORS + warp::lane()) * length;
+    const unsigned first = (tile * TILE_VECTORS + warp::lane()) * length - head;
     Elements elements[TILE_DEPTH];
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++)

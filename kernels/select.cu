@@ -2,7 +2,7 @@
 #include "select.cuh"
 
 #include "operations.cuh"
-#include "row.cuh"
+#include "selection.cuh"
 #include "tuning.cuh"
 
 namespace topk {
@@ -19,7 +19,7 @@ constexpr Kernel ARGMAX = {"argmax", select_argmax};
 constexpr Kernel SORTING = {"sorting", select_by_sorting};
 
 bool suits_lanes(const topk_task &task, int64_t k) {
-  if (k > max_lanes_k(task.query.type) || task.offsets)
+  if (k > max_lanes_k(task.query.type) || task.offsets || task.indices)
     return false;
   if (task.column_stride > 1)
     return task.columns <= MAX_LANES_COLUMNS;
@@ -37,8 +37,8 @@ Kernel choose(const topk_task &task) {
     return SORTING;
   if (suits_lanes(task, k))
     return LANES;
-  const bool is_argmax = is_contiguous(task) && query.k == 1 && !topk_needs_sum(&query) &&
-                         !(query.wanted & TOPK_WANT_TARGET_RANK);
+  const bool is_argmax = task.column_stride == 1 && !is_mapped(task) && query.k == 1 &&
+                         !topk_needs_sum(&query) && !(query.wanted & TOPK_WANT_TARGET_RANK);
   return is_argmax ? ARGMAX : FILTER;
 }
 

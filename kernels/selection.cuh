@@ -10,11 +10,23 @@ namespace topk {
 constexpr unsigned PLAIN_OUTPUTS = TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_PROBABILITIES |
                                    TOPK_WANT_ARGMAX | TOPK_WANT_ARGMAX_VALUE;
 
+inline bool is_mapped(const topk_task &task) {
+  return task.column_ids || task.offsets || task.indices;
+}
+
+// The same task, if it is known not to be mapped. That code takes many registers, even where it
+// never runs.
+__device__ __forceinline__ topk_task unmapped(topk_task task) {
+  task.column_ids = nullptr;
+  task.offsets = task.indices = nullptr;
+  return task;
+}
+
 // On short rows, the tests for options cost as much as the selection. A plain task needs none.
 inline bool is_plain(const topk_task &task) {
   const topk_query &query = task.query;
   return !(query.wanted & ~PLAIN_OUTPUTS) && query.temperature == 1 && !query.renormalize &&
-         !query.ragged && !task.column_ids && !task.offsets && !task.indices && !task.sink.records;
+         !query.ragged && !is_mapped(task) && !task.sink.records;
 }
 
 __host__ __device__ inline bool is_ordinary(double temperature) {
@@ -39,8 +51,7 @@ __device__ __forceinline__ topk_task folded(topk_task task) {
     task.query.renormalize = false;
     task.query.ragged = false;
     task.lengths = nullptr;
-    task.column_ids = nullptr;
-    task.offsets = task.indices = nullptr;
+    task = unmapped(task);
     task.targets = nullptr;
     task.sink.records = nullptr;
     task.sink.output.log_probabilities = nullptr;
