@@ -1,6 +1,7 @@
 EXTRA_DIST += MANIFEST.in pyproject.toml setup.py $(wildcard $(srcdir)/src/python/libtopk/*.*)
 
 # setup.py builds these, and puts them in the package.
+.PHONY: python-libraries
 if HAVE_PYTHON
 python_libraries = src/python/_native.abi3.so
 noinst_PROGRAMS += $(python_libraries)
@@ -24,6 +25,5 @@ src_python_libtopk_python_mpi_so_LDADD = libtopk_mpi.a src/python/_native.abi3.s
 src_python_libtopk_python_mpi_so_DEPENDENCIES = libtopk_mpi.a src/python/_native.abi3.so
 endif
 
-.PHONY: python-libraries
 python-libraries: $(python_libraries)
 endif
