@@ -1,9 +1,10 @@
 """What DLPack leaves to each array library: making arrays, and naming the current stream."""
 
 import contextlib
+import dataclasses
 import functools
 import importlib
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import _native
 
@@ -20,7 +21,8 @@ _CUDA_DEVICES = (2, 13)  # plain and managed
 _NO_SCOPE = contextlib.nullcontext()
 
 
-class View(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class View:
     """An array's memory. Strides count elements, and are () where it is dense."""
 
     address: int
@@ -143,6 +145,12 @@ class CuPy(Framework):
     def export(self, array: Any) -> object:
         return array.__dlpack__(stream=-1)  # which orders no streams
 
+    def view(self, array: Any) -> View:
+        view = Framework.view(self, array)
+        if view.strides and min(array.strides) < 0:  # CuPy exports those as unsigned.
+            view.strides = tuple(stride // array.itemsize for stride in array.strides)
+        return view
+
     def stream(self, device: int) -> int:
         return int(self.xp.cuda.get_current_stream(device).ptr)
 
@@ -150,8 +158,11 @@ class CuPy(Framework):
         return like.device
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
-        with like.device:
+        if like.data.device_id == self.xp.cuda.runtime.getDevice():
             array = self.xp.ndarray(shape, dtype)
+        else:  # This takes longer than the allocation.
+            with like.device:
+                array = self.xp.ndarray(shape, dtype)
         return array, array.data.ptr
 
     def adopt(self, values: Any, like: Any) -> Any:

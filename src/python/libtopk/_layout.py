@@ -37,13 +37,14 @@ def dense_strides(shape: Shape) -> Shape:
     return tuple(math.prod(shape[after:]) for after in range(1, len(shape) + 1))
 
 
+@functools.lru_cache(maxsize=256, typed=True)
 def axes_of(axis: int | Shape | None, dimensions: int) -> Shape:
     if dimensions == 0:
         raise ValueError("the array is a scalar, and has no axis to select along")
     if axis is None:
         return tuple(range(dimensions))
     axes = []
-    for given in axis if isinstance(axis, (tuple, list)) else (axis,):
+    for given in axis if isinstance(axis, tuple) else (axis,):
         if not -dimensions <= operator.index(given) < dimensions:
             raise ValueError(f"axis is {given}, but there are {dimensions} dimensions")
         axes.append(operator.index(given) % dimensions)

@@ -97,9 +97,9 @@ class Logits(Source):
         start: Shape | None,
         global_shape: Shape | None,
     ) -> None:
-        super().__init__("logits", logits)
+        Source.__init__(self, "logits", logits)
         view = self.view
-        axes = axes_of(axis, len(view.shape))
+        axes = axes_of(tuple(axis) if isinstance(axis, list) else axis, len(view.shape))
         needs_block = start is not None or global_shape is not None
         allows_block = not first_column and column_ids is None
         layout, order = layout_of(
