@@ -17,6 +17,7 @@ struct Driver {
   DRIVER_FUNCTION(get_device, cuDeviceGet);
   DRIVER_FUNCTION(retain, cuDevicePrimaryCtxRetain);
   DRIVER_FUNCTION(release, cuDevicePrimaryCtxRelease_v2);
+  DRIVER_FUNCTION(current_context, cuCtxGetCurrent);
   DRIVER_FUNCTION(current_device, cuCtxGetDevice);
   DRIVER_FUNCTION(push, cuCtxPushCurrent_v2);
   DRIVER_FUNCTION(pop, cuCtxPopCurrent_v2);
@@ -44,7 +45,10 @@ void release_device(topk_context *context) { driver().release(device_of(context)
 DeviceScope::DeviceScope(topk_context *context) {
   const Device &device = device_of(context);
   CUdevice current = 0;
-  if (driver().current_device(&current) == CUDA_SUCCESS && current == device.handle)
+  CUcontext bound = nullptr;
+  // To ask for the device of no context is an error, which compute-sanitizer would report.
+  if (driver().current_context(&bound) == CUDA_SUCCESS && bound &&
+      driver().current_device(&current) == CUDA_SUCCESS && current == device.handle)
     return;
   error_ = error_of(driver().push(device.primary));
   pushed_ = error_ == cudaSuccess;

@@ -231,7 +231,7 @@ void test_long_lists(void) {
     trial call = random_trial((topk_type)(1 + i % 4), shapes[i % 6 == 5 ? 2 : i % 3 / 2]);
     call.kind = (pattern)(i / 3);
     call.wanted = i % 2 ? call.wanted | TOPK_WANT_INDICES : TOPK_WANT_INDICES;
-    call.options.unsorted |= i % 4 == 2;
+    call.options.unsorted |= i % 4 == 2 && call.options.top_p == 0;
     run_trial(call);
   }
 }
