@@ -6,6 +6,10 @@
 #include "outputs.h"
 #include "topk_mpi.h"
 
+static bool sums_target_values(const topk_python_call *call) {
+  return call->is_linear && call->output.target_rank && !call->options.target_values;
+}
+
 static topk_status sum_target_values(const topk_communicator *communicator,
                                      const topk_python_call *call, void *values) {
   topk_context *context = communicator->context;
@@ -14,13 +18,8 @@ static topk_status sum_target_values(const topk_communicator *communicator,
     status = topk_linear_target_values(context, &call->layer, &call->options, values);
   else
     status = TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for target values");
-  /* MPI_Allreduce would not notice counts that differ. */
-  int64_t rows = call->layer.rows;
-  TOPK_TRY(topk_broadcast(context, communicator->comm, 0, &rows, sizeof rows));
-  if (status == TOPK_OK && (rows != call->layer.rows || rows > INT32_MAX))
-    status = TOPK_REFUSE(context, "the ranks must have the same rows, and fewer than 2^31");
   TOPK_TRY(topk_agree(communicator, topk_blame_rank(communicator, status)));
-  return TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, values, (int)rows,
+  return TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, values, (int)call->layer.rows,
                        call->layer.type == TOPK_F64 ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM,
                        communicator->comm);
 }
@@ -43,7 +42,7 @@ static topk_status finish_slice(const topk_communicator *communicator, const top
 static topk_status select_from_slice(const topk_communicator *communicator,
                                      const topk_python_call *call) {
   topk_options options = call->options;
-  if (!call->output.target_rank || options.target_values)
+  if (!sums_target_values(call))
     return finish_slice(communicator, call, &options);
   void *values = calloc((size_t)call->layer.rows, sizeof(double));
   options.target_values = values;
@@ -54,13 +53,28 @@ static topk_status select_from_slice(const topk_communicator *communicator,
   return status;
 }
 
+/* The library compares the arguments, but only once all ranks have taken the same steps to it. */
+static topk_status agree_on_steps(const topk_communicator *communicator,
+                                  const topk_python_call *call, topk_status status) {
+  topk_context *context = communicator->context;
+  const int64_t summed = sums_target_values(call) ? call->layer.rows : 0;
+  const int64_t own[] = {call->is_linear, summed, call->layer.type};
+  int64_t first[] = {own[0], own[1], own[2]};
+  TOPK_TRY(topk_broadcast(context, communicator->comm, 0, first, sizeof first));
+  if (status == TOPK_OK && memcmp(first, own, sizeof own) != 0)
+    status = TOPK_REFUSE(context, "its call differs from rank 0's in kind, type, rows or targets");
+  if (status == TOPK_OK && summed > INT32_MAX)
+    status = TOPK_REFUSE(context, "targets need fewer than 2^31 rows");
+  return topk_agree(communicator, topk_blame_rank(communicator, status));
+}
+
 topk_status topk_python_collective(topk_context *context, const topk_python_call *call,
                                    topk_status status) {
   TOPK_TRY(topk_mpi_require_running(context));
   MPI_Comm comm = MPI_Comm_f2c(call->comm);
   topk_communicator communicator;
   TOPK_TRY(topk_communicator_open(context, comm, &communicator));
-  TOPK_TRY(topk_agree(&communicator, topk_blame_rank(&communicator, status)));
+  TOPK_TRY(agree_on_steps(&communicator, call, status));
   return call->is_linear ? select_from_slice(&communicator, call)
                          : topk_mpi_select(context, comm, TOPK_MPI_ALL, &call->input,
                                            &call->options, &call->output);

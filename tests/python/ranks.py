@@ -42,7 +42,10 @@ with pytest.raises(TypeError if comm.rank == 1 else ValueError, match="int32"):
     libtopk.select(logits.astype("int32") if comm.rank == 1 else logits, **mine)
 with pytest.raises(ValueError, match="differ in k"):
     libtopk.select(logits[..., first:last], **mine | {"k": 1 + comm.rank})
-with pytest.raises(ValueError, match="same rows"):
+with pytest.raises(ValueError, match="rank 2: .*targets"):
+    targets = None if comm.rank == 2 else options["targets"]
+    libtopk.linear_select(hidden, weights[first:last], **mine | {"targets": targets})
+with pytest.raises(ValueError, match="rank 1: .*rows"):
     rows = 1 + comm.rank
     libtopk.linear_select(
         hidden[0, :rows], weights[first:last], **mine | {"targets": [0] * rows}

@@ -261,6 +261,8 @@ def test_bad_arrays(library):
         libtopk.select(library.put(np.zeros(3, "int32")))
     with pytest.raises(TypeError, match="list"):
         libtopk.select([1.0, 2.0])
+    with pytest.raises(ValueError, match="scalar"):
+        libtopk.select(library.put(np.ones(1, "float32"))[0])
 
 
 def test_a_bad_target(library, random):

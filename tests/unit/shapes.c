@@ -147,9 +147,8 @@ void test_partials(void) {
 
 /* Widths with many factors, so that blocks have lines of every length. */
 void test_blocks(void) {
-  static const shape shapes[] = {{2, 360, 5, 1},         {3, 5040, 40, 1},
-                                 {2, 64 * 64 * 9, 1, 1}, {1, 27720 * 4, 10, 1},
-                                 {1, 1 << 18, 300, 1},   {1, 720720 * 6, 20, 1}};
+  static const shape shapes[] = {{2, 360, 5, 1},     {3, 5040, 40, 1},     {2, 36864, 1, 1},
+                                 {1, 110880, 10, 1}, {1, 1 << 18, 300, 1}, {1, 4324320, 20, 1}};
   for (int i = 0; i < COUNT_OF(shapes) - !suite.is_large; i++) {
     for (int way = 0; way < (suite.is_reduced ? 2 : i < 4 ? 24 : 8); way++) {
       trial call = random_trial((topk_type)(1 + (i + way) % 4), shapes[i]);

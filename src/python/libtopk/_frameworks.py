@@ -118,6 +118,7 @@ class NumPy(Framework):
             raise TypeError(
                 "a masked array's mask is not read: pass array.filled(-inf)"
             )
+        array = self.xp.asarray(array)  # A scalar has no address.
         dtype = array.dtype
         size = dtype.itemsize or 1
         if not dtype.isnative or not array.flags.aligned:
