@@ -11,7 +11,7 @@ awk '/^```/ { file = $0 == "```python" ? "example.py" : $0 == "```text" ? "print
   file { print >file }' "$srcdir/docs/python.md"
 "$python" example.py | diff printed -
 
-if ! "$python" -c 'import mpi4py'; then
+if ! "$python" -c 'import mpi4py' 2>/dev/null; then
   skip_part "comm= needs mpi4py"
   exit
 fi
