@@ -8,7 +8,7 @@ set -euo pipefail
 . "$srcdir/tests/skip.sh"
 
 scratch=$(mktemp -d "${scratch_parent:-${TMPDIR:-/tmp}}/scratch.XXXXXX")
-trap 'rm -rf "$scratch"' EXIT
+trap 'rm -rf "$scratch" "$mpi_folder"' EXIT
 cd "$scratch"
 
 fail() {

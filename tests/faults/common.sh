@@ -5,5 +5,3 @@
 # MPI leaks, and so does HDF5 after a failure. The sweep counts the project's own allocations.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
 PATH=${builddir:?}:$builddir/tests/faults:$PATH
-# Open MPI's own files go in the scratch folder: its usual folder may be another root's, in a user namespace.
-export TMPDIR=$scratch
