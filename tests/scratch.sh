@@ -8,7 +8,8 @@ set -euo pipefail
 . "$srcdir/tests/skip.sh"
 
 scratch=$(mktemp -d "${scratch_parent:-${TMPDIR:-/tmp}}/scratch.XXXXXX")
-trap 'rm -rf "$scratch" "$mpi_folder"' EXIT
+remove_folders() { rm -rf "$scratch" "$mpi_folder"; }
+trap remove_folders EXIT
 cd "$scratch"
 
 fail() {

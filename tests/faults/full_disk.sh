@@ -13,7 +13,7 @@ fi
 . "${srcdir:?}/tests/faults/common.sh"
 mkdir disk
 mount -t tmpfs -o size=8m tmpfs disk
-trap 'umount disk; rm -rf "$scratch" "$mpi_folder"' EXIT
+trap 'umount disk; remove_folders' EXIT
 
 topk-sample --labels 1200x3000 logits.h5
 rows=(-k 50 --targets /labels --memory 1M)

@@ -6,7 +6,7 @@
 # MPI leaks when started without a launcher too. tests/faults counts the program's own allocations.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
 PATH=${builddir:?}:$builddir/tests/job:$PATH
-trap 'rm -f "$scratch/gate"; wait; rm -rf "$scratch" "$mpi_folder"' EXIT
+trap 'rm -f "$scratch/gate"; wait; remove_folders' EXIT
 unset SLURM_STEP_NUM_TASKS
 
 # Also shows what the latest command printed.
