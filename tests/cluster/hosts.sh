@@ -28,11 +28,11 @@ chmod +x remote
 export OMPI_MCA_plm_rsh_agent=$PWD/remote
 printf '%s\n' 'host1 slots=2' 'host2 slots=1' 'host3 slots=2' >hostfile
 head -2 hostfile >survivors
-make_slow_job
+make_job
 
 echo "Either split gives one rank's indices"
 for split in columns rows; do
-  "$jobs/mpirun.sh" hostfile "${slow[@]}" --split $split logits.h5 $split.h5 >$split.out 2>&1
+  "$jobs/mpirun.sh" hostfile "${options[@]}" --split $split logits.h5 $split.h5 >$split.out 2>&1
   same_indices expected.h5 $split.h5
   [ "$(grep -o 'host[1-3]' $split.out | sort -u | xargs)" = "host1 host2 host3" ] || fail "hosts unlisted"
 done
@@ -44,13 +44,15 @@ exits 2 "$jobs/mpirun.sh" hostfile /run/local/logits.h5 lacking.h5 >lacking.out 
 grep '^topk: .*rank 2 on host2.*logits.h5' lacking.out
 
 start() {
-  "$jobs/mpirun.sh" hostfile "${slow[@]}" logits.h5 "$1.h5" >"$1.out" 2>&1 &
-  await is_under_way "$1.h5"
+  close_gate
+  "$jobs/mpirun.sh" hostfile "${options[@]}" logits.h5 "$1.h5" >"$1.out" 2>&1 &
+  await is_at_gate
 }
 
 finish_without_host3() {
+  open_gate
   [ ! -e "$1.h5" ] || fail "a stopped job left an OUTPUT"
-  "$jobs/mpirun.sh" survivors "${slow[@]}" logits.h5 "$1.h5" >"$1.out"
+  "$jobs/mpirun.sh" survivors "${options[@]}" logits.h5 "$1.h5" >"$1.out"
   was_resumed "$1.h5"
 }
 
@@ -74,11 +76,13 @@ printf '#!/bin/sh\necho "$@" >submitted\n' >bin/qsub
 chmod +x bin/qsub
 printf '%s\n' host1 host1 host2 >nodefile
 export PATH=$PWD/bin:$PATH PBS_O_WORKDIR=$PWD PBS_NODEFILE=$PWD/nodefile
-export INPUT=logits.h5 OUTPUT=pbs.h5 OPTIONS="${slow[*]}"
+export INPUT=logits.h5 OUTPUT=pbs.h5 OPTIONS="${options[*]}"
+close_gate
 "$jobs/pbs.sh" >pbs.out 2>&1 &
-await is_under_way pbs.h5
+await is_at_gate
 kill -ALRM "$(pgrep -x -P $! timeout)" # makes its time run out now
 exits 75 wait $!
+open_gate
 script=$(cat submitted) && rm submitted
 "$script" >pbs.out
 [ ! -e submitted ] || fail "a finished job was submitted again"

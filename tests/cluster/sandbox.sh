@@ -13,14 +13,15 @@ if [ $$ -ne 1 ]; then
 fi
 
 need cc ip h5dump pgrep
-export PATH=${builddir:?}:$PATH OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export PATH=/run/bin:${builddir:?}:$PATH OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader,tcp OMPI_MCA_mpi_yield_when_idle=1
 # shellcheck disable=SC2034 # for the tests
 jobs=${srcdir:?}/jobs
 
 mount -t tmpfs -o mode=755 none /run
 mount -t tmpfs none /dev/shm
-mkdir /run/work /run/tmp
+mkdir /run/bin /run/work /run/tmp
+ln -s "$builddir/tests/job/gated_topk" /run/bin/topk
 cd /run/work
 export TMPDIR=/run/tmp
 
@@ -63,15 +64,26 @@ same_indices() {
   cmp first.bin second.bin || fail "the indices of $1 and $2 differ"
 }
 
-# A job slow enough to be caught in the middle, and its undisturbed result.
-slow=(--verbose --device cpu --outputs indices -k 4000 --memory 8M --threads 1 --checkpoint 0.05)
-make_slow_job() {
+# A job of many batches, which saves its progress after each, and its undisturbed result.
+options=(--verbose --device cpu --outputs indices -k 4000 --memory 8M --threads 1 --checkpoint 0)
+make_job() {
   topk-sample --type f32 2000x16000 logits.h5
-  topk "${slow[@]}" logits.h5 expected.h5 >/dev/null
+  topk "${options[@]}" logits.h5 expected.h5 >/dev/null
 }
 
-# is_under_way OUTPUT: whether a tenth of its 64 MB is written.
-is_under_way() { [[ $(od -An -j 6400000 -N 16 "$1.part" 2>/dev/null) = *[1-7]* ]]; }
+# The next job waits half way, until it is signalled or killed. See tests/job/gate.c.
+close_gate() { echo 1000 >gate; }
+is_at_gate() { compgen -G 'waiting.*' >/dev/null; }
+
+# The test's own process namespace holds no ranks but its job's.
+ranks() { pgrep -x topk; }
+has_no_ranks() { [ -z "$(ranks)" ]; }
+
+# Opened any sooner, it would let the job outrun the signal that is on its way.
+open_gate() {
+  await has_no_ranks
+  rm gate waiting.*
+}
 
 was_resumed() {
   same_indices expected.h5 "$1"

@@ -12,16 +12,20 @@ ends_as() {
   [ "$(state_of "$1")" = "$2" ] || fail "job $1 is $(state_of "$1"), not $2"
 }
 
-# The test's own process namespace holds no ranks but these.
-ranks() { pgrep -x topk; }
+# start OUTPUT [sbatch option...]: sets `job` once it is half way.
+start() {
+  close_gate
+  job=$(sbatch --parsable "${@:2}" "$jobs/slurm.sh" "${options[@]}" logits.h5 "$1")
+  await is_at_gate
+}
 
-make_slow_job
+make_job
 
 echo "The warning before the time limit stops the job, which is requeued and resumes"
-job=$(sbatch --parsable --time=2 "$jobs/slurm.sh" "${slow[@]}" logits.h5 warned.h5)
-await is_under_way warned.h5
-# Slurm looks at time limits twice a minute. The ranks are held until its warning, which wakes them.
+start warned.h5 --time=2
+# Slurm looks at time limits twice a minute. The ranks sleep until its warning, which wakes them.
 ranks | xargs kill -STOP
+open_gate
 is_requeued() { [[ $(scontrol show job "$job") = *PENDING*Restarts=1* ]]; }
 await is_requeued
 scontrol update JobId="$job" TimeLimit=60
@@ -29,25 +33,25 @@ ends_as "$job" COMPLETED
 was_resumed warned.h5
 
 echo "A job that Slurm requeues unwarned, as in preemption, resumes"
-job=$(sbatch --parsable "$jobs/slurm.sh" "${slow[@]}" logits.h5 preempted.h5)
-await is_under_way preempted.h5
+start preempted.h5
 scontrol requeue "$job"
+open_gate
 ends_as "$job" COMPLETED
 was_resumed preempted.h5
 
 echo "A cancelled job is not requeued, and resumes on one node"
-job=$(sbatch --parsable "$jobs/slurm.sh" "${slow[@]}" logits.h5 cancelled.h5)
-await is_under_way cancelled.h5
+start cancelled.h5
 scancel "$job"
+open_gate
 ends_as "$job" CANCELLED
 [ ! -e cancelled.h5 ] || fail "a cancelled job left an OUTPUT"
-ends_as "$(sbatch --parsable --nodes=1 "$jobs/slurm.sh" "${slow[@]}" logits.h5 cancelled.h5)" COMPLETED
+ends_as "$(sbatch --parsable --nodes=1 "$jobs/slurm.sh" "${options[@]}" logits.h5 cancelled.h5)" COMPLETED
 was_resumed cancelled.h5
 
 echo "A rank that is killed ends the job"
-job=$(sbatch --parsable "$jobs/slurm.sh" "${slow[@]}" logits.h5 killed.h5)
-await is_under_way killed.h5
+start killed.h5
 kill -KILL "$(ranks | tail -1)"
+open_gate
 ends_as "$job" FAILED
 
 echo "Each rank is bound to cores of its own"

@@ -1,6 +1,6 @@
 /* Linked into a copy of the program, so that scripts need no timing to catch a job half way.
- * A worker that reaches the second half of the logits makes a file "waiting.PID", and
- * waits for as long as a file "gate" exists. Its signals, locks, floating-point state and
+ * A worker that reaches the row named in a file "gate" makes a file "waiting.PID", and waits until
+ * the gate is removed or its rank is asked to stop. Its signals, locks, floating-point state and
  * thread level are also mistreated, as on some sites. */
 #include <fcntl.h>
 #include <float.h>
@@ -10,8 +10,16 @@
 
 #include "check.h"
 #include "hdf5/read/input.h"
+#include "job/signals.h"
 
-enum { HALF_OF_THE_ROWS = 128 };
+static bool must_wait(int64_t row) {
+  char gated_row[32] = "";
+  FILE *gate = fopen("gate", "r");
+  if (!gate)
+    return false;
+  CHECK(fgets(gated_row, sizeof gated_row, gate) && fclose(gate) == 0, "the gate names no row");
+  return row >= strtoll(gated_row, NULL, 10) && !signals_ask_to_stop();
+}
 
 /* As if a careless parent had left them so. */
 __attribute__((constructor)) static void block_stop_signals(void) {
@@ -61,12 +69,12 @@ bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
 
 bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
                              const int64_t *extent, topk_message *error) {
-  if (gettid() != getpid() && box->start[0] >= HALF_OF_THE_ROWS && access("gate", F_OK) == 0) {
+  if (gettid() != getpid() && must_wait(box->start[0])) {
     char name[32];
     snprintf(name, sizeof name, "waiting.%d", (int)getpid());
     FILE *file = fopen(name, "w");
     CHECK(file && fclose(file) == 0, "%s", name);
-    while (access("gate", F_OK) == 0)
+    while (must_wait(box->start[0]))
       usleep(5000);
   }
   return __real_topk_read_stored(reader, box, to, extent, error);

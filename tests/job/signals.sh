@@ -8,7 +8,7 @@ options=(--device "${1:-cpu}" --threads 1 --memory 600K --outputs 'indices,value
 # hold RANKS [OPTION...]: starts a job, and sets `job` and `ranks` once every rank waits at the gate.
 hold() {
   rm -f waiting.* out.h5
-  touch gate
+  echo 128 >gate
   launch "$1" "$builddir/tests/job/gated_topk" "${options[@]}" "${@:2}" in.h5 out.h5 >held 2>&1 &
   job=$!
   for _ in {1..3000}; do
