@@ -198,10 +198,12 @@ static inline void copy_strided(int64_t size, const char *from, int64_t step, in
 void topk_copy_cells(const topk_grid_map *offsets, const void *origin, int64_t size, int64_t first,
                      int64_t count, void *packed) {
   const int64_t step = offsets->along->stride * size;
-  topk_cell_cursor cursor = topk_cursor_at(offsets, first);
+  topk_line_cursor cursor = topk_cursor_at(offsets, first);
+  topk_line line = topk_line_from(offsets, first);
   for (int64_t done = 0; done < count;) {
-    const topk_line line = topk_take_cells(offsets, &cursor, count - done);
-    const int64_t length = line.length;
+    if (done > 0)
+      line = (topk_line){topk_next_line(offsets, &cursor), offsets->along->extent};
+    const int64_t length = topk_min(line.length, count - done);
     const char *from = (const char *)origin + line.start * size;
     char *to = (char *)packed + done * size;
     if (step == size)

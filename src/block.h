@@ -26,38 +26,32 @@ topk_status topk_check_coverage(topk_context *context, topk_coverage coverage);
 topk_status topk_check_apart_from_cells(topk_context *context, const topk_region *output,
                                         const topk_task *task);
 
-/* A place in a map, from which the cells that follow are found without dividing. */
-typedef struct topk_cell_cursor {
-  topk_line line; /* what is left of the current one */
-  int64_t next_line;
-  int64_t lines_in_plane; /* that follow the current one along the second dimension */
-} topk_cell_cursor;
+/* A line of a map, from which the next ones in its plane are found without dividing. */
+typedef struct topk_line_cursor {
+  int64_t start; /* of the whole line */
+  int64_t number;
+  int64_t lines_in_plane; /* that follow it along the second dimension */
+} topk_line_cursor;
 
-static inline topk_cell_cursor topk_cursor_at(const topk_grid_map *map, int64_t cell) {
-  topk_cell_cursor cursor = {topk_line_from(map, cell), 0, 0};
-  topk_divide_by_extent(map->along, &cell);
-  cursor.next_line = cell + 1;
+/* The line that has this cell. */
+static inline topk_line_cursor topk_cursor_at(const topk_grid_map *map, int64_t cell) {
+  int64_t line = cell;
+  const int64_t within = topk_divide_by_extent(map->along, &line);
+  topk_line_cursor cursor = {topk_line_from(map, cell - within).start, line, 0};
   if (map->dimensions > 1)
-    cursor.lines_in_plane = map->along[1].extent - 1 - topk_divide_by_extent(map->along + 1, &cell);
+    cursor.lines_in_plane = map->along[1].extent - 1 - topk_divide_by_extent(map->along + 1, &line);
   return cursor;
 }
 
-/* The next cells of one line, up to `most`. */
-static inline topk_line topk_take_cells(const topk_grid_map *map, topk_cell_cursor *cursor,
-                                        int64_t most) {
-  const topk_grid_step *fastest = map->along;
-  if (cursor->line.length == 0 && cursor->lines_in_plane == 0) {
-    *cursor = topk_cursor_at(map, cursor->next_line * fastest->extent);
-  } else if (cursor->line.length == 0) {
-    cursor->line.start += fastest[1].stride - fastest->extent * fastest->stride;
-    cursor->line.length = fastest->extent;
-    cursor->next_line++;
-    cursor->lines_in_plane--;
-  }
-  const topk_line taken = {cursor->line.start, topk_min(cursor->line.length, most)};
-  cursor->line.start += taken.length * fastest->stride;
-  cursor->line.length -= taken.length;
-  return taken;
+/* Moves on to the next line, and returns its start. */
+static inline __attribute__((always_inline)) int64_t topk_next_line(const topk_grid_map *map,
+                                                                    topk_line_cursor *cursor) {
+  cursor->number++;
+  if (cursor->lines_in_plane-- > 0)
+    cursor->start += map->along[1].stride;
+  else
+    *cursor = topk_cursor_at(map, cursor->number * map->along->extent);
+  return cursor->start;
 }
 
 /* Copies `count` cells of `size` bytes, from the first on, side by side. */

@@ -20,6 +20,7 @@ libtopk_a_SOURCES += \
   src/cpu/vector/build.h \
   src/cpu/vector/keys.h \
   src/cpu/vector/lanes.h \
+  src/cpu/vector/lines.h \
   src/cpu/vector/reduce.h \
   src/cpu/vector/simd.h \
   src/cpu/vector/softmax.h \

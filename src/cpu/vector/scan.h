@@ -3,7 +3,7 @@
 #ifndef TOPK_VECTOR_SCAN_H
 #define TOPK_VECTOR_SCAN_H
 
-#include "softmax.h"
+#include "lines.h"
 
 enum {
   BLOCK = 8,
@@ -18,14 +18,8 @@ typedef struct blocks {
   keys last[BLOCK]; /* its signs are already cleared, so that the filling stays masked */
   const topk_span *span;
   const char *data;
-  int64_t in_place; /* how many follow each other in the data */
   int64_t whole;
   int64_t count;
-  /* The rest is for a span with offsets. Each of the blocks found last has its own slot. */
-  int64_t next_cell; /* where the cursor stands, or -1 */
-  topk_cell_cursor cursor;
-  const char *found[CHUNK_BLOCKS];
-  keys packed[CHUNK_BLOCKS][BLOCK]; /* those that do not lie within a line */
 } blocks;
 
 typedef struct block_values {
@@ -50,29 +44,13 @@ INLINE void copy_bytes(void *to, const char *from, int64_t bytes) {
   }
 }
 
-/* Copies whole vectors, of which the last may overlap the one before. */
-INLINE void copy_run(char *to, const char *from, int64_t bytes) {
-  if (bytes < VECTOR_BYTES) {
-    copy_bytes(to, from, bytes);
-    return;
-  }
-  for (int64_t at = 0; at < bytes - VECTOR_BYTES; at += VECTOR_BYTES) {
-    memcpy(to + at, from + at, VECTOR_BYTES);
-    __asm__(""); /* or the loop becomes a call of memcpy */
-  }
-  memcpy(to + bytes - VECTOR_BYTES, from + bytes - VECTOR_BYTES, VECTOR_BYTES);
-}
-
 INLINE void cut_blocks(const topk_query *query, const topk_span *span, blocks *from) {
   const int64_t size = topk_type_size(query->type);
   from->flip = flip_of(query);
   from->span = span;
   from->data = span->data;
   from->whole = span->columns / BLOCK_COLUMNS;
-  from->in_place = span->offsets ? 0 : from->whole;
   from->count = topk_ceil_div(span->columns, BLOCK_COLUMNS);
-  from->next_cell = -1;
-  from->cursor = (topk_cell_cursor){0};
   if (from->whole == from->count)
     return;
   keys masked = (keys)all_reals(-INFINITY) ^ from->flip.negated;
@@ -81,65 +59,36 @@ INLINE void cut_blocks(const topk_query *query, const topk_span *span, blocks *f
   UNROLLED for (int i = 0; i < BLOCK; i++) from->last[i] =
       size == 2 ? in_both_halves(masked) : masked;
   const int64_t first = from->whole * BLOCK_COLUMNS, rest = span->columns - first;
-  const char *values = span->offsets ? (const char *)from->packed : from->data + first * size;
+  keys packed[BLOCK];
+  const char *values = span->offsets ? (const char *)packed : from->data + first * size;
   if (span->offsets)
-    topk_copy_cells(span->offsets, from->data, size, span->first_cell + first, rest, from->packed);
+    topk_copy_cells(span->offsets, from->data, size, span->first_cell + first, rest, packed);
   if (query->magnitude) {
     const keys cleared = size == 2 ? in_both_halves(from->flip.cleared) : from->flip.cleared;
     if (!span->offsets)
-      copy_bytes(from->packed, values, rest * size);
-    UNROLLED for (int i = 0; i < BLOCK; i++) from->packed[0][i] &= ~cleared;
-    values = (const char *)from->packed;
+      copy_bytes(packed, values, rest * size);
+    UNROLLED for (int i = 0; i < BLOCK; i++) packed[i] &= ~cleared;
+    values = (const char *)packed;
   }
   copy_bytes(from->last, values, rest * size);
 }
 
-/* For a span with offsets, this must come before block_at. It takes at most a chunk. */
-static void find_blocks(int64_t size, blocks *from, int64_t first, int64_t count) {
-  const topk_grid_map *offsets = from->span->offsets;
-  const char *data = from->data;
-  const int64_t end = topk_min(first + count, from->whole);
-  int64_t cell = from->span->first_cell + first * BLOCK_COLUMNS;
-  if (offsets->along->stride != 1) {
-    for (int64_t block = first; block < end; block++, cell += BLOCK_COLUMNS) {
-      keys *packed = from->packed[(uint64_t)block % CHUNK_BLOCKS];
-      topk_copy_cells(offsets, data, size, cell, BLOCK_COLUMNS, packed);
-      from->found[(uint64_t)block % CHUNK_BLOCKS] = (const char *)packed;
-    }
-    return;
-  }
-  topk_cell_cursor cursor = from->next_cell == cell ? from->cursor : topk_cursor_at(offsets, cell);
-  for (int64_t block = first; block < end; block++) {
-    const uint64_t slot = (uint64_t)block % CHUNK_BLOCKS;
-    topk_line run = topk_take_cells(offsets, &cursor, BLOCK_COLUMNS);
-    from->found[slot] = data + run.start * size;
-    if (run.length == BLOCK_COLUMNS)
-      continue;
-    char *packed = (char *)from->packed[slot];
-    from->found[slot] = packed;
-    for (int64_t left = BLOCK_COLUMNS;; run = topk_take_cells(offsets, &cursor, left)) {
-      copy_run(packed, data + run.start * size, run.length * size);
-      packed += run.length * size;
-      if ((left -= run.length) == 0)
-        break;
-    }
-  }
-  from->cursor = cursor;
-  from->next_cell = cell + topk_max(end - first, 0) * BLOCK_COLUMNS;
-}
-
+/* The data of a whole block is of no use if the span has offsets. */
 INLINE block_values block_at(topk_type type, const blocks *from, int64_t block) {
-  if (block < from->in_place)
-    return (block_values){from->data + block * BLOCK_COLUMNS * topk_type_size(type), from->flip};
   if (block < from->whole)
-    return (block_values){from->found[(uint64_t)block % CHUNK_BLOCKS], from->flip};
+    return (block_values){from->data + block * BLOCK_COLUMNS * topk_type_size(type), from->flip};
   return (block_values){(const char *)from->last, {{0}, from->flip.negated}};
 }
 
-INLINE block_values any_block_at(topk_type type, blocks *from, int64_t block) {
-  if (from->span->offsets)
-    find_blocks(topk_type_size(type), from, block, 1);
-  return block_at(type, from, block);
+/* Copies the block to `packed` if the span has offsets. */
+INLINE block_values any_block_at(topk_type type, const blocks *from, int64_t block,
+                                 keys packed[BLOCK]) {
+  const topk_span *span = from->span;
+  if (!span->offsets || block == from->whole)
+    return block_at(type, from, block);
+  topk_copy_cells(span->offsets, span->data, topk_type_size(type),
+                  span->first_cell + block * BLOCK_COLUMNS, BLOCK_COLUMNS, packed);
+  return (block_values){(const char *)packed, from->flip};
 }
 
 INLINE reals vector_at(topk_type type, block_values block, int64_t i) {
@@ -157,45 +106,57 @@ INLINE reals unordered_vector_at(topk_type type, block_values block, int64_t i) 
   return (reals)(i % 2 ? pairs & ~(word)0xffff : pairs << 16);
 }
 
-static keys highest_with_nans(topk_type type, const char *data, keys cleared, keys negated) {
+static keys reread_with_nans(topk_type type, const blocks *from, int64_t first, int64_t count,
+                             keys *maxima) {
+  keys packed[BLOCK];
   keys highest = all_keys(KEY_NONE);
-  for (int i = 0; i < BLOCK; i++)
-    highest =
-        max_keys(highest, keys_of(vector_at(type, (block_values){data, {cleared, negated}}, i)));
+  for (int64_t at = first; at < first + count; at++) {
+    const block_values block = any_block_at(type, from, at, packed);
+    keys found = all_keys(KEY_NONE);
+    for (int i = 0; i < BLOCK; i++)
+      found = max_keys(found, keys_of(vector_at(type, block, i)));
+    if (maxima)
+      maxima[at] = found;
+    highest = max_keys(highest, found);
+  }
   return highest;
 }
 
 /* Returns the highest keys of some blocks, and leaves their values in `chunk` if that is not NULL.
- */
-INLINE keys read_blocks(topk_type type, const blocks *from, int64_t first, int64_t count,
-                        bool prefetches, keys *maxima, reals *chunk) {
-  keys highest = all_keys(KEY_NONE);
+ * A span with offsets needs the reader. */
+INLINE keys read_blocks(topk_type type, const blocks *from, line_reader *reader, int64_t first,
+                        int64_t count, bool prefetches, keys *maxima, reals *chunk) {
+  const int64_t bytes = BLOCK_COLUMNS * topk_type_size(type);
+  reals highest = all_reals(-INFINITY);
+  reals total = {0}; /* a NaN slips through a maximum, but not through this */
   for (int64_t at = 0; at < count; at++) {
-    const block_values block = block_at(type, from, first + at);
     if (prefetches) {
-      UNROLLED for (int64_t line = 0; line < BLOCK_COLUMNS * topk_type_size(type);
-                    line += TOPK_CACHE_LINE) {
-        __builtin_prefetch(block.data + PREFETCH_BYTES + line, 0, 2);
+      const char *read = reader ? reader->at : from->data + (first + at) * bytes;
+      UNROLLED for (int64_t line = 0; line < bytes; line += TOPK_CACHE_LINE) {
+        __builtin_prefetch(read + PREFETCH_BYTES + line, 0, 2);
       }
     }
+    const block_values block = block_at(type, from, first + at);
+    if (reader && first + at == from->whole)
+      *reader = read_one_line(block.data, BLOCK_COLUMNS);
     reals most = {0};
-    reals total = {0}; /* a NaN slips through the maximum, but not through this */
+    reals sum = {0};
     UNROLLED for (int i = 0; i < BLOCK; i++) {
-      reals x = unordered_vector_at(type, block, i);
+      const reals x = reader  ? flipped(next_vector(type, reader), block.flip)
+                      : chunk ? vector_at(type, block, i)
+                              : unordered_vector_at(type, block, i);
       if (chunk)
-        x = chunk[at * BLOCK + i] = vector_at(type, block, i);
+        chunk[at * BLOCK + i] = x;
       most = i ? max_reals(most, x) : x;
-      total = i ? total + x : x;
+      sum = i ? sum + x : x;
     }
-    const keys found =
-        __builtin_expect(has_nan(total), 0)
-            ? highest_with_nans(type, block.data, block.flip.cleared, block.flip.negated)
-            : keys_of_numbers(most);
     if (maxima)
-      maxima[first + at] = found;
-    highest = max_keys(highest, found);
+      maxima[first + at] = keys_of_numbers(most);
+    highest = max_reals(highest, most);
+    total += sum;
   }
-  return highest;
+  return has_nan(total) ? reread_with_nans(type, from, first, count, maxima)
+                        : keys_of_numbers(highest);
 }
 
 INLINE int64_t count_ahead(const reals *chunk, int64_t count, keys target, int64_t target_column) {
@@ -217,23 +178,26 @@ INLINE int64_t count_ahead(const reals *chunk, int64_t count, keys target, int64
 
 /* Each chunk is read from memory once, and summed from the first-level cache. Maxima may be NULL.
  */
-INLINE void scan_span(topk_type type, const topk_query *query, const topk_span *span, blocks *from,
-                      keys *maxima, scan *found) {
+INLINE void scan_span(topk_type type, const topk_query *query, const blocks *from,
+                      line_reader *reader, keys *maxima, scan *found) {
+  const topk_span *span = from->span;
   const bool sums = topk_needs_sum(query);
   const bool counts = span->target.state && (query->wanted & TOPK_WANT_TARGET_RANK);
   const keys target = keys_of(flipped(all_reals((real)span->target.value), from->flip));
   const exponential by = exponential_of(query);
   reals chunk[CHUNK];
+  chunk_lines lines;
   reals peak = all_reals(-INFINITY);
   *found = (scan){.peak = KEY_MASKED};
   for (int64_t first = 0; first < from->count; first += CHUNK_BLOCKS) {
     const int64_t count = topk_min(CHUNK_BLOCKS, from->count - first);
-    if (span->offsets)
-      find_blocks(topk_type_size(type), from, first, count);
+    if (reader)
+      find_lines(topk_type_size(type), span, first * BLOCK_COLUMNS,
+                 topk_min(count, from->whole - first) * BLOCK_COLUMNS, &lines, reader);
     const bool prefetches = !sums || !isfinite(peak[0]);
-    const keys highest = sums || counts
-                             ? read_blocks(type, from, first, count, prefetches, maxima, chunk)
-                             : read_blocks(type, from, first, count, true, maxima, NULL);
+    const keys highest =
+        sums || counts ? read_blocks(type, from, reader, first, count, prefetches, maxima, chunk)
+                       : read_blocks(type, from, reader, first, count, true, maxima, NULL);
     if (above(highest, all_keys(found->peak))) {
       const real before = peak[0];
       found->peak = highest_lane(highest);
@@ -244,9 +208,8 @@ INLINE void scan_span(topk_type type, const topk_query *query, const topk_span *
     }
     if (sums && isfinite(peak[0])) {
       const int64_t step = LANES * topk_type_size(type);
-      const int64_t read =
-          span->offsets ? from->cursor.line.start * topk_type_size(type) : first * BLOCK * step;
-      const upcoming next = {from->data + read + PREFETCH_BYTES, step};
+      const char *read = reader ? reader->at : from->data + first * BLOCK * step;
+      const upcoming next = {read + PREFETCH_BYTES, step};
       add_chunk(query, by, chunk, count * BLOCK, peak, next, &found->sums);
     }
     if (counts)
@@ -255,12 +218,15 @@ INLINE void scan_span(topk_type type, const topk_query *query, const topk_span *
   }
 }
 
-INLINE int64_t find_peak(topk_type type, blocks *from, const scan *found) {
-  for (int64_t at = found->peak_block * BLOCK;; at++) {
-    const reals x = vector_at(type, any_block_at(type, from, at / BLOCK), at % BLOCK);
-    const unsigned lanes = above(keys_of(x), all_keys(found->peak - 1));
-    if (lanes)
-      return at * LANES + __builtin_ctz(lanes);
+INLINE int64_t find_peak(topk_type type, const blocks *from, const scan *found) {
+  keys packed[BLOCK];
+  for (int64_t at = found->peak_block;; at++) {
+    const block_values block = any_block_at(type, from, at, packed);
+    for (int i = 0; i < BLOCK; i++) {
+      const unsigned lanes = above(keys_of(vector_at(type, block, i)), all_keys(found->peak - 1));
+      if (lanes)
+        return (at * BLOCK + i) * LANES + __builtin_ctz(lanes);
+    }
   }
 }
 

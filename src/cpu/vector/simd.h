@@ -56,6 +56,17 @@ INLINE keys lane_numbers(void) {
   return lanes;
 }
 
+/* The lanes of `low` from this one up, followed by the first lanes of `high`. */
+INLINE reals lanes_from(int64_t first, reals low, reals high) {
+#ifdef __clang__
+  const reals both[] = {low, high};
+  memcpy(&low, (const real *)both + first, sizeof low);
+  return low;
+#else
+  return __builtin_shuffle(low, high, lane_numbers() + (key)first);
+#endif
+}
+
 /* A bit for each lane in which a > b. */
 INLINE unsigned above(keys a, keys b) {
 #if VECTOR_BYTES == 64

@@ -25,7 +25,10 @@ INLINE void select_typed_span(topk_type type, const topk_query *query, const top
   cut_blocks(query, span, &from);
   if (query->k > 1)
     lay_out_tournament(&t, scratch, span->columns, query->k);
-  scan_span(type, query, span, &from, t.maxima, &found);
+  if (span->offsets) /* Compiled apart, so that dense data pays nothing for it. */
+    scan_span(type, query, &from, &(line_reader){0}, t.maxima, &found);
+  else
+    scan_span(type, query, &from, NULL, t.maxima, &found);
 
   topk_summary summary = {.count = t.k, .ahead = found.ahead};
   for (int lane = 0; lane < LANES; lane++) {

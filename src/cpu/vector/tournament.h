@@ -77,16 +77,18 @@ INLINE int build_levels(tournament *t, int64_t count, keys **levels) {
 }
 
 /* Pools the open blocks of a level, or of the span itself if the level is NULL. */
-INLINE void fill_pool(topk_type type, tournament *t, blocks *from, const keys *level) {
+INLINE void fill_pool(topk_type type, tournament *t, const blocks *from, const keys *level) {
   const keys below = all_keys(t->threshold - 1);
   const uint32_t *open = t->open;
   const int64_t opened = t->opened;
   keys *pool = t->pool;
   uint32_t *places = t->places;
+  keys packed[BLOCK];
   int64_t pooled = 0;
   for (int64_t at = 0; at < opened; at++) {
     const uint32_t first = open[at] * BLOCK;
-    const block_values block = level ? (block_values){0} : any_block_at(type, from, open[at]);
+    const block_values block =
+        level ? (block_values){0} : any_block_at(type, from, open[at], packed);
     UNROLLED for (uint32_t i = 0; i < BLOCK; i++) {
       const keys found = level ? level[first + i] : keys_of(vector_at(type, block, i));
       pool[pooled] = found;
@@ -135,7 +137,7 @@ INLINE unsigned contenders(const tournament *t, keys of, int64_t *ties) {
 }
 
 /* Returns at least k columns, of which the first k are the best, in order. */
-INLINE shortlist play_tournament(topk_type type, tournament t, blocks *from, key peak) {
+INLINE shortlist play_tournament(topk_type type, tournament t, const blocks *from, key peak) {
   keys *levels[MAX_LEVELS];
   t.threshold = KEY_MASKED;
   t.peak = peak;
