@@ -41,6 +41,33 @@ static topk_span span_in_place(const topk_task *task, int64_t selection, int64_t
                      .first_cell = task->first_cell + begin};
 }
 
+/* Where no sum needs every column, a piece that should add few winners is selected in place, and
+ * only their ids are read. Returns false, with the record unchanged, if one of them is skipped. */
+static bool try_without_gathering(const topk_plan *plan, const topk_workspace *workspace,
+                                  int64_t selection, int64_t pieces_before, const topk_span *piece,
+                                  topk_summary *record) {
+  enum { FEW_WINNERS = 4 };
+  const topk_task *task = plan->task;
+  const topk_query *query = &task->query;
+  if (!task->column_ids || task->column_stride != 1 || topk_needs_sum(query) ||
+      record->count < query->k || query->k > FEW_WINNERS * pieces_before)
+    return false;
+  topk_summary *found = workspace->piece_record;
+  plan->kernels->select_span(query, piece, workspace->kernel_scratch, found);
+  const topk_entry *entries = topk_entries(found), last = topk_entries(record)[query->k - 1];
+  int64_t winners = 0;
+  for (; winners < found->count; winners++) {
+    /* A negative id would pass for padding. Ties may lose here, since ids.h settles them. */
+    if (!topk_precedes(query, (topk_entry){entries[winners].value, INT64_MAX}, last))
+      break;
+    if ((uint64_t)entries[winners].index >= topk_id_bound(task, selection))
+      return false;
+  }
+  found->count = winners;
+  topk_merge_records_into(query, 1, record, found, workspace->merged_record);
+  return true;
+}
+
 static void select_segment(const topk_plan *plan, const topk_workspace *workspace, int64_t first,
                            int64_t count, int64_t segment, void *records) {
   const topk_task *task = plan->task;
@@ -53,11 +80,13 @@ static void select_segment(const topk_plan *plan, const topk_workspace *workspac
     longest = topk_max(longest, topk_columns_within(task, first + i));
   }
   const int64_t last = topk_min((segment + 1) * plan->segment_columns, longest);
-  for (int64_t begin = segment * plan->segment_columns; begin < last;
-       begin += plan->piece_columns) {
+  for (int64_t begin = segment * plan->segment_columns, pieces = 0; begin < last;
+       begin += plan->piece_columns, pieces++) {
     const int64_t end = topk_min(begin + plan->piece_columns, last);
-    const bool gathers = !topk_lies_side_by_side(task, begin, end);
     topk_span piece = span_in_place(task, first, begin, end);
+    if (try_without_gathering(plan, workspace, first, pieces, &piece, records))
+      continue;
+    const bool gathers = !topk_lies_side_by_side(task, begin, end);
     if (gathers) {
       piece.columns = topk_gather(task, first, count, begin, end, workspace);
       piece.ids = workspace->ids;

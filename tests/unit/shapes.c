@@ -179,6 +179,20 @@ void test_tied_ids(void) {
   }
 }
 
+/* Short lists with no sum, from rows of many pieces, of which the CPU reads only the winners' ids.
+ */
+void test_skipped_ids(void) {
+  for (int way = 0; way < (suite.is_reduced ? 2 : 2 * PATTERN_COUNT); way++) {
+    trial call = random_trial((topk_type)(1 + way % 4), (shape){1, 150001, 1 + way % 7, 1});
+    call.kind = (pattern)(way / 2);
+    call.wanted = TOPK_WANT_INDICES | TOPK_WANT_VALUES;
+    call.options.top_p = 0;
+    call.ids = way % 2 ? MOST_GHOSTS : FEW_GHOSTS;
+    call.is_block = false;
+    run_trial(call);
+  }
+}
+
 /* Runs each shape with `types` of the four types, and every fifth call for argmax alone. */
 static void try_each(const shape *shapes, int count, int types) {
   for (int i = 0; i < count * types; i++) {

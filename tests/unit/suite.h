@@ -66,6 +66,7 @@ void test_long_lists(void);
 void test_partials(void);
 void test_blocks(void);
 void test_tied_ids(void);
+void test_skipped_ids(void);
 void test_every_kernel(void);
 void test_splitk(void);
 void test_decode(void);

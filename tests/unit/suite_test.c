@@ -30,7 +30,8 @@ static const struct {
               {"ranges", test_ranges, FULL},
               {"linear", test_linear, FULL | REDUCED | BY_NAME},
               {"blocks", test_blocks, FULL | REDUCED},
-              {"tied-ids", test_tied_ids, FULL | REDUCED}};
+              {"tied-ids", test_tied_ids, FULL | REDUCED},
+              {"skipped-ids", test_skipped_ids, FULL | REDUCED}};
 
 test_suite suite;
 
