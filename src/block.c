@@ -197,6 +197,7 @@ static inline void copy_strided(int64_t size, const char *from, int64_t step, in
 
 void topk_copy_cells(const topk_grid_map *offsets, const void *origin, int64_t size, int64_t first,
                      int64_t count, void *packed) {
+  enum { FEW_CELLS = 6 }; /* are copied sooner than memcpy is called */
   const int64_t step = offsets->along->stride * size;
   topk_line_cursor cursor = topk_cursor_at(offsets, first);
   topk_line line = topk_line_from(offsets, first);
@@ -206,7 +207,7 @@ void topk_copy_cells(const topk_grid_map *offsets, const void *origin, int64_t s
     const int64_t length = topk_min(line.length, count - done);
     const char *from = (const char *)origin + line.start * size;
     char *to = (char *)packed + done * size;
-    if (step == size)
+    if (step == size && length > FEW_CELLS)
       memcpy(to, from, (size_t)(length * size));
     else if (size == 8)
       copy_strided(8, from, step, length, to);

@@ -80,14 +80,17 @@ INLINE block_values block_at(topk_type type, const blocks *from, int64_t block) 
   return (block_values){(const char *)from->last, {{0}, from->flip.negated}};
 }
 
-/* Copies the block to `packed` if the span has offsets. */
+/* Copies the block to `packed` unless its cells lie side by side. */
 INLINE block_values any_block_at(topk_type type, const blocks *from, int64_t block,
                                  keys packed[BLOCK]) {
   const topk_span *span = from->span;
   if (!span->offsets || block == from->whole)
     return block_at(type, from, block);
-  topk_copy_cells(span->offsets, span->data, topk_type_size(type),
-                  span->first_cell + block * BLOCK_COLUMNS, BLOCK_COLUMNS, packed);
+  const int64_t size = topk_type_size(type), cell = span->first_cell + block * BLOCK_COLUMNS;
+  const topk_line line = topk_line_from(span->offsets, cell);
+  if (span->offsets->along->stride == 1 && line.length >= BLOCK_COLUMNS)
+    return (block_values){from->data + line.start * size, from->flip};
+  topk_copy_cells(span->offsets, from->data, size, cell, BLOCK_COLUMNS, packed);
   return (block_values){(const char *)packed, from->flip};
 }
 
@@ -106,19 +109,12 @@ INLINE reals unordered_vector_at(topk_type type, block_values block, int64_t i) 
   return (reals)(i % 2 ? pairs & ~(word)0xffff : pairs << 16);
 }
 
-static keys reread_with_nans(topk_type type, const blocks *from, int64_t first, int64_t count,
-                             keys *maxima) {
+INLINE keys highest_with_nans(topk_type type, const blocks *from, int64_t at) {
   keys packed[BLOCK];
+  const block_values block = any_block_at(type, from, at, packed);
   keys highest = all_keys(KEY_NONE);
-  for (int64_t at = first; at < first + count; at++) {
-    const block_values block = any_block_at(type, from, at, packed);
-    keys found = all_keys(KEY_NONE);
-    for (int i = 0; i < BLOCK; i++)
-      found = max_keys(found, keys_of(vector_at(type, block, i)));
-    if (maxima)
-      maxima[at] = found;
-    highest = max_keys(highest, found);
-  }
+  for (int i = 0; i < BLOCK; i++)
+    highest = max_keys(highest, keys_of(vector_at(type, block, i)));
   return highest;
 }
 
@@ -128,7 +124,8 @@ INLINE keys read_blocks(topk_type type, const blocks *from, line_reader *reader,
                         int64_t count, bool prefetches, keys *maxima, reals *chunk) {
   const int64_t bytes = BLOCK_COLUMNS * topk_type_size(type);
   reals highest = all_reals(-INFINITY);
-  reals total = {0}; /* a NaN slips through a maximum, but not through this */
+  reals sums[CHUNK_BLOCKS]; /* a NaN slips through a maximum, but not through these */
+  reals total = {0};
   for (int64_t at = 0; at < count; at++) {
     if (prefetches) {
       const char *read = reader ? reader->at : from->data + (first + at) * bytes;
@@ -153,10 +150,19 @@ INLINE keys read_blocks(topk_type type, const blocks *from, line_reader *reader,
     if (maxima)
       maxima[first + at] = keys_of_numbers(most);
     highest = max_reals(highest, most);
+    sums[at] = sum;
     total += sum;
   }
-  return has_nan(total) ? reread_with_nans(type, from, first, count, maxima)
-                        : keys_of_numbers(highest);
+  keys highest_keys = keys_of(highest); /* a NaN may have spoilt it, but then outranks it */
+  for (int64_t at = 0; has_nan(total) && at < count; at++) {
+    if (!has_nan(sums[at]))
+      continue;
+    const keys found = highest_with_nans(type, from, first + at);
+    if (maxima)
+      maxima[first + at] = found;
+    highest_keys = max_keys(highest_keys, found);
+  }
+  return highest_keys;
 }
 
 INLINE int64_t count_ahead(const reals *chunk, int64_t count, keys target, int64_t target_column) {
