@@ -6,7 +6,7 @@
 #include "hdf5/transfer.h"
 
 /* Reading this many bytes that are not wanted costs about as much as one more system call. */
-enum { BYTES_WORTH_A_CALL = 3 << 10 };
+enum { BYTES_WORTH_A_CALL = 8 << 10 };
 
 typedef struct open_file {
   int descriptor;
