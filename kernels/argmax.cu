@@ -54,19 +54,19 @@ __device__ __forceinline__ ItemOf<Type> best_of_thread(const Row<Type> &row, con
   unsigned holder_index = 0;
   unsigned holder_present = 0;
   const unsigned first = blockIdx.x % plan.blocks * block::warp_count() + block::warp_index();
-  Tiles<Type>(row, first, ~0U, plan.blocks * block::warp_count())
-      .for_each([&](const Tile<Type> &tile, unsigned index) {
+  const Tiles tiles = {first, row.tiles(), plan.blocks * block::warp_count()};
+  tiles.for_each(row, tiles.load_start(row), [&](const Tile<Type> &tile, unsigned index) {
 #pragma unroll
-        for (int i = 0; i < TILE_DEPTH; i++) {
-          const KeyOf<Type> peak = key_of(tile.vectors[i].peak());
-          if (peak > best && (tile.present & tile.mask_of_vector(i))) {
-            best = peak;
-            holder = tile.vectors[i];
-            holder_present = tile.present >> tile.bit_of(i, 0);
-            holder_index = index * TILE_VECTORS + 32 * i;
-          }
-        }
-      });
+    for (int i = 0; i < TILE_DEPTH; i++) {
+      const KeyOf<Type> peak = key_of(tile.vectors[i].peak());
+      if (peak > best && (tile.present & tile.mask_of_vector(i))) {
+        best = peak;
+        holder = tile.vectors[i];
+        holder_present = tile.present >> tile.bit_of(i, 0);
+        holder_index = index * TILE_VECTORS + 32 * i;
+      }
+    }
+  });
   int within = 0;
 #pragma unroll
   for (int i = Vector<Type>::length - 1; i >= 0; i--)
@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(MAX_THREADS, 4)
     argmax_kernel(const __grid_constant__ topk_task given, const __grid_constant__ Plan plan) {
   using Item = ItemOf<Type>;
   take_turn();
-  const topk_task task = unmapped(folded<Type, Plain>(given));
+  const topk_task task = contiguous(folded<Type, Plain>(given));
   const unsigned selection = blockIdx.x / plan.blocks;
   const Row<Type> row(task, plan.first_selection + selection, LINE_ALIGNMENT);
   Mailbox *const mailboxes = plan.mailboxes + selection * plan.blocks;

@@ -226,7 +226,6 @@ constexpr topk_backend make_table() {
   table.look_up_targets = on_device<look_up_targets>;
   table.merge = on_device<merge_records>;
   table.finish = on_device<finish_records>;
-  table.cumulate = on_device<cumulate>;
   table.reduce_splitk = on_device<reduce_splitk>;
   table.decode = on_device<decode>;
   return table;

@@ -1,6 +1,6 @@
 #include "filter.cuh"
 
-#include "block/emit.cuh"
+#include "block/results.cuh"
 #include "block/sample.cuh"
 #include "block/stream.cuh"
 
@@ -37,19 +37,15 @@ __device__ __forceinline__ FirstPass<Type> read_chunks(const Row<Type> &row, con
                                                        const Scale<RealOf<Type>> &scale) {
   const block::Cluster cluster = plan.cluster;
   FirstPass<Type> pass;
-  pass.groups = {static_cast<const KeyOf<Type> *>(plan.chunks.maxima) +
-                     int64_t{cluster.index()} * plan.chunks.groups,
+  pass.groups = {plan.chunks.maxima_of<Type>(cluster.index()),
                  block::group_count(row.vectors(), plan.run_shift),
                  plan.run_shift,
                  turns_in(cluster),
                  {0, 0}};
-  const auto *sums = static_cast<const Sums<Type> *>(plan.chunks.sums) +
-                     int64_t{cluster.index()} * plan.chunks.count;
+  pass.totals.sums =
+      plan.chunks.sums_of<Type>(cluster.index(), cluster.member() * blockDim.x + threadIdx.x,
+                                blockDim.x << cluster.shift, scale);
   KeyOf<Type> maximum = MASKED_KEY<Type>;
-#pragma unroll 1
-  for (unsigned chunk = cluster.member() * blockDim.x + threadIdx.x; chunk < plan.chunks.count;
-       chunk += blockDim.x << cluster.shift)
-    pass.totals.sums.absorb(sums[chunk], scale);
   pass.groups.for_each_maximum([&](KeyOf<Type> key) { maximum = max(maximum, key); });
   pass.totals.maximum = score_of(maximum);
   return pass;
@@ -81,22 +77,39 @@ read_row(const Row<Type> &row, const FilterPlan &plan, const Scale<RealOf<Type>>
   FirstPass<Type> pass;
   const unsigned warps = block::warp_count();
   const unsigned most_tiles = (row.tiles() + cluster.size() - 1) >> cluster.shift;
-  const unsigned sample_rank =
-      row.task.lengths ? block::rank_in_sample(rank, warps, most_tiles) : plan.sample_rank;
-  pass.is_all_sampled = plan.samples && most_tiles <= block::SAMPLE_TILES * warps;
-  // A guess needs a sample from all over the row. A sure threshold is highest from its start,
-  // where a vocabulary has its likely tokens.
-  const unsigned skipped =
-      !plan.samples || sample_rank == rank
-          ? 0
-          : (block::warp_index() ^ warps / 2) * most_tiles >> 2 * (block::bit_length(warps) - 1);
-  Tiles<Type> tiles(row, in_turn(block::warp_index()), ~0U, warps << cluster.shift, skipped);
-  if (plan.samples)
-    pass.sampled = lowest_in(cluster, block::threshold_of_sample(tiles, sample_rank, {shared}),
-                             report.thresholds[0]);
+  const unsigned own_tiles = (row.tiles() + cluster.size() - 1 - cluster.member()) >> cluster.shift;
+  Tiles tiles = {in_turn(block::warp_index()), row.tiles(), warps << cluster.shift};
+  Tile<Type> first;
+  // Warps that read side by side are a little faster, which in a long row repays reading the sample
+  // again.
+  const bool starts_over = most_tiles >= tuning::MIN_TILES_A_WARP_TO_START_OVER * warps;
+  if (plan.samples) {
+    const unsigned sampled_tiles = plan.sample_tiles * warps;
+    const unsigned sample_rank = row.task.lengths
+                                     ? block::rank_in_sample(rank, sampled_tiles, most_tiles)
+                                     : plan.sample_rank;
+    pass.is_all_sampled = most_tiles <= sampled_tiles;
+    // A guess needs a sample from all over the row. A sure threshold is highest from its start,
+    // where a vocabulary has its likely tokens.
+    if (sample_rank < rank)
+      tiles.skip((block::warp_index() ^ warps / 2) * most_tiles >>
+                 2 * (block::bit_length(warps) - 1));
+    const unsigned second = tiles.after(tiles.start);
+    const bool has_second = plan.sample_tiles > 1 && second != tiles.start;
+    const Tile<Type> sample[] = {tiles.load_start(row, false),
+                                 has_second ? row.load_tile(second, false) : Tile<Type>::absent()};
+    pass.sampled = lowest_in(
+        cluster, block::threshold_of_sample(sample, plan.sample_tiles, sample_rank, {shared}),
+        report.thresholds[0]);
+    first = sample[0];
+  }
+  const unsigned sample_start = tiles.start;
+  if (!plan.samples || starts_over) {
+    tiles.start = tiles.first;
+    first = tiles.load_start(row);
+  }
 
   Key *const maxima = reinterpret_cast<Key *>(shared + plan.groups_at);
-  const unsigned own_tiles = (row.tiles() + cluster.size() - 1 - cluster.member()) >> cluster.shift;
   pass.groups = {maxima,
                  block::group_count(own_tiles * TILE_VECTORS, plan.run_shift),
                  plan.run_shift,
@@ -106,17 +119,22 @@ read_row(const Row<Type> &row, const FilterPlan &plan, const Scale<RealOf<Type>>
   RealOf<Type> least =
       Threshold<Type>::is_ordinary(pass.sampled) ? score_of(pass.sampled) : INFINITY;
   pass.totals = block::stream(
-      row, tiles, in_turn, scale, plan.run_shift, maxima, pass.groups.count,
+      row, tiles, first, in_turn, scale, plan.run_shift, maxima, pass.groups.count,
       [&](const Tile<Type> &tile, unsigned index, RealOf<Type> maximum) {
         if (plan.strided_shift >= 0)
           strided.add(tile);
         if (plan.samples && !(maximum < least) &&
-            candidates.add(Threshold<Type>::reaching(tile, least), tile, [&](unsigned i) {
-              return index * TILE_VECTORS + 32 * i + warp::lane();
-            }))
+            candidates.add(Threshold<Type>::reaching(tile, least),
+                           block::items_of(tile, candidates.format, vectors_of(index))))
           least = INFINITY;
         __syncwarp();
       });
+  // The block that takes this one's place then need not wait long for its first tiles.
+  if (plan.samples && plan.wave && blockIdx.x + plan.wave < gridDim.x) {
+    row.prefetch_tile(sample_start, plan.wave);
+    if (tiles.after(sample_start) != sample_start)
+      row.prefetch_tile(tiles.after(sample_start), plan.wave);
+  }
   return pass;
 }
 
@@ -182,25 +200,9 @@ __device__ __forceinline__ void collect_from_cluster(block::Candidates<Type> &ca
   });
 }
 
-template <topk_type Type>
-__device__ __forceinline__ void
-write_results(const Row<Type> &row, block::Candidates<Type> &candidates, const Sums<Type> &sums,
-              const Scale<RealOf<Type>> &scale) {
-  Sums<Type> total = sums;
-  total.move_to(reference_of<Type>(candidates.top), scale);
-  block::emit(
-      row.task, row.at.place(row.task), candidates.count, row.sign() * score_of(candidates.top),
-      total.sum,
-      [&](unsigned rank) {
-        const ItemOf<Type> item = candidates.items[rank];
-        return row.entry(candidates.format.key(item), candidates.format.position(item) - row.head);
-      },
-      [&] { return total.summary(row, candidates.count); });
-}
-
 // What the compiler may know of a plan. Most of the work on a short row is what several warps would
 // need to agree, and the pass over a long one is short of registers.
-enum class Form { ONE_WARP, ONE_BLOCK, ONE_BLOCK_UNSAMPLED, ANY };
+enum class Form { ONE_WARP, ONE_BLOCK, ONE_BLOCK_UNSAMPLED, ANY, MAPPED };
 
 template <Form Known>
 __device__ __forceinline__ FilterPlan folded_plan(FilterPlan plan) {
@@ -212,7 +214,9 @@ __device__ __forceinline__ FilterPlan folded_plan(FilterPlan plan) {
   }
   if constexpr (Known == Form::ONE_BLOCK_UNSAMPLED)
     plan.strided_shift = -1;
-  if constexpr (Known != Form::ANY) {
+  if constexpr (Known == Form::MAPPED)
+    plan.chunks.count = 0;
+  if constexpr (Known < Form::ANY) {
     plan.samples = Known != Form::ONE_BLOCK_UNSAMPLED;
     plan.cluster.shift = 0;
     plan.chunks.count = 0;
@@ -221,16 +225,13 @@ __device__ __forceinline__ FilterPlan folded_plan(FilterPlan plan) {
   return plan;
 }
 
-// Without a sample, doubles leave registers for a third block of the usual size.
+// Without a sample, doubles leave registers for a fourth block of the usual size.
 constexpr int max_threads_of(topk_type type, Form form) {
-  return type == TOPK_F64 && form == Form::ONE_BLOCK_UNSAMPLED ? 3 * tuning::USUAL_THREADS
+  return type == TOPK_F64 && form == Form::ONE_BLOCK_UNSAMPLED ? 4 * tuning::USUAL_THREADS
                                                                : max_threads(type);
 }
 
-// Only in this form has a plain task registers to spare for a magnitude.
-constexpr Form PLAIN_MAGNITUDE = Form::ONE_BLOCK_UNSAMPLED;
-
-template <topk_type Type, bool Plain, Form Known, bool Mapped = false>
+template <topk_type Type, bool Plain, Form Known>
 __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
     filter_kernel(const __grid_constant__ topk_task given,
                   const __grid_constant__ FilterPlan planned, const Scale<RealOf<Type>> scale) {
@@ -239,11 +240,9 @@ __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
   uint4 *const shared = dynamic_shared();
   take_turn();
   // Blocks that start together would all select together, and leave the memory idle meanwhile.
-  if (Known != Form::ONE_WARP && blockIdx.x < planned.staggered_blocks)
+  if (Known != Form::ONE_WARP && blockIdx.x < planned.wave)
     __nanosleep(blockIdx.x / planned.multiprocessors * planned.stagger_ns);
-  topk_task task = folded<Type, Plain>(Mapped ? given : unmapped(given));
-  if constexpr (Plain && Known != PLAIN_MAGNITUDE)
-    task.query.magnitude = false;
+  const topk_task task = folded<Type, Plain>(Known == Form::MAPPED ? given : unmapped(given));
   const FilterPlan plan = folded_plan<Known>(planned);
   const block::Cluster cluster = plan.cluster;
   Row<Type> row(task, plan.first_selection + cluster.index(), plan.alignment);
@@ -313,9 +312,7 @@ __global__ void __launch_bounds__(max_threads_of(Type, Known), 1)
     sums = sums.over_warp(task.query, scale);
     cluster.arrive();
   }
-  candidates.sort();
-  task.query.temperature = given.query.temperature;
-  write_results(row, candidates, sums, scale);
+  block::write_results<Plain>(given, row, candidates, sums, scale);
 }
 
 Form form_of(const FilterPlan &plan, int threads) {
@@ -330,9 +327,9 @@ Form form_of(const FilterPlan &plan, int threads) {
 template <topk_type Type>
 auto kernel_for(const topk_task &task, bool plain, Form form) {
   if (is_mapped(task))
-    return filter_kernel<Type, false, Form::ANY, true>;
+    return filter_kernel<Type, false, Form::MAPPED>;
   if constexpr (Type != TOPK_F64) {
-    if (plain && (!task.query.magnitude || form == PLAIN_MAGNITUDE))
+    if (plain)
       return form == Form::ONE_WARP    ? filter_kernel<Type, true, Form::ONE_WARP>
              : form == Form::ONE_BLOCK ? filter_kernel<Type, true, Form::ONE_BLOCK>
              : form == Form::ANY       ? filter_kernel<Type, true, Form::ANY>
@@ -347,10 +344,10 @@ auto kernel_for(const topk_task &task, bool plain, Form form) {
 topk_status launch_filter(topk_context *context, const topk_task &task, Grid grid,
                           const FilterPlan &plan) {
   return with_type(task.query.type, [&](auto type) {
-    return launch(context,
-                  kernel_for<type>(task, is_plain_but_for_temperature(task) && !plan.buffers,
-                                   form_of(plan, grid.threads)),
-                  grid, task, plan, scale_of<type>(task.query));
+    return launch(
+        context,
+        kernel_for<type>(task, has_plain_pass(task) && !plan.buffers, form_of(plan, grid.threads)),
+        grid, task, plan, scale_of<type>(task.query));
   });
 }
 

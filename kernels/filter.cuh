@@ -21,7 +21,8 @@ struct FilterPlan {
   unsigned k;
   unsigned capacity; // for candidates
   bool samples;
-  unsigned sample_rank; // for a whole row
+  unsigned sample_tiles; // for each warp
+  unsigned sample_rank;  // for a whole row
   int run_shift;
   int strided_shift;  // -1 where no strided maxima are needed
   unsigned groups_at; // in shared memory
@@ -29,7 +30,7 @@ struct FilterPlan {
   uint4 *buffers; // for each block's candidates, if they do not fit in shared memory
   Chunks chunks;
   unsigned multiprocessors;
-  unsigned staggered_blocks;
+  unsigned wave;       // the blocks that run at once, if there are more than twice as many; else 0
   unsigned stagger_ns; // between the blocks of a multiprocessor
 };
 

@@ -55,7 +55,7 @@ enum class Room { AMPLE, TIGHT, GLOBAL };
 // maxima add to them.
 int64_t likely_candidates(const FilterPlan &plan, int64_t tiles, int threads) {
   const double rank = plan.sample_rank;
-  const double samples = std::fmax(32.0 * tiles / (block::SAMPLE_TILES * threads), 1);
+  const double samples = std::fmax(32.0 * tiles / (plan.sample_tiles * threads), 1);
   return std::lround((rank + tuning::SAMPLE_DEVIATIONS * std::sqrt(rank)) * samples *
                      tuning::CANDIDATES_A_RANK)
          << plan.cluster.shift;
@@ -68,7 +68,12 @@ int64_t lay_out(const Shape &shape, int64_t tiles, int threads, Room room, Filte
   const int64_t k = shape.k;
   const int64_t rank = topk_ceil_div(k, 1 << plan->cluster.shift);
   const bool streams = !plan->chunks.count;
-  plan->sample_rank = block::rank_in_sample(rank, threads / 32, tiles);
+  const int warps = threads / 32;
+  const bool one_tile_serves =
+      tiles <= warps ||
+      (tiles > block::SAMPLE_TILES * warps && rank * warps >= tuning::AMPLE_SAMPLE_RANK * tiles);
+  plan->sample_tiles = one_tile_serves ? 1 : block::SAMPLE_TILES;
+  plan->sample_rank = block::rank_in_sample(rank, plan->sample_tiles * warps, tiles);
   int64_t capacity =
       k + 32 + topk_max(k / (room == Room::TIGHT ? 8 : 4), topk_min(2 * threads, 512));
   if (plan->samples && room != Room::TIGHT)
@@ -120,8 +125,7 @@ bool needs_chunks(const Shape &shape, const topk_task &task) {
 
 bool is_worth_sampling(const Shape &shape, const topk_task &task, int64_t block_tiles,
                        int threads) {
-  const bool is_slow =
-      block_tiles < shape.tiles || shape.type == TOPK_F64 || !is_plain_but_for_temperature(task);
+  const bool is_slow = block_tiles < shape.tiles || shape.type == TOPK_F64 || !has_plain_pass(task);
   const int64_t most =
       is_slow ? tuning::MAX_SAMPLED_COLUMNS_A_RANK_IF_SLOW : tuning::MAX_SAMPLED_COLUMNS_A_RANK;
   return block_tiles <= block::SAMPLE_TILES * threads / 32 || shape.columns <= most * shape.k;
@@ -146,29 +150,42 @@ topk_status run(topk_context *context, const topk_task &task, Span span, Grid gr
   return launch_filter(context, task, grid, plan);
 }
 
+int alignment_for(const topk_task &task) {
+  const int64_t bytes = task.columns * topk_type_size(task.query.type);
+  return bytes <= tuning::MAX_SHORT_ROW_BYTES ? VECTOR_ALIGNMENT : LINE_ALIGNMENT;
+}
+
+Shape shape_of(const Device &device, const topk_task &task, Span span) {
+  return {device,
+          task.query.type,
+          span.count,
+          task.columns,
+          topk_min(task.query.k, task.columns),
+          topk_ceil_div(vectors_spanned(task, alignment_for(task)), TILE_VECTORS)};
+}
+
 } // namespace
+
+bool suits_collecting(const Device &device, const topk_task &task, Span span) {
+  const Shape shape = shape_of(device, task, span);
+  return needs_chunks(shape, task) && (gathers(task) || shape.k > tuning::SHORT_LIST ||
+                                       shape.tiles > tuning::MAX_TILES_WITHOUT_ESTIMATE);
+}
 
 topk_status select_by_filtering(topk_context *context, const topk_task &task, Span span) {
   const Device &device = device_of(context);
   FilterPlan plan = {};
-  const bool is_short =
-      task.columns * topk_type_size(task.query.type) <= tuning::MAX_SHORT_ROW_BYTES;
-  plan.alignment = is_short ? VECTOR_ALIGNMENT : LINE_ALIGNMENT;
-  const Shape shape = {device,
-                       task.query.type,
-                       span.count,
-                       task.columns,
-                       topk_min(task.query.k, task.columns),
-                       topk_ceil_div(vectors_spanned(task, plan.alignment), TILE_VECTORS)};
+  plan.alignment = alignment_for(task);
+  const Shape shape = shape_of(device, task, span);
   plan.k = static_cast<unsigned>(shape.k);
   bool uses_chunks = needs_chunks(shape, task);
   int64_t tiles = shape.tiles;
   if (uses_chunks) {
-    plan.chunks = Chunks::plan(device, task, span.count, shape.k);
+    plan.chunks = Chunks::plan(device, task, span.count);
+    plan.chunks.plan_groups(task, shape.k);
     plan.run_shift = plan.chunks.run_shift;
     // As much work as streaming so many tiles.
     tiles = topk_ceil_div(plan.chunks.groups, 128) + (shape.k << plan.run_shift) / 32;
-    tiles *= task.column_stride > 1 ? tuning::STRIDED_COST : 1;
   }
   plan.cluster.shift = cluster_shift_for(shape, tiles);
   tiles = topk_ceil_div(tiles, 1 << plan.cluster.shift);
@@ -191,7 +208,7 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
 
   const int64_t wave = device.multiprocessors * most / threads;
   plan.multiprocessors = device.multiprocessors;
-  plan.staggered_blocks = static_cast<unsigned>(blocks > 2 * wave ? wave : 0);
+  plan.wave = static_cast<unsigned>(blocks > 2 * wave ? wave : 0);
   plan.stagger_ns =
       static_cast<unsigned>(topk_min(tiles * tuning::STAGGER_NS_A_TILE, tuning::MAX_STAGGER_NS));
   const int64_t selection_bytes =

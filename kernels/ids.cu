@@ -121,6 +121,7 @@ __device__ int64_t keep_lowest_of_segment(const topk_task &task, const Plan &pla
 // A block a segment.
 __global__ void __launch_bounds__(MAX_THREADS)
     find_ties_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan plan) {
+  take_turn();
   const int64_t selection = blockIdx.x / plan.segments, segment = blockIdx.x % plan.segments;
   const Unsettled ties =
       Unsettled::of(task.query, topk_record_by_position(&task, plan.by_position, selection));
@@ -135,6 +136,7 @@ __global__ void __launch_bounds__(MAX_THREADS)
 
 __global__ void __launch_bounds__(MAX_THREADS)
     settle_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan plan) {
+  take_turn();
   const topk_query &query = task.query;
   for (int64_t selection = blockIdx.x; selection < plan.selections; selection += gridDim.x) {
     const topk_summary *given = topk_record_by_position(&task, plan.by_position, selection);
@@ -175,6 +177,7 @@ __device__ void for_each_targeted(const topk_task &task, int64_t segments, Funct
 // Writes to the values, or else to the task's records.
 __global__ void find_targets_kernel(const __grid_constant__ topk_task task, int64_t segments,
                                     void *values) {
+  take_turn();
   for_each_targeted(task, segments, [&](int64_t selection, int64_t column, int64_t step) {
     for (; column < task.columns; column += step) {
       if (!topk_is_target(&task, selection, column))
@@ -190,6 +193,7 @@ __global__ void find_targets_kernel(const __grid_constant__ topk_task task, int6
 }
 
 __global__ void rank_targets_kernel(const __grid_constant__ topk_task task, int64_t segments) {
+  take_turn();
   for_each_targeted(task, segments, [&](int64_t selection, int64_t column, int64_t step) {
     topk_summary *const record = topk_record(&task.query, task.sink.records, selection);
     const topk_entry target = topk_target_entry(&task.query, record);
@@ -218,7 +222,7 @@ int64_t segments_for(const topk_task &task, int64_t blocks) {
 }
 
 Grid grid_for(const topk_task &task, int64_t segments, int64_t blocks) {
-  return {topk_min(task.rows * task.inner * segments, blocks), threads_for(task)};
+  return {topk_min(task.rows * task.inner * segments, blocks), threads_for(task), 0, true};
 }
 
 } // namespace

@@ -181,6 +181,23 @@ struct SharedLists {
       }
     }
   }
+
+  // The whole warp takes its lists in turn.
+  __device__ __forceinline__ void cumulate(const topk_task &task, Span span, int lane_bits,
+                                           int count, RealOf<Type> sum) const {
+    __syncwarp();
+#pragma unroll 1
+    for (unsigned owner = 0; owner < 32; owner += 1U << lane_bits) {
+      const unsigned thread = threadIdx.x - warp::lane() + owner;
+      const int64_t index = (thread_in_grid() - threadIdx.x + thread) >> lane_bits;
+      if (index >= span.count)
+        return;
+      const Selection<Type> row(task, span.first + index);
+      const auto entry_at = [&](int rank) { return entry(row, rank, thread); };
+      topk_cumulate(&task, row.at.place(task), block::List<decltype(entry_at)>{entry_at},
+                    warp::from_lane(count, owner), warp::from_lane(sum, owner), 0, 1);
+    }
+  }
 };
 
 template <topk_type Type, int K, bool Plain>
@@ -224,7 +241,8 @@ __global__ void __launch_bounds__(THREADS)
   const int count = static_cast<int>(topk_min(task.column_ids ? list.count() : columns, query.k));
   const RealOf<Type> peak = row.sign() * score_of(top);
   RealOf<Type> sum = sums.sum;
-  if (topk_renormalizes(&query, &task.sink)) {
+  const bool cumulates = topk_cumulates(&query, &task.sink);
+  if (!cumulates && topk_renormalizes(&query, &task.sink)) {
     sum = 0;
 #pragma unroll 1
     for (int rank = 0; rank < count; rank++)
@@ -232,7 +250,9 @@ __global__ void __launch_bounds__(THREADS)
   }
 
   const topk_place place = row.at.place(task);
-  if (K >= 4 && task.inner == 1) {
+  if (cumulates) {
+    lists.cumulate(task, span, lane_bits, count, sum);
+  } else if (K >= 4 && task.inner == 1) {
     lists.put_side_by_side(task, span, lane_bits, count, peak, sum);
   } else if (index < span.count) {
     const topk_normalizer normalizer = topk_normalizer_of(&query, peak, sum);
@@ -243,7 +263,8 @@ __global__ void __launch_bounds__(THREADS)
   if (index >= span.count)
     return;
 #pragma unroll 1
-  for (int64_t rank = count + lane; topk_pads(&query, &task.sink) && rank < query.k; rank += lanes)
+  for (int64_t rank = count + lane; !cumulates && topk_pads(&query, &task.sink) && rank < query.k;
+       rank += lanes)
     topk_put_entry(&query, &task.sink, place, rank, topk_no_entry(&query), {});
   if (lane == 0 && topk_needs_summary(&query, &task.sink, count))
     block::put_summary(task, place, sums.summary(row, count),
@@ -259,7 +280,7 @@ auto kernel_for(int64_t k) {
          : k <= 4  ? lanes_kernel<Type, 4, Plain>
          : k <= 8  ? lanes_kernel<Type, 8, Plain>
          : k <= 16 ? lanes_kernel<Type, 16, Plain>
-                   : lanes_kernel<Type, max_lanes_k(Type), false>;
+                   : lanes_kernel<Type, max_lanes_k(Type), Plain>;
 }
 
 int lane_bits_for(topk_context *context, const topk_task &task, Span span) {

@@ -6,6 +6,7 @@ libtopk_a_SOURCES += \
   kernels/filter.cu kernels/filter.cuh \
   kernels/filter_plan.cu \
   kernels/chunks.cu kernels/chunks.cuh \
+  kernels/collect.cu \
   kernels/winners.cu kernels/winners.cuh \
   kernels/argmax.cu \
   kernels/backend.cu \
@@ -16,17 +17,20 @@ libtopk_a_SOURCES += \
   kernels/block/groups.cuh \
   kernels/block/histogram.cuh \
   kernels/block/reduce.cuh \
+  kernels/block/results.cuh \
   kernels/block/sample.cuh \
   kernels/block/sort.cuh \
   kernels/block/stream.cuh \
-  kernels/cumulative.cu \
   kernels/decode.cu \
   kernels/device.cu kernels/device.cuh \
+  kernels/estimate.cu kernels/estimate.cuh \
   kernels/ids.cu \
   kernels/keys.cuh \
+  kernels/mapped_rows.cuh \
   kernels/operations.cuh \
   kernels/records.cu \
   kernels/row.cuh \
+  kernels/sample_places.h \
   kernels/scope.cu kernels/scope.cuh \
   kernels/select.cu kernels/select.cuh \
   kernels/selection.cuh \
@@ -35,6 +39,7 @@ libtopk_a_SOURCES += \
   kernels/threshold.cuh \
   kernels/tiles.cuh \
   kernels/tuning.cuh \
+  kernels/unsorted.cu \
   kernels/warp/reduce.cuh \
   kernels/warp/sums.cuh
 endif

@@ -51,6 +51,7 @@ __global__ void merge_kernel(const __grid_constant__ topk_merge_task task) {
 
 __global__ void finish_kernel(const __grid_constant__ topk_task task, int64_t first_selection,
                               unsigned blocks, const void *records) {
+  take_turn();
   const int64_t selection = first_selection + blockIdx.x / blocks;
   const topk_summary *record = topk_record(&task.query, records, selection);
   const topk_entry *entries = topk_entries(record);
@@ -82,8 +83,8 @@ topk_status finish_records(topk_context *context, const topk_task *task, const v
   const int threads = static_cast<int>(32 * topk_min(topk_ceil_div(task->query.k, 32), 8));
   return in_batches({0, task->rows * task->inner}, MAX_SPAN, [&](Span span) {
     const unsigned blocks = block::blocks_for(span.count, task->query.k);
-    return launch(context, finish_kernel, {span.count * blocks, threads}, *task, span.first, blocks,
-                  records);
+    return launch(context, finish_kernel, {span.count * blocks, threads, 0, true}, *task,
+                  span.first, blocks, records);
   });
 }
 

@@ -11,9 +11,16 @@ namespace topk {
 // A warp reads a tile at a time: each lane has four vectors, 32 apart.
 constexpr int TILE_DEPTH = 4;
 constexpr int TILE_VECTORS = 32 * TILE_DEPTH;
+// A piece is 64 bytes, which is the least that memory delivers.
+constexpr int PIECE_VECTORS = 4;
 // Long rows start their vectors at a cache line, and short ones at the least that a vector needs.
 constexpr int LINE_ALIGNMENT = 128;
 constexpr int VECTOR_ALIGNMENT = 16;
+
+// The vector_at of a tile: where a lane's vector i lies in the row.
+__device__ __forceinline__ auto vectors_of(unsigned tile) {
+  return [first = tile * TILE_VECTORS + warp::lane()](unsigned i) { return first + 32 * i; };
+}
 
 // By selects, since indexing registers at run time would move them to memory.
 template <class T>
@@ -87,30 +94,34 @@ struct Vector {
     return result;
   }
 
-  // Volatile, or the compiler makes this a copy, and moves that to where it waits for the load.
-  __device__ __forceinline__ Vector negated_if(bool negates) const {
-    std::conditional_t<Type == TOPK_F64, double, unsigned> parts[Type == TOPK_F64 ? 2 : 4];
-    memcpy(parts, &words, sizeof parts);
-#pragma unroll
-    for (auto &part : parts) {
-      if constexpr (Type == TOPK_F64)
-        asm volatile("mul.f64 %0, %0, %1;" : "+d"(part) : "d"(negates ? -1.0 : 1.0));
-      else
-        asm volatile("xor.b32 %0, %0, %1;" : "+r"(part) : "r"(negates ? SIGNS : 0));
-    }
-    Vector result;
-    memcpy(&result.words, parts, sizeof parts);
-    return result;
+  static __device__ __forceinline__ Vector absent() {
+    constexpr unsigned high = Type == TOPK_F64   ? 0xfff00000U
+                              : Type == TOPK_F32 ? 0xff800000U
+                              : Type == TOPK_F16 ? 0xfc00fc00U
+                                                 : 0xff80ff80U;
+    return {{Type == TOPK_F64 ? 0 : high, high, Type == TOPK_F64 ? 0 : high, high}};
   }
 
-  // Gives some elements this sign. A word's mask has the sign bits of those that it holds.
-  template <class MaskOf>
-  __device__ __forceinline__ Vector with_sign(bool is_negative, MaskOf mask_of) const {
-    unsigned parts[] = {words.x, words.y, words.z, words.w};
+  __device__ __forceinline__ Vector scores(const topk_query &query) const {
+    const auto high = [&](unsigned word) {
+      return (word & (query.magnitude ? ~SIGNS : ~0U)) ^ (query.smallest ? SIGNS : 0);
+    };
+    const auto low = [&](unsigned word) { return Type == TOPK_F64 ? word : high(word); };
+    return {{low(words.x), high(words.y), low(words.z), high(words.w)}};
+  }
+
+  // The elements for which has(i) is false become absent.
+  template <class Has>
+  __device__ __forceinline__ Vector only(Has has) const {
+    StoredOf<Type> elements[length], others[length];
+    Vector result = absent();
+    memcpy(elements, &words, sizeof words);
+    memcpy(others, &result, sizeof words);
 #pragma unroll
-    for (int i = Type == TOPK_F64; i < 4; i += Type == TOPK_F64 ? 2 : 1)
-      parts[i] = (parts[i] & ~mask_of(i)) | (is_negative ? mask_of(i) : 0);
-    return {{parts[0], parts[1], parts[2], parts[3]}};
+    for (int i = 0; i < length; i++)
+      elements[i] = has(i) ? elements[i] : others[i];
+    memcpy(&result, elements, sizeof words);
+    return result;
   }
 
 private:
@@ -169,32 +180,49 @@ struct Tile {
     return vectors[0].max_with(vectors[1]).max_with(vectors[2].max_with(vectors[3]));
   }
 
-  __device__ __forceinline__ Tile scores(const topk_query &query) const {
-    constexpr unsigned signs = Vector<Type>::SIGNS;
-    Tile result = *this;
+  static __device__ __forceinline__ Tile absent() {
+    const Vector<Type> none = Vector<Type>::absent();
+    return {{none, none, none, none}, 0};
+  }
+
+  // Of values that are all present.
+  static __device__ __forceinline__ Tile scores_of(const Vector<Type> (&values)[TILE_DEPTH],
+                                                   const topk_query &query) {
+    Tile tile = {{values[0], values[1], values[2], values[3]}, mask_of_first(TILE_DEPTH)};
+    if (query.smallest || query.magnitude) {
+      asm volatile(""); // Keeps the branch, which most calls skip.
 #pragma unroll
-    for (int i = 0; i < TILE_DEPTH; i++)
-      result.vectors[i] = vectors[i].negated_if(query.smallest);
-    if (!query.magnitude)
-      return result;
-    if (present == mask_of_first(TILE_DEPTH)) {
-#pragma unroll
-      for (Vector<Type> &vector : result.vectors)
-        vector = vector.with_sign(query.smallest, [&](int) { return signs; });
-      return result;
+      for (Vector<Type> &vector : tile.vectors)
+        vector = vector.scores(query);
     }
-    // Absent elements must stay -inf.
+    return tile;
+  }
+
+  static __device__ __forceinline__ Tile
+  scores_of(const StoredOf<Type> (&elements)[TILE_DEPTH * length], unsigned missing,
+            const topk_query &query) {
+    Vector<Type> values[TILE_DEPTH];
+    memcpy(values, elements, sizeof values);
+    Tile tile = scores_of(values, query);
+    tile.present ^= missing;
+    if (missing) {
 #pragma unroll
-    for (int i = 0; i < TILE_DEPTH; i++)
-      result.vectors[i] = result.vectors[i].with_sign(query.smallest, [&](int word) {
-        return present << ((length == 8 ? 15 : 31) - bit_of(i, word * length / 4)) & signs;
-      });
-    return result;
+      for (int v = 0; v < TILE_DEPTH; v++)
+        tile.vectors[v] =
+            tile.vectors[v].only([&](int i) { return !(missing >> bit_of(v, i) & 1); });
+    }
+    return tile;
   }
 };
 
 __host__ __device__ inline bool is_contiguous(const topk_task &task) {
   return task.column_stride == 1 && !task.column_ids && !task.offsets;
+}
+
+// The same task, if it is known not to gather.
+__device__ __forceinline__ topk_task contiguous(topk_task task) {
+  task.column_stride = 1;
+  return unmapped(task);
 }
 
 // The most vectors that any of the task's rows spans.
@@ -207,7 +235,6 @@ inline int64_t vectors_spanned(const topk_task &task, int alignment) {
 }
 
 // Positions count elements from the start of vector 0, which lies `head` before column 0.
-// Loads give values: the caller takes their scores, late enough for the load to have arrived.
 template <topk_type Type>
 struct Row : Selection<Type> {
   using Selection<Type>::task;
@@ -244,136 +271,109 @@ struct Row : Selection<Type> {
     return vector >= first_whole && vector + count <= end_whole;
   }
 
-  // What is read once goes past the L1 cache.
-  __device__ __forceinline__ Tile<Type> load_tile(unsigned tile) const {
-    const unsigned first = tile * TILE_VECTORS + warp::lane();
-    if (!is_whole(tile * TILE_VECTORS, TILE_VECTORS))
-      return load_vectors([&](int i) { return first + 32 * i; });
-    Tile<Type> loaded;
-#pragma unroll
-    for (int i = 0; i < TILE_DEPTH; i++) {
-      uint4 &words = loaded.vectors[i].words;
-      asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
-                   : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
-                   : "l"(address(first) + 32 * i));
-    }
-    loaded.present = loaded.mask_of_first(TILE_DEPTH);
-    return loaded;
+  __device__ __forceinline__ Tile<Type> load_tile(unsigned tile, bool is_read_once = true) const {
+    return is_whole(tile * TILE_VECTORS, TILE_VECTORS) ? load_whole_tile(tile, is_read_once)
+                                                       : gather(vectors_of(tile));
   }
 
-  // load_tile element by element, with all of its loads in flight at once.
-  __device__ __forceinline__ Tile<Type> gather_tile(unsigned tile) const {
-    const unsigned first = (tile * TILE_VECTORS + warp::lane()) * length - head;
-    Elements elements[TILE_DEPTH];
-#pragma unroll
-    for (int i = 0; i < TILE_DEPTH; i++)
-      elements[i] = load_elements(first + 32 * length * i);
-    Tile<Type> loaded;
-    loaded.present = 0;
+  // What is read once goes past the L1 cache, and is the first to leave the L2 cache.
+  __device__ __forceinline__ Tile<Type> load_whole_tile(unsigned tile,
+                                                        bool is_read_once = true) const {
+    const uint4 *const first = address(vectors_of(tile)(0));
+    Vector<Type> values[TILE_DEPTH];
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++) {
-      unsigned present = 0;
-      loaded.vectors[i] = vector_of(elements[i], first + 32 * length * i, present);
-      loaded.present |= present << loaded.bit_of(i, 0);
+      uint4 &words = values[i].words;
+      if (is_read_once)
+        asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                     : "l"(first + 32 * i));
+      else
+        words = __ldg(first + 32 * i);
     }
-    return loaded;
+    return Tile<Type>::scores_of(values, task.query);
   }
 
-  // Any four vectors for each lane of a warp. Gathering waits until the others have been asked for.
+  // Asks for a tile of a later row to be brought into the L2 cache.
+  __device__ __forceinline__ void prefetch_tile(unsigned tile, unsigned rows_later) const {
+    const unsigned vector = tile * TILE_VECTORS + warp::lane() * PIECE_VECTORS;
+    const auto *const place = reinterpret_cast<const StoredOf<Type> *>(address(vector));
+    if (is_whole(vector, 1))
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(place + rows_later * task.row_stride));
+  }
+
+  // Any four vectors for each lane of a warp.
   template <class VectorAt>
   __device__ __forceinline__ Tile<Type> load_vectors(VectorAt vector_at) const {
-    Tile<Type> loaded;
     bool are_whole = true;
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++)
       are_whole &= is_whole(vector_at(i), 1);
-    if (__all_sync(~0U, are_whole)) {
+    if (!__all_sync(~0U, are_whole))
+      return gather(vector_at);
+    Vector<Type> values[TILE_DEPTH];
 #pragma unroll
-      for (int i = 0; i < TILE_DEPTH; i++)
-        loaded.vectors[i] = {__ldg(address(vector_at(i)))};
-      loaded.present = loaded.mask_of_first(TILE_DEPTH);
-      return loaded;
-    }
-    unsigned gathered = 0;
-    loaded.present = 0;
-#pragma unroll
-    for (int i = 0; i < TILE_DEPTH; i++) {
-      const bool whole = is_whole(vector_at(i), 1);
-      loaded.vectors[i] = whole ? Vector<Type>{__ldg(address(vector_at(i)))} : absent();
-      loaded.present |= whole ? loaded.mask_of_vector(i) : 0;
-      gathered |= !whole && vector_at(i) * length < positions() ? 1U << i : 0;
-    }
-#pragma unroll 1
-    for (; gathered; gathered &= gathered - 1) {
-      const int next = __ffs(static_cast<int>(gathered)) - 1;
-      unsigned present = 0;
-      const unsigned column = vector_at(next) * length - head;
-      const Vector<Type> vector = vector_of(load_elements(column), column, present);
-      loaded.present |= present << loaded.bit_of(next, 0);
-#pragma unroll
-      for (int i = 0; i < TILE_DEPTH; i++)
-        if (i == next)
-          loaded.vectors[i] = vector;
-    }
-    return loaded;
-  }
-
-  __device__ __forceinline__ Vector<Type> absent() const {
-    constexpr unsigned high = Type == TOPK_F64   ? 0xfff00000U
-                              : Type == TOPK_F32 ? 0xff800000U
-                              : Type == TOPK_F16 ? 0xfc00fc00U
-                                                 : 0xff80ff80U;
-    const unsigned signs = task.query.smallest ? Vector<Type>::SIGNS : 0;
-    [[maybe_unused]] const unsigned low = Type == TOPK_F64 ? 0 : high ^ signs; // for nvcc 12.0
-    return {{low, high ^ signs, low, high ^ signs}};
+    for (int i = 0; i < TILE_DEPTH; i++)
+      values[i] = {__ldg(address(vector_at(i)))};
+    return Tile<Type>::scores_of(values, task.query);
   }
 
 private:
-  struct Elements {
-    StoredOf<Type> values[length]; // absent past the row
-    uint64_t ids[length];
-  };
-
-  // A vector's loads, one for each element. Columns before the first have wrapped round past the
-  // last.
-  __device__ __forceinline__ Elements load_elements(unsigned first_column) const {
-    Elements loaded = {};
-    const Vector<Type> none = absent();
-    memcpy(loaded.values, &none, sizeof none);
-    const int64_t stride = task.offsets ? task.offsets->along->stride : task.column_stride;
-    topk_line line = {};
+  // A vector that is not whole is read element by element.
+  template <class VectorAt>
+  __device__ __forceinline__ Tile<Type> gather(VectorAt vector_at) const {
+    Tile<Type> tile = {};
+    unsigned partial = 0;
 #pragma unroll
-    for (int i = 0; i < length; i++) {
-      const unsigned column = first_column + i;
-      if (!task.offsets)
-        line.start = column * stride;
-      else if (line.length == 0)
-        line = topk_line_from(task.offsets, task.first_cell + column);
-      if (column < columns) {
-        loaded.values[i] = __ldg(data + line.start);
-        if (task.column_ids)
-          loaded.ids[i] =
-              __ldg(reinterpret_cast<const unsigned long long *>(task.column_ids) + column);
-      }
-      line = {line.start + stride, line.length - 1};
+    for (int i = 0; i < TILE_DEPTH; i++) {
+      const bool whole = is_whole(vector_at(i), 1);
+      tile.vectors[i] = whole ? Vector<Type>{__ldg(address(vector_at(i)))} : Vector<Type>::absent();
+      tile.present |= whole ? tile.mask_of_vector(i) : 0;
+      partial |= !whole && vector_at(i) * length < positions() ? 1U << i : 0;
     }
-    return loaded;
+    if (task.query.smallest || task.query.magnitude) {
+#pragma unroll
+      for (int i = 0; i < TILE_DEPTH; i++)
+        if (tile.present & tile.mask_of_vector(i))
+          tile.vectors[i] = tile.vectors[i].scores(task.query);
+    }
+#pragma unroll 1
+    for (; partial; partial &= partial - 1) {
+      const int next = __ffs(static_cast<int>(partial)) - 1;
+      unsigned present = 0;
+      const Vector<Type> vector = gather_vector(vector_at(next) * length - head, present);
+      tile.present |= present << tile.bit_of(next, 0);
+#pragma unroll
+      for (int i = 0; i < TILE_DEPTH; i++)
+        if (i == next)
+          tile.vectors[i] = vector;
+    }
+    return tile;
   }
 
-  // Also gives the vector's mask, as a tile's first.
-  __device__ __forceinline__ Vector<Type> vector_of(const Elements &loaded, unsigned first_column,
-                                                    unsigned &present) const {
-    StoredOf<Type> elements[length];
-    Vector<Type> vector = absent();
-    memcpy(elements, &vector, sizeof elements);
+  // Also gives the vector's mask, as a tile's first. Columns before the first have wrapped round
+  // past the last.
+  __device__ __forceinline__ Vector<Type> gather_vector(unsigned first_column,
+                                                        unsigned &present) const {
+    const int64_t stride = task.offsets ? task.offsets->along->stride : task.column_stride;
+    StoredOf<Type> values[length] = {};
+    topk_line line = {static_cast<int>(first_column) * stride, 0};
 #pragma unroll
     for (int i = 0; i < length; i++) {
-      const bool is_skipped = task.column_ids && loaded.ids[i] >= this->id_bound();
-      elements[i] = is_skipped ? elements[i] : loaded.values[i];
-      present |= first_column + i < columns && !is_skipped ? 1U << Tile<Type>::bit_of(0, i) : 0;
+      if (task.offsets && line.length == 0)
+        line = topk_line_from(task.offsets, task.first_cell + first_column + i);
+      if (first_column + i < columns)
+        values[i] = __ldg(data + line.start);
+      line = {line.start + stride, line.length - 1};
     }
-    memcpy(&vector, elements, sizeof elements);
-    return vector;
+#pragma unroll
+    for (int i = 0; i < length; i++)
+      present |= this->has(first_column + i) ? 1U << Tile<Type>::bit_of(0, i) : 0;
+    Vector<Type> vector;
+    memcpy(&vector, values, sizeof vector);
+    return vector.scores(task.query).only([&](int i) {
+      return present >> Tile<Type>::bit_of(0, i) & 1;
+    });
   }
 };
 

@@ -14,6 +14,8 @@ inline bool is_mapped(const topk_task &task) {
   return task.column_ids || task.offsets || task.indices;
 }
 
+inline bool gathers(const topk_task &task) { return is_mapped(task) || task.column_stride > 1; }
+
 // The same task, if it is known not to be mapped. That code takes many registers, even where it
 // never runs.
 __device__ __forceinline__ topk_task unmapped(topk_task task) {
@@ -33,10 +35,16 @@ __host__ __device__ inline bool is_ordinary(double temperature) {
   return temperature > 1e-30 && temperature < 1e30;
 }
 
-// The pass over a row takes such a temperature from its Scale alone.
-inline bool is_plain_but_for_temperature(topk_task task) {
-  if (is_ordinary(task.query.temperature))
-    task.query.temperature = 1;
+// The pass over a row takes such a temperature from its Scale alone, and has no part in cumulating.
+inline bool has_plain_pass(topk_task task) {
+  topk_query &query = task.query;
+  if (is_ordinary(query.temperature))
+    query.temperature = 1;
+  if (topk_cumulates(&query, &task.sink) && !task.lengths && !query.magnitude &&
+      !(query.wanted & ~TOPK_WANT_WITH_K)) {
+    query.wanted &= PLAIN_OUTPUTS;
+    query.renormalize = query.ragged = false;
+  }
   return is_plain(task);
 }
 
@@ -47,7 +55,7 @@ __device__ __forceinline__ topk_task folded(topk_task task) {
   task.sink.listed = nullptr;
   if constexpr (Plain) {
     task.query.wanted &= PLAIN_OUTPUTS;
-    task.query.temperature = 1;
+    task.query.temperature = task.query.top_p = 1;
     task.query.renormalize = false;
     task.query.ragged = false;
     task.lengths = nullptr;
@@ -105,8 +113,9 @@ struct Selection {
   }
 
   __device__ __forceinline__ bool has(unsigned column) const {
-    return column < columns &&
-           (!task.column_ids || static_cast<uint64_t>(task.column_ids[column]) < id_bound());
+    // With no branch before it, the load can leave together with others.
+    const auto *const ids = reinterpret_cast<const unsigned long long *>(task.column_ids);
+    return (!ids || __ldg(ids + min(column, columns - 1)) < id_bound()) && column < columns;
   }
 
   __device__ __forceinline__ topk_target target() const {
@@ -115,9 +124,11 @@ struct Selection {
 
   __device__ __forceinline__ topk_entry entry(KeyOf<Type> key, unsigned column) const {
     const Real ranked = score_of(key);
-    // A key does not hold the sign of a zero, or of a magnitude.
-    return {ranked == 0 || task.query.magnitude ? value(column) : sign() * ranked,
-            topk_index_of(&task, column)};
+    // A key does not hold the sign of a zero, or of a magnitude, which only values need.
+    const topk_sink &sink = task.sink;
+    const bool reads_again = (ranked == 0 || task.query.magnitude) &&
+                             (sink.records || sink.output.values || sink.output.argmax_value);
+    return {reads_again ? value(column) : sign() * ranked, topk_index_of(&task, column)};
   }
 };
 

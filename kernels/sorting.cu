@@ -1,5 +1,5 @@
-// Large k. The sums come from a selection with k = 1; the winners, or all columns when k is near
-// their number, are sorted by CUB.
+// Large k. CUB sorts the winners, or all columns when k is near their number. The sums then come
+// from a selection with k = 1.
 #include "block/emit.cuh"
 #include "select.cuh"
 #include "selection.cuh"
@@ -72,18 +72,22 @@ topk_status run(topk_context *context, const topk_task &task, Span span, unsigne
                 arena.take<unsigned>(span.count * length), length, ceil_log2(task.columns)};
   }));
 
-  if (task.sink.records || (query.wanted & ~(TOPK_WANT_INDICES | TOPK_WANT_VALUES))) {
-    topk_task overview = task;
-    overview.query.k = 1;
-    overview.sink.records = overviews - span.first;
-    TOPK_TRY(select_span(context, overview, span));
-  } else {
+  if (!task.sink.records && !topk_needs_sum(&query) &&
+      !(query.wanted & ~(TOPK_WANT_INDICES | TOPK_WANT_VALUES)))
     overviews = nullptr;
-  }
 
   const Grid grid = {span.count * plan.blocks, THREADS};
-  TOPK_TRY(length == task.columns ? launch(context, list_all_kernel<Type>, grid, task, plan)
-                                  : find_winners<Type>(context, task, span, plan.lists));
+  if (length < task.columns) {
+    TOPK_TRY(find_winners<Type>(context, task, span, plan.lists, overviews));
+  } else {
+    if (overviews) {
+      topk_task first = task;
+      first.query.k = 1;
+      first.sink.records = overviews - span.first;
+      TOPK_TRY(select_span(context, first, span));
+    }
+    TOPK_TRY(launch(context, list_all_kernel<Type>, grid, task, plan));
+  }
   // Only sorting shows a list's first entry, and where it ends early.
   if (!query.unsorted || length > query.k || query.ragged || task.column_ids || task.sink.records ||
       (query.wanted & ~TOPK_WANT_LISTS))

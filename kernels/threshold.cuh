@@ -27,6 +27,13 @@ struct Threshold {
             static_cast<unsigned>(target.column) + head};
   }
 
+  // That which an item and all above it pass.
+  static __device__ __forceinline__ Threshold of_item(Items<Type> format, ItemOf<Type> item) {
+    // A NaN's key is the one whose idle bits do not come back by themselves.
+    const Key key = item >= format.lowest_with(~Key{0}) ? ~Key{0} : format.key(item);
+    return {key, static_cast<unsigned>(item) ? format.position(item) + 1 : NO_END};
+  }
+
   __device__ __forceinline__ bool admits(Key other, unsigned position) const {
     return other > (position < end ? key - 1 : key);
   }

@@ -9,10 +9,10 @@ namespace topk::tuning {
 
 // Which kernel takes a shape (select.cu).
 
-// The longest rows for the lanes kernel, by k. Items of two words make it slower.
+// The longest rows for the lanes kernel, by k.
 constexpr int64_t MAX_LANES_ROW_BYTES = 1536;
 constexpr int64_t MAX_LANES_ROW_BYTES_UP_TO_K_4 = 2048;
-constexpr int64_t MAX_LANES_ROW_BYTES_OF_WIDE_ITEMS_PAST_K_16 = 768;
+constexpr int64_t MAX_LANES_ROW_BYTES_PAST_K_16 = 1024;
 // Past this, the whole GPU sorts lists faster than a block each.
 constexpr int64_t MAX_FILTER_K = 32768;
 
@@ -27,8 +27,6 @@ constexpr int64_t USUAL_THREADS = 256;
 // Where blocks are few, they have so many threads, or twice as many if they have many tiles.
 constexpr int64_t THREADS_OF_FEW_BLOCKS = 512;
 constexpr int64_t MANY_TILES = 128;
-// Reading a strided piece again is so much more work than a contiguous one.
-constexpr int64_t STRIDED_COST = 4;
 // A cluster's barriers pay only for so many tiles, in the row and in each of its blocks.
 constexpr int64_t MAX_TILES_WITHOUT_CLUSTER = 33;
 constexpr int64_t MIN_TILES_IN_CLUSTER = 8;
@@ -37,7 +35,7 @@ constexpr int64_t USUAL_CLUSTER_BLOCKS = 8;
 constexpr int64_t MAX_K_OF_USUAL_CLUSTER = 1024;
 // The first blocks of a multiprocessor start so far apart.
 constexpr int64_t STAGGER_NS_A_TILE = 48;
-constexpr int64_t MAX_STAGGER_NS = 6144;
+constexpr int64_t MAX_STAGGER_NS = 3072;
 
 // When a kernel of its own makes the first pass (filter_plan.cu, chunks.cu).
 
@@ -47,7 +45,12 @@ constexpr int64_t MAX_TILES_ON_FULL_GPU = 2049;
 // And for so few rows with so short a list, past MAX_TILES_ON_IDLE_GPU in all.
 constexpr int64_t FEW_ROWS = 4;
 constexpr int64_t SHORT_LIST = 128;
+// Up to so many tiles, such a list is found sooner from groups than from an estimate.
+constexpr int64_t MAX_TILES_WITHOUT_ESTIMATE = 4097;
+// A chunk has at most 2^this tiles, or as many bytes with its ids.
 constexpr int MAX_CHUNK_TILES_SHIFT = 7;
+// Along an inner axis, chunks are small enough to give a multiprocessor so many.
+constexpr int64_t STRIDED_CHUNKS_A_MULTIPROCESSOR = 8192;
 // Writing and searching so many maxima costs as much as reading one piece again.
 constexpr int64_t WRITTEN_GROUPS_A_PIECE = 8;
 
@@ -57,9 +60,19 @@ constexpr int64_t WRITTEN_GROUPS_A_PIECE = 8;
 // costs more in a cluster, and where options or doubles leave it no registers.
 constexpr int64_t MAX_SAMPLED_COLUMNS_A_RANK = 3072;
 constexpr int64_t MAX_SAMPLED_COLUMNS_A_RANK_IF_SLOW = 1024;
+// A warp with so many tiles reads them from the first, although it has sampled later ones.
+constexpr unsigned MIN_TILES_A_WARP_TO_START_OVER = 16;
+// A sample with so many of the best k need be no larger.
+constexpr int64_t AMPLE_SAMPLE_RANK = 256;
 // The margin of a sample's rank, in standard deviations, for a block and for the whole GPU.
 constexpr float SAMPLE_DEVIATIONS = 2.5;
 constexpr float WINNERS_DEVIATIONS = 4;
+// A wrong estimate costs far more. More blocks take its sample while it would let so many pass
+// beyond k.
+constexpr float ESTIMATE_DEVIATIONS = 4.5;
+constexpr int64_t MAX_SPARE_CANDIDATES = 6000;
+// Along an inner axis, the sample is at most this fraction of the row.
+constexpr int64_t COLUMNS_A_STRIDED_SAMPLE = 6;
 // Room for candidates, as a multiple of those expected in a block, and of k in the whole GPU.
 constexpr double CANDIDATES_A_RANK = 1.15;
 constexpr int64_t CANDIDATES_A_WINNER = 3;
@@ -87,6 +100,13 @@ constexpr unsigned CROWDED_EQUALISED_BIN = 160;
 // A lane takes so many batches, unless more lanes are needed to give a multiprocessor its threads.
 constexpr int64_t BATCHES_A_LANE = 32;
 constexpr int64_t LANES_A_MULTIPROCESSOR = 512;
+
+// The unsorted kernel (unsorted.cu).
+
+// It takes rows with at most so many columns for each of k. Large blocks leave a full GPU idle at
+// their barriers, so they take fewer.
+constexpr int64_t MAX_UNSORTED_COLUMNS_A_RANK = 16;
+constexpr int64_t MAX_UNSORTED_COLUMNS_A_RANK_IN_LARGE_BLOCKS = 8;
 
 // The argmax kernel (argmax.cu).
 

@@ -1,6 +1,6 @@
 #include "winners.cuh"
 
-#include "block/candidates.cuh"
+#include "block/stream.cuh"
 
 namespace topk {
 namespace {
@@ -13,14 +13,16 @@ constexpr int SAMPLE_SIZE = SAMPLE_THREADS * DEPTH;
 constexpr int DIGIT_BITS = 11;
 constexpr int BINS = 1 << DIGIT_BITS;
 constexpr unsigned NO_COLUMN = ~0U;
+constexpr int64_t MAX_SLICE_COLUMNS = 32 * DEPTH * 256; // what Sums can add up
 
 // One selection's progress, in short keys.
 template <class Key>
 struct Search {
   Key threshold;       // from the sample
   unsigned candidates; // that reach it
-  Key cut;             // the k-th key, as far as its digits are known
-  unsigned ties;       // how many keys with those digits are winners
+  Key top;
+  Key cut;       // the k-th key, as far as its digits are known
+  unsigned ties; // how many keys with those digits are winners
 };
 
 // The consecutive columns that one warp takes.
@@ -45,6 +47,7 @@ struct Plan {
   unsigned *bins;    // [selection][BINS], largest digit first
   Search<KeyOf<Type>> *searches;
   Slice *slices;
+  Sums<Type> *sums; // for each block, if an overview is wanted
   Candidate<KeyOf<Type>> *candidates;
 
   __device__ unsigned selection() const { return blockIdx.x / blocks; }
@@ -62,10 +65,10 @@ __device__ __forceinline__ KeyOf<Type> short_key(const Selection<Type> &row, uns
 }
 
 // The warp calls function(candidate_at(i)) on 32 at a time, in order. Lanes past the end have no
-// column.
-template <class CandidateAt, class Function>
+// column. Each lane first passes a batch of its own to `preview`.
+template <class CandidateAt, class Function, class Preview>
 __device__ __forceinline__ void for_each(unsigned first, unsigned end, CandidateAt candidate_at,
-                                         Function function) {
+                                         Function function, Preview preview) {
 #pragma unroll 1
   for (; first < end; first += 32 * DEPTH) {
     decltype(candidate_at(0)) loaded[DEPTH];
@@ -73,16 +76,18 @@ __device__ __forceinline__ void for_each(unsigned first, unsigned end, Candidate
     for (int i = 0; i < DEPTH; i++)
       loaded[i] = candidate_at(min(first + 32 * i + warp::lane(), end - 1));
 #pragma unroll
-    for (int i = 0; i < DEPTH; i++) {
+    for (int i = 0; i < DEPTH; i++)
       loaded[i].column = first + 32 * i + warp::lane() < end ? loaded[i].column : NO_COLUMN;
+    preview(loaded);
+#pragma unroll
+    for (int i = 0; i < DEPTH; i++)
       function(loaded[i]);
-    }
   }
 }
 
-template <topk_type Type, class Function>
+template <topk_type Type, class Function, class Preview>
 __device__ __forceinline__ void for_each_column(const topk_task &task, const Plan<Type> &plan,
-                                                Function function) {
+                                                Function function, Preview preview) {
   const Selection<Type> row(task, plan.first_selection + plan.selection());
   const unsigned columns = max(row.columns, plan.k);
   const unsigned length = ((columns - 1) / (plan.blocks * WARPS) / 64 + 1) * 64;
@@ -96,26 +101,27 @@ __device__ __forceinline__ void for_each_column(const topk_task &task, const Pla
           const auto value = Element<Type>::widen(__ldg(row.data + column));
           return Candidate<KeyOf<Type>>{shorten<Type>(key_of(row.score(value))), column};
         },
-        function);
+        function, preview);
   else
     for_each(
         first, end,
         [&](unsigned column) {
           return Candidate<KeyOf<Type>>{short_key(row, column), column};
         },
-        function);
+        function, preview);
 }
 
 // All of a slice's columns count if the threshold was too high, or too low for that slice.
 template <topk_type Type, class Function>
 __device__ __forceinline__ void for_each_candidate(const topk_task &task, const Plan<Type> &plan,
                                                    Function function) {
+  const auto nothing = [](const auto &) {};
   if (plan.search().candidates < plan.k || plan.slice().candidates > plan.capacity)
-    for_each_column(task, plan, function);
+    for_each_column(task, plan, function, nothing);
   else
     for_each(
         0, plan.slice().candidates, [&](unsigned i) { return plan.slice_candidates()[i]; },
-        function);
+        function, nothing);
 }
 
 // A block a selection. The sample has one column, at random, from each equal part of the row.
@@ -124,6 +130,7 @@ __global__ void __launch_bounds__(SAMPLE_THREADS)
     sample_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
   using Key = KeyOf<Type>;
   [[maybe_unused]] __shared__ uint4 bins[SAMPLE_THREADS]; // for nvcc 12.0
+  take_turn();
   const Selection<Type> row(task, plan.first_selection + blockIdx.x);
   Key keys[DEPTH];
   Key top = 0;
@@ -154,23 +161,90 @@ __device__ __forceinline__ unsigned lanes_before(unsigned lanes) {
   return __popc(lanes & ((1U << warp::lane()) - 1));
 }
 
+// A lane's sums and its highest key.
 template <topk_type Type>
-__global__ void __launch_bounds__(THREADS) collect_kernel(const __grid_constant__ topk_task task,
-                                                          const __grid_constant__ Plan<Type> plan) {
+struct Overview {
+  Sums<Type> sums = Sums<Type>::empty();
+  KeyOf<Type> top = MASKED_KEY<Type>;
+
+  __device__ __forceinline__ void add(const Candidate<KeyOf<Type>> (&batch)[DEPTH],
+                                      const topk_query &query, const Scale<RealOf<Type>> &scale,
+                                      const Threshold<Type> &target) {
+    const auto key_at = [&](int i) {
+      return batch[i].column == NO_COLUMN ? 0 : restore<Type>(batch[i].key);
+    };
+    KeyOf<Type> highest = MASKED_KEY<Type>;
+#pragma unroll
+    for (int i = 0; i < DEPTH; i++)
+      highest = max(highest, key_at(i));
+    top = max(top, highest);
+    sums.template add<DEPTH>([&](int i) { return score_of(max(key_at(i), MASKED_KEY<Type>)); },
+                             score_of(highest), query, scale);
+    if (target.key) {
+      const Threshold<Type> shortened = {shorten<Type>(target.key), target.end};
+#pragma unroll
+      for (int i = 0; i < DEPTH; i++)
+        sums.ahead +=
+            batch[i].column != NO_COLUMN && shortened.admits(batch[i].key, batch[i].column);
+    }
+  }
+};
+
+template <topk_type Type>
+__global__ void __launch_bounds__(THREADS, Type == TOPK_F64 ? 2 : 4)
+    collect_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan,
+                   const Scale<RealOf<Type>> scale) {
+  take_turn();
   const KeyOf<Type> threshold = plan.search().threshold;
+  const auto target =
+      Threshold<Type>::of_target({task, plan.first_selection + plan.selection()}, 0);
   auto *const candidates = plan.slice_candidates();
   unsigned count = 0;
-  for_each_column(task, plan, [&](Candidate<KeyOf<Type>> element) {
-    const bool passes = element.key >= threshold && element.column != NO_COLUMN;
-    const unsigned passing = __ballot_sync(~0U, passes);
-    if (passes && count + lanes_before(passing) < plan.capacity)
-      candidates[count + lanes_before(passing)] = element;
-    count += __popc(passing);
-  });
+  Overview<Type> overview;
+  for_each_column(
+      task, plan,
+      [&](Candidate<KeyOf<Type>> element) {
+        const bool passes = element.key >= threshold && element.column != NO_COLUMN;
+        const unsigned passing = __ballot_sync(~0U, passes);
+        if (passes && count + lanes_before(passing) < plan.capacity)
+          candidates[count + lanes_before(passing)] = element;
+        count += __popc(passing);
+      },
+      [&](const auto &batch) {
+        if (plan.sums)
+          overview.add(batch, task.query, scale, target);
+      });
   if (warp::lane() == 0) {
     plan.slice().candidates = count;
     atomicAdd(&plan.search().candidates, count);
   }
+  if (!plan.sums)
+    return;
+  block::BlockSums<Type>::add(overview.sums, task.query, scale);
+  const KeyOf<Type> top = block::reduce(overview.top, warp::Max{});
+  const Sums<Type> sums = block::BlockSums<Type>::total(task.query, scale);
+  if (threadIdx.x == 0) {
+    plan.sums[blockIdx.x] = sums;
+    atomicMax(&plan.search().top, top);
+  }
+}
+
+// A warp a selection.
+template <topk_type Type>
+__global__ void overview_kernel(const __grid_constant__ topk_task task,
+                                const __grid_constant__ Plan<Type> plan,
+                                const Scale<RealOf<Type>> scale, topk_head *overviews) {
+  take_turn();
+  const Selection<Type> row(task, plan.first_selection + blockIdx.x);
+  const KeyOf<Type> top = plan.searches[blockIdx.x].top;
+  Sums<Type> sums = Sums<Type>::empty();
+#pragma unroll 4
+  for (unsigned i = threadIdx.x; i < plan.blocks; i += 32)
+    sums.absorb(plan.sums[blockIdx.x * plan.blocks + i], scale);
+  sums = sums.over_warp(task.query, scale);
+  sums.move_to(reference_of<Type>(top), scale);
+  if (threadIdx.x == 0)
+    overviews[blockIdx.x] = {sums.summary(row, 0), {row.sign() * score_of(top), -1}};
 }
 
 // Counts the keys that agree with the cut from bit `known` up, by their bits from `shift` up to it.
@@ -179,6 +253,7 @@ __global__ void __launch_bounds__(THREADS)
     histogram_kernel(const __grid_constant__ topk_task task,
                      const __grid_constant__ Plan<Type> plan, const int shift, const int known) {
   __shared__ unsigned bins[BINS];
+  take_turn();
   for (unsigned bin = threadIdx.x; bin < BINS; bin += THREADS)
     bins[bin] = 0;
   __syncthreads();
@@ -197,6 +272,7 @@ __global__ void __launch_bounds__(THREADS)
 // A block a selection: adds a digit to the cut, and empties the histogram for the next one.
 template <topk_type Type>
 __global__ void digit_kernel(const __grid_constant__ Plan<Type> plan, const int shift) {
+  take_turn();
   uint4 &bins = reinterpret_cast<uint4 *>(plan.bins)[thread_in_grid()];
   Search<KeyOf<Type>> &search = plan.searches[blockIdx.x];
   const unsigned rank = search.ties ? search.ties : plan.k;
@@ -211,6 +287,7 @@ __global__ void digit_kernel(const __grid_constant__ Plan<Type> plan, const int 
 template <topk_type Type>
 __global__ void __launch_bounds__(THREADS)
     count_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan) {
+  take_turn();
   const KeyOf<Type> cut = plan.search().cut;
   unsigned above = 0;
   unsigned ties = 0;
@@ -240,6 +317,7 @@ template <topk_type Type>
 __global__ void __launch_bounds__(THREADS)
     compact_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan<Type> plan,
                    const Lists<KeyOf<Type>> lists) {
+  take_turn();
   const KeyOf<Type> cut = plan.search().cut;
   unsigned next_above = sum_of_earlier_slices(plan, &Slice::above);
   unsigned next_tie = sum_of_earlier_slices(plan, &Slice::ties) + plan.k - plan.search().ties;
@@ -268,35 +346,43 @@ int64_t candidate_room(const topk_task &task) {
 } // namespace
 
 int64_t winners_scratch_bytes(const topk_task &task) {
-  return 4 * BINS + 1024 + candidate_room(task) * (task.query.type == TOPK_F64 ? 16 : 8);
+  return 4 * BINS + 1024 + task.columns / MAX_SLICE_COLUMNS * 16 +
+         candidate_room(task) * (task.query.type == TOPK_F64 ? 16 : 8);
 }
 
 template <topk_type Type>
 topk_status find_winners(topk_context *context, const topk_task &task, Span span,
-                         Lists<KeyOf<Type>> lists) {
-  const int64_t blocks = clamp(4 * device_of(context).multiprocessors / span.count, 1,
+                         Lists<KeyOf<Type>> lists, topk_head *overviews) {
+  const int64_t blocks = clamp(4 * device_of(context).multiprocessors / span.count,
+                               topk_ceil_div(task.columns, WARPS * MAX_SLICE_COLUMNS),
                                topk_ceil_div(task.columns, int64_t{THREADS} * DEPTH));
   Plan<Type> plan = {span.first, lists.length, static_cast<unsigned>(blocks),
                      static_cast<unsigned>(candidate_room(task) / (blocks * WARPS))};
-  const Grid grid = {span.count * blocks, THREADS};
+  const Grid grid = {span.count * blocks, THREADS, 0, true};
   int64_t zeroed_bytes = 0;
   TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BACKEND, [&](Arena &arena) {
     plan.bins = arena.take<unsigned>(span.count * BINS);
     plan.searches = arena.take<Search<KeyOf<Type>>>(span.count);
     zeroed_bytes = arena.used();
     plan.slices = arena.take<Slice>(grid.blocks * WARPS);
+    plan.sums = overviews ? arena.take<Sums<Type>>(grid.blocks) : nullptr;
     plan.candidates = arena.take<Candidate<KeyOf<Type>>>(grid.blocks * WARPS * plan.capacity);
   }));
   TOPK_TRY(context->backend->clear(context, plan.bins, zeroed_bytes));
-  if (plan.capacity) {
-    TOPK_TRY(launch(context, sample_kernel<Type>, {span.count, SAMPLE_THREADS}, task, plan));
-    TOPK_TRY(launch(context, collect_kernel<Type>, grid, task, plan));
-  }
+  const auto scale = scale_of<Type>(task.query);
+  if (plan.capacity)
+    TOPK_TRY(
+        launch(context, sample_kernel<Type>, {span.count, SAMPLE_THREADS, 0, true}, task, plan));
+  if (plan.capacity || overviews)
+    TOPK_TRY(launch(context, collect_kernel<Type>, grid, task, plan, scale));
+  if (overviews)
+    TOPK_TRY(launch(context, overview_kernel<Type>, {span.count, 32, 0, true}, task, plan, scale,
+                    overviews));
   for (int known = 8 * sizeof(KeyOf<Type>) - Element<Type>::idle_key_bits; known > 0;) {
     const int shift = known > DIGIT_BITS ? known - DIGIT_BITS : 0;
     TOPK_TRY(launch(context, histogram_kernel<Type>, grid, task, plan, shift, known));
-    TOPK_TRY(launch(context, digit_kernel<Type>, {span.count, BINS / block::BINS_PER_THREAD}, plan,
-                    shift));
+    TOPK_TRY(launch(context, digit_kernel<Type>,
+                    {span.count, BINS / block::BINS_PER_THREAD, 0, true}, plan, shift));
     known = shift;
   }
   TOPK_TRY(launch(context, count_kernel<Type>, grid, task, plan));
@@ -305,7 +391,7 @@ topk_status find_winners(topk_context *context, const topk_task &task, Span span
 
 #define INSTANTIATE(type)                                                                          \
   template topk_status find_winners<type>(topk_context *, const topk_task &, Span,                 \
-                                          Lists<KeyOf<(type)>>)
+                                          Lists<KeyOf<(type)>>, topk_head *)
 INSTANTIATE(TOPK_F32);
 INSTANTIATE(TOPK_F64);
 INSTANTIATE(TOPK_F16);

@@ -12,10 +12,11 @@ namespace topk {
 int64_t winners_scratch_bytes(const topk_task &task);
 
 // Fills a list for each selection, with equal keys in column order. If too few columns are
-// present, keys of 0 make up the rest.
+// present, keys of 0 make up the rest. Unless they are null, it also writes overviews, which have
+// the summary but for its count, and the peak as their first value.
 template <topk_type Type>
 topk_status find_winners(topk_context *context, const topk_task &task, Span span,
-                         Lists<KeyOf<Type>> lists);
+                         Lists<KeyOf<Type>> lists, topk_head *overviews);
 
 } // namespace topk
 

@@ -1,7 +1,6 @@
 #include "exchange.h"
 
 #include "batch.h"
-#include "emit.h"
 #include "outputs.h"
 #include "run.h"
 
@@ -188,7 +187,8 @@ static topk_status queue_finish(const topk_batch *batch) {
     return TOPK_OK;
   if (batch->checks_repeats)
     TOPK_TRY(topk_prepare_listed(context, &task));
-  TOPK_TRY(topk_emit(context, &task, held_records(batch, batch->round_count)));
+  TOPK_TRY(topk_stage_uniforms(context, &task));
+  TOPK_TRY(context->backend->finish(context, &task, held_records(batch, batch->round_count)));
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     TOPK_TRY(copy_if_remote(context,
                             topk_batch_output(batch, &batch->outputs, field, batch->share.begin),

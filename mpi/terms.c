@@ -1,7 +1,6 @@
 #include "terms.h"
 
 #include "cpu/records.h"
-#include "emit.h"
 #include "outputs.h"
 #include "run.h"
 
@@ -74,20 +73,6 @@ static void combine(const topk_reduction *reduction) {
                             incoming->payload, spare);
 }
 
-/* topk_emit on the host, which cannot fail. */
-static void emit(topk_task task, const void *records) {
-  const int64_t selections = task.rows * task.inner;
-  if (!topk_is_cumulative(&task.query)) {
-    topk_put_records(&task, 0, selections, records);
-    return;
-  }
-  int64_t lists[PAYLOAD_BYTES / sizeof(topk_entry) * TOPK_CUMULATIVE_ENTRY_BYTES / 8];
-  const topk_cumulative_task step = topk_split_off_cumulative(&task, lists);
-  topk_put_records(&task, 0, selections, records);
-  for (int64_t selection = 0; selection < selections; selection++)
-    topk_cumulate(&step, selection);
-}
-
 /* One rank finishes for all, on the host, so that ranks with different devices get the same bits.
  */
 static void finish(const topk_call *call, topk_terms_message *message, void *records) {
@@ -102,7 +87,7 @@ static void finish(const topk_call *call, topk_terms_message *message, void *rec
   memcpy(records, message->payload, (size_t)message->payload_bytes);
   const int64_t bytes =
       topk_output_lay_out(&delivered, selections, message->payload, &task.sink.output);
-  emit(task, records);
+  topk_put_records(&task, 0, selections, records);
   memcpy((char *)message->payload + bytes, &faults, sizeof faults);
   message->payload_bytes = bytes + (int64_t)sizeof faults;
 }

@@ -3,7 +3,6 @@
 #ifndef TOPK_BACKEND_H
 #define TOPK_BACKEND_H
 
-#include "cumulative.h"
 #include "merge.h"
 #include "splitk.h"
 #include "task.h"
@@ -71,9 +70,8 @@ typedef struct topk_backend {
   topk_status (*settle_ids)(topk_context *context, const topk_task *task, const void *by_position);
   topk_status (*look_up_targets)(topk_context *context, const topk_task *task, void *values);
   topk_status (*merge)(topk_context *context, const topk_merge_task *task);
-  /* Of the task, only the query, rows, inner and sink are read. */
+  /* Of the task, only the query, rows, inner, uniforms and sink are read. */
   topk_status (*finish)(topk_context *context, const topk_task *task, const void *records);
-  topk_status (*cumulate)(topk_context *context, const topk_cumulative_task *task);
   topk_status (*reduce_splitk)(topk_context *context, const topk_splitk_task *task);
   topk_status (*decode)(topk_context *context, const struct topk_encoding *encoding, int64_t count,
                         const void *stored, void *decoded);

@@ -1,69 +1,86 @@
-/* The step after finishing, for all that follows from a list's running sum: top_p, the tail and the
- * sample. It is apart so that no other call pays for it. Compiled as C and as CUDA. */
+/* Finishing a list whose running sum matters: for top_p, the tail and the sample. Compiled as C and
+ * as CUDA. */
 #ifndef TOPK_CUMULATIVE_H
 #define TOPK_CUMULATIVE_H
 
-#include "finish.h"
+#include "task.h"
 #include "warp.h"
 
-/* It reads sorted lists that are neither cut nor renormalised, and writes every output that needs
- * k.
- */
-typedef struct topk_cumulative_task {
-  topk_query query;
-  int64_t selections;
-  int64_t inner;
-  const int64_t *indices;
-  const void *values;
-  const void *probabilities; /* NULL unless the whole row's sum is needed */
-  const void *uniforms;
-  topk_sink sink;
-} topk_cumulative_task;
+/* A sorted list's entries. A kernel passes an object that makes them from its own items. */
+#ifdef __CUDACC__
+#define TOPK_ON_LIST                                                                               \
+  template <class topk_list>                                                                       \
+  TOPK_IN_WARP
+#else
+typedef const topk_entry *topk_list;
+#define TOPK_ON_LIST TOPK_IN_WARP
+#endif
 
 /* The first so many entries of a list, and the sum of their terms. */
 typedef struct topk_prefix {
-  int64_t count;
+  topk_count count;
   double sum;
 } topk_prefix;
 
-TOPK_SHARED topk_entry topk_listed_entry(const topk_cumulative_task *task, topk_place place,
-                                         int64_t nth) {
-  const int64_t at = place.list + nth * place.stride;
-  const topk_entry entry = {topk_load(task->values, topk_real_type(task->query.type), at),
-                            task->indices[at] - task->query.index_base};
-  return entry.index < 0 ? topk_no_entry(&task->query) : entry;
+/* Each lane takes consecutive entries, so that one scan serves for the whole list. */
+typedef struct topk_lane_entries {
+  topk_prefix before;
+  topk_prefix own; /* without padding */
+  double first_term;
+  double peak;
+} topk_lane_entries;
+
+TOPK_ON_LIST topk_lane_entries topk_deal_entries(const topk_query *query, topk_list list,
+                                                 topk_count count, double peak) {
+  const topk_count each = (count + TOPK_WARP_LANES - 1) / TOPK_WARP_LANES;
+  topk_lane_entries lane = {{each * (topk_count)topk_lane(), 0}, {0, 0}, 0, peak};
+  TOPK_ROLLED
+  for (; lane.own.count < each && lane.before.count + lane.own.count < count; lane.own.count++) {
+    const topk_entry entry = list[lane.before.count + lane.own.count];
+    if (topk_is_padding(query, entry))
+      break;
+    lane.own.sum += topk_term(query, entry, peak);
+    lane.first_term = lane.own.count ? lane.first_term : lane.own.sum;
+  }
+  lane.before.sum = topk_sum_below_lane(lane.own.sum);
+  return lane;
 }
 
-/* The shortest prefix whose sum is enough, or else the whole list. The sum is taken at the last
- * term that is not 0, since the lanes after it may round otherwise. */
-TOPK_IN_WARP topk_prefix topk_shortest_prefix(const topk_cumulative_task *task, topk_place place,
-                                              double peak, double enough) {
-  const topk_query *query = &task->query;
-  topk_prefix prefix = {0, 0};
-  for (int64_t first = 0; first < query->k; first += TOPK_WARP_LANES) {
-    const int64_t nth = first + topk_lane();
-    const topk_entry entry = topk_listed_entry(task, place, topk_min(nth, query->k - 1));
-    const bool is_listed = nth < query->k && !topk_is_padding(query, entry);
-    const double term = is_listed ? topk_term(query, entry, peak) : 0;
-    const double running = prefix.sum + topk_sum_up_to_lane(term);
-    const unsigned reached = topk_lanes_where(term > 0 && running >= enough);
-    /* The lanes up to the first that has reached it, and all if none has. */
-    const unsigned taken = reached ^ (reached - 1);
-    const int weighty = topk_count_lanes(taken & topk_lanes_where(term != 0));
-    prefix.count += topk_count_lanes(taken & topk_lanes_where(is_listed));
-    if (weighty)
-      prefix.sum = topk_from_lane(running, weighty - 1);
-    if (reached || prefix.count < first + TOPK_WARP_LANES)
-      break;
+/* Its sum is taken at the last term that is not 0, since the lanes after it may round otherwise. */
+TOPK_IN_WARP topk_prefix topk_whole_list(const topk_lane_entries *lane) {
+  const int last_listed = topk_count_lanes(topk_lanes_where(lane->own.count > 0) >> 1);
+  const int last_weighty = topk_count_lanes(topk_lanes_where(lane->own.sum != 0) >> 1);
+  const topk_prefix whole = {
+      topk_count_from_lane(lane->before.count + lane->own.count, last_listed),
+      topk_from_lane(lane->before.sum + lane->own.sum, last_weighty)};
+  return whole;
+}
+
+/* The shortest prefix whose sum is enough, or else the whole list. */
+TOPK_ON_LIST topk_prefix topk_shortest_prefix(const topk_query *query, topk_list list,
+                                              const topk_lane_entries *lane, double enough) {
+  const unsigned reached =
+      topk_lanes_where(lane->own.sum > 0 && lane->before.sum + lane->own.sum >= enough);
+  if (!reached)
+    return topk_whole_list(lane);
+  const int first = topk_count_lanes(~reached & (reached - 1));
+  /* A short list has two entries a lane at most, and so needs no term again. */
+  topk_prefix own = {1, lane->first_term};
+  TOPK_ROLLED
+  while (topk_lane() == first && own.count < lane->own.count &&
+         lane->before.sum + own.sum < enough) {
+    const topk_count nth = lane->before.count + own.count++;
+    own.sum = own.count == lane->own.count ? lane->own.sum
+                                           : own.sum + topk_term(query, list[nth], lane->peak);
   }
+  const topk_prefix prefix = {topk_count_from_lane(lane->before.count + own.count, first),
+                              topk_from_lane(lane->before.sum + own.sum, first)};
   return prefix;
 }
 
-/* The sample from a list whose terms have this sum. */
-TOPK_IN_WARP int64_t topk_sample_of(const topk_cumulative_task *task, topk_place place, double peak,
-                                    double sum) {
-  const double uniform =
-      topk_load(task->uniforms, topk_real_type(task->query.type), place.selection);
+/* The sample from a prefix whose terms have this sum. */
+TOPK_ON_LIST int64_t topk_sample_of(const topk_task *task, topk_list list,
+                                    const topk_lane_entries *lane, double uniform, double sum) {
   if (!(uniform >= 0 && uniform < 1)) {
     topk_raise(&task->sink.faults->bad_uniform, 1);
     return -1;
@@ -71,45 +88,46 @@ TOPK_IN_WARP int64_t topk_sample_of(const topk_cumulative_task *task, topk_place
   if (!(sum > 0))
     return -1;
   const double enough = nextafter(uniform * sum, (double)INFINITY);
-  const int64_t nth = topk_shortest_prefix(task, place, peak, enough).count - 1;
-  return task->indices[place.list + nth * place.stride];
+  return list[topk_shortest_prefix(&task->query, list, lane, enough).count - 1].index +
+         task->query.index_base;
 }
 
-TOPK_IN_WARP void topk_cumulate(const topk_cumulative_task *task, int64_t selection) {
+/* Writes every output that needs k. The sum is the whole row's, if the query needs that. Several
+ * warps may share the writing. */
+TOPK_ON_LIST void topk_cumulate(const topk_task *task, topk_place place, topk_list list,
+                                topk_count count, double sum, int warp, int warps) {
   const topk_query *query = &task->query;
   const topk_output *output = &task->sink.output;
-  const topk_place place =
-      topk_place_of(query, selection / task->inner, selection % task->inner, task->inner);
-  const double peak = topk_compared(query, topk_listed_entry(task, place, 0));
-  /* The first term is 1, so its probability gives the whole row's sum back. */
-  const double first_probability =
-      task->probabilities && isfinite(peak)
-          ? topk_load(task->probabilities, topk_real_type(query->type), place.list)
-          : 1;
-  const topk_normalizer whole = topk_normalizer_of(query, peak, 1 / first_probability);
-
-  topk_prefix list = {0, 0};
-  if (query->renormalize || !topk_has_top_p(query))
-    list = topk_shortest_prefix(task, place, whole.peak, (double)INFINITY);
+  const double uniform =
+      output->sample ? topk_load(task->uniforms, topk_real_type(query->type), place.selection) : 0;
+  const double peak = topk_compared(query, count ? list[0] : topk_no_entry(query));
+  const topk_normalizer whole = topk_normalizer_of(query, peak, sum);
+  const topk_lane_entries lane = topk_deal_entries(query, list, count, whole.peak);
+  topk_prefix kept = topk_whole_list(&lane);
   const topk_normalizer normalizer =
-      query->renormalize ? topk_normalizer_of(query, peak, list.sum) : whole;
+      query->renormalize ? topk_normalizer_of(query, peak, kept.sum) : whole;
   if (topk_has_top_p(query))
-    list = topk_shortest_prefix(task, place, whole.peak, query->top_p * normalizer.sum);
-  const int64_t sample = output->sample ? topk_sample_of(task, place, whole.peak, list.sum) : -1;
+    kept = topk_shortest_prefix(query, list, &lane, query->top_p * normalizer.sum);
 
-  for (int64_t nth = topk_lane(); nth < query->k; nth += TOPK_WARP_LANES)
+  TOPK_ROLLED
+  for (int64_t nth = warp * TOPK_WARP_LANES + topk_lane(); nth < query->k;
+       nth += warps * TOPK_WARP_LANES)
     topk_put_entry(query, &task->sink, place, nth,
-                   nth < list.count ? topk_listed_entry(task, place, nth) : topk_no_entry(query),
-                   normalizer);
-  if (topk_lane() != 0)
+                   nth < kept.count ? list[(topk_count)nth] : topk_no_entry(query), normalizer);
+  /* The last warps have the least of a short list to write. */
+  if (output->sample && warp == warps - 1) {
+    const int64_t sample = topk_sample_of(task, list, &lane, uniform, kept.sum);
+    if (topk_lane() == 0)
+      output->sample[place.selection] = sample;
+  }
+  if (topk_lane() != 0 || warp != topk_max(warps - 2, 0))
     return;
   if (output->count)
-    output->count[selection] = list.count;
-  if (output->sample)
-    output->sample[selection] = sample;
+    output->count[place.selection] = kept.count;
   /* The stand-in peak is also such a row's tail: 0 if it is masked, else NaN. */
-  topk_put_real(query, output->tail_probability, selection,
-                isfinite(peak) ? fmax(1 - list.sum / whole.sum, 0.0) : whole.peak);
+  if (output->tail_probability)
+    topk_put_real(query, output->tail_probability, place.selection,
+                  isfinite(peak) ? fmax(1 - kept.sum / whole.sum, 0.0) : whole.peak);
 }
 
 #endif

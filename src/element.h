@@ -20,6 +20,13 @@
 #define TOPK_SHARED static inline
 #endif
 
+/* Before a loop that a kernel has no room to unroll. */
+#ifdef __CUDA_ARCH__
+#define TOPK_ROLLED _Pragma("unroll 1")
+#else
+#define TOPK_ROLLED
+#endif
+
 TOPK_SHARED int64_t topk_min(int64_t a, int64_t b) { return a < b ? a : b; }
 TOPK_SHARED int64_t topk_max(int64_t a, int64_t b) { return a > b ? a : b; }
 TOPK_SHARED int64_t topk_ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0); }

@@ -81,6 +81,11 @@ TOPK_SHARED bool topk_renormalizes(const topk_query *query, const topk_sink *sin
   return query->renormalize && (query->wanted & TOPK_WANT_SOFTMAX) && !sink->records;
 }
 
+/* Whether cumulative.h writes the outputs that need k. */
+TOPK_SHARED bool topk_cumulates(const topk_query *query, const topk_sink *sink) {
+  return (topk_has_top_p(query) || (query->wanted & TOPK_WANT_CUMULATIVE)) && !sink->records;
+}
+
 /* exp(z - max z), to the precision of the outputs. */
 TOPK_SHARED double topk_term(const topk_query *query, topk_entry entry, double peak) {
   const double gap = topk_gap(query, topk_compared(query, entry), peak);
@@ -216,7 +221,7 @@ TOPK_SHARED void topk_put_summary(const topk_query *query, const topk_sink *sink
     topk_raise(&sink->faults->too_few_columns_plus_1, (uint64_t)summary->count + 1);
   topk_check_agreement(summary, sink->faults);
   const topk_output *output = &sink->output;
-  if (output->count)
+  if (output->count && !topk_cumulates(query, sink))
     output->count[at] = listed;
   if (output->argmax)
     output->argmax[at] = listed ? first.index + query->index_base : -1;

@@ -41,9 +41,7 @@ TOPK_SHARED topk_line topk_line_from(const topk_grid_map *map, int64_t cell) {
   const int64_t within = topk_divide_by_extent(map->along, &cell);
   topk_line line = {within * map->along->stride, map->along->extent - within};
   const topk_grid_step *slowest = map->along + map->dimensions - 1;
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
+  TOPK_ROLLED
   for (const topk_grid_step *step = map->along + 1; step < slowest; step++)
     line.start += topk_divide_by_extent(step, &cell) * step->stride;
   line.start += cell * slowest->stride;
@@ -54,9 +52,7 @@ TOPK_SHARED topk_line topk_line_from(const topk_grid_map *map, int64_t cell) {
 TOPK_SHARED int64_t topk_cells_below(const topk_grid_map *map, int64_t index) {
   int64_t count = 0;
   int64_t rest = topk_max(index, 0);
-#ifdef __CUDA_ARCH__
-#pragma unroll 1
-#endif
+  TOPK_ROLLED
   for (int dimension = map->dimensions; dimension-- > 0;) {
     const topk_grid_step *step = &map->along[dimension];
     const int64_t passed = topk_min(rest / step->stride, step->extent);

@@ -48,7 +48,7 @@ TOPK_SHARED topk_merge_task topk_merge_of_two(const topk_query *query, int64_t s
 TOPK_SHARED topk_record_format topk_shortest_format(const topk_query *query, int64_t index_bound) {
   const size_t kept = query->ragged || (query->wanted & TOPK_WANT_TARGETS) ? sizeof(topk_summary)
                       : query->wanted & TOPK_WANT_ENTROPY ? offsetof(topk_summary, target_value)
-                      : topk_records_need_sum(query)      ? offsetof(topk_summary, weighted)
+                      : topk_needs_sum(query)             ? offsetof(topk_summary, weighted)
                                                           : offsetof(topk_summary, sum);
   const topk_record_format format = {(int)(kept / 8),
                                      query->type != TOPK_F64 && index_bound <= (int64_t)1 << 32};

@@ -56,29 +56,15 @@ typedef struct topk_summary {
       length_plus_1; /* 0 until a ragged query records it, and -1 if different ones were merged */
 } topk_summary;
 
-TOPK_SHARED bool topk_needs_sum(const topk_query *query) {
-  const unsigned whole_row = TOPK_WANT_LOGSUMEXP | TOPK_WANT_ENTROPY |
-                             TOPK_WANT_TARGET_LOG_PROBABILITY |
-                             (query->renormalize ? 0 : TOPK_WANT_SOFTMAX);
-  return (query->wanted & whole_row) != 0;
-}
-
 TOPK_SHARED bool topk_has_top_p(const topk_query *query) {
   return query->top_p > 0 && query->top_p < 1 && (query->wanted & TOPK_WANT_WITH_K);
 }
 
-/* Whether the outputs need the step of cumulative.h, of which selecting knows nothing. */
-TOPK_SHARED bool topk_is_cumulative(const topk_query *query) {
-  return topk_has_top_p(query) || (query->wanted & TOPK_WANT_CUMULATIVE);
-}
-
-TOPK_SHARED bool topk_cumulative_needs_sum(const topk_query *query) {
-  return (query->wanted & TOPK_WANT_TAIL_PROBABILITY) ||
-         (topk_has_top_p(query) && !query->renormalize);
-}
-
-TOPK_SHARED bool topk_records_need_sum(const topk_query *query) {
-  return topk_needs_sum(query) || topk_cumulative_needs_sum(query);
+TOPK_SHARED bool topk_needs_sum(const topk_query *query) {
+  const unsigned whole_row = TOPK_WANT_LOGSUMEXP | TOPK_WANT_ENTROPY |
+                             TOPK_WANT_TARGET_LOG_PROBABILITY | TOPK_WANT_TAIL_PROBABILITY;
+  return (query->wanted & whole_row) ||
+         (!query->renormalize && ((query->wanted & TOPK_WANT_SOFTMAX) || topk_has_top_p(query)));
 }
 
 TOPK_SHARED int64_t topk_record_size(const topk_query *query) {
@@ -166,7 +152,7 @@ TOPK_SHARED topk_head topk_merge_heads(const topk_query *query, topk_head a, top
   const topk_head other = b_leads ? a : b;
   topk_head head = b_leads ? b : a;
   topk_summary *merged = &head.summary;
-  if (other.summary.count != 0 && topk_records_need_sum(query))
+  if (other.summary.count != 0 && topk_needs_sum(query))
     topk_add_sums(
         merged,
         topk_gap(query, topk_compared(query, other.first), topk_compared(query, head.first)),

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "cpu/operations.h"
-#include "emit.h"
 #include "ids.h"
 #include "tile.h"
 
@@ -67,8 +66,6 @@ static topk_status add_tile(topk_context *context, const topk_tiling *tiling, co
     topk_task piece;
     TOPK_TRY(topk_stage_piece(context, tiling, tile, column, &piece));
     piece.sink.records = records;
-    if (topk_cumulative_needs_sum(&piece.query))
-      piece.query.wanted |= TOPK_WANT_LOGSUMEXP;
     if (merges)
       TOPK_TRY(topk_scratch(context, TOPK_SLOT_PIECE_RECORDS, tile_record_bytes(tiling, tile),
                             &piece.sink.records));
@@ -92,10 +89,11 @@ static topk_status finish_tile(topk_context *context, const topk_tiling *tiling,
                                const topk_tile *tile, const void *records) {
   topk_task task = {.query = tiling->task->query, .rows = tile->rows, .inner = tile->inner};
   task.uniforms = topk_uniforms_from(tiling->task, topk_first_selection(tiling, tile));
+  TOPK_TRY(topk_stage_uniforms(context, &task));
   TOPK_TRY(topk_stage_output(context, tiling, tile, &task.sink));
   if (tiling->checks_repeats)
     TOPK_TRY(topk_prepare_listed(context, &task));
-  TOPK_TRY(topk_emit(context, &task, records));
+  TOPK_TRY(context->backend->finish(context, &task, records));
   return topk_deliver_output(context, tiling, tile, &task.sink);
 }
 
@@ -104,7 +102,8 @@ static topk_status select_whole_rows(topk_context *context, const topk_tiling *t
     topk_task piece;
     TOPK_TRY(topk_stage_piece(context, tiling, &tile, 0, &piece));
     TOPK_TRY(topk_stage_output(context, tiling, &tile, &piece.sink));
-    TOPK_TRY(topk_emit(context, &piece, NULL));
+    TOPK_TRY(topk_stage_uniforms(context, &piece));
+    TOPK_TRY(context->backend->select(context, &piece));
     TOPK_TRY(topk_deliver_output(context, tiling, &tile, &piece.sink));
   }
   return TOPK_OK;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "block.h"
-#include "emit.h"
 #include "outputs.h"
 
 enum {
@@ -33,14 +32,13 @@ static topk_status find_host_pointers(topk_context *context, topk_tiling *tiling
     TOPK_TRY(topk_needs_staging(context, task->target_values, &tiling->host_target_values));
     TOPK_TRY(topk_needs_staging(context, task->lengths, &tiling->host_lengths));
   }
-  bool host_uniforms;
-  TOPK_TRY(topk_needs_staging(context, task->uniforms, &host_uniforms));
+  TOPK_TRY(topk_needs_staging(context, task->uniforms, &tiling->host_uniforms));
   for (int field = 0; field < TOPK_OUTPUT_COUNT && !tiling->host_output; field++)
     TOPK_TRY(topk_needs_staging(context, topk_output_get(&task->sink.output, field),
                                 &tiling->host_output));
   tiling->waits = !context->backend->is_remote || tiling->host_data || tiling->host_column_ids ||
                   tiling->host_targets || tiling->host_target_values || tiling->host_lengths ||
-                  host_uniforms || tiling->host_output ||
+                  tiling->host_uniforms || tiling->host_output ||
                   (task->producer && task->producer->reads_host);
   return TOPK_OK;
 }
@@ -65,8 +63,8 @@ topk_status topk_plan_tiles(topk_context *context, const topk_task *task, bool u
   const int64_t selection_bytes =
       tiling->piece_columns * staged_size +
       (tiling->host_targets || tiling->host_target_values ? 16 : 0) +
-      (tiling->host_lengths ? 8 : 0) + records * topk_record_size(&task->query) +
-      (topk_is_cumulative(&task->query) ? TOPK_CUMULATIVE_ENTRY_BYTES * task->query.k + 8 : 0) +
+      (tiling->host_lengths ? 8 : 0) + (tiling->host_uniforms ? 8 : 0) +
+      records * topk_record_size(&task->query) +
       (tiling->host_output ? topk_output_lay_out(&task->query, 1, NULL, NULL) : 0);
   const int64_t selections = selection_bytes ? topk_max(budget / selection_bytes, 1) : INT64_MAX;
   tiling->tile_inner = topk_min(selections, task->inner);
@@ -90,11 +88,6 @@ int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile) {
   return tile->row * tiling->task->inner + tile->first_inner;
 }
 
-const void *topk_uniforms_from(const topk_task *task, int64_t selection) {
-  const int64_t size = topk_type_size(topk_real_type(task->query.type));
-  return task->uniforms ? (const char *)task->uniforms + selection * size : NULL;
-}
-
 topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host, const void *array,
                              int64_t size, int64_t first, int64_t count, const void **staged) {
   *staged = array ? (const char *)array + first * size : NULL;
@@ -105,6 +98,19 @@ topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host
   TOPK_TRY(topk_copy_bytes(context, copy, *staged, count * size));
   *staged = copy;
   return TOPK_OK;
+}
+
+const void *topk_uniforms_from(const topk_task *task, int64_t selection) {
+  const int64_t size = topk_type_size(topk_real_type(task->query.type));
+  return task->uniforms ? (const char *)task->uniforms + selection * size : NULL;
+}
+
+topk_status topk_stage_uniforms(topk_context *context, topk_task *task) {
+  bool on_host;
+  TOPK_TRY(topk_needs_staging(context, task->uniforms, &on_host));
+  return topk_stage_array(context, TOPK_SLOT_UNIFORMS, on_host, task->uniforms,
+                          topk_type_size(topk_real_type(task->query.type)), 0,
+                          task->rows * task->inner, &task->uniforms);
 }
 
 /* The host packs them, since a device copies short lines slowly. */

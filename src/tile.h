@@ -24,6 +24,7 @@ typedef struct topk_tiling {
   bool host_targets;
   bool host_target_values;
   bool host_lengths;
+  bool host_uniforms;
   bool host_output;
   bool waits;          /* the call returns only when its work is done */
   bool checks_repeats; /* finishing looks for an index that a list has twice */
@@ -55,12 +56,15 @@ bool topk_next_tile(const topk_tiling *tiling, topk_tile *tile);
 
 int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile);
 
-/* The task's uniforms from a selection on, or NULL. */
-const void *topk_uniforms_from(const topk_task *task, int64_t selection);
-
 /* Points at elements first to first + count of an optional array, or at a copy of them. */
 topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host, const void *array,
                              int64_t size, int64_t first, int64_t count, const void **staged);
+
+/* The task's uniforms from a selection on, or NULL. */
+const void *topk_uniforms_from(const topk_task *task, int64_t selection);
+
+/* Points a task that is about to be finished at a copy of its uniforms, if it needs one. */
+topk_status topk_stage_uniforms(topk_context *context, topk_task *task);
 
 /* A task with no sink for the tile's piece that starts at this column. */
 topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,

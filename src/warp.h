@@ -9,6 +9,7 @@
 #define TOPK_IN_WARP static __device__ __forceinline__
 
 enum { TOPK_WARP_LANES = 32 };
+typedef unsigned topk_count; /* of a list's entries: no GPU has the memory to merge more */
 
 TOPK_IN_WARP int topk_lane(void) { return (int)(threadIdx.x % TOPK_WARP_LANES); }
 
@@ -17,11 +18,16 @@ TOPK_IN_WARP unsigned topk_lanes_where(bool holds) { return __ballot_sync(~0U, h
 
 TOPK_IN_WARP double topk_from_lane(double value, int lane) { return __shfl_sync(~0U, value, lane); }
 
+TOPK_IN_WARP topk_count topk_count_from_lane(topk_count count, int lane) {
+  return __shfl_sync(~0U, count, lane);
+}
+
 TOPK_IN_WARP int topk_count_lanes(unsigned lanes) { return __popc(lanes); }
 #else
 #define TOPK_IN_WARP static inline
 
 enum { TOPK_WARP_LANES = 1 };
+typedef int64_t topk_count;
 
 TOPK_IN_WARP int topk_lane(void) { return 0; }
 
@@ -30,6 +36,11 @@ TOPK_IN_WARP unsigned topk_lanes_where(bool holds) { return holds; }
 TOPK_IN_WARP double topk_from_lane(double value, int lane) {
   (void)lane;
   return value;
+}
+
+TOPK_IN_WARP topk_count topk_count_from_lane(topk_count count, int lane) {
+  (void)lane;
+  return count;
 }
 
 TOPK_IN_WARP int topk_count_lanes(unsigned lanes) { return (int)lanes; }
@@ -43,6 +54,12 @@ TOPK_IN_WARP double topk_sum_up_to_lane(double value) {
     value += adds ? below : 0;
   }
   return value;
+}
+
+TOPK_IN_WARP double topk_sum_below_lane(double value) {
+  const bool is_first = topk_lane() == 0;
+  const double below = topk_from_lane(topk_sum_up_to_lane(value), topk_lane() - !is_first);
+  return is_first ? 0 : below;
 }
 
 #endif

@@ -14,6 +14,41 @@ constexpr KeyOf<Type> LIKELY_RANGE =
     KeyOf<Type>{tuning::LIKELY_OCTAVES}
     << ((Type == TOPK_F64 ? 52 : 23) - Element<Type>::idle_key_bits);
 
+// Adds item_at(bit) to an array for the bits of a mask. Returns the bits that found no room.
+template <class Item, class ItemAt>
+__device__ __forceinline__ unsigned append(Item *items, unsigned *count, unsigned capacity,
+                                           unsigned mask, ItemAt item_at) {
+  unsigned at = atomicAdd(count, __popc(mask));
+#pragma unroll 1
+  for (; mask && at < capacity; at++) {
+    const unsigned bit = 31 - __clz(static_cast<int>(mask));
+    items[at] = item_at(bit);
+    mask ^= 1U << bit;
+  }
+  return mask;
+}
+
+// The item_at of a tile's elements. vector_at(i) is the place of the lane's vector i in the row.
+template <topk_type Type, class VectorAt>
+__device__ __forceinline__ auto items_of(const Tile<Type> &tile, Items<Type> format,
+                                         VectorAt vector_at) {
+  return [&tile, format, vector_at](unsigned bit) {
+    return format.make(key_of(tile[bit]),
+                       vector_at(tile.vector_of(bit)) * tile.length + tile.element_of(bit));
+  };
+}
+
+// An item that `rank` of some items reach, and at most `slack` more, or else `floor`.
+template <topk_type Type, class ForEach>
+__device__ __forceinline__ ItemOf<Type>
+select_item(ForEach for_each, Histogram histogram, Items<Type> format, ItemOf<Type> floor,
+            KeyOf<Type> top, unsigned rank, unsigned slack) {
+  const auto found =
+      radix_select<ItemOf<Type>>(for_each, histogram, floor, format.highest_with(top),
+                                 ItemOf<Type>{LIKELY_RANGE<Type>} << 32, rank, slack);
+  return format.make(format.key(found), format.position(found));
+}
+
 template <topk_type Type>
 class Candidates {
 public:
@@ -37,33 +72,12 @@ public:
   }
 
   __device__ __forceinline__ Threshold<Type> threshold() const {
-    // A NaN's key is the one whose idle bits do not come back by themselves.
-    const Key key = floor >= format.lowest_with(~Key{0}) ? ~Key{0} : format.key(floor);
-    return {key,
-            static_cast<unsigned>(floor) ? format.position(floor) + 1 : Threshold<Type>::NO_END};
+    return Threshold<Type>::of_item(format, floor);
   }
 
-  // Adds item_at(bit) for the bits of a mask. Returns the bits that found no room.
   template <class ItemAt>
   __device__ __forceinline__ unsigned add(unsigned mask, ItemAt item_at) const {
-    unsigned at = atomicAdd(&counter(), __popc(mask));
-#pragma unroll 1
-    for (; mask && at < capacity; at++) {
-      const unsigned bit = 31 - __clz(static_cast<int>(mask));
-      items[at] = item_at(bit);
-      mask ^= 1U << bit;
-    }
-    return mask;
-  }
-
-  // Adds some elements of a tile. vector_at(i) is the place of the lane's vector i in the row.
-  template <class VectorAt>
-  __device__ __forceinline__ unsigned add(unsigned mask, const Tile<Type> &tile,
-                                          VectorAt vector_at) const {
-    return add(mask, [&](unsigned bit) {
-      return format.make(key_of(tile[bit]),
-                         vector_at(tile.vector_of(bit)) * tile.length + tile.element_of(bit));
-    });
+    return append(items, &counter(), capacity, mask, item_at);
   }
 
   // How many have been offered, after a barrier. Those past the capacity are lost.
@@ -96,15 +110,13 @@ private:
   }
 
   __device__ __forceinline__ void narrow() {
-    const Item found = radix_select<Item>(
+    lowest = floor = select_item(
         [&](auto take) {
 #pragma unroll 1
           for (unsigned i = threadIdx.x; i < count; i += blockDim.x)
             take(items[i]);
         },
-        {bins}, floor, format.highest_with(top), Item{LIKELY_RANGE<Type>} << 32, k,
-        (capacity - k) / 8);
-    lowest = floor = format.make(format.key(found), format.position(found));
+        {bins}, format, floor, top, k, (capacity - k) / 8);
     clear();
 #pragma unroll 1
     for (unsigned first = 0; first < count; first += blockDim.x) {

@@ -3,7 +3,7 @@
 #define TOPK_BLOCK_EMIT_CUH
 
 #include "block/reduce.cuh"
-#include "task.h"
+#include "cumulative.h"
 
 namespace topk::block {
 
@@ -29,11 +29,26 @@ __device__ __forceinline__ void put_summary(const topk_task &task, topk_place pl
                    summary.count ? entry_at(0) : topk_no_entry(&task.query), listed);
 }
 
-// The sum is over the whole row, about the peak's value. One thread calls summary().
-template <class Rank, class EntryAt, class Summary>
-__device__ __forceinline__ void emit(const topk_task &task, topk_place place, Rank count,
-                                     double peak, double sum, EntryAt entry_at, Summary summary,
-                                     Part part = {}) {
+// A list for cumulative.h.
+template <class EntryAt>
+struct List {
+  EntryAt entry_at;
+
+  __device__ __forceinline__ topk_entry operator[](unsigned rank) const { return entry_at(rank); }
+};
+
+template <class EntryAt>
+__device__ __forceinline__ void cumulate(const topk_task &task, topk_place place, unsigned count,
+                                         double sum, EntryAt entry_at) {
+  // Each of them adds up the whole list, so more would only take each other's turns.
+  const int warps = min(warp_count(), 4);
+  if (warp_index() < warps)
+    topk_cumulate(&task, place, List<EntryAt>{entry_at}, count, sum, warp_index(), warps);
+}
+
+template <class Rank, class EntryAt>
+__device__ __forceinline__ void put_list(const topk_task &task, topk_place place, Rank count,
+                                         double peak, double sum, EntryAt entry_at, Part part) {
   const topk_query *query = &task.query;
   if (topk_renormalizes(query, &task.sink)) {
     sum = 0;
@@ -50,7 +65,18 @@ __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Ra
   for (int64_t rank = count + first; topk_pads(query, &task.sink) && rank < query->k;
        rank += part.count * blockDim.x)
     topk_put_entry(query, &task.sink, place, rank, topk_no_entry(query), {});
-  if (first == 0 && topk_needs_summary(query, &task.sink, count))
+}
+
+// The sum is over the whole row, about the peak's value. One thread calls summary().
+template <class Rank, class EntryAt, class Summary>
+__device__ __forceinline__ void emit(const topk_task &task, topk_place place, Rank count,
+                                     double peak, double sum, EntryAt entry_at, Summary summary,
+                                     Part part = {}) {
+  if (!topk_cumulates(&task.query, &task.sink))
+    put_list(task, place, count, peak, sum, entry_at, part);
+  else if (part.index == 0)
+    cumulate(task, place, count, sum, entry_at);
+  if (part.index == 0 && threadIdx.x == 0 && topk_needs_summary(&task.query, &task.sink, count))
     put_summary(task, place, summary(), entry_at);
 }
 

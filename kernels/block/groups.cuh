@@ -1,6 +1,6 @@
 // Groups, whose maxima let the second pass skip most of a row.
 //
-// A tile has 32 pieces of 64 bytes, which is the least that memory delivers. A group is the pieces
+// A tile has 32 pieces. A group is the pieces
 // at one place in a run of 2^run_shift tiles, so each run has 32 groups.
 #ifndef TOPK_BLOCK_GROUPS_CUH
 #define TOPK_BLOCK_GROUPS_CUH
@@ -9,7 +9,6 @@
 
 namespace topk::block {
 
-constexpr int PIECE_VECTORS = 4;
 // The groups that a warp has found and not yet read.
 constexpr int QUEUE_LENGTH = 64;
 
@@ -48,7 +47,7 @@ struct Stride {
 
 template <topk_type Type>
 struct Groups {
-  const KeyOf<Type> *maxima;
+  const KeyOf<Type> *maxima; // null if they are not known, so that all must be read
   unsigned count;
   int run_shift;
   Stride runs;  // that are this block's
@@ -84,7 +83,9 @@ public:
          next_group_ += blockDim.x << groups_.runs.shift) {
       const unsigned group = next_group_ + lane;
       const unsigned vector = groups_.first_vector(group);
-      const KeyOf<Type> maximum = group < groups_.count ? groups_.maxima[group] : 0;
+      const KeyOf<Type> maximum = group >= groups_.count ? 0
+                                  : groups_.maxima       ? groups_.maxima[group]
+                                                         : ~KeyOf<Type>{0};
       const bool passes = threshold.admits(maximum, vector * Vector<Type>::length);
       const unsigned passing = __ballot_sync(~0U, passes);
       if (passes)
@@ -134,10 +135,11 @@ __device__ __forceinline__ void collect_from_groups(Candidates<Type> &candidates
       const auto vector_at = [&](unsigned i) {
         return pick(i, vectors[0], vectors[1], vectors[2], vectors[3]);
       };
-      const Tile<Type> tile = row.load_vectors(vector_at).scores(row.task.query);
+      const Tile<Type> tile = row.load_vectors(vector_at);
       waiting &= tile.mask_of_first(
           min((held + pieces_a_load - 1 - own_piece) / pieces_a_load, TILE_DEPTH));
-      waiting = candidates.add(waiting & threshold.admitted(tile, vector_at), tile, vector_at);
+      waiting = candidates.add(waiting & threshold.admitted(tile, vector_at),
+                               items_of(tile, candidates.format, vector_at));
       __syncwarp();
       if (__any_sync(~0U, waiting))
         return true;

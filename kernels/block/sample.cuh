@@ -7,13 +7,14 @@
 
 namespace topk::block {
 
-// Each warp's first tiles are the sample.
+// The most tiles of a sample that a warp holds.
 constexpr unsigned SAMPLE_TILES = 2;
 
 // The rank in a sample whose key is very likely reached by `rank` of all the elements.
-__host__ __device__ inline unsigned rank_in_sample(unsigned rank, unsigned warps, unsigned tiles) {
+__host__ __device__ inline unsigned rank_in_sample(unsigned rank, unsigned sampled_tiles,
+                                                   unsigned tiles) {
   const auto all = static_cast<float>(rank);
-  const float part = static_cast<float>(SAMPLE_TILES * warps) / static_cast<float>(tiles);
+  const float part = static_cast<float>(sampled_tiles) / static_cast<float>(tiles);
   if (part >= 1)
     return rank;
   const float mean = all * part;
@@ -62,16 +63,18 @@ struct ThreadMaxima {
 };
 
 template <topk_type Type>
-__device__ __forceinline__ KeyOf<Type> threshold_of_sample(const Tiles<Type> &tiles, unsigned rank,
+__device__ __forceinline__ KeyOf<Type> threshold_of_sample(const Tile<Type> (&sample)[SAMPLE_TILES],
+                                                           unsigned tiles_a_warp, unsigned rank,
                                                            Histogram histogram) {
   constexpr int length = Vector<Type>::length;
-  const auto maxima = ThreadMaxima<Type>::template of<0>(
-      tiles.leading(0).maxima().max_with(tiles.leading(1).maxima()).peak());
+  const auto maxima =
+      ThreadMaxima<Type>::template of<0>(sample[0].maxima().max_with(sample[1].maxima()).peak());
   return maxima.threshold(rank, histogram, [&](auto take) {
-    const bool takes_all = rank * tuning::MAXIMA_A_RANK > blockDim.x * SAMPLE_TILES * length;
+    const bool takes_all = rank * tuning::MAXIMA_A_RANK > blockDim.x * tiles_a_warp * length;
 #pragma unroll
-    for (int t = 0; t < SAMPLE_TILES; t++) {
-      const Tile<Type> tile = tiles.leading(t);
+    for (const Tile<Type> &tile : sample) {
+      if (!tile.present)
+        continue;
       if (takes_all) {
 #pragma unroll
         for (int i = 0; i < TILE_DEPTH * length; i++)

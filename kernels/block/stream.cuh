@@ -58,13 +58,13 @@ struct Totals {
   RealOf<Type> maximum = -INFINITY;
 };
 
-// Reads a warp's tiles, which are among those of the block, and leaves the maxima of their groups.
-// It also calls visit(tile, index, the lane's maximum) on each.
-template <topk_type Type, bool Gathers, class Visit>
-__device__ __forceinline__ Totals<Type> stream(const Row<Type> &row, Tiles<Type, Gathers> &tiles,
-                                               Stride of_block, const Scale<RealOf<Type>> &scale,
-                                               int run_shift, KeyOf<Type> *groups,
-                                               unsigned group_count, Visit visit) {
+// Reads a warp's tiles, which are among those of the block, and leaves the maxima of their groups,
+// if it has any. It also calls visit(tile, index, the lane's maximum) on each.
+template <topk_type Type, class Reader, class Visit>
+__device__ __forceinline__ Totals<Type>
+stream(const Reader &row, Tiles tiles, const Tile<Type> &first, Stride of_block,
+       const Scale<RealOf<Type>> &scale, int run_shift, KeyOf<Type> *groups, unsigned group_count,
+       Visit visit) {
   constexpr int length = Vector<Type>::length;
   if (run_shift > 0) {
     for (unsigned group = threadIdx.x; group < group_count; group += blockDim.x)
@@ -73,7 +73,7 @@ __device__ __forceinline__ Totals<Type> stream(const Row<Type> &row, Tiles<Type,
   }
   const auto target = Threshold<Type>::of_target(row, row.head);
   Totals<Type> totals;
-  tiles.for_each([&](const Tile<Type> &tile, unsigned index) {
+  tiles.for_each(row, first, [&](const Tile<Type> &tile, unsigned index) {
     RealOf<Type> maxima[TILE_DEPTH];
 #pragma unroll
     for (int i = 0; i < TILE_DEPTH; i++)
@@ -81,11 +81,11 @@ __device__ __forceinline__ Totals<Type> stream(const Row<Type> &row, Tiles<Type,
     const auto maximum =
         max_or_nan(max_or_nan(maxima[0], maxima[1]), max_or_nan(maxima[2], maxima[3]));
     totals.maximum = max_or_nan(totals.maximum, maximum);
-    add_to_groups(maxima, (index - of_block.first) >> of_block.shift, run_shift, groups);
+    if (group_count)
+      add_to_groups(maxima, (index - of_block.first) >> of_block.shift, run_shift, groups);
     visit(tile, index, maximum);
     if (target.key)
-      totals.sums.ahead += __popc(target.admitted(
-          tile, [&](int i) { return index * TILE_VECTORS + 32 * i + warp::lane(); }));
+      totals.sums.ahead += __popc(target.admitted(tile, vectors_of(index)));
     totals.sums.template add<TILE_DEPTH * length>(
         [&](int i) { return tile.vectors[i / length][i % length]; }, maximum, row.task.query,
         scale);

@@ -111,19 +111,43 @@ struct Sums {
                                             const Scale<Real> &scale) {
     if (scale.template exponent<General>(peak, reference) > headroom)
       move_to<Weighs, General>(peak, scale);
+    if constexpr (!General && N >= 16) {
+      // One fma an element serves where the rounding of this product is small. Its error is the
+      // same for all, and is taken out of their sum.
+      const Real scaled = __fmul_rn(reference, scale.first);
+      if (fabs(scaled) < 0x1p16F) {
+        Sums batch =
+            of_exponents<Weighs, N>([&](int i) { return fma(scores(i), scale.first, -scaled); });
+        const Real error = fma(-reference, scale.first, scaled);
+        const Real factor = power_of_2(error);
+        sum = fma(batch.sum, factor, sum);
+        if constexpr (Weighs)
+          weighted = fma(fma(batch.sum, error, batch.weighted), factor, weighted);
+        return;
+      }
+      if (peak == -INFINITY)
+        return;
+    }
+    const Sums batch = of_exponents<Weighs, N>(
+        [&](int i) { return scale.template exponent<General>(scores(i), reference); });
+    sum += batch.sum;
+    if constexpr (Weighs)
+      weighted += batch.weighted;
+  }
+
+  template <bool Weighs, int N, class ExponentAt>
+  static __device__ __forceinline__ Sums of_exponents(ExponentAt exponent_at) {
     Real terms[2] = {};
     Real weights = 0;
 #pragma unroll
     for (int i = 0; i < N; i++) {
-      const Real exponent = scale.template exponent<General>(scores(i), reference);
+      const Real exponent = exponent_at(i);
       const Real term = power_of_2(exponent);
       terms[i % 2] = i < 2 ? term : terms[i % 2] + term;
       if constexpr (Weighs)
         weights = fma(term, fmax(exponent, vanishing), weights);
     }
-    sum += terms[0] + terms[1];
-    if constexpr (Weighs)
-      weighted += weights;
+    return {0, terms[0] + terms[1], weights, 0};
   }
 
   __device__ __forceinline__ void absorb(Sums other, const Scale<Real> &scale) {

@@ -139,18 +139,6 @@ static topk_status finish(topk_context *context, const topk_task *task, const vo
   return TOPK_OK;
 }
 
-static void cumulate_selections(const void *task, int worker, int64_t begin, int64_t end) {
-  (void)worker;
-  for (int64_t selection = begin; selection < end; selection++)
-    topk_cumulate(task, selection);
-}
-
-static topk_status cumulate(topk_context *context, const topk_cumulative_task *task) {
-  topk_divide_work(context, workers_for_records(context, &task->query, task->selections),
-                   task->selections, cumulate_selections, task);
-  return TOPK_OK;
-}
-
 const topk_backend *topk_cpu_backend(void) {
   static const topk_backend backend = {.name = "cpu",
                                        .count_devices = count_devices,
@@ -174,7 +162,6 @@ const topk_backend *topk_cpu_backend(void) {
                                        .look_up_targets = look_up_targets,
                                        .merge = merge,
                                        .finish = finish,
-                                       .cumulate = cumulate,
                                        .reduce_splitk = topk_cpu_reduce_splitk,
                                        .decode = topk_cpu_decode};
   return &backend;

@@ -1,5 +1,7 @@
 #include "records.h"
 
+#include "cumulative.h"
+
 /* An entry as an integer that is larger the sooner it comes, so that choosing takes no branch. */
 __extension__ typedef unsigned __int128 entry_key;
 
@@ -70,12 +72,10 @@ void topk_merge_records_into(const topk_query *query, int64_t selections, void *
   }
 }
 
-static inline void put_record(const topk_query *query, const topk_sink *sink, topk_place place,
-                              const topk_summary *record, bool is_merged) {
+static inline void put_list(const topk_query *query, const topk_sink *sink, topk_place place,
+                            const topk_summary *record, double peak) {
   const topk_entry *entries = topk_entries(record);
   const int64_t count = record->count;
-  const topk_entry first = count ? entries[0] : topk_no_entry(query);
-  const double peak = topk_compared(query, first);
   double sum = record->sum;
   if (topk_renormalizes(query, sink)) {
     sum = 0;
@@ -87,12 +87,24 @@ static inline void put_record(const topk_query *query, const topk_sink *sink, to
     topk_put_entry(query, sink, place, rank, entries[rank], normalizer);
   for (int64_t rank = count; topk_pads(query, sink) && rank < query->k; rank++)
     topk_put_entry(query, sink, place, rank, topk_no_entry(query), normalizer);
+}
+
+static inline void put_record(const topk_task *task, const topk_query *query, const topk_sink *sink,
+                              topk_place place, const topk_summary *record) {
+  const topk_entry *entries = topk_entries(record);
+  const int64_t count = record->count;
+  const topk_entry first = count ? entries[0] : topk_no_entry(query);
+  if (topk_cumulates(query, sink))
+    topk_cumulate(task, place, entries, count, record->sum, 0, 1);
+  else
+    put_list(query, sink, place, record, topk_compared(query, first));
   int64_t listed = count;
   while (listed > 0 && topk_is_padding(query, entries[listed - 1]))
     listed--;
   if (!topk_needs_summary(query, sink, count))
     return;
   topk_summary summary = *record;
+  const bool is_merged = !task->data;
   summary.ahead = is_merged ? topk_target_rank(query, record) : record->ahead;
   topk_put_summary(query, sink, place, &summary, first, listed);
 }
@@ -104,8 +116,8 @@ void topk_put_records(const topk_task *task, int64_t first, int64_t count, const
   int64_t row = first / task->inner;
   int64_t inner_index = first % task->inner;
   for (int64_t i = 0; i < count; i++) {
-    put_record(&query, &sink, topk_place_of(&query, row, inner_index, task->inner),
-               topk_record(&query, records, i), !task->data);
+    put_record(task, &query, &sink, topk_place_of(&query, row, inner_index, task->inner),
+               topk_record(&query, records, i));
     if (++inner_index == task->inner)
       row++, inner_index = 0;
   }

@@ -9,7 +9,7 @@ typedef struct call {
   const char *kernel;
   int64_t rows, columns, inner, k;
   unsigned wanted;
-  enum { WHOLE, IN_PIECES, WITH_IDS, AS_BLOCK } way;
+  enum { WHOLE, IN_PIECES, UNSORTED, WITH_IDS, AS_BLOCK } way;
 } call;
 
 #define SCORES (TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS)
@@ -21,8 +21,11 @@ static const call CALLS[] = {
     {"filter", 20, 50000, 1, 50, SCORES, WHOLE},
     {"filter", 2, 300000, 1, 50, SCORES, WHOLE},
     {"filter", 2, 300000, 1, 50, SCORES, IN_PIECES},
-    {"filter", 2, 300000, 1, 50, SCORES, WITH_IDS},
-    {"filter", 2, 300000, 1, 50, SCORES, AS_BLOCK},
+    {"collect", 2, 300000, 1, 50, SCORES, WITH_IDS},
+    {"collect", 2, 300000, 1, 50, SCORES, AS_BLOCK},
+    {"collect", 1, 12000000, 1, 500, SCORES, WHOLE},
+    {"collect", 2, 5000, 40, 50, SCORES, WHOLE},
+    {"unsorted", 2, 30000, 1, 4000, TOPK_WANT_INDICES, UNSORTED},
     {"argmax", 1, 3000000, 1, 1, TOPK_WANT_ARGMAX, WHOLE},
     {"sorting", 3, 250000, 1, 33000, SCORES, WHOLE},
     {"sorting", 1, 100000, 1, 100000, SCORES, WHOLE},
@@ -50,13 +53,14 @@ static topk_query query_of(const call *which) {
 }
 
 static side lay_out(const call *which, memory in) {
-  side laid = {.input = {.data = in.data,
-                         .type = TOPK_F32,
-                         .rows = which->rows,
-                         .columns = which->columns,
-                         .inner = which->inner,
-                         .row_stride = which->columns * which->inner},
-               .options = {.k = which->k, .targets = in.targets}};
+  side laid = {
+      .input = {.data = in.data,
+                .type = TOPK_F32,
+                .rows = which->rows,
+                .columns = which->columns,
+                .inner = which->inner,
+                .row_stride = which->columns * which->inner},
+      .options = {.k = which->k, .targets = in.targets, .unsorted = which->way == UNSORTED}};
   laid.options.target_values = which->way == IN_PIECES ? in.target_values : NULL;
   laid.input.column_ids = which->way >= WITH_IDS ? in.ids : NULL;
   const topk_query query = query_of(which);

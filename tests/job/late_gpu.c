@@ -9,23 +9,10 @@
 enum { MOST_BLOCKS = 512, QUEUE_LENGTH = 256 };
 
 typedef struct operation {
-  enum {
-    COPY,
-    CLEAR,
-    SELECT,
-    SETTLE,
-    MERGE,
-    FINISH,
-    CUMULATE,
-    REDUCE,
-    DECODE,
-    MULTIPLY,
-    LOOK_UP
-  } kind;
+  enum { COPY, CLEAR, SELECT, SETTLE, MERGE, FINISH, REDUCE, DECODE, MULTIPLY, LOOK_UP } kind;
   topk_copy copy;
   topk_task task;
   topk_merge_task merge;
-  topk_cumulative_task cumulative;
   topk_splitk_task sum;
   topk_encoding encoding;
   topk_linear layer;
@@ -92,8 +79,6 @@ static topk_status perform(topk_context *cpu, const operation *op) {
     return backend->merge(cpu, &op->merge);
   case FINISH:
     return backend->finish(cpu, &op->task, op->from);
-  case CUMULATE:
-    return backend->cumulate(cpu, &op->cumulative);
   case REDUCE:
     return backend->reduce_splitk(cpu, &op->sum);
   case MULTIPLY:
@@ -215,10 +200,6 @@ static topk_status finish(topk_context *context, const topk_task *task, const vo
   return enqueue(context, (operation){FINISH, .task = *task, .from = records});
 }
 
-static topk_status cumulate(topk_context *context, const topk_cumulative_task *task) {
-  return enqueue(context, (operation){CUMULATE, .cumulative = *task});
-}
-
 static topk_status reduce_splitk(topk_context *context, const topk_splitk_task *task) {
   return enqueue(context, (operation){REDUCE, .sum = *task});
 }
@@ -292,7 +273,6 @@ const topk_backend *late_gpu(void) {
                                        .settle_ids = settle_ids,
                                        .merge = merge,
                                        .finish = finish,
-                                       .cumulate = cumulate,
                                        .reduce_splitk = reduce_splitk,
                                        .decode = decode};
   return &backend;

@@ -54,7 +54,7 @@ static void draw_options(trial *call, uint64_t *seed) {
   static const double top_ps[] = {1e-9, 0.3, 0.5, 0.9, 0.9, 0.99, 1};
   if (!call->options.unsorted && one_in(seed, 4))
     call->options.top_p = PICK(seed, top_ps);
-  /* These take a step after selecting, and most calls should test selecting without it. */
+  /* These are finished in a way of their own, and most calls should test the usual one. */
   if (call->wanted & ~(unsigned)TOPK_WANT_CUMULATIVE && !one_in(seed, 3))
     call->wanted &= ~(unsigned)TOPK_WANT_CUMULATIVE;
   call->order = (id_order)topk_min(random_below(seed, 4), SHUFFLED_IDS);

@@ -249,6 +249,57 @@ void test_long_lists(void) {
   }
 }
 
+/* Rows and inner axes that the whole GPU reads. With little memory, their candidates find no room.
+ */
+void test_estimates(void) {
+  static const shape shapes[] = {{1, 1400000, 200, 1}, {2, 1200001, 13000, 1}, {1, 9000000, 5, 1},
+                                 {2, 9000, 100, 37},   {1, 300000, 3, 5},      {3, 700, 90, 20}};
+  for (int i = 0; i < (suite.is_reduced ? 4 : suite.is_large ? 6 * PATTERN_COUNT : 2); i++) {
+    const shape size = shapes[i % 2 ? 3 + i / 2 % 3 : i % 14 == 6 ? 2 : i % 3 == 1];
+    trial call = random_trial((topk_type)(1 + (i + i / 4) % 4), size);
+    call.kind = (pattern)(i / 6);
+    call.wanted |= TOPK_WANT_INDICES;
+    call.memory = i % 5 == 2 ? 64 << 10 : call.memory;
+    run_trial(call);
+  }
+}
+
+/* Lists with no order and no softmax, which a GPU's block selects in its registers. */
+void test_unsorted(void) {
+  static const shape shapes[] = {{150, 300, 40, 1},  {3, 4096, 4095, 1},  {140, 4099, 1000, 1},
+                                 {2, 16385, 129, 1}, {5, 32768, 2048, 1}, {140, 32700, 5000, 1},
+                                 {3, 512, 100, 1},   {1, 33000, 9000, 1}};
+  const int ways = suite.is_large && !suite.is_reduced ? PATTERN_COUNT : 1;
+  for (int i = 0; i < ways * COUNT_OF(shapes); i++) {
+    trial call = random_trial((topk_type)(1 + (i + i / 8) % 4), shapes[i % COUNT_OF(shapes)]);
+    call.kind = call.input.rows > 2 ? PATTERN_MIXED : (pattern)(i / COUNT_OF(shapes));
+    call.wanted = TOPK_WANT_INDICES | (call.wanted & (TOPK_WANT_VALUES | TOPK_WANT_COUNT));
+    call.options.unsorted = true;
+    call.options.top_p = 0;
+    call.ids = NO_IDS;
+    call.is_block = false;
+    run_trial(call);
+  }
+}
+
+/* Decoding asks for lists and their running sums alone, which a GPU's plain kernels take. */
+void test_sampling(void) {
+  static const shape shapes[] = {{70, 100, 7, 1},     {40, 3000, 33, 1},  {150, 9000, 64, 1},
+                                 {3, 40000, 65, 1},   {1, 151936, 50, 1}, {2, 5000, 5000, 1},
+                                 {1, 1400000, 300, 1}};
+  const int ways = suite.is_large && !suite.is_reduced ? 12 : 1;
+  for (int i = 0; i < ways * COUNT_OF(shapes); i++) {
+    trial call = random_trial((topk_type)(1 + i % 4), shapes[i % COUNT_OF(shapes)]);
+    call.wanted = (call.wanted & TOPK_WANT_WITH_K) | (i % 3 ? TOPK_WANT_SAMPLE : TOPK_WANT_COUNT) |
+                  (i % 5 < 2 ? TOPK_WANT_TAIL_PROBABILITY : 0);
+    call.options.top_p = i % 6 == 1 ? 0 : 0.9;
+    call.options.renormalize = i / 4 % 2;
+    call.options.unsorted = call.is_block = false;
+    call.ids = NO_IDS;
+    run_trial(call);
+  }
+}
+
 void test_every_kernel(void) {
   static const shape wider[] = {{1, 600000, 100, 1},  {1510, 600, 10, 1},   {300, 2100, 40, 1},
                                 {1, 70000, ALL, 1},   {20, 40001, 30, 1},   {10, 70001, 700, 1},

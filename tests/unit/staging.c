@@ -20,6 +20,7 @@ static void require_task(const topk_task *task) {
   require_ours("targets", task->targets);
   require_ours("target_values", task->target_values);
   require_ours("lengths", task->lengths);
+  require_ours("uniforms", task->sink.output.sample ? task->uniforms : NULL);
   require_ours("records", task->sink.records);
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     require_ours(topk_output_name(field), topk_output_get(&task->sink.output, field));
@@ -43,13 +44,6 @@ static topk_status finish(topk_context *context, const topk_task *task, const vo
   return topk_cpu_backend()->finish(context, task, records);
 }
 
-static topk_status cumulate(topk_context *context, const topk_cumulative_task *task) {
-  require_task(&(topk_task){.sink = task->sink});
-  require_ours("lists", task->indices);
-  require_ours("uniforms", task->uniforms);
-  return topk_cpu_backend()->cumulate(context, task);
-}
-
 static topk_status reduce_splitk(topk_context *context, const topk_splitk_task *task) {
   require_ours("partials", task->operands.partials);
   require_ours("c", task->operands.c);
@@ -68,7 +62,6 @@ const topk_backend *staging_backend(void) {
   backend.select = select_task;
   backend.settle_ids = settle_ids;
   backend.finish = finish;
-  backend.cumulate = cumulate;
   backend.reduce_splitk = reduce_splitk;
   return &backend;
 }

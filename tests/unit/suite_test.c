@@ -31,7 +31,10 @@ static const struct {
               {"linear", test_linear, FULL | REDUCED | BY_NAME},
               {"blocks", test_blocks, FULL | REDUCED},
               {"tied-ids", test_tied_ids, FULL | REDUCED},
-              {"skipped-ids", test_skipped_ids, FULL | REDUCED}};
+              {"skipped-ids", test_skipped_ids, FULL | REDUCED},
+              {"estimates", test_estimates, FULL | REDUCED},
+              {"unsorted", test_unsorted, FULL | REDUCED},
+              {"sampling", test_sampling, FULL | REDUCED}};
 
 test_suite suite;
 
