@@ -52,8 +52,8 @@ struct Binning {
   }
 };
 
-// Where a histogram's running count reaches a rank.
-struct Crossing {
+// Where a histogram's running count reaches a rank. The compiler reads 16 bytes of it at once.
+struct alignas(16) Crossing {
   unsigned bin;
   unsigned before; // the count of earlier bins, or of all if the rank is never reached
   unsigned count;  // of this bin, or 0 if the rank is never reached
