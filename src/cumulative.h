@@ -109,9 +109,9 @@ TOPK_ON_LIST void topk_cumulate(const topk_task *task, topk_place place, topk_li
   if (topk_has_top_p(query))
     kept = topk_shortest_prefix(query, list, &lane, query->top_p * normalizer.sum);
 
+  const int first = warp * TOPK_WARP_LANES + topk_lane(), step = warps * TOPK_WARP_LANES;
   TOPK_ROLLED
-  for (int64_t nth = warp * TOPK_WARP_LANES + topk_lane(); nth < query->k;
-       nth += warps * TOPK_WARP_LANES)
+  for (int64_t nth = first; nth < query->k; nth += step)
     topk_put_entry(query, &task->sink, place, nth,
                    nth < kept.count ? list[(topk_count)nth] : topk_no_entry(query), normalizer);
   /* The last warps have the least of a short list to write. */
