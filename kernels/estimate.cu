@@ -16,6 +16,11 @@ constexpr int NEIGHBOURS = 16;
 constexpr int STRIDED_MAXIMA_BITS = 7;
 constexpr int STRIDED_MAXIMA = 1 << STRIDED_MAXIMA_BITS;
 constexpr int MAX_STRIDED_SHIFT = 6;
+#if __CUDA_ARCH__ >= 800
+constexpr int STRIDED_BLOCKS_AT_ONCE = 3;
+#else
+constexpr int STRIDED_BLOCKS_AT_ONCE = 2; // Turing has 1024 threads a multiprocessor.
+#endif
 
 // The best k lie in k places at most, of which a sample of 2^bits very likely has fewer than this.
 __host__ __device__ float rank_in_sample(int64_t k, int64_t places, int bits) {
@@ -125,7 +130,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 template <topk_type Type>
-__global__ void __launch_bounds__(32 * NEIGHBOURS, Type == TOPK_F64 ? 2 : 3)
+__global__ void __launch_bounds__(32 * NEIGHBOURS, Type == TOPK_F64 ? 2 : STRIDED_BLOCKS_AT_ONCE)
     estimate_strided_kernel(const __grid_constant__ topk_task given, const Span span,
                             const int shift, Estimate<Type> *estimates) {
   using Item = ItemOf<Type>;
