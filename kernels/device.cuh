@@ -21,7 +21,9 @@ constexpr int MAX_CLUSTER_BLOCKS = 16;
 constexpr int MAILBOX_COUNT = 2048;
 struct Mailbox {
   unsigned long long words[3];
-  unsigned started; // in the first mailbox of the blocks that work together: how many have
+  // In the first mailbox of the blocks that work together: how many have started, or for an
+  // estimate, how many have their sample.
+  unsigned started;
 };
 
 struct Device {

@@ -1,7 +1,7 @@
 // Groups, whose maxima let the second pass skip most of a row.
 //
-// A tile has 32 pieces. A group is the pieces
-// at one place in a run of 2^run_shift tiles, so each run has 32 groups.
+// A tile has 32 pieces. A group is the pieces at one place in a run of 2^run_shift tiles, so each
+// run has 32 groups.
 #ifndef TOPK_BLOCK_GROUPS_CUH
 #define TOPK_BLOCK_GROUPS_CUH
 
