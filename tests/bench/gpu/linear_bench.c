@@ -10,7 +10,7 @@
 #include "unit/oracle.h"
 
 /* The period is a prime, so that no two lines of a matrix are equal. */
-enum { REPLAYS = 9, PERIOD = 4194301, WORKSPACE_BYTES = 32 << 20, MAX_K = 64 };
+enum { REPLAYS = 25, PERIOD = 4194301, WORKSPACE_BYTES = 32 << 20, MAX_K = 64 };
 
 #define MATRIX_BYTES ((int64_t)2 << 30)
 
@@ -55,7 +55,7 @@ static int compare_floats(const void *a, const void *b) {
   return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
-static double median_microseconds(const workload *job, void (*call)(const workload *)) {
+static cudaGraphExec_t capture(const workload *job, void (*call)(const workload *)) {
   cudaGraph_t graph;
   cudaGraphExec_t replay;
   call(job);
@@ -63,22 +63,31 @@ static double median_microseconds(const workload *job, void (*call)(const worklo
   call(job);
   CHECK_CUDA(cudaStreamEndCapture(job->stream, &graph));
   CHECK_CUDA(cudaGraphInstantiate(&replay, graph, 0));
-  cudaEvent_t marks[REPLAYS + 1];
-  for (int i = 0; i <= REPLAYS; i++) {
+  CHECK_CUDA(cudaGraphDestroy(graph));
+  return replay;
+}
+
+/* A GPU at its power limit slows down as it goes, so the two calls take turns. */
+static void time_in_turn(const workload *job, double *product, double *ours) {
+  cudaGraphExec_t replays[] = {capture(job, call_cublas), capture(job, call_library)};
+  cudaEvent_t marks[2 * REPLAYS + 1];
+  for (int i = 0; i < COUNT_OF(marks); i++) {
     CHECK_CUDA(cudaEventCreate(&marks[i]));
-    CHECK_CUDA(cudaGraphLaunch(replay, job->stream));
+    CHECK_CUDA(cudaGraphLaunch(replays[i % 2], job->stream));
     CHECK_CUDA(cudaEventRecord(marks[i], job->stream));
   }
   CHECK_OK(job->context, topk_synchronize(job->context));
-  float milliseconds[REPLAYS];
-  for (int i = 0; i < REPLAYS; i++)
-    CHECK_CUDA(cudaEventElapsedTime(&milliseconds[i], marks[i], marks[i + 1]));
-  for (int i = 0; i <= REPLAYS; i++)
+  float milliseconds[2][REPLAYS];
+  for (int i = 1; i < COUNT_OF(marks); i++)
+    CHECK_CUDA(cudaEventElapsedTime(&milliseconds[i % 2][(i - 1) / 2], marks[i - 1], marks[i]));
+  for (int i = 0; i < COUNT_OF(marks); i++)
     CHECK_CUDA(cudaEventDestroy(marks[i]));
-  CHECK_CUDA(cudaGraphExecDestroy(replay));
-  CHECK_CUDA(cudaGraphDestroy(graph));
-  qsort(milliseconds, REPLAYS, sizeof *milliseconds, compare_floats);
-  return milliseconds[REPLAYS / 2] * 1e3;
+  for (int i = 0; i < 2; i++) {
+    CHECK_CUDA(cudaGraphExecDestroy(replays[i]));
+    qsort(milliseconds[i], REPLAYS, sizeof **milliseconds, compare_floats);
+  }
+  *product = milliseconds[0][REPLAYS / 2] * 1e3;
+  *ours = milliseconds[1][REPLAYS / 2] * 1e3;
 }
 
 /* The last row's list must be the best of cuBLAS's own row, as far as bf16 can tell. */
@@ -106,9 +115,8 @@ static void run_case(workload *job, const linear_case *which, int64_t mebibytes)
   job->layer.alpha = 1 / (3 * sqrt(which->depth)); /* x then has the elements' deviation of 3 */
   job->options.k = which->k;
   CHECK_OK(job->context, topk_set_memory(job->context, mebibytes << 20));
-  const double before = median_microseconds(job, call_cublas);
-  const double ours = median_microseconds(job, call_library);
-  const double product = (before + median_microseconds(job, call_cublas)) / 2;
+  double product, ours;
+  time_in_turn(job, &product, &ours);
   check_last_row(job);
   printf("| %d × %d, %d, %d | %" PRId64 " | %.0f | %.0f | %.2f | %g%s |\n", which->rows,
          which->depth, which->columns, which->k, mebibytes, ours, product, ours / product,
