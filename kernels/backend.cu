@@ -70,6 +70,7 @@ topk_status describe_device(topk_context *context) {
   device.multiprocessors = properties.multiProcessorCount;
   device.shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin) - STATIC_SHARED_BYTES;
   device.has_clusters = probe.ptxVersion >= 90;
+  device.is_hopper = device.has_clusters && properties.major == 9;
   return TOPK_OK;
 }
 

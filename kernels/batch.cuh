@@ -18,11 +18,11 @@ struct Scores {
   }
 
   __device__ __forceinline__ Real peak() const {
-    Real best = at[0];
+    Real best[] = {at[0], at[1]};
 #pragma unroll
-    for (int i = 1; i < N; i++)
-      best = max_or_nan(best, at[i]);
-    return best;
+    for (int i = 2; i < N; i++)
+      best[i % 2] = max_or_nan(best[i % 2], at[i]);
+    return max_or_nan(best[0], best[1]);
   }
 
   __device__ __forceinline__ void add_to(Sums<Type> &sums, unsigned first_column,

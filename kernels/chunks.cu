@@ -4,6 +4,7 @@
 #include "block/stream.cuh"
 #include "estimate.cuh"
 #include "mapped_rows.cuh"
+#include "warp/threshold.cuh"
 
 namespace topk {
 namespace {
@@ -68,7 +69,10 @@ struct Chunk {
     Estimate<Type> &estimate = static_cast<Estimate<Type> *>(chunks.estimates)[selection];
     ItemOf<Type> *const candidates = chunks.candidates_of<Type>(selection);
     const auto format = Items<Type>::below(row.positions());
-    const auto threshold = Threshold<Type>::of_item(format, estimate.floor);
+    const KeyOf<Type> reached = *static_cast<volatile KeyOf<Type> *>(&estimate.reached);
+    auto threshold = Threshold<Type>::of_item(format, estimate.floor);
+    if (reached > threshold.key)
+      threshold = {reached, threshold.NO_END};
     if (threadIdx.x == 0)
       top = offered = 0;
     __syncthreads();
@@ -96,6 +100,19 @@ struct Chunk {
     __syncthreads();
     for (unsigned i = threadIdx.x; i < count && first + i < chunks.capacity; i += blockDim.x)
       candidates[first + i] = held[i];
+    if (chunks.strided_maxima && block::warp_index() == block::warp_count() - 1)
+      raise_threshold(estimate, top);
+  }
+
+  // A sample of a huge row is coarse. The chunks that are done give later ones a finer threshold.
+  __device__ __forceinline__ void raise_threshold(Estimate<Type> &estimate, KeyOf<Type> top) const {
+    auto *const maxima =
+        static_cast<KeyOf<Type> *>(chunks.strided_maxima) + selection * chunks.strided_maxima_apart;
+    if (warp::lane() == 0)
+      atomicMax(maxima + blockIdx.x % warp::STRIDED_MAXIMA, top);
+    const KeyOf<Type> reached = warp::threshold_of_strided<Type>(maxima, row.task.query.k);
+    if (warp::lane() == 0)
+      atomicMax(&estimate.reached, reached);
   }
 };
 
@@ -233,6 +250,19 @@ void Chunks::plan_groups(const topk_task &task, int64_t k) {
              topk_max(tuning::FEW_GROUPS, tuning::WRITTEN_GROUPS_A_PIECE * k << run_shift))
     run_shift++;
   groups = block::group_count(vectors, run_shift);
+}
+
+Chunks Chunks::of_product(const topk_task &task, int64_t first_selection) {
+  Chunks chunks = {};
+  chunks.count = static_cast<unsigned>(topk_ceil_div(task.columns, PRODUCT_CHUNK_COLUMNS));
+  chunks.groups =
+      chunks.count *
+      (PRODUCT_CHUNK_COLUMNS / Vector<TOPK_F32>::length / PIECE_VECTORS >> PRODUCT_RUN_SHIFT);
+  chunks.run_shift = PRODUCT_RUN_SHIFT;
+  chunks.sums = static_cast<Sums<TOPK_F32> *>(task.chunk_sums) + first_selection * chunks.count;
+  chunks.maxima =
+      static_cast<KeyOf<TOPK_F32> *>(task.group_maxima) + first_selection * chunks.groups;
+  return chunks;
 }
 
 topk_status stream_chunks(topk_context *context, const topk_task &task, Span span,

@@ -9,6 +9,10 @@
 
 namespace topk {
 
+// A linear layer's product makes this pass too, with groups of adjacent pieces.
+constexpr int PRODUCT_RUN_SHIFT = 2;
+constexpr int PRODUCT_CHUNK_COLUMNS = 256;
+
 // Counts are for each selection, and the arrays are left to the caller.
 struct Chunks {
   int chunk_shift; // a chunk has 2^chunk_shift vectors
@@ -22,10 +26,15 @@ struct Chunks {
   unsigned capacity;
   void *estimates;  // [selection]
   void *candidates; // [selection][capacity]
+  // Zeroed keys for a rising threshold, so many apart for each selection; or NULL.
+  void *strided_maxima;
+  unsigned strided_maxima_apart;
 
   static Chunks plan(const Device &device, const topk_task &task, int64_t selections);
   // For lists of k.
   void plan_groups(const topk_task &task, int64_t k);
+  // Those that came with a task's data, from one of its selections on.
+  static Chunks of_product(const topk_task &task, int64_t first_selection);
 
   template <topk_type Type>
   __device__ __forceinline__ KeyOf<Type> *maxima_of(int64_t selection) const {

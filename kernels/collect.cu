@@ -7,6 +7,7 @@
 #include "estimate.cuh"
 #include "filter.cuh"
 #include "select.cuh"
+#include "warp/threshold.cuh"
 
 namespace topk {
 namespace {
@@ -101,6 +102,10 @@ topk_status run(topk_context *context, const topk_task &task, Span span, Plan pl
   TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BACKEND, [&](Arena &arena) {
     chunks.estimates = arena.take<Estimate<Type>>(span.count);
     plan.estimate.maxima = arena.take<ItemOf<Type>>(span.count * plan.estimate.maxima_count);
+    if (plan.estimate.maxima_count && plan.k < warp::STRIDED_MAXIMA) {
+      chunks.strided_maxima = plan.estimate.maxima;
+      chunks.strided_maxima_apart = static_cast<unsigned>(2 * plan.estimate.maxima_count);
+    }
     chunks.sums = arena.take<Sums<Type>>(span.count * chunks.count);
     chunks.candidates = arena.take<ItemOf<Type>>(span.count * chunks.capacity);
     if (!in_shared)

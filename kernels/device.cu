@@ -27,7 +27,7 @@ topk_status launch_kernel(topk_context *context, const void *kernel, Grid grid, 
   cudaLaunchAttribute attributes[2] = {};
   cudaLaunchConfig_t config = {};
   config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
-  config.blockDim = dim3(grid.threads);
+  config.blockDim = dim3(grid.threads, grid.height);
   config.dynamicSmemBytes = grid.shared_bytes;
   config.stream = stream_of(context);
   config.attrs = attributes;

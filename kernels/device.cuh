@@ -32,6 +32,7 @@ struct Device {
   int multiprocessors;
   int shared_bytes;   // the most that one launch may ask for
   bool has_clusters;  // and overlapping launches: the code in use was compiled for Hopper or later
+  bool is_hopper;     // itself, and no later GPU: it runs the code for sm_90a
   Mailbox *mailboxes; // every kernel leaves them empty
   cudaStream_t own_stream; // if use_own_stream made one
   cudaEvent_t progress;    // for another context to follow
@@ -58,6 +59,7 @@ struct Grid {
   int64_t shared_bytes = 0;
   bool takes_turn = false; // the kernel begins with take_turn
   int cluster_blocks = 1;
+  int height = 1; // of a block, along y
 };
 
 topk_status launch_kernel(topk_context *context, const void *kernel, Grid grid, void **arguments);

@@ -117,6 +117,7 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll 8
     for (unsigned other = 0; other <= last_block; other++)
       item = warp::Max{}(item, maxima[(selection << plan.shift | other) * THREADS]);
+    maxima[(selection << plan.shift) * THREADS] = 0;
   }
   const auto format = Items<Type>::below(row.positions());
   const KeyOf<Type> top = max(block::reduce(format.key(item), warp::Max{}), MASKED_KEY<Type>);
@@ -126,7 +127,7 @@ __global__ void __launch_bounds__(THREADS)
       block::select_item([&](auto take) { take(item); }, {bins}, format,
                          format.lowest_with(MASKED_KEY<Type>), top, rank, rank / 16 + 1);
   if (threadIdx.x == 0)
-    estimates[selection] = {floor, MASKED_KEY<Type>, 0};
+    estimates[selection] = {floor, MASKED_KEY<Type>, 0, 0};
 }
 
 template <topk_type Type>
@@ -173,7 +174,7 @@ __global__ void __launch_bounds__(32 * NEIGHBOURS, Type == TOPK_F64 ? 2 : STRIDE
   }
   if (warp::lane() == 0)
     estimates[selection] = {warp::Max{}(floor, Items<Type>::lowest_with(MASKED_KEY<Type>)),
-                            MASKED_KEY<Type>, 0};
+                            MASKED_KEY<Type>, 0, 0};
 }
 
 } // namespace

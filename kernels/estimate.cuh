@@ -12,8 +12,9 @@ namespace topk {
 template <topk_type Type>
 struct Estimate {
   ItemOf<Type> floor;
-  // These two start empty, for the pass that follows.
+  // These start empty, for the pass that follows.
   KeyOf<Type> top;
+  KeyOf<Type> reached; // by k of the elements that it has seen
   unsigned candidates;
 };
 
@@ -21,7 +22,7 @@ struct EstimatePlan {
   int shift;            // the sample is 2^shift times the smallest
   int64_t candidates;   // more are very unlikely
   int64_t maxima_count; // for each selection, if several blocks take its sample
-  void *maxima;         // so many items, which are left to the caller
+  void *maxima;         // so many items, which are left to the caller; the first 1024 end as zeros
 
   static EstimatePlan of(const Device &device, const topk_task &task, int64_t selections);
 };

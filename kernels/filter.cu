@@ -45,6 +45,10 @@ __device__ __forceinline__ FirstPass<Type> read_chunks(const Row<Type> &row, con
   pass.totals.sums =
       plan.chunks.sums_of<Type>(cluster.index(), cluster.member() * blockDim.x + threadIdx.x,
                                 blockDim.x << cluster.shift, scale);
+  if (Type == TOPK_F32 && row.task.chunk_sums) {
+    pass.groups.are_adjacent = true;
+    pass.groups.count = plan.chunks.groups;
+  }
   KeyOf<Type> maximum = MASKED_KEY<Type>;
   pass.groups.for_each_maximum([&](KeyOf<Type> key) { maximum = max(maximum, key); });
   pass.totals.maximum = score_of(maximum);
@@ -85,9 +89,10 @@ read_row(const Row<Type> &row, const FilterPlan &plan, const Scale<RealOf<Type>>
   const bool starts_over = most_tiles >= tuning::MIN_TILES_A_WARP_TO_START_OVER * warps;
   if (plan.samples) {
     const unsigned sampled_tiles = plan.sample_tiles * warps;
-    const unsigned sample_rank = row.task.lengths
-                                     ? block::rank_in_sample(rank, sampled_tiles, most_tiles)
-                                     : plan.sample_rank;
+    const unsigned sample_rank =
+        row.task.lengths
+            ? block::rank_in_sample(rank, sampled_tiles, (row.vectors() >> cluster.shift) + 1)
+            : plan.sample_rank;
     pass.is_all_sampled = most_tiles <= sampled_tiles;
     // A guess needs a sample from all over the row. A sure threshold is highest from its start,
     // where a vocabulary has its likely tokens.

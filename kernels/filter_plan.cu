@@ -17,7 +17,8 @@ struct Shape {
   int64_t rows;
   int64_t columns;
   int64_t k;
-  int64_t tiles;
+  int64_t vectors;
+  int64_t tiles = topk_ceil_div(vectors, TILE_VECTORS);
 
   int64_t key_bytes() const { return type == TOPK_F64 ? 8 : 4; }
 };
@@ -73,7 +74,8 @@ int64_t lay_out(const Shape &shape, int64_t tiles, int threads, Room room, Filte
       tiles <= warps ||
       (tiles > block::SAMPLE_TILES * warps && rank * warps >= tuning::AMPLE_SAMPLE_RANK * tiles);
   plan->sample_tiles = one_tile_serves ? 1 : block::SAMPLE_TILES;
-  plan->sample_rank = block::rank_in_sample(rank, plan->sample_tiles * warps, tiles);
+  plan->sample_rank = block::rank_in_sample(rank, plan->sample_tiles * warps,
+                                            topk_ceil_div(shape.vectors, 1 << plan->cluster.shift));
   int64_t capacity =
       k + 32 + topk_max(k / (room == Room::TIGHT ? 8 : 4), topk_min(2 * threads, 512));
   if (plan->samples && room != Room::TIGHT)
@@ -136,6 +138,8 @@ topk_status run(topk_context *context, const topk_task &task, Span span, Grid gr
                 bool uses_chunks, bool in_shared) {
   plan.first_selection = span.first;
   grid.blocks = span.count << plan.cluster.shift;
+  if (task.chunk_sums)
+    plan.chunks = Chunks::of_product(task, span.first);
   if (uses_chunks || !in_shared)
     TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BACKEND, [&](Arena &arena) {
       if (uses_chunks) {
@@ -161,7 +165,7 @@ Shape shape_of(const Device &device, const topk_task &task, Span span) {
           span.count,
           task.columns,
           topk_min(task.query.k, task.columns),
-          topk_ceil_div(vectors_spanned(task, alignment_for(task)), TILE_VECTORS)};
+          vectors_spanned(task, alignment_for(task))};
 }
 
 } // namespace
@@ -178,11 +182,15 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
   plan.alignment = alignment_for(task);
   const Shape shape = shape_of(device, task, span);
   plan.k = static_cast<unsigned>(shape.k);
-  bool uses_chunks = needs_chunks(shape, task);
-  int64_t tiles = shape.tiles;
-  if (uses_chunks) {
+  const bool uses_chunks = !task.chunk_sums && needs_chunks(shape, task);
+  if (task.chunk_sums) {
+    plan.chunks = Chunks::of_product(task, 0);
+  } else if (uses_chunks) {
     plan.chunks = Chunks::plan(device, task, span.count);
     plan.chunks.plan_groups(task, shape.k);
+  }
+  int64_t tiles = shape.tiles;
+  if (plan.chunks.count) {
     plan.run_shift = plan.chunks.run_shift;
     // As much work as streaming so many tiles.
     tiles = topk_ceil_div(plan.chunks.groups, 128) + (shape.k << plan.run_shift) / 32;
@@ -192,7 +200,7 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
   const int64_t blocks = span.count << plan.cluster.shift;
   const int most = max_threads(shape.type);
   int threads = threads_for(shape, blocks, tiles);
-  plan.samples = !uses_chunks && is_worth_sampling(shape, task, tiles, threads);
+  plan.samples = !plan.chunks.count && is_worth_sampling(shape, task, tiles, threads);
   const auto fits = [&](Room room) {
     return (lay_out(shape, tiles, threads, room, &plan) + STATIC_SHARED_BYTES) * (most / threads) <=
            device.shared_bytes + STATIC_SHARED_BYTES;

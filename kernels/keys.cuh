@@ -129,6 +129,39 @@ struct Items {
   }
 };
 
+constexpr int64_t MAX_SHORT_ROW_COLUMNS = 8191;
+
+// For short rows. A 16-bit type's column fits in the idle bits of its key, which halves the cost of
+// sorting.
+template <topk_type Type>
+struct ShortItems {
+  static constexpr bool packs = Element<Type>::idle_key_bits > 0;
+  static constexpr unsigned idle = (1U << Element<Type>::idle_key_bits) - 1;
+  static_assert(!packs || MAX_SHORT_ROW_COLUMNS <= idle);
+  using Item = std::conditional_t<packs, unsigned, ItemOf<Type>>;
+
+  static __device__ __forceinline__ Item make(KeyOf<Type> key, unsigned column) {
+    if constexpr (packs)
+      return (key & ~idle) | (idle - column);
+    else
+      return Items<Type>{0}.make(key, column);
+  }
+
+  static __device__ __forceinline__ KeyOf<Type> key(Item item) {
+    if constexpr (packs)
+      return restore<Type>(shorten<Type>(item));
+    else
+      return Items<Type>::key(item);
+  }
+
+  static __device__ __forceinline__ unsigned column(Item item) {
+    if constexpr (packs)
+      return ~item & idle;
+    else
+      return Items<Type>{0}.position(item);
+  }
+};
+
 } // namespace topk
 
 #endif

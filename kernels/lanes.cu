@@ -11,36 +11,6 @@ namespace {
 constexpr int THREADS = 128;
 constexpr int BATCH = 8;
 
-// A 16-bit type's column fits in the idle bits of its key, which halves the cost of sorting.
-template <topk_type Type>
-struct LaneItems {
-  static constexpr bool packs = Element<Type>::idle_key_bits > 0;
-  static constexpr unsigned idle = (1U << Element<Type>::idle_key_bits) - 1;
-  static_assert(!packs || MAX_LANES_COLUMNS <= idle);
-  using Item = std::conditional_t<packs, unsigned, ItemOf<Type>>;
-
-  static __device__ __forceinline__ Item make(KeyOf<Type> key, unsigned column) {
-    if constexpr (packs)
-      return (key & ~idle) | (idle - column);
-    else
-      return Items<Type>{0}.make(key, column);
-  }
-
-  static __device__ __forceinline__ KeyOf<Type> key(Item item) {
-    if constexpr (packs)
-      return restore<Type>(shorten<Type>(item));
-    else
-      return Items<Type>::key(item);
-  }
-
-  static __device__ __forceinline__ unsigned column(Item item) {
-    if constexpr (packs)
-      return ~item & idle;
-    else
-      return Items<Type>{0}.position(item);
-  }
-};
-
 // Batcher's odd-even merge sort of the first N items.
 template <int N, class Item, int K>
 __device__ __forceinline__ void sort_first(Item (&items)[K]) {
@@ -60,12 +30,12 @@ __device__ __forceinline__ void sort_first(Item (&items)[K]) {
 
 template <topk_type Type, int K>
 struct LaneList {
-  using Item = typename LaneItems<Type>::Item;
+  using Item = typename ShortItems<Type>::Item;
   Item items[K] = {};
 
   // Merging wide items is slow, so those that beat the k-th wait in a stack until they fill a
   // batch.
-  static constexpr bool stacks = K >= BATCH && !LaneItems<Type>::packs;
+  static constexpr bool stacks = K >= BATCH && !ShortItems<Type>::packs;
   int stacked = 0;
   KeyOf<Type> kth = 0;
 
@@ -95,7 +65,7 @@ struct LaneList {
 #pragma unroll
       for (int i = 0; i < BATCH; i++)
         if (scores.key(i) > kth)
-          in_stack(stacked++) = LaneItems<Type>::make(scores.key(i), first_column + i);
+          in_stack(stacked++) = ShortItems<Type>::make(scores.key(i), first_column + i);
       const int most = first_column + lanes * BATCH < columns ? BATCH - 1 : 0;
 #pragma unroll 1
       while (__any_sync(__activemask(), stacked > most)) {
@@ -106,13 +76,13 @@ struct LaneList {
           kth = rank == K / 2 || rank < k ? Items<Type>::key(items[rank]) : kth;
       }
     } else if constexpr (K >= BATCH) {
-      merge_batch([&](int i) { return LaneItems<Type>::make(scores.key(i), first_column + i); });
+      merge_batch([&](int i) { return ShortItems<Type>::make(scores.key(i), first_column + i); });
     } else {
 #pragma unroll
       for (int i = 0; i < BATCH; i++) {
         if (i == BATCH / 2 && first_column + i >= columns)
           break;
-        insert(LaneItems<Type>::make(scores.key(i), first_column + i));
+        insert(ShortItems<Type>::make(scores.key(i), first_column + i));
       }
     }
   }
@@ -120,7 +90,7 @@ struct LaneList {
   __device__ __forceinline__ void insert(Item item) {
     // A lane's columns rise, so the newest loses every tie and its column need not be compared.
     const auto beats = [&](int rank) {
-      if constexpr (LaneItems<Type>::packs)
+      if constexpr (ShortItems<Type>::packs)
         return item > items[rank];
       else
         return Items<Type>::key(item) > Items<Type>::key(items[rank]);
@@ -135,7 +105,7 @@ struct LaneList {
     int present = 0;
 #pragma unroll
     for (int i = 0; i < K; i++)
-      present += LaneItems<Type>::key(items[i]) != 0;
+      present += ShortItems<Type>::key(items[i]) != 0;
     return present;
   }
 };
@@ -143,7 +113,7 @@ struct LaneList {
 // The block's finished lists, where a rank can be looked up at run time, and by any lane.
 template <topk_type Type, int K>
 struct SharedLists {
-  using Items = LaneItems<Type>;
+  using Items = ShortItems<Type>;
   typename Items::Item (*ranks)[THREADS + 1];
 
   static __device__ __forceinline__ SharedLists of(const LaneList<Type, K> &own) {
@@ -204,7 +174,7 @@ template <topk_type Type, int K, bool Plain>
 __global__ void __launch_bounds__(THREADS)
     lanes_kernel(const __grid_constant__ topk_task given, const Span span, const int lane_bits,
                  const Scale<RealOf<Type>> scale) {
-  using Items = LaneItems<Type>;
+  using Items = ShortItems<Type>;
   take_turn();
   topk_task task = folded<Type, Plain>(given);
   task.offsets = task.indices = nullptr;
@@ -273,9 +243,15 @@ __global__ void __launch_bounds__(THREADS)
 
 template <topk_type Type, bool Plain>
 auto kernel_for(int64_t k) {
-  if constexpr (Plain)
+  // Sizes in between keep the steps in time small.
+  if constexpr (Plain) {
     if (k == 2 || k == 3)
       return lanes_kernel<Type, 3, true>;
+    if (k > 8 && k <= 12)
+      return lanes_kernel<Type, 12, true>;
+    if (k > 16 && k <= 24)
+      return lanes_kernel < Type, Type == TOPK_F64 ? 16 : 24, true > ;
+  }
   return k == 1    ? lanes_kernel<Type, 1, Plain>
          : k <= 4  ? lanes_kernel<Type, 4, Plain>
          : k <= 8  ? lanes_kernel<Type, 8, Plain>

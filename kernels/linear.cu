@@ -1,10 +1,11 @@
-// A linear layer on the GPU, through cuBLAS.
+// A linear layer on the GPU, through cuBLAS unless it suits product.cuh.
 #include <dlfcn.h>
 #include <library_types.h>
 #include <pthread.h>
 
 #include "linear/arithmetic.h"
 #include "linear/operations.h"
+#include "product.cuh"
 #include "scope.cuh"
 
 #define QUOTED(text) #text
@@ -152,7 +153,11 @@ __global__ void target_values_kernel(const __grid_constant__ topk_linear tile,
     topk_compute_target_value(&tile, targets, index_base, row, values);
 }
 
-topk_status multiply(topk_context *context, const topk_linear *tile, void *x, int64_t stride) {
+topk_status multiply(topk_context *context, const topk_linear *tile, topk_task *piece) {
+  if (suits_own_product(device_of(context), *tile, *piece))
+    return multiply_with_first_pass(context, *tile, piece);
+  void *const x = const_cast<void *>(piece->data);
+  const int64_t stride = piece->row_stride;
   TOPK_TRY(prepare_handle(context));
   TOPK_TRY(check_cublas(context, queue_product(context->blas, *tile, x, stride),
                         "multiply the inputs by the weights"));

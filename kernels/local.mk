@@ -3,6 +3,7 @@ include_HEADERS += kernels/topk_warp.cuh
 libtopk_a_SOURCES += \
   kernels/sort.cu kernels/sort.cuh \
   kernels/lanes.cu \
+  kernels/warps.cu \
   kernels/filter.cu kernels/filter.cuh \
   kernels/filter_plan.cu \
   kernels/chunks.cu kernels/chunks.cuh \
@@ -41,11 +42,16 @@ libtopk_a_SOURCES += \
   kernels/tuning.cuh \
   kernels/unsorted.cu \
   kernels/warp/reduce.cuh \
-  kernels/warp/sums.cuh
+  kernels/warp/sums.cuh \
+  kernels/warp/threshold.cuh
 endif
 
+# Only Hopper runs the product kernel.
+nvcc_targets = $(if $(filter kernels/product.o,$@),$(hopper_target),$(CUDA_GENCODE))
+hopper_target = -gencode arch=compute_90a,code=sm_90a
+
 # nvcc refuses many of the host compiler's CPPFLAGS, so it gets none of them.
-AM_NVCCFLAGS = -std=c++17 -DNDEBUG -I$(srcdir)/src -I$(srcdir)/kernels -I$(srcdir)/tests $(CUDA_GENCODE) \
+AM_NVCCFLAGS = -std=c++17 -DNDEBUG -I$(srcdir)/src -I$(srcdir)/kernels -I$(srcdir)/tests $(nvcc_targets) \
   -DTOPK_CUDA_LIBDIR='"$(CUDA_LIBDIR)"' -Xcompiler -fPIC,-Wall,-Wextra,-Wno-missing-field-initializers
 if WERROR
 AM_NVCCFLAGS += -Werror all-warnings -Xcompiler -Werror

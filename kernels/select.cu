@@ -2,7 +2,7 @@
 #include "select.cuh"
 
 #include "operations.cuh"
-#include "selection.cuh"
+#include "row.cuh"
 #include "tuning.cuh"
 
 namespace topk {
@@ -14,31 +14,71 @@ struct Kernel {
 };
 
 constexpr Kernel LANES = {"lanes", select_in_lanes};
+constexpr Kernel WARPS = {"warps", select_in_warps};
 constexpr Kernel FILTER = {"filter", select_by_filtering};
+constexpr Kernel PRODUCT = {"product", select_by_filtering};
 constexpr Kernel COLLECT = {"collect", select_by_collecting};
 constexpr Kernel UNSORTED = {"unsorted", select_unsorted};
 constexpr Kernel ARGMAX = {"argmax", select_argmax};
 constexpr Kernel SORTING = {"sorting", select_by_sorting};
 
-bool suits_lanes(const topk_task &task, int64_t k) {
+// Past a tile, the filter kernel is slow on rows that do not consist of whole vectors.
+bool has_whole_vectors(const topk_task &task) {
+  const int64_t size = topk_type_size(task.query.type);
+  return (reinterpret_cast<uintptr_t>(task.data) | task.columns * size | task.row_stride * size) %
+             VECTOR_ALIGNMENT ==
+         0;
+}
+
+bool has_few_rows(const Device &device, Span span) {
+  return span.count < tuning::FEW_ROWS_A_MULTIPROCESSOR * device.multiprocessors;
+}
+
+bool suits_lanes(const Device &device, const topk_task &task, Span span, int64_t k) {
   if (k > max_lanes_k(task.query.type) || task.offsets || task.indices)
     return false;
   if (task.column_stride > 1)
-    return task.columns <= MAX_LANES_COLUMNS;
-  return task.columns * topk_type_size(task.query.type) <=
-         (k <= 4    ? tuning::MAX_LANES_ROW_BYTES_UP_TO_K_4
-          : k <= 16 ? tuning::MAX_LANES_ROW_BYTES
-                    : tuning::MAX_LANES_ROW_BYTES_PAST_K_16);
+    return task.columns <=
+           topk_min(MAX_SHORT_ROW_COLUMNS, tuning::MAX_LANES_INNER_COLUMNS_TIMES_K / k);
+  const int64_t size = topk_type_size(task.query.type);
+  // Few rows get many lanes each, which are slow to merge long lists.
+  if (has_few_rows(device, span) &&
+      k > (size == 2 ? tuning::MAX_LANES_K_OF_FEW_16_BIT_ROWS : tuning::MAX_LANES_K_OF_FEW_ROWS))
+    return false;
+  for (const tuning::LanesLimit &limit : tuning::LANES_LIMITS)
+    if (k <= limit.k)
+      return task.columns * size <=
+             (size == 2 ? limit.bytes_of_16_bits : limit.bytes)[!has_whole_vectors(task)];
+  return false;
+}
+
+bool suits_warps(const Device &device, const topk_task &task, Span span, int64_t k) {
+  const int64_t size = topk_type_size(task.query.type);
+  if (size == 8 || task.inner > 1 || task.column_stride > 1 || task.offsets || task.indices)
+    return false;
+  if (has_few_rows(device, span))
+    return task.columns + 4 * k <= tuning::MAX_WARPS_COLUMNS_PLUS_4_K_OF_FEW_ROWS;
+  const int64_t longest =
+      k <= tuning::MAX_RANK_AMONG_LANES ? tuning::MAX_WARPS_ROW_BYTES_OF_SHORT_LISTS
+      : has_whole_vectors(task) ? tuning::MAX_WARPS_ROW_BYTES + tuning::WARPS_ROW_BYTES_A_RANK * k
+                                : tuning::MAX_WARPS_UNALIGNED_ROW_BYTES;
+  return k <= (size == 2 ? tuning::MAX_WARPS_K_OF_16_BITS : tuning::MAX_WARPS_K) &&
+         task.columns * size <= longest;
 }
 
 Kernel choose(const Device &device, const topk_task &task, Span span) {
   const topk_query &query = task.query;
   const int64_t k = topk_min(query.k, task.columns);
-  if (suits_lanes(task, k))
+  if (task.chunk_sums)
+    return PRODUCT;
+  if (suits_lanes(device, task, span, k))
     return LANES;
   if (suits_unsorted(device, task, span))
     return UNSORTED;
-  if (k > tuning::MAX_FILTER_K)
+  if (suits_warps(device, task, span, k))
+    return WARPS;
+  if (k > clamp(tuning::MAX_FILTER_K_A_ROW * span.count, tuning::MAX_FILTER_K_OF_FEW_ROWS,
+                tuning::MAX_FILTER_K))
     return SORTING;
   const bool is_argmax = !gathers(task) && query.k == 1 && !topk_needs_sum(&query) &&
                          !(query.wanted & TOPK_WANT_TARGET_RANK) &&

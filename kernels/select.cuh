@@ -13,8 +13,10 @@ topk_status select_span(topk_context *context, topk_task task, Span span);
 
 // One to 32 lanes a selection, each with a sorted list in registers.
 constexpr int64_t max_lanes_k(topk_type type) { return type == TOPK_F64 ? 16 : 32; }
-constexpr int64_t MAX_LANES_COLUMNS = 4096;
 topk_status select_in_lanes(topk_context *context, const topk_task &task, Span span);
+
+// A warp a selection, which it holds whole in shared memory.
+topk_status select_in_warps(topk_context *context, const topk_task &task, Span span);
 
 // See filter.cuh.
 topk_status select_by_filtering(topk_context *context, const topk_task &task, Span span);

@@ -68,6 +68,11 @@ __device__ __forceinline__ topk_task folded(topk_task task) {
   return task;
 }
 
+template <class Real>
+__device__ __forceinline__ Real score_of_value(const topk_query &query, Real value) {
+  return static_cast<Real>(query.smallest ? -1 : 1) * (query.magnitude ? fabs(value) : value);
+}
+
 struct Coordinates {
   int64_t row;
   int64_t inner_index;
@@ -105,7 +110,7 @@ struct Selection {
   }
 
   __device__ __forceinline__ Real score(Real value) const {
-    return sign() * (task.query.magnitude ? fabs(value) : value);
+    return score_of_value(task.query, value);
   }
 
   __device__ __forceinline__ uint64_t id_bound() const {

@@ -9,12 +9,34 @@ namespace topk::tuning {
 
 // Which kernel takes a shape (select.cu).
 
-// The longest rows for the lanes kernel, by k.
-constexpr int64_t MAX_LANES_ROW_BYTES = 1536;
-constexpr int64_t MAX_LANES_ROW_BYTES_UP_TO_K_4 = 2048;
-constexpr int64_t MAX_LANES_ROW_BYTES_PAST_K_16 = 1024;
-// Past this, the whole GPU sorts lists faster than a block each.
-constexpr int64_t MAX_FILTER_K = 32768;
+// With fewer rows than this, a call takes as long as one of them.
+constexpr int64_t FEW_ROWS_A_MULTIPROCESSOR = 16;
+// The longest rows for the lanes kernel up to each k, if they consist of whole vectors and if not.
+struct LanesLimit {
+  int64_t k;
+  int64_t bytes[2];
+  int64_t bytes_of_16_bits[2];
+};
+constexpr LanesLimit LANES_LIMITS[] = {{4, {2048, 3072}, {2048, 3328}},
+                                       {12, {1664, 2560}, {1792, 3072}},
+                                       {16, {1408, 1664}, {1664, 2304}},
+                                       {24, {1024, 1152}, {1152, 1408}},
+                                       {32, {896, 960}, {1024, 1152}}};
+constexpr int64_t MAX_LANES_K_OF_FEW_ROWS = 4;
+constexpr int64_t MAX_LANES_K_OF_FEW_16_BIT_ROWS = 16;
+constexpr int64_t MAX_LANES_INNER_COLUMNS_TIMES_K = 96 << 10;
+// The longest lists and rows for the warps kernel.
+constexpr int64_t MAX_WARPS_K = 160;
+constexpr int64_t MAX_WARPS_K_OF_16_BITS = 240;
+constexpr int64_t MAX_WARPS_ROW_BYTES_OF_SHORT_LISTS = 1536;
+constexpr int64_t MAX_WARPS_ROW_BYTES = 2048;
+constexpr int64_t WARPS_ROW_BYTES_A_RANK = 8;
+constexpr int64_t MAX_WARPS_UNALIGNED_ROW_BYTES = 3584;
+constexpr int64_t MAX_WARPS_COLUMNS_PLUS_4_K_OF_FEW_ROWS = 700;
+// Past these, the whole GPU sorts lists faster than a block each.
+constexpr int64_t MAX_FILTER_K = 65536;
+constexpr int64_t MAX_FILTER_K_OF_FEW_ROWS = 32768;
+constexpr int64_t MAX_FILTER_K_A_ROW = 768;
 
 // The filter kernel's blocks (filter_plan.cu).
 
@@ -85,6 +107,8 @@ constexpr int64_t STRIDED_MAXIMA_A_RANK_TIMES_2 = 5;
 constexpr int64_t FEW_GROUPS = 1024;
 constexpr int64_t GROUPS_A_RANK = 128;
 constexpr int64_t MAX_GROUPS_BYTES = 33 << 10;
+// Further steps would part only values that are very close.
+constexpr int MAX_BISECTIONS_OF_SCORES = 9;
 // A radix select starts with the values within so many powers of two of the maximum.
 constexpr int LIKELY_OCTAVES = 4;
 
@@ -107,6 +131,20 @@ constexpr int64_t LANES_A_MULTIPROCESSOR = 512;
 // their barriers, so they take fewer.
 constexpr int64_t MAX_UNSORTED_COLUMNS_A_RANK = 16;
 constexpr int64_t MAX_UNSORTED_COLUMNS_A_RANK_IN_LARGE_BLOCKS = 8;
+
+// The product kernel (product.cu).
+
+// Floors pay only in rows with so many columns for each of k, counted as at least the least rank,
+// and where they have time to rise.
+constexpr int64_t MIN_PRODUCT_COLUMNS_A_RANK = 512;
+constexpr int64_t MIN_PRODUCT_RANK = 16;
+constexpr int64_t MIN_PARTS_A_MULTIPROCESSOR = 3;
+// In deeper layers with many rows, cuBLAS gains more on the arithmetic than it loses on x.
+constexpr int64_t MAX_PRODUCT_DEPTH = 2560;
+constexpr unsigned PARTS_ACROSS_A_BAND = 16;
+// Floors are raised during each of a block's first parts, and then during one in so many.
+constexpr unsigned FIRST_PARTS = 8;
+constexpr unsigned PARTS_A_RAISE = 4;
 
 // The argmax kernel (argmax.cu).
 

@@ -30,6 +30,9 @@ typedef struct topk_task {
   topk_sink sink;
   const void *uniforms;                 /* NULL unless sample is wanted */
   const struct topk_producer *producer; /* NULL unless the data is yet to be made */
+  /* The first pass over the data, if a GPU has made that with it; else NULL. */
+  void *chunk_sums;
+  void *group_maxima;
 } topk_task;
 
 /* Where a selection's target stands among a task's columns. */

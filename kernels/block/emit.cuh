@@ -1,4 +1,5 @@
-// Writes one selection's sorted list and summary.
+// Writes one selection's sorted list and summary. A block of one warp along x meets no barrier, so
+// it may have other selections along y.
 #ifndef TOPK_BLOCK_EMIT_CUH
 #define TOPK_BLOCK_EMIT_CUH
 
@@ -54,7 +55,7 @@ __device__ __forceinline__ void put_list(const topk_task &task, topk_place place
     sum = 0;
     for (Rank rank = threadIdx.x; rank < count; rank += blockDim.x)
       sum += topk_term(query, entry_at(rank), peak);
-    sum = block::reduce(sum, warp::Sum{});
+    sum = warp_count() == 1 ? warp::reduce(sum, warp::Sum{}) : block::reduce(sum, warp::Sum{});
   }
   const Rank first = part.index * blockDim.x + threadIdx.x;
 #pragma unroll 1

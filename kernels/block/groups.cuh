@@ -50,11 +50,18 @@ struct Groups {
   const KeyOf<Type> *maxima; // null if they are not known, so that all must be read
   unsigned count;
   int run_shift;
-  Stride runs;  // that are this block's
-  Stride tiles; // of the row, that the runs are made of
+  Stride runs;               // that are this block's
+  Stride tiles;              // of the row, that the runs are made of
+  bool are_adjacent = false; // a group's pieces follow each other instead
 
   __device__ __forceinline__ unsigned first_vector(unsigned group) const {
-    return tiles(group / 32 << run_shift) * TILE_VECTORS + group % 32 * PIECE_VECTORS;
+    return are_adjacent
+               ? group * PIECE_VECTORS << run_shift
+               : tiles(group / 32 << run_shift) * TILE_VECTORS + group % 32 * PIECE_VECTORS;
+  }
+
+  __device__ __forceinline__ unsigned vectors_between_pieces() const {
+    return are_adjacent ? PIECE_VECTORS : TILE_VECTORS << tiles.shift;
   }
 
   // Calls the function on the maxima of this thread's groups.
@@ -100,9 +107,9 @@ public:
   // The first vector of the i-th piece held, or of the last if there are fewer.
   __device__ __forceinline__ unsigned operator[](unsigned i) const {
     const unsigned piece = min(taken_ + i, added_ - 1);
-    const unsigned tile = piece & ((1U << groups_.run_shift) - 1);
+    const unsigned in_group = piece & ((1U << groups_.run_shift) - 1);
     return slots_[(piece >> groups_.run_shift) % QUEUE_LENGTH] +
-           tile * (TILE_VECTORS << groups_.tiles.shift);
+           in_group * groups_.vectors_between_pieces();
   }
 
   __device__ __forceinline__ void remove_32() { taken_ = min(taken_ + 32, added_); }

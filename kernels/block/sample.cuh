@@ -12,9 +12,9 @@ constexpr unsigned SAMPLE_TILES = 2;
 
 // The rank in a sample whose key is very likely reached by `rank` of all the elements.
 __host__ __device__ inline unsigned rank_in_sample(unsigned rank, unsigned sampled_tiles,
-                                                   unsigned tiles) {
+                                                   unsigned vectors) {
   const auto all = static_cast<float>(rank);
-  const float part = static_cast<float>(sampled_tiles) / static_cast<float>(tiles);
+  const float part = static_cast<float>(sampled_tiles * TILE_VECTORS) / static_cast<float>(vectors);
   if (part >= 1)
     return rank;
   const float mean = all * part;

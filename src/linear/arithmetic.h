@@ -9,6 +9,15 @@ TOPK_SHARED bool topk_has_epilogue(const topk_linear *layer) {
   return layer->bias || layer->softcap > 0;
 }
 
+TOPK_SHARED float topk_biased(const topk_linear *layer, int64_t column, float value) {
+  return value + (float)layer->beta * ((const float *)layer->bias)[column];
+}
+
+TOPK_SHARED float topk_capped(const topk_linear *layer, float value) {
+  const float cap = (float)layer->softcap;
+  return value > -INFINITY ? cap * tanhf(value / cap) : value;
+}
+
 /* Applies the bias and the soft cap to the scaled product at x[at], which is of this column. */
 TOPK_SHARED void topk_apply_epilogue(const topk_linear *layer, int64_t column, void *x,
                                      int64_t at) {
@@ -19,11 +28,9 @@ TOPK_SHARED void topk_apply_epilogue(const topk_linear *layer, int64_t column, v
       value += layer->beta * ((const double *)layer->bias)[column];
     ((double *)x)[at] = cap > 0 && value > -(double)INFINITY ? cap * tanh(value / cap) : value;
   } else {
-    const float cap = (float)layer->softcap;
-    float value = ((float *)x)[at];
-    if (layer->bias)
-      value += (float)layer->beta * ((const float *)layer->bias)[column];
-    ((float *)x)[at] = cap > 0 && value > -INFINITY ? cap * tanhf(value / cap) : value;
+    const float value =
+        layer->bias ? topk_biased(layer, column, ((float *)x)[at]) : ((float *)x)[at];
+    ((float *)x)[at] = layer->softcap > 0 ? topk_capped(layer, value) : value;
   }
 }
 

@@ -114,12 +114,12 @@ static void multiply_blocks(const void *argument, int worker, int64_t begin, int
   }
 }
 
-static topk_status multiply(topk_context *context, const topk_linear *tile, void *x,
-                            int64_t stride) {
+static topk_status multiply(topk_context *context, const topk_linear *tile, topk_task *piece) {
   const int64_t work = tile->rows * tile->columns * topk_ceil_div(tile->depth, DEPTH_AN_ELEMENT);
   const int workers = (int)topk_min(topk_workers_for(context, work), tile->columns);
   const int64_t blocks = workers * topk_ceil_div(tile->columns, (int64_t)workers * BLOCK_COLUMNS);
-  multiplying call = {*tile, x, stride, topk_ceil_div(tile->columns, blocks), NULL};
+  multiplying call = {*tile, (void *)piece->data, piece->row_stride,
+                      topk_ceil_div(tile->columns, blocks), NULL};
   if (topk_type_size(tile->type) == 2) {
     const int64_t lines = tile->rows + workers * call.block_columns;
     void *scratch;

@@ -7,7 +7,10 @@ libtopk_linear_a_SOURCES = \
   src/linear/operations.h \
   src/linear/tiles.c src/linear/tiles.h
 if HAVE_CUDA
-libtopk_linear_a_SOURCES += kernels/linear.cu
+libtopk_linear_a_SOURCES += \
+  kernels/block/tensor_cores.cuh \
+  kernels/linear.cu \
+  kernels/product.cu kernels/product.cuh
 else
 libtopk_linear_a_SOURCES += src/linear/no_cuda.c
 endif

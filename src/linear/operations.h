@@ -13,8 +13,8 @@ extern "C" {
 typedef struct topk_linear_operations {
   /* Loads the BLAS, unless that is done. Multiplying needs it. */
   topk_status (*load)(topk_context *context);
-  /* Writes the tile's x, with its rows `stride` elements apart. */
-  topk_status (*multiply)(topk_context *context, const topk_linear *tile, void *x, int64_t stride);
+  /* Writes the tile's x to the piece's data, and may set its first pass. */
+  topk_status (*multiply)(topk_context *context, const topk_linear *tile, topk_task *piece);
   /* topk_compute_target_value for each row. */
   topk_status (*look_up)(topk_context *context, const topk_linear *tile, const int64_t *targets,
                          int64_t index_base, void *values);

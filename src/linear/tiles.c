@@ -8,8 +8,8 @@ enum {
   CPU_ELEMENTS_A_THREAD = 1 << 23,
   /* Sides that are multiples of this suit the BLAS's kernels. */
   SIDE_UNIT = 128,
-  /* Tensor cores need aligned rows. */
-  STRIDE_UNIT = 32
+  /* Tensor cores need aligned rows, and kernels/product.cu writes so many columns at a time. */
+  STRIDE_UNIT = 64
 };
 
 static int64_t round_up(int64_t count, int64_t unit) { return topk_ceil_div(count, unit) * unit; }
@@ -89,7 +89,7 @@ static topk_status produce(topk_context *context, int64_t row, topk_task *piece)
   TOPK_TRY(topk_scratch(context, TOPK_SLOT_DATA,
                         piece->rows * piece->row_stride * topk_type_size(piece->query.type), &x));
   piece->data = x;
-  return tiles->operations->multiply(context, &tile, x, piece->row_stride);
+  return tiles->operations->multiply(context, &tile, piece);
 }
 
 static topk_status look_up(topk_context *context, int64_t row, const topk_task *piece,

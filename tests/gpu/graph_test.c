@@ -16,6 +16,7 @@ typedef struct call {
 
 static const call CALLS[] = {
     {"lanes", 3, 19, 500, 3, SCORES, WHOLE},
+    {"warps", 9, 300, 1, 40, SCORES, WHOLE},
     {"filter", 9, 1500, 1, 40, SCORES, WHOLE},
     {"filter", 600, 20000, 1, 50, SCORES, WHOLE},
     {"filter", 20, 50000, 1, 50, SCORES, WHOLE},

@@ -1,11 +1,12 @@
 /* Linear layers large enough for tensor cores replay from a CUDA graph on new data, with every
- * output: in whole rows, in tiles that merge, and through a partial. */
+ * output: in whole rows, in tiles that merge, and through a partial. Without targets, Hopper
+ * uses the library's own product. */
 #include "gpu/gpu.h"
 #include "outputs.h"
 #include "unit/layer.h"
 #include "unit/oracle.h"
 
-enum { ROWS = 600, DEPTH = 64, COLUMNS = 9000, K = 50, CHECKED_ROWS = 12 };
+enum { ROWS = 600, DEPTH = 64, COLUMNS = 26000, K = 50, CHECKED_ROWS = 12 };
 
 static const topk_query QUERY = {.type = TOPK_F32, .wanted = TOPK_WANT_ALL, .k = K};
 
@@ -114,6 +115,13 @@ int main(void) {
     CHECK_OK(context, topk_set_memory(context, i % 3 ? 8 << 20 : 1 << 30));
     test_replays(context, i % 3 == 2 ? partial : NULL, &host, &device, values);
   }
+  side untargeted[] = {host, device};
+  for (int i = 0; i < COUNT_OF(untargeted); i++)
+    untargeted[i].output.target_log_probability = untargeted[i].output.target_rank = NULL;
+  untargeted[1].layer.type = TOPK_BF16;
+  CHECK_OK(context, topk_set_memory(context, 1 << 30));
+  test_replays(context, NULL, &untargeted[0], &untargeted[1], NULL);
+  printf("without targets: %s\n", context->kernel_name);
   topk_partial_destroy(partial);
   topk_destroy(context);
   return 0;

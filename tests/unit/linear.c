@@ -118,7 +118,7 @@ static void count_ahead(const linear_case *which, int64_t row, int64_t target, i
 
 static void check_rounded_row(const linear_case *which, const topk_output *output, int64_t row) {
   const int64_t k = which->data.options.k, first = which->layer.first_column;
-  const int64_t target = which->data.options.targets[row], rank = output->target_rank[row];
+  const int64_t target = which->data.options.targets[row];
   int64_t least, most, place_in_list = -1;
   for (int64_t nth = 0; nth < k; nth++) {
     const int64_t index = output->indices[row * k + nth];
@@ -133,6 +133,9 @@ static void check_rounded_row(const linear_case *which, const topk_output *outpu
       fail_case("row %" PRId64 " has x[%" PRId64 "] = %.9g at %" PRId64, row, index, value, nth);
     place_in_list = index == target ? nth : place_in_list;
   }
+  if (!output->target_rank)
+    return;
+  const int64_t rank = output->target_rank[row];
   count_ahead(which, row, target - first, &least, &most);
   if (place_in_list >= 0 ? rank != place_in_list : rank < topk_max(k, least) || rank > most)
     fail_case("row %" PRId64 " has rank %" PRId64 " for a target listed at %" PRId64, row, rank,
@@ -273,6 +276,45 @@ static void check_memory(const rig *on) {
   free_layer(&layer);
 }
 
+static void run_case(linear_case *which) {
+  for (const rig *on = suite.rigs; on < suite.rigs + suite.rig_count; on++)
+    if (rig_takes(on, which->call.seed))
+      run_on(on, which);
+  free_layer(&which->layer);
+  free_trial_data(&which->data);
+}
+
+/* Aligned 16-bit layers that fill a GPU and have no targets, for which Hopper has a product of the
+ * library's own. */
+static void test_large_layers(void) {
+  static const struct {
+    shape least;
+    int64_t most_depth;
+  } limits[] = {{{1, 102000, 1, 1}, 320}, {{2, 400000, 100, 1}, 16}, {{7, 102000, 40, 1}, 72},
+                {{2, 102000, 5, 1}, 72},  {{1, 900000, 1, 1}, 8},    {{129, 51000, 9, 1}, 8},
+                {{2049, 8200, 5, 1}, 8}};
+  for (int i = 0; i < (suite.is_reduced ? 4 : 47); i++) {
+    /* The last two kinds are slow to check. */
+    const int kind = i < 2 * COUNT_OF(limits) ? i % COUNT_OF(limits) : i % (COUNT_OF(limits) - 2);
+    uint64_t seed = suite.next_seed;
+    shape size = limits[kind].least;
+    size.rows += random_below(&seed, 3);
+    size.columns += random_below(&seed, size.columns / 8);
+    size.k += random_below(&seed, size.k);
+    linear_case which = {random_trial(TOPK_F32, size),
+                         .is_exact = size.rows * size.k > 40 || i % 2};
+    if (which.call.is_skipped)
+      continue;
+    const int64_t depth = 8 + 8 * random_below(&seed, limits[kind].most_depth / 8);
+    which.call.has_bad_targets = false;
+    draw_case(&which, one_in(&seed, 2) ? TOPK_F16 : TOPK_BF16, depth);
+    which.call.wanted = (which.call.wanted & ~(unsigned)TOPK_WANT_TARGETS) | TOPK_WANT_ARGMAX;
+    which.call.offset = 0;
+    which.call.memory = 1 << 30;
+    run_case(&which);
+  }
+}
+
 void test_linear(void) {
   static const struct {
     shape most;
@@ -283,6 +325,8 @@ void test_linear(void) {
   check_linear_arguments();
   if (topk_device(suite.rigs[0].context) == TOPK_DEVICE_CPU)
     check_memory(&suite.rigs[0]);
+  else
+    test_large_layers();
   for (int i = 0; i < (suite.is_reduced ? 48 : 360); i++) {
     uint64_t seed = suite.next_seed;
     const topk_type type = (topk_type)(TOPK_F32 + random_below(&seed, 4));
@@ -294,10 +338,6 @@ void test_linear(void) {
     if (which.call.is_skipped)
       continue;
     draw_case(&which, type, 1 + random_below(&seed, limits[i % COUNT_OF(limits)].depth));
-    for (const rig *on = suite.rigs; on < suite.rigs + suite.rig_count; on++)
-      if (rig_takes(on, which.call.seed))
-        run_on(on, &which);
-    free_layer(&which.layer);
-    free_trial_data(&which.data);
+    run_case(&which);
   }
 }

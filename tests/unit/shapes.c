@@ -247,6 +247,12 @@ void test_long_lists(void) {
     call.options.unsorted |= i % 4 == 2 && call.options.top_p == 0;
     run_trial(call);
   }
+  /* Unless the rows are many. */
+  for (int i = 0; i < (suite.is_large ? 2 : 0); i++) {
+    trial call = plain_trial(i ? TOPK_F64 : TOPK_BF16, (shape){90, 70000, 65536, 1});
+    call.kind = PATTERN_MIXED;
+    run_trial(call);
+  }
 }
 
 /* Rows and inner axes that the whole GPU reads. With little memory, their candidates find no room.
@@ -296,6 +302,22 @@ void test_sampling(void) {
     call.options.renormalize = i / 4 % 2;
     call.options.unsorted = call.is_block = false;
     call.ids = NO_IDS;
+    run_trial(call);
+  }
+}
+
+/* Rows enough to fill a GPU, which then gives each of them some lanes or one warp. */
+void test_short_rows(void) {
+  uint64_t seed = 6;
+  const int count = suite.is_large && !suite.is_reduced ? 96 : 6;
+  for (int i = 0; i < count; i++) {
+    const int64_t columns = 20 + random_below(&seed, i % 8 == 7 ? 1800 : i % 3 ? 150 : 500);
+    const int64_t k = 5 + random_below(&seed, topk_min(i % 2 ? 240 : 32, columns - 4));
+    const topk_type type = (topk_type)(1 + i / 2 % 4);
+    const shape size = {2200, columns, k, 1};
+    trial call = i % 5 < 2 ? plain_trial(type, size) : random_trial(type, size);
+    call.kind = PATTERN_MIXED;
+    call.is_block = false;
     run_trial(call);
   }
 }

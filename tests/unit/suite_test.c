@@ -34,7 +34,8 @@ static const struct {
               {"skipped-ids", test_skipped_ids, FULL | REDUCED},
               {"estimates", test_estimates, FULL | REDUCED},
               {"unsorted", test_unsorted, FULL | REDUCED},
-              {"sampling", test_sampling, FULL | REDUCED}};
+              {"sampling", test_sampling, FULL | REDUCED},
+              {"short-rows", test_short_rows, FULL | REDUCED}};
 
 test_suite suite;
 

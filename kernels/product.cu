@@ -1,0 +1,377 @@
+#include "product.cuh"
+
+#include <dlfcn.h>
+
+#include "batch.cuh"
+#include "block/reduce.cuh"
+#include "block/tensor_cores.cuh"
+#include "chunks.cuh"
+#include "linear/arithmetic.h"
+#include "warp/threshold.cuh"
+
+namespace topk {
+namespace {
+
+using block::Fragment;
+using warp::STRIDED_MAXIMA;
+using Key = KeyOf<TOPK_F32>;
+
+// Two warpgroups multiply. Of the third, one warp copies for them, and the others raise floors.
+constexpr int MULTIPLYING_WARPS = 2 * block::WARPGROUP_THREADS / 32;
+constexpr int RAISING_WARPS = 3;
+constexpr int THREADS = 3 * block::WARPGROUP_THREADS;
+
+// A block makes one chunk of so many rows at a time, which is a part of x.
+constexpr int PART_ROWS = MULTIPLYING_WARPS * Fragment::WARP_ROWS;
+constexpr int GROUP_COLUMNS = PIECE_VECTORS * Vector<TOPK_F32>::length << PRODUCT_RUN_SHIFT;
+constexpr int GROUP_ELEMENTS = GROUP_COLUMNS / Fragment::LANES; // of a lane
+constexpr int GROUPS = PRODUCT_CHUNK_COLUMNS / GROUP_COLUMNS;
+static_assert(PRODUCT_CHUNK_COLUMNS == block::WARPGROUP_COLUMNS && GROUPS == Fragment::LANES);
+
+// A stage of the pipeline holds a box of inputs, and then one of weights.
+constexpr int STAGES = 4;
+constexpr int INPUTS_BYTES = PART_ROWS * block::BOX_LINE_BYTES;
+constexpr int STAGE_BYTES = INPUTS_BYTES + PRODUCT_CHUNK_COLUMNS * block::BOX_LINE_BYTES;
+
+struct Part {
+  unsigned first_row;
+  unsigned first_column;
+  unsigned band;
+};
+
+struct Plan {
+  CUtensorMap inputs;
+  CUtensorMap weights;
+  topk_linear layer;
+  Chunks chunks;
+  Scale<float> scale;
+  unsigned box_rows; // of inputs: rows that do not exist need no zeros
+  unsigned height;   // in parts
+  unsigned boxes;    // along the depth
+  Key *strided_maxima;
+  Key *floors;
+
+  // The blocks go along a band of rows together, so that they find its inputs and each other's
+  // weights in the L2 cache.
+  template <class Function>
+  __device__ __forceinline__ void for_each_part(Function function) const {
+#pragma unroll 1
+    for (unsigned part = blockIdx.x; part < height * chunks.count; part += gridDim.x) {
+      const unsigned index = part / (tuning::PARTS_ACROSS_A_BAND * chunks.count);
+      const unsigned first = index * tuning::PARTS_ACROSS_A_BAND;
+      const unsigned band_height = min(height - first, tuning::PARTS_ACROSS_A_BAND);
+      const unsigned in_band = part - first * chunks.count;
+      function(Part{(first + in_band % band_height) * PART_ROWS,
+                    in_band / band_height * PRODUCT_CHUNK_COLUMNS, index});
+    }
+  }
+};
+
+struct Pipeline {
+  block::Barrier full[STAGES];
+  block::Barrier empty[STAGES];
+  unsigned parts_under_way;
+
+  static __device__ __forceinline__ unsigned address_of(unsigned stage) {
+    extern __shared__ __align__(block::BOX_ALIGNMENT) char boxes[];
+    return block::shared_address(boxes) + stage * STAGE_BYTES;
+  }
+};
+
+__device__ __forceinline__ void copy_boxes(const Plan &plan, Pipeline &pipeline) {
+  unsigned step = 0;
+  plan.for_each_part([&](Part part) {
+#pragma unroll 1
+    for (unsigned box = 0; box < plan.boxes; box++, step++) {
+      const unsigned stage = step % STAGES;
+      const unsigned to = pipeline.address_of(stage);
+      block::Barrier &full = pipeline.full[stage];
+      pipeline.empty[stage].wait(step / STAGES - 1);
+      full.arrive_expecting((plan.box_rows + PRODUCT_CHUNK_COLUMNS) * block::BOX_LINE_BYTES);
+      full.copy_box(to, plan.inputs, part.first_row, box * block::BOX_DEPTH, false);
+      full.copy_box(to + INPUTS_BYTES, plan.weights, part.first_column, box * block::BOX_DEPTH,
+                    plan.height == 1);
+    }
+  });
+}
+
+// Nothing waits for this. A floor is sure, however few maxima it has seen.
+__device__ __forceinline__ void raise_floors(const Plan &plan, unsigned k, Pipeline &pipeline) {
+  constexpr unsigned band_rows = tuning::PARTS_ACROSS_A_BAND * PART_ROWS;
+  unsigned parts = 0;
+  plan.for_each_part([&](Part part) {
+    const auto is_under_way = [&](unsigned count) {
+      return __any_sync(~0U, warp::lane() == 0 && atomicMax(&pipeline.parts_under_way, 0) >= count);
+    };
+    for (parts++; !is_under_way(parts);)
+      __nanosleep(300);
+    if (parts == 1 || is_under_way(parts + 1) ||
+        (parts > tuning::FIRST_PARTS && parts % tuning::PARTS_A_RAISE))
+      return;
+    const unsigned end = min((part.band + 1) * band_rows, static_cast<unsigned>(plan.layer.rows));
+#pragma unroll 1
+    for (unsigned row =
+             part.band * band_rows + block::warp_index() % RAISING_WARPS * gridDim.x + blockIdx.x;
+         row < end; row += RAISING_WARPS * gridDim.x) {
+      const Key floor =
+          warp::threshold_of_strided<TOPK_F32>(plan.strided_maxima + row * STRIDED_MAXIMA, k);
+      if (warp::lane() == 0)
+        atomicMax(plan.floors + row, floor);
+    }
+  });
+}
+
+// A lane's values of one group, in each of its rows.
+using Group = Scores<TOPK_F32, GROUP_ELEMENTS>[Fragment::ROWS];
+
+// By branches, since indexing registers at run time would move them to memory.
+__device__ __forceinline__ void take_group(const topk_linear &layer, const Fragment &product,
+                                           int group, unsigned first_column, Group &x) {
+  const auto for_each = [&](auto value_at) {
+#pragma unroll
+    for (int i = 0; i < GROUP_ELEMENTS; i++) {
+#pragma unroll
+      for (int row = 0; row < Fragment::ROWS; row++)
+        x[row].at[i] = value_at(row, i);
+    }
+  };
+  const auto scale = [&](int which) {
+    for_each([&](int row, int i) {
+      float value = product(row, which * GROUP_ELEMENTS + i);
+      asm volatile("" : "+f"(value)); // Keeps the branches.
+      return static_cast<float>(layer.alpha) * value;
+    });
+  };
+  if (group < 2)
+    group == 0 ? scale(0) : scale(1);
+  else
+    group == 2 ? scale(2) : scale(3);
+  const auto last = static_cast<unsigned>(layer.columns - 1);
+  if (layer.bias)
+    for_each([&](int row, int i) {
+      return topk_biased(&layer, min(first_column + product.column_in_block(i), last),
+                         x[row].at[i]);
+    });
+  if (layer.softcap > 0)
+    for_each([&](int row, int i) { return topk_capped(&layer, x[row].at[i]); });
+}
+
+// A lane's share of the first pass over one row of a part. Each of the row's lanes keeps the
+// maximum of one group.
+struct FirstPass {
+  unsigned selection;
+  unsigned columns;
+  Key floor = 0;
+  Key maximum = 0;
+  Sums<TOPK_F32> sums = Sums<TOPK_F32>::empty();
+
+  __device__ __forceinline__ FirstPass(const topk_task &task, unsigned selection)
+      : selection(selection),
+        columns(topk_columns_within(&task, topk_min(selection, task.rows - 1))) {}
+
+  // The filter kernel may read a row's first k columns, whatever their maxima.
+  __device__ __forceinline__ void read_floor(const Plan &plan, Part part) {
+    if (part.first_column > 0 && selection < plan.layer.rows)
+      floor = *static_cast<const volatile Key *>(plan.floors + selection);
+  }
+
+  __device__ __forceinline__ void add(const topk_task &task, const Plan &plan, int group,
+                                      unsigned first_column,
+                                      const Scores<TOPK_F32, GROUP_ELEMENTS> &x) {
+    const topk_query &query = task.query;
+    if (query.smallest || query.magnitude || task.lengths ||
+        first_column + GROUP_COLUMNS > task.columns) {
+      Scores<TOPK_F32, GROUP_ELEMENTS> scores;
+#pragma unroll
+      for (int i = 0; i < GROUP_ELEMENTS; i++) {
+        const float score = score_of_value(query, x.at[i]);
+        scores.at[i] = first_column + Fragment::column_in_block(i) < columns ? score : -INFINITY;
+      }
+      add(task, plan, group, first_column, x, scores);
+    } else {
+      add(task, plan, group, first_column, x, x);
+    }
+  }
+
+  __device__ __forceinline__ void put(const topk_task &task, const Plan &plan, Part part) {
+    const unsigned chunk = part.first_column / PRODUCT_CHUNK_COLUMNS;
+    const unsigned group = chunk * GROUPS + threadIdx.x % Fragment::LANES;
+    // The lanes have seen the same peaks, and so have the same reference.
+    sums.sum = warp::reduce(sums.sum, warp::Sum{}, Fragment::LANES);
+    sums.weighted = warp::reduce(sums.weighted, warp::Sum{}, Fragment::LANES);
+    if (selection >= task.rows)
+      return;
+    plan.chunks.maxima_of<TOPK_F32>(selection)[group] = maximum;
+    static_cast<Sums<TOPK_F32> *>(plan.chunks.sums)[selection * plan.chunks.count + chunk] = sums;
+    if (maximum > floor)
+      atomicMax(plan.strided_maxima + selection * STRIDED_MAXIMA + group % STRIDED_MAXIMA, maximum);
+  }
+
+private:
+  // A group below the floor is not written, and its maximum of 0 keeps it from being read.
+  __device__ __forceinline__ void add(const topk_task &task, const Plan &plan, int group,
+                                      unsigned first_column,
+                                      const Scores<TOPK_F32, GROUP_ELEMENTS> &x,
+                                      const Scores<TOPK_F32, GROUP_ELEMENTS> &scores) {
+    const float peak = warp::reduce(scores.peak(), max_or_nan<float>, Fragment::LANES);
+    sums.add<GROUP_ELEMENTS>([&](int i) { return scores.at[i]; }, peak, task.query, plan.scale);
+    if (key_of(peak) < floor || selection >= task.rows || first_column >= task.columns)
+      return;
+    maximum = threadIdx.x % Fragment::LANES == group ? key_of(peak) : maximum;
+    float *const to = static_cast<float *>(const_cast<void *>(task.data)) +
+                      selection * task.row_stride + first_column;
+#pragma unroll
+    for (int i = 0; i < GROUP_ELEMENTS; i += 2)
+      *reinterpret_cast<float2 *>(to + Fragment::column_in_block(i)) = {x.at[i], x.at[i + 1]};
+  }
+};
+
+template <topk_type Type>
+__device__ __forceinline__ void multiply_boxes(const topk_task &task, const Plan &plan,
+                                               Pipeline &pipeline) {
+  const unsigned warp = warp::from_lane(block::warp_index(), 0); // known to be uniform
+  const unsigned warpgroup_row = warp / (block::WARPGROUP_THREADS / 32) * block::WARPGROUP_ROWS;
+  unsigned step = 0;
+  Fragment product = {};
+  plan.for_each_part([&](Part part) {
+    FirstPass passes[] = {{task, part.first_row + product.row_in_block(0)},
+                          {task, part.first_row + product.row_in_block(1)}};
+#pragma unroll 1
+    for (unsigned box = 0; box < plan.boxes; box++, step++) {
+      const unsigned stage = step % STAGES;
+      const unsigned from = pipeline.address_of(stage);
+      if (box == plan.boxes / 4 && threadIdx.x == 0)
+        atomicAdd(&pipeline.parts_under_way, 1);
+      if (box == (plan.boxes - 1) * 3 / 4) {
+        passes[0].read_floor(plan, part);
+        passes[1].read_floor(plan, part);
+      }
+      pipeline.full[stage].wait(step / STAGES);
+      if (part.first_row + warpgroup_row < task.rows)
+        product.multiply<Type>(from + warpgroup_row * block::BOX_LINE_BYTES, from + INPUTS_BYTES,
+                               box > 0);
+      if (warp::lane() == 0)
+        pipeline.empty[stage].arrive();
+    }
+    if (part.first_row + warp * Fragment::WARP_ROWS >= task.rows)
+      return;
+      // As a loop, this code stays in the instruction cache.
+#pragma unroll 1
+    for (int group = 0; group < GROUPS; group++) {
+      const unsigned column = part.first_column + group * GROUP_COLUMNS;
+      Group x;
+      take_group(plan.layer, product, group, column, x);
+      passes[0].add(task, plan, group, column, x[0]);
+      passes[1].add(task, plan, group, column, x[1]);
+    }
+    passes[0].put(task, plan, part);
+    passes[1].put(task, plan, part);
+  });
+}
+
+// A block a multiprocessor.
+template <topk_type Type>
+__global__ void __launch_bounds__(THREADS, 1)
+    product_kernel(const __grid_constant__ Plan plan, const __grid_constant__ topk_task given) {
+#if !defined __CUDA_ARCH__ || defined __CUDA_ARCH_FEAT_SM90_ALL
+  __shared__ Pipeline pipeline;
+  if (threadIdx.x == 0) {
+    for (int stage = 0; stage < STAGES; stage++) {
+      pipeline.full[stage].start(1);
+      pipeline.empty[stage].start(MULTIPLYING_WARPS);
+    }
+    pipeline.parts_under_way = 0;
+  }
+  __syncthreads();
+  take_turn();
+  if (block::warp_index() >= MULTIPLYING_WARPS) {
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if (threadIdx.x == 32 * MULTIPLYING_WARPS)
+      copy_boxes(plan, pipeline);
+    else if (block::warp_index() > MULTIPLYING_WARPS)
+      raise_floors(plan, static_cast<unsigned>(given.query.k), pipeline);
+  } else {
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+    multiply_boxes<Type>(contiguous(folded<TOPK_F32>(given)), plan, pipeline);
+  }
+#else
+  __trap(); // NVCCFLAGS may name more targets, whose code is never chosen.
+#endif
+}
+
+// Unlike a memset, this lets the product start while it runs.
+__global__ void clear_kernel(uint4 *vectors, int64_t count) {
+  take_turn();
+  if (thread_in_grid() < count)
+    vectors[thread_in_grid()] = {};
+}
+
+topk_status map_matrix(topk_context *context, const void *matrix, int64_t lines, int64_t depth,
+                       int64_t stride, unsigned box_lines, CUtensorMap *map) {
+  static const auto encode = reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuTensorMapEncodeTiled"));
+  const cuuint64_t shape[] = {static_cast<cuuint64_t>(depth), static_cast<cuuint64_t>(lines)};
+  const cuuint64_t stride_bytes = 2 * stride;
+  const cuuint32_t box[] = {block::BOX_DEPTH, box_lines}, steps[] = {1, 1};
+  const CUresult result =
+      encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void *>(matrix), shape,
+             &stride_bytes, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return check(context, static_cast<cudaError_t>(result), "describe a matrix to the GPU");
+}
+
+bool is_aligned(const void *matrix, int64_t stride) {
+  return (reinterpret_cast<uintptr_t>(matrix) | 2 * stride) % VECTOR_ALIGNMENT == 0;
+}
+
+int64_t parts_of(const topk_linear &layer) {
+  return topk_ceil_div(layer.rows, PART_ROWS) * topk_ceil_div(layer.columns, PRODUCT_CHUNK_COLUMNS);
+}
+
+} // namespace
+
+bool suits_own_product(const Device &device, const topk_linear &layer, const topk_task &task) {
+  const int64_t k = task.query.k;
+  return device.is_hopper && topk_type_size(layer.type) == 2 && !task.targets &&
+         is_aligned(layer.inputs, layer.input_stride) &&
+         is_aligned(layer.weights, layer.weight_stride) && k < STRIDED_MAXIMA &&
+         layer.columns >=
+             tuning::MIN_PRODUCT_COLUMNS_A_RANK * topk_max(k, tuning::MIN_PRODUCT_RANK) &&
+         parts_of(layer) >= tuning::MIN_PARTS_A_MULTIPROCESSOR * device.multiprocessors &&
+         (layer.depth <= tuning::MAX_PRODUCT_DEPTH || layer.rows <= PART_ROWS);
+}
+
+topk_status multiply_with_first_pass(topk_context *context, const topk_linear &layer,
+                                     topk_task *task) {
+  Plan plan = {};
+  TOPK_TRY(map_matrix(context, layer.weights, layer.columns, layer.depth, layer.weight_stride,
+                      PRODUCT_CHUNK_COLUMNS, &plan.weights));
+  const Chunks sizes = Chunks::of_product(*task, 0);
+  const int64_t vectors =
+      topk_ceil_div(layer.rows * (STRIDED_MAXIMA + 1) * sizeof(Key), sizeof(uint4));
+  uint4 *cleared = nullptr;
+  TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BLAS, [&](Arena &arena) {
+    task->group_maxima = arena.take<Key>(layer.rows * sizes.groups);
+    task->chunk_sums = arena.take<Sums<TOPK_F32>>(layer.rows * sizes.count);
+    cleared = arena.take<uint4>(vectors);
+  }));
+  TOPK_TRY(launch(context, clear_kernel, {topk_ceil_div(vectors, 1024), 1024, 0, true}, cleared,
+                  vectors));
+  plan.strided_maxima = &cleared->x;
+  plan.floors = plan.strided_maxima + layer.rows * STRIDED_MAXIMA;
+  plan.box_rows = static_cast<unsigned>(topk_min(layer.rows, PART_ROWS));
+  TOPK_TRY(map_matrix(context, layer.inputs, layer.rows, layer.depth, layer.input_stride,
+                      plan.box_rows, &plan.inputs));
+  plan.layer = layer;
+  plan.chunks = Chunks::of_product(*task, 0);
+  plan.scale = scale_of<TOPK_F32>(task->query);
+  plan.height = static_cast<unsigned>(topk_ceil_div(layer.rows, PART_ROWS));
+  plan.boxes = static_cast<unsigned>(topk_ceil_div(layer.depth, block::BOX_DEPTH));
+  const Grid grid = {topk_min(parts_of(layer), device_of(context).multiprocessors), THREADS,
+                     STAGES * STAGE_BYTES, true};
+  return launch(context,
+                layer.type == TOPK_BF16 ? product_kernel<TOPK_BF16> : product_kernel<TOPK_F16>,
+                grid, plan, *task);
+}
+
+} // namespace topk
