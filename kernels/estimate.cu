@@ -23,7 +23,7 @@ constexpr int STRIDED_BLOCKS_AT_ONCE = 2; // Turing has 1024 threads a multiproc
 #endif
 
 // The best k lie in k places at most, of which a sample of 2^bits very likely has fewer than this.
-__host__ __device__ float rank_in_sample(int64_t k, int64_t places, int bits) {
+__host__ __device__ float rank_of_estimate(int64_t k, int64_t places, int bits) {
   const float mean =
       fminf(1, static_cast<float>(k) / static_cast<float>(places)) * static_cast<float>(1 << bits);
   return floorf(mean + tuning::ESTIMATE_DEVIATIONS * sqrtf(mean) + 3);
@@ -36,22 +36,20 @@ __device__ __forceinline__ void raise_to_columns(ItemOf<Type> (&items)[N],
                                                  ColumnAt column_at) {
   int64_t offsets[N];
   StoredOf<Type> values[N];
-  bool has[N] = {};
+  bool has[N];
 #pragma unroll
   for (int i = 0; i < N; i++)
     offsets[i] = topk_offset_of(&row.task, column_at(i));
 #pragma unroll
   for (int i = 0; i < N; i++)
     values[i] = __ldg(row.data + offsets[i]);
-  if (row.task.column_ids) {
 #pragma unroll
-    for (int i = 0; i < N; i++)
-      has[i] = static_cast<uint64_t>(row.task.column_ids[column_at(i)]) < row.id_bound();
-  }
+  for (int i = 0; i < N; i++)
+    has[i] = row.has(column_at(i));
 #pragma unroll
   for (int i = 0; i < N; i++) {
     const KeyOf<Type> key = key_of(row.score(Element<Type>::widen(values[i])));
-    if (row.task.column_ids ? has[i] : row.columns > 0)
+    if (has[i])
       items[i] = warp::Max{}(items[i],
                              Items<Type>::below(head + row.columns).make(key, head + column_at(i)));
   }
@@ -121,7 +119,7 @@ __global__ void __launch_bounds__(THREADS)
   }
   const auto format = Items<Type>::below(row.positions());
   const KeyOf<Type> top = max(block::reduce(format.key(item), warp::Max{}), MASKED_KEY<Type>);
-  const auto rank = static_cast<unsigned>(rank_in_sample(
+  const auto rank = static_cast<unsigned>(rank_of_estimate(
       task.query.k, Mapped ? row.columns : row.vectors(), TOPK_LEAST_SAMPLE_BITS + plan.shift));
   const Item floor =
       block::select_item([&](auto take) { take(item); }, {bins}, format,
@@ -159,7 +157,7 @@ __global__ void __launch_bounds__(32 * NEIGHBOURS, Type == TOPK_F64 ? 2 : STRIDE
   // A warp a selection takes the highest away, one by one.
   const int64_t selection = selection_of(block::warp_index());
   const float rank =
-      rank_in_sample(task.query.k, topk_columns_within(&task, span.first + selection), bits);
+      rank_of_estimate(task.query.k, topk_columns_within(&task, span.first + selection), bits);
 #pragma unroll
   for (int i = 0; i < depth; i++)
     items[i] = rank < STRIDED_MAXIMA ? maxima[block::warp_index()][32 * i + warp::lane()] : 0;
@@ -185,7 +183,7 @@ EstimatePlan EstimatePlan::of(const Device &device, const topk_task &task, int64
   const int maxima = strided ? STRIDED_MAXIMA : SAMPLE_MAXIMA;
   const int least_bits = strided ? STRIDED_MAXIMA_BITS : TOPK_LEAST_SAMPLE_BITS;
   int shift = 0;
-  const auto rank = [&] { return rank_in_sample(task.query.k, places, least_bits + shift); };
+  const auto rank = [&] { return rank_of_estimate(task.query.k, places, least_bits + shift); };
   // The share of a row's places that reach what so many maxima do.
   const auto share = [&](double reaching) {
     return -std::log(std::fmax(1 - reaching / maxima, 1e-9)) * maxima / (1 << (least_bits + shift));

@@ -250,13 +250,13 @@ __device__ __forceinline__ void multiply_boxes(const topk_task &task, const Plan
       if (part.first_row + warpgroup_row < task.rows)
         product.multiply<Type>(from + warpgroup_row * block::BOX_LINE_BYTES, from + INPUTS_BYTES,
                                box > 0);
+      __syncwarp();
       if (warp::lane() == 0)
         pipeline.empty[stage].arrive();
     }
     if (part.first_row + warp * Fragment::WARP_ROWS >= task.rows)
       return;
-      // As a loop, this code stays in the instruction cache.
-#pragma unroll 1
+#pragma unroll 1 // As a loop, this code stays in the instruction cache.
     for (int group = 0; group < GROUPS; group++) {
       const unsigned column = part.first_column + group * GROUP_COLUMNS;
       Group x;

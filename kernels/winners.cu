@@ -1,6 +1,7 @@
 #include "winners.cuh"
 
 #include "block/stream.cuh"
+#include "sample_places.h"
 
 namespace topk {
 namespace {
@@ -9,7 +10,9 @@ constexpr int THREADS = 256;
 constexpr int WARPS = THREADS / 32;
 constexpr int DEPTH = 16; // loads that a thread has in flight
 constexpr int SAMPLE_THREADS = 1024;
-constexpr int SAMPLE_SIZE = SAMPLE_THREADS * DEPTH;
+constexpr int SAMPLE_BITS = 14;
+constexpr int SAMPLE_SIZE = 1 << SAMPLE_BITS;
+static_assert(SAMPLE_SIZE == SAMPLE_THREADS * DEPTH);
 constexpr int DIGIT_BITS = 11;
 constexpr int BINS = 1 << DIGIT_BITS;
 constexpr unsigned NO_COLUMN = ~0U;
@@ -137,8 +140,7 @@ __global__ void __launch_bounds__(SAMPLE_THREADS)
 #pragma unroll
   for (int i = 0; i < DEPTH; i++) {
     const unsigned part = i * SAMPLE_THREADS + threadIdx.x;
-    const unsigned within = part * part * 0x9e3779b9U / SAMPLE_SIZE;
-    keys[i] = short_key(row, __umulhi(part * (~0U / SAMPLE_SIZE + 1) + within, row.columns));
+    keys[i] = short_key(row, topk_sample_place(part, SAMPLE_BITS, row.columns));
     top = max(top, keys[i]);
   }
   top = block::reduce(top, warp::Max{});
