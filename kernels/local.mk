@@ -48,7 +48,7 @@ endif
 
 # Only Hopper runs the product kernel.
 nvcc_targets = $(if $(filter kernels/product.o,$@),$(hopper_target),$(CUDA_GENCODE))
-hopper_target = -gencode arch=compute_90a,code=sm_90a
+hopper_target = -gencode arch=compute_90a,code=sm_90a -Xcompiler -Wno-psabi
 
 # nvcc refuses many of the host compiler's CPPFLAGS, so it gets none of them.
 AM_NVCCFLAGS = -std=c++17 -DNDEBUG -I$(srcdir)/src -I$(srcdir)/kernels -I$(srcdir)/tests $(nvcc_targets) \

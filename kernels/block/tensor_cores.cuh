@@ -42,12 +42,10 @@ public:
 
   // For the current phase or the one before it, which is over from the start.
   __device__ __forceinline__ void wait(unsigned phase) const {
-    for (unsigned is_over = 0; !is_over;)
-      asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2;"
-                   "selp.u32 %0, 1, 0, p; }"
-                   : "=r"(is_over)
-                   : "r"(address()), "r"(phase % 2)
-                   : "memory");
+    asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1;"
+                 "@!p bra again; }" ::"r"(address()),
+                 "r"(phase % 2)
+                 : "memory");
   }
 
   // What lies outside the matrix arrives as zeros. What is read once is the first to leave the L2

@@ -82,7 +82,8 @@ static topk_status perform(topk_context *cpu, const operation *op) {
   case REDUCE:
     return backend->reduce_splitk(cpu, &op->sum);
   case MULTIPLY:
-    return topk_cpu_linear_operations()->multiply(cpu, &op->layer, op->to, op->count);
+    return topk_cpu_linear_operations()->multiply(
+        cpu, &op->layer, &(topk_task){.data = op->to, .row_stride = op->count});
   case LOOK_UP:
     return topk_cpu_linear_operations()->look_up(cpu, &op->layer, op->from, op->count, op->to);
   default:
@@ -282,9 +283,9 @@ static topk_status load_blas(topk_context *context) {
   return topk_cpu_linear_operations()->load(context);
 }
 
-static topk_status multiply(topk_context *context, const topk_linear *tile, void *x,
-                            int64_t stride) {
-  return enqueue(context, (operation){MULTIPLY, .layer = *tile, .count = stride, .to = x});
+static topk_status multiply(topk_context *context, const topk_linear *tile, topk_task *piece) {
+  return enqueue(context, (operation){MULTIPLY, .layer = *tile, .count = piece->row_stride,
+                                      .to = (void *)piece->data});
 }
 
 static topk_status look_up(topk_context *context, const topk_linear *tile, const int64_t *targets,
