@@ -3,8 +3,8 @@
 // A sample suggests a threshold. One pass over the row then takes the sums, and collects the
 // candidates that reach it. If they are too few or too many, maxima that the pass has kept give a
 // sure threshold, and a second pass reads only the groups that reach that. Where k is a tiny
-// part of the row, that second pass costs less than a sample. The first block sorts the candidates,
-// and writes the results.
+// part of many rows, that second pass costs less than a sample. The first block sorts the
+// candidates, and writes the results.
 #ifndef TOPK_FILTER_CUH
 #define TOPK_FILTER_CUH
 

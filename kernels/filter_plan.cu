@@ -130,7 +130,11 @@ bool is_worth_sampling(const Shape &shape, const topk_task &task, int64_t block_
   const bool is_slow = block_tiles < shape.tiles || shape.type == TOPK_F64 || !has_plain_pass(task);
   const int64_t most =
       is_slow ? tuning::MAX_SAMPLED_COLUMNS_A_RANK_IF_SLOW : tuning::MAX_SAMPLED_COLUMNS_A_RANK;
-  return block_tiles <= block::SAMPLE_TILES * threads / 32 || shape.columns <= most * shape.k;
+  // In a wave or two, blocks would make their second pass together, with the memory idle.
+  const bool has_few_waves =
+      shape.rows * threads <= 2 * shape.device.multiprocessors * max_threads(shape.type);
+  return block_tiles <= block::SAMPLE_TILES * threads / 32 || shape.columns <= most * shape.k ||
+         (has_few_waves && !is_slow);
 }
 
 template <topk_type Type>

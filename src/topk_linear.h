@@ -1,8 +1,8 @@
 /* libtopk on the output of a linear layer, which is made tile by tile and never stored whole.
  *
- * The product is cuBLAS's on a CUDA context, and a CBLAS's on a CPU context. Either is loaded at
- * first use, and a call that cannot load it gives TOPK_ERROR_DEVICE. Pointers, streams and graphs
- * are as in topk.h, and the tiles stay within topk_set_memory.
+ * The product is cuBLAS's or the library's own on a CUDA context, and a CBLAS's on a CPU context.
+ * The BLAS is loaded at first use, and a call that cannot load it gives TOPK_ERROR_DEVICE.
+ * Pointers, streams and graphs are as in topk.h, and the tiles stay within topk_set_memory.
  *
  * The last bits of x depend on the BLAS, the back end, the split and the memory. A listed target's
  * rank is exact. Any other is at least the list's count, and may be off by the columns within

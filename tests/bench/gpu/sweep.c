@@ -7,7 +7,8 @@
 
 enum { INPUT_BYTES = 128 << 20, MAX_ENTRIES = 16 << 20 };
 
-static const int64_t KS[] = {1, 4, 8, 16, 32, 128, 1024, 4096, 8192, 32768};
+static const int64_t KS[] = {1,   4,   8,    12,   16,   24,    32,   128,
+                             160, 240, 1024, 4096, 8192, 32768, 65536};
 static const int64_t ROW_BYTES[] = {256,      768,      1536,      2 << 10,    4 << 10,   16 << 10,
                                     32 << 10, 66 << 10, 130 << 10, 1040 << 10, 4098 << 10};
 static const int64_t INNER_COLUMNS[] = {160, 1024, 4096};
