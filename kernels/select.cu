@@ -62,8 +62,9 @@ bool suits_warps(const Device &device, const topk_task &task, Span span, int64_t
       k <= tuning::MAX_RANK_AMONG_LANES ? tuning::MAX_WARPS_ROW_BYTES_OF_SHORT_LISTS
       : has_whole_vectors(task) ? tuning::MAX_WARPS_ROW_BYTES + tuning::WARPS_ROW_BYTES_A_RANK * k
                                 : tuning::MAX_WARPS_UNALIGNED_ROW_BYTES;
-  return k <= (size == 2 ? tuning::MAX_WARPS_K_OF_16_BITS : tuning::MAX_WARPS_K) &&
-         task.columns * size <= longest;
+  const int64_t *const longest_lists =
+      size == 2 ? tuning::MAX_WARPS_K_OF_16_BITS : tuning::MAX_WARPS_K;
+  return k <= longest_lists[2 * k >= task.columns] && task.columns * size <= longest;
 }
 
 Kernel choose(const Device &device, const topk_task &task, Span span) {

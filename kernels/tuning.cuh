@@ -25,9 +25,10 @@ constexpr LanesLimit LANES_LIMITS[] = {{4, {2048, 3072}, {2048, 3328}},
 constexpr int64_t MAX_LANES_K_OF_FEW_ROWS = 4;
 constexpr int64_t MAX_LANES_K_OF_FEW_16_BIT_ROWS = 16;
 constexpr int64_t MAX_LANES_INNER_COLUMNS_TIMES_K = 96 << 10;
-// The longest lists and rows for the warps kernel.
-constexpr int64_t MAX_WARPS_K = 160;
-constexpr int64_t MAX_WARPS_K_OF_16_BITS = 240;
+// The longest lists for the warps kernel, if they are less than half of the row and if not.
+constexpr int64_t MAX_WARPS_K[] = {160, 256};
+constexpr int64_t MAX_WARPS_K_OF_16_BITS[] = {240, 384};
+// Its longest rows.
 constexpr int64_t MAX_WARPS_ROW_BYTES_OF_SHORT_LISTS = 1536;
 constexpr int64_t MAX_WARPS_ROW_BYTES = 2048;
 constexpr int64_t WARPS_ROW_BYTES_A_RANK = 8;

@@ -268,6 +268,15 @@ void test_estimates(void) {
     call.memory = i % 5 == 2 ? 64 << 10 : call.memory;
     run_trial(call);
   }
+  /* Chunks enough that the first raise the threshold for later ones. */
+  static const pattern kinds[] = {PATTERN_NORMAL, PATTERN_FEW_VALUES, PATTERN_NANS};
+  for (int i = 0; suite.is_large && !suite.is_reduced && i < COUNT_OF(kinds); i++) {
+    trial call = plain_trial((topk_type)(TOPK_F32 + i), (shape){1, 24000000, 20, 1});
+    call.kind = kinds[i];
+    call.ids = FEW_GHOSTS;
+    call.order = SHUFFLED_IDS;
+    run_trial(call);
+  }
 }
 
 /* Lists with no order and no softmax, which a GPU's block selects in its registers. */
@@ -312,7 +321,7 @@ void test_short_rows(void) {
   const int count = suite.is_large && !suite.is_reduced ? 96 : 6;
   for (int i = 0; i < count; i++) {
     const int64_t columns = 20 + random_below(&seed, i % 8 == 7 ? 1800 : i % 3 ? 150 : 500);
-    const int64_t k = 5 + random_below(&seed, topk_min(i % 2 ? 240 : 32, columns - 4));
+    const int64_t k = 5 + random_below(&seed, topk_min(i % 2 ? 380 : 32, columns - 4));
     const topk_type type = (topk_type)(1 + i / 2 % 4);
     const shape size = {2200, columns, k, 1};
     trial call = i % 5 < 2 ? plain_trial(type, size) : random_trial(type, size);

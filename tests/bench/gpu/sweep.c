@@ -5,10 +5,10 @@
 #include "arguments.h"
 #include "cases.h"
 
-enum { INPUT_BYTES = 128 << 20, MAX_ENTRIES = 16 << 20 };
+enum { INPUT_BYTES = 128 << 20, MAX_ENTRIES = 16 << 20, ROWS_OF_INNER_AXES = 16 };
 
-static const int64_t KS[] = {1,   4,   8,    12,   16,   24,    32,   128,
-                             160, 240, 1024, 4096, 8192, 32768, 65536};
+static const int64_t KS[] = {1,   4,   8,   12,   16,   24,   32,    128,
+                             160, 240, 384, 1024, 4096, 8192, 32768, 65536};
 static const int64_t ROW_BYTES[] = {256,      768,      1536,      2 << 10,    4 << 10,   16 << 10,
                                     32 << 10, 66 << 10, 130 << 10, 1040 << 10, 4098 << 10};
 static const int64_t INNER_COLUMNS[] = {160, 1024, 4096};
@@ -49,8 +49,8 @@ static double sweep_k(const bench_rig *bench, bench_case which, bool is_inner) {
   for (int i = 0; i < COUNT_OF(KS) && KS[i] < which.columns; i++) {
     which.k = KS[i];
     const int64_t selections = rows ? rows : topk_min(filling, MAX_ENTRIES / which.k);
-    which.rows = is_inner ? 1 : selections;
-    which.inner = is_inner ? selections : 1;
+    which.rows = is_inner ? ROWS_OF_INNER_AXES : selections;
+    which.inner = is_inner ? selections / ROWS_OF_INNER_AXES : 1;
     worst = fmax(worst, compare_neighbours(bench, which));
   }
   return worst;
