@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "arithmetic.h"
+#include "cpu/state.h"
 #include "cpu/threads.h"
 #include "operations.h"
 
@@ -59,16 +60,21 @@ static topk_status load(topk_context *context) {
   return TOPK_OK;
 }
 
-/* Points a matrix of 16-bit elements at a dense copy in float, which is all that a CBLAS takes. */
-static void widen(topk_type type, int64_t lines, int64_t depth, float *to, const void **matrix,
-                  int64_t *stride) {
-  for (int64_t line = 0; line < lines; line++) {
-    const uint16_t *from = (const uint16_t *)*matrix + line * *stride;
-    for (int64_t d = 0; d < depth && type == TOPK_BF16; d++)
-      to[line * depth + d] = topk_widen_bf16(from[d]);
-    for (int64_t d = 0; d < depth && type == TOPK_F16; d++)
-      to[line * depth + d] = topk_widen_f16(from[d]);
-  }
+/* Points a matrix of 16-bit elements at a dense copy in float, which is all that a CBLAS takes. The
+ * split-K kernel converts by vectors, as the sum of one partition. */
+static void widen(const topk_kernels *kernels, topk_type type, int64_t lines, int64_t depth,
+                  float *to, const void **matrix, int64_t *stride) {
+  const topk_splitk_task sum = {.operands = {.partials = *matrix,
+                                             .type = type,
+                                             .partitions = 1,
+                                             .row_stride = *stride,
+                                             .d = to,
+                                             .d_type = TOPK_F32,
+                                             .d_row_stride = depth},
+                                .alpha = 1};
+  for (int64_t line = 0; line < lines; line++)
+    for (int64_t d = kernels ? kernels->reduce_splitk(&sum, line, 0, depth) : 0; d < depth; d++)
+      to[line * depth + d] = (float)topk_load(*matrix, type, line * *stride + d);
   *matrix = to;
   *stride = depth;
 }
@@ -79,6 +85,7 @@ typedef struct multiplying {
   int64_t stride;
   int64_t block_columns;
   float *widened; /* room for a block of weights for each worker, if they need it */
+  const topk_kernels *kernels;
 } multiplying;
 
 static void multiply_block(const topk_linear *block, void *x, int64_t stride) {
@@ -107,7 +114,7 @@ static void multiply_blocks(const void *argument, int worker, int64_t begin, int
     block.weights = (const char *)block.weights + first * block.weight_stride * size;
     block.bias = block.bias ? (const char *)block.bias + first * real_size : NULL;
     if (call->widened)
-      widen(block.type, block.columns, block.depth,
+      widen(call->kernels, block.type, block.columns, block.depth,
             call->widened + worker * call->block_columns * block.depth, &block.weights,
             &block.weight_stride);
     multiply_block(&block, call->x + first * real_size, call->stride);
@@ -118,13 +125,18 @@ static topk_status multiply(topk_context *context, const topk_linear *tile, topk
   const int64_t work = tile->rows * tile->columns * topk_ceil_div(tile->depth, DEPTH_AN_ELEMENT);
   const int workers = (int)topk_min(topk_workers_for(context, work), tile->columns);
   const int64_t blocks = workers * topk_ceil_div(tile->columns, (int64_t)workers * BLOCK_COLUMNS);
-  multiplying call = {*tile, (void *)piece->data, piece->row_stride,
-                      topk_ceil_div(tile->columns, blocks), NULL};
+  multiplying call = {*tile,
+                      (void *)piece->data,
+                      piece->row_stride,
+                      topk_ceil_div(tile->columns, blocks),
+                      NULL,
+                      topk_kernels_for(context, tile->type)};
   if (topk_type_size(tile->type) == 2) {
     const int64_t lines = tile->rows + workers * call.block_columns;
     void *scratch;
     TOPK_TRY(topk_scratch(context, TOPK_SLOT_BLAS, lines * tile->depth * 4, &scratch));
-    widen(tile->type, tile->rows, tile->depth, scratch, &call.tile.inputs, &call.tile.input_stride);
+    widen(call.kernels, tile->type, tile->rows, tile->depth, scratch, &call.tile.inputs,
+          &call.tile.input_stride);
     call.widened = (float *)scratch + tile->rows * tile->depth;
   }
   topk_divide_work(context, workers, topk_ceil_div(tile->columns, call.block_columns),
