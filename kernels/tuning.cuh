@@ -1,5 +1,5 @@
 // Every constant that was found by measuring, on an H100. `gpu_bench --sweep` times both sides of
-// those that choose between kernels.
+// most limits on k, but of only some on the length of short rows.
 #ifndef TOPK_TUNING_CUH
 #define TOPK_TUNING_CUH
 

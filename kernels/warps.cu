@@ -86,8 +86,8 @@ struct HeldItems {
     return warp::reduce(reaching, warp::Sum{});
   }
 
-  // Keeps from k to `most` of the best. Pivots come from samples, so no values are slower than
-  // others.
+  // Keeps from k to `most` of the best. Pivots come from samples, so the steps depend on the items'
+  // order and not on their values.
   __device__ __forceinline__ void narrow(unsigned k, unsigned most) {
     Item low = 0, high = ~Item{0};
     unsigned above = 0; // that reach `high`

@@ -4,9 +4,9 @@
  * The BLAS is loaded at first use, and a call that cannot load it gives TOPK_ERROR_DEVICE.
  * Pointers, streams and graphs are as in topk.h, and the tiles stay within topk_set_memory.
  *
- * The last bits of x depend on the BLAS, the back end, the split and the memory. A listed target's
- * rank is exact. Any other is at least the list's count, and may be off by the columns within
- * rounding of it. */
+ * The last bits of x depend on the BLAS, the back end, the split and the memory, and on Hopper also
+ * on k and on whether there are targets. A listed target's rank is exact. Any other is at least the
+ * list's count, and may be off by the columns within rounding of it. */
 #ifndef TOPK_LINEAR_H
 #define TOPK_LINEAR_H
 
