@@ -69,7 +69,9 @@ struct Chunk {
     Estimate<Type> &estimate = static_cast<Estimate<Type> *>(chunks.estimates)[selection];
     ItemOf<Type> *const candidates = chunks.candidates_of<Type>(selection);
     const auto format = Items<Type>::below(row.positions());
-    const KeyOf<Type> reached = *static_cast<volatile KeyOf<Type> *>(&estimate.reached);
+    // This load waits in line with the additions to the row's counter.
+    const KeyOf<Type> reached =
+        chunks.strided_maxima ? *static_cast<volatile KeyOf<Type> *>(&estimate.reached) : 0;
     auto threshold = Threshold<Type>::of_item(format, estimate.floor);
     if (reached > threshold.key)
       threshold = {reached, threshold.NO_END};
@@ -107,7 +109,7 @@ struct Chunk {
   // A sample of a huge row is coarse. The chunks that are done give later ones a finer threshold.
   __device__ __forceinline__ void raise_threshold(Estimate<Type> &estimate, KeyOf<Type> top) const {
     auto *const maxima =
-        static_cast<KeyOf<Type> *>(chunks.strided_maxima) + selection * chunks.strided_maxima_apart;
+        static_cast<KeyOf<Type> *>(chunks.strided_maxima) + selection * warp::STRIDED_MAXIMA;
     if (warp::lane() == 0)
       atomicMax(maxima + blockIdx.x % warp::STRIDED_MAXIMA, top);
     const KeyOf<Type> reached = warp::threshold_of_strided<Type>(maxima, row.task.query.k);

@@ -24,11 +24,9 @@ struct Chunks {
   void *maxima; // [selection][group]
 
   unsigned capacity;
-  void *estimates;  // [selection]
-  void *candidates; // [selection][capacity]
-  // Zeroed keys for a rising threshold, so many apart for each selection; or NULL.
-  void *strided_maxima;
-  unsigned strided_maxima_apart;
+  void *estimates;      // [selection]
+  void *candidates;     // [selection][capacity]
+  void *strided_maxima; // those of the EstimatePlan
 
   static Chunks plan(const Device &device, const topk_task &task, int64_t selections);
   // For lists of k.

@@ -102,10 +102,9 @@ topk_status run(topk_context *context, const topk_task &task, Span span, Plan pl
   TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BACKEND, [&](Arena &arena) {
     chunks.estimates = arena.take<Estimate<Type>>(span.count);
     plan.estimate.maxima = arena.take<ItemOf<Type>>(span.count * plan.estimate.maxima_count);
-    if (plan.estimate.maxima_count && plan.k < warp::STRIDED_MAXIMA) {
-      chunks.strided_maxima = plan.estimate.maxima;
-      chunks.strided_maxima_apart = static_cast<unsigned>(2 * plan.estimate.maxima_count);
-    }
+    if (plan.estimate.maxima_count && plan.k < warp::STRIDED_MAXIMA)
+      chunks.strided_maxima = plan.estimate.strided_maxima =
+          arena.take<KeyOf<Type>>(span.count * warp::STRIDED_MAXIMA);
     chunks.sums = arena.take<Sums<Type>>(span.count * chunks.count);
     chunks.candidates = arena.take<ItemOf<Type>>(span.count * chunks.capacity);
     if (!in_shared)
@@ -140,7 +139,8 @@ topk_status select_by_collecting(topk_context *context, const topk_task &task, S
   const bool in_shared = histogram_bytes + buffer_bytes <= device.shared_bytes;
   const Grid grid = {0, threads, histogram_bytes + (in_shared ? buffer_bytes : 0), true};
   const int64_t selection_bytes =
-      (4 + plan.estimate.maxima_count + 2 * plan.chunks.count + plan.chunks.capacity) * item_bytes +
+      (4 + 2 * plan.estimate.maxima_count + 2 * plan.chunks.count + plan.chunks.capacity) *
+          item_bytes +
       (in_shared ? 0 : buffer_bytes);
   const auto run_batch = with_type(task.query.type, [](auto type) { return &run<type>; });
   return in_batches(span, scratch_bytes / selection_bytes, [&](Span batch) {

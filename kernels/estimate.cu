@@ -2,6 +2,7 @@
 
 #include "block/candidates.cuh"
 #include "sample_places.h"
+#include "warp/threshold.cuh"
 
 namespace topk {
 namespace {
@@ -115,8 +116,10 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll 8
     for (unsigned other = 0; other <= last_block; other++)
       item = warp::Max{}(item, maxima[(selection << plan.shift | other) * THREADS]);
-    maxima[(selection << plan.shift) * THREADS] = 0;
   }
+  if (plan.strided_maxima && threadIdx.x < warp::STRIDED_MAXIMA)
+    static_cast<KeyOf<Type> *>(
+        plan.strided_maxima)[selection * warp::STRIDED_MAXIMA + threadIdx.x] = 0;
   const auto format = Items<Type>::below(row.positions());
   const KeyOf<Type> top = max(block::reduce(format.key(item), warp::Max{}), MASKED_KEY<Type>);
   const auto rank = static_cast<unsigned>(rank_of_estimate(
@@ -201,7 +204,7 @@ EstimatePlan EstimatePlan::of(const Device &device, const topk_task &task, int64
   // In a sorted row, a vector does so with all its elements.
   const double most = std::fmin(share(1.07 * rank() + 6 * std::sqrt(rank()) + 8), 1);
   return {shift, std::llround(std::ceil(most * static_cast<double>(task.columns))),
-          shift && !strided ? SAMPLE_MAXIMA << shift : 0, nullptr};
+          shift && !strided ? SAMPLE_MAXIMA << shift : 0, nullptr, nullptr};
 }
 
 topk_status estimate_floors(topk_context *context, const topk_task &task, Span span,

@@ -22,7 +22,8 @@ struct EstimatePlan {
   int shift;            // the sample is 2^shift times the smallest
   int64_t candidates;   // more are very unlikely
   int64_t maxima_count; // for each selection, if several blocks take its sample
-  void *maxima;         // so many items, which are left to the caller; the first 1024 end as zeros
+  void *maxima;         // so many items, which are left to the caller
+  void *strided_maxima; // unless NULL, warp::STRIDED_MAXIMA keys for each selection, to be zeroed
 
   static EstimatePlan of(const Device &device, const topk_task &task, int64_t selections);
 };

@@ -24,6 +24,7 @@ libtopk_a_SOURCES += \
   kernels/block/stream.cuh \
   kernels/decode.cu \
   kernels/device.cu kernels/device.cuh \
+  kernels/driver.cuh \
   kernels/estimate.cu kernels/estimate.cuh \
   kernels/ids.cu \
   kernels/keys.cuh \

@@ -1,11 +1,10 @@
 #include "product.cuh"
 
-#include <dlfcn.h>
-
 #include "batch.cuh"
 #include "block/reduce.cuh"
 #include "block/tensor_cores.cuh"
 #include "chunks.cuh"
+#include "driver.cuh"
 #include "linear/arithmetic.h"
 #include "warp/threshold.cuh"
 
@@ -308,20 +307,14 @@ __global__ void clear_kernel(uint4 *vectors, int64_t count) {
 
 topk_status map_matrix(topk_context *context, const void *matrix, int64_t lines, int64_t depth,
                        int64_t stride, unsigned box_lines, CUtensorMap *map) {
-  static const auto encode = reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuTensorMapEncodeTiled"));
   const cuuint64_t shape[] = {static_cast<cuuint64_t>(depth), static_cast<cuuint64_t>(lines)};
   const cuuint64_t stride_bytes = 2 * stride;
   const cuuint32_t box[] = {block::BOX_DEPTH, box_lines}, steps[] = {1, 1};
-  const CUresult result =
-      encode(map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void *>(matrix), shape,
-             &stride_bytes, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  return check(context, static_cast<cudaError_t>(result), "describe a matrix to the GPU");
-}
-
-bool is_aligned(const void *matrix, int64_t stride) {
-  return (reinterpret_cast<uintptr_t>(matrix) | 2 * stride) % VECTOR_ALIGNMENT == 0;
+  const CUresult result = driver().encode_tensor_map(
+      map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, const_cast<void *>(matrix), shape, &stride_bytes, box,
+      steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return check(context, error_of(result), "describe a matrix to the GPU");
 }
 
 int64_t parts_of(const topk_linear &layer) {
@@ -333,8 +326,8 @@ int64_t parts_of(const topk_linear &layer) {
 bool suits_own_product(const Device &device, const topk_linear &layer, const topk_task &task) {
   const int64_t k = task.query.k;
   return device.is_hopper && topk_type_size(layer.type) == 2 && !task.targets &&
-         is_aligned(layer.inputs, layer.input_stride) &&
-         is_aligned(layer.weights, layer.weight_stride) && k < STRIDED_MAXIMA &&
+         are_rows_aligned(layer.inputs, 2 * layer.input_stride) &&
+         are_rows_aligned(layer.weights, 2 * layer.weight_stride) && k < STRIDED_MAXIMA &&
          layer.columns >=
              tuning::MIN_PRODUCT_COLUMNS_A_RANK * topk_max(k, tuning::MIN_PRODUCT_RANK) &&
          parts_of(layer) >= tuning::MIN_PARTS_A_MULTIPROCESSOR * device.multiprocessors &&

@@ -17,6 +17,10 @@ constexpr int PIECE_VECTORS = 4;
 constexpr int LINE_ALIGNMENT = 128;
 constexpr int VECTOR_ALIGNMENT = 16;
 
+inline bool are_rows_aligned(const void *first, int64_t stride_bytes) {
+  return (reinterpret_cast<uintptr_t>(first) | stride_bytes) % VECTOR_ALIGNMENT == 0;
+}
+
 // The vector_at of a tile: where a lane's vector i lies in the row.
 __device__ __forceinline__ auto vectors_of(unsigned tile) {
   return [first = tile * TILE_VECTORS + warp::lane()](unsigned i) { return first + 32 * i; };

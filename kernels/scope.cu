@@ -1,37 +1,8 @@
 #include "scope.cuh"
 
-#include <cuda.h>
-#include <dlfcn.h>
+#include "driver.cuh"
 
 namespace topk {
-namespace {
-
-// The runtime has loaded the driver. Linking with it would keep programs from starting without one.
-struct Driver {
-  void *library = dlopen("libcuda.so.1", RTLD_NOW);
-
-  // NOLINTBEGIN(bugprone-macro-parentheses): a declaration
-#define DRIVER_FUNCTION(member, name)                                                              \
-  decltype(&(name)) member = reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
-  // NOLINTEND(bugprone-macro-parentheses)
-  DRIVER_FUNCTION(get_device, cuDeviceGet);
-  DRIVER_FUNCTION(retain, cuDevicePrimaryCtxRetain);
-  DRIVER_FUNCTION(release, cuDevicePrimaryCtxRelease_v2);
-  DRIVER_FUNCTION(current_context, cuCtxGetCurrent);
-  DRIVER_FUNCTION(current_device, cuCtxGetDevice);
-  DRIVER_FUNCTION(push, cuCtxPushCurrent_v2);
-  DRIVER_FUNCTION(pop, cuCtxPopCurrent_v2);
-};
-
-const Driver &driver() {
-  static const Driver loaded{};
-  return loaded;
-}
-
-// The runtime gives its errors the driver's numbers.
-cudaError_t error_of(CUresult result) { return static_cast<cudaError_t>(result); }
-
-} // namespace
 
 topk_status retain_device(topk_context *context) {
   Device &device = device_of(context);

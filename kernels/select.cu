@@ -25,9 +25,8 @@ constexpr Kernel SORTING = {"sorting", select_by_sorting};
 // Past a tile, the filter kernel is slow on rows that do not consist of whole vectors.
 bool has_whole_vectors(const topk_task &task) {
   const int64_t size = topk_type_size(task.query.type);
-  return (reinterpret_cast<uintptr_t>(task.data) | task.columns * size | task.row_stride * size) %
-             VECTOR_ALIGNMENT ==
-         0;
+  return are_rows_aligned(task.data, task.row_stride * size) &&
+         task.columns * size % VECTOR_ALIGNMENT == 0;
 }
 
 bool has_few_rows(const Device &device, Span span) {

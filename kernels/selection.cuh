@@ -69,8 +69,13 @@ __device__ __forceinline__ topk_task folded(topk_task task) {
 }
 
 template <class Real>
+__device__ __forceinline__ Real sign_of(const topk_query &query) {
+  return query.smallest ? -1 : 1;
+}
+
+template <class Real>
 __device__ __forceinline__ Real score_of_value(const topk_query &query, Real value) {
-  return static_cast<Real>(query.smallest ? -1 : 1) * (query.magnitude ? fabs(value) : value);
+  return sign_of<Real>(query) * (query.magnitude ? fabs(value) : value);
 }
 
 struct Coordinates {
@@ -103,7 +108,7 @@ struct Selection {
              topk_origin(&task, at.row, at.inner_index)),
         columns(static_cast<unsigned>(topk_columns_within(&task, selection))) {}
 
-  __device__ __forceinline__ Real sign() const { return task.query.smallest ? -1 : 1; }
+  __device__ __forceinline__ Real sign() const { return sign_of<Real>(task.query); }
 
   __device__ __forceinline__ Real value(unsigned column) const {
     return Element<Type>::widen(__ldg(data + topk_offset_of(&task, column)));

@@ -1,5 +1,5 @@
 // Every constant that was found by measuring, on an H100. `gpu_bench --sweep` times both sides of
-// most limits on k, but of only some on the length of short rows.
+// the limits between kernels.
 #ifndef TOPK_TUNING_CUH
 #define TOPK_TUNING_CUH
 

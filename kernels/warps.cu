@@ -163,9 +163,9 @@ __global__ void __launch_bounds__(32 * WARPS, Plain ? 8 : 1)
                                warp * (plan.capacity + plan.room),
                            (row.columns + BATCH - 1) / BATCH * BATCH};
   Sums<Type> sums = Sums<Type>::empty();
-  Real maxima[BATCH];
+  Scores<Type, BATCH> maxima;
 #pragma unroll
-  for (Real &maximum : maxima)
+  for (Real &maximum : maxima.at)
     maximum = -INFINITY;
 #pragma unroll 1
   for (unsigned column = lane * BATCH; column < row.columns; column += 32 * BATCH) {
@@ -175,7 +175,7 @@ __global__ void __launch_bounds__(32 * WARPS, Plain ? 8 : 1)
     Item batch[BATCH];
 #pragma unroll
     for (int i = 0; i < BATCH; i++) {
-      maxima[i] = max_or_nan(maxima[i], scores.at[i]);
+      maxima.at[i] = max_or_nan(maxima.at[i], scores.at[i]);
       batch[i] = Format::make(key_of_sum(scores.at[i]), column + i);
     }
     if (scores.present != next.all) {
@@ -187,15 +187,12 @@ __global__ void __launch_bounds__(32 * WARPS, Plain ? 8 : 1)
   }
   __syncwarp();
 
-  Real peak = maxima[0];
-#pragma unroll
-  for (const Real maximum : maxima)
-    peak = max_or_nan(peak, maximum);
-  const KeyOf<Type> top = warp::reduce(key_of(peak), warp::Max{});
+  const KeyOf<Type> top = warp::reduce(key_of(maxima.peak()), warp::Max{});
   sums = sums.over_lanes(reference_of<Type>(top), task.query, scale);
-  const Real threshold = items.count > plan.room && plan.k < 32 * BATCH
-                             ? warp::threshold_of(maxima, plan.k, plan.k + (plan.room - plan.k) / 2)
-                             : -INFINITY;
+  const Real threshold =
+      items.count > plan.room && plan.k < 32 * BATCH
+          ? warp::threshold_of(maxima.at, plan.k, plan.k + (plan.room - plan.k) / 2)
+          : -INFINITY;
   items.keep(Format::make(key_of(threshold), row.columns));
   items.narrow(plan.k, plan.room);
   Item *const sorted = items.at + plan.capacity;

@@ -187,7 +187,9 @@ static topk_status queue_finish(const topk_batch *batch) {
     return TOPK_OK;
   if (batch->checks_repeats)
     TOPK_TRY(topk_prepare_listed(context, &task));
-  TOPK_TRY(topk_stage_uniforms(context, &task));
+  bool on_host;
+  TOPK_TRY(topk_needs_staging(context, task.uniforms, &on_host));
+  TOPK_TRY(topk_stage_uniforms(context, on_host, &task));
   TOPK_TRY(context->backend->finish(context, &task, held_records(batch, batch->round_count)));
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     TOPK_TRY(copy_if_remote(context,

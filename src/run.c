@@ -89,7 +89,7 @@ static topk_status finish_tile(topk_context *context, const topk_tiling *tiling,
                                const topk_tile *tile, const void *records) {
   topk_task task = {.query = tiling->task->query, .rows = tile->rows, .inner = tile->inner};
   task.uniforms = topk_uniforms_from(tiling->task, topk_first_selection(tiling, tile));
-  TOPK_TRY(topk_stage_uniforms(context, &task));
+  TOPK_TRY(topk_stage_uniforms(context, tiling->host_uniforms, &task));
   TOPK_TRY(topk_stage_output(context, tiling, tile, &task.sink));
   if (tiling->checks_repeats)
     TOPK_TRY(topk_prepare_listed(context, &task));
@@ -102,7 +102,7 @@ static topk_status select_whole_rows(topk_context *context, const topk_tiling *t
     topk_task piece;
     TOPK_TRY(topk_stage_piece(context, tiling, &tile, 0, &piece));
     TOPK_TRY(topk_stage_output(context, tiling, &tile, &piece.sink));
-    TOPK_TRY(topk_stage_uniforms(context, &piece));
+    TOPK_TRY(topk_stage_uniforms(context, tiling->host_uniforms, &piece));
     TOPK_TRY(context->backend->select(context, &piece));
     TOPK_TRY(topk_deliver_output(context, tiling, &tile, &piece.sink));
   }

@@ -105,9 +105,7 @@ const void *topk_uniforms_from(const topk_task *task, int64_t selection) {
   return task->uniforms ? (const char *)task->uniforms + selection * size : NULL;
 }
 
-topk_status topk_stage_uniforms(topk_context *context, topk_task *task) {
-  bool on_host;
-  TOPK_TRY(topk_needs_staging(context, task->uniforms, &on_host));
+topk_status topk_stage_uniforms(topk_context *context, bool on_host, topk_task *task) {
   return topk_stage_array(context, TOPK_SLOT_UNIFORMS, on_host, task->uniforms,
                           topk_type_size(topk_real_type(task->query.type)), 0,
                           task->rows * task->inner, &task->uniforms);

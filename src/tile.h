@@ -64,7 +64,7 @@ topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host
 const void *topk_uniforms_from(const topk_task *task, int64_t selection);
 
 /* Points a task that is about to be finished at a copy of its uniforms, if it needs one. */
-topk_status topk_stage_uniforms(topk_context *context, topk_task *task);
+topk_status topk_stage_uniforms(topk_context *context, bool on_host, topk_task *task);
 
 /* A task with no sink for the tile's piece that starts at this column. */
 topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,

@@ -64,7 +64,10 @@ extern const int TABLE_LENGTH;
 /* Checks the case's results against the oracle, and then times it. */
 timings measure(const bench_rig *bench, const bench_case *which);
 
-/* Times both sides of the thresholds between kernels. Returns the largest ratio among them. */
-double sweep(const bench_rig *bench);
+/* The name of the kernel that takes a case. */
+const char *kernel_of(const bench_rig *bench, const bench_case *which);
+
+/* Times both sides of the thresholds between kernels, and prints a line for each. */
+void sweep(const bench_rig *bench);
 
 #endif

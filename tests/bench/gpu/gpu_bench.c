@@ -77,7 +77,7 @@ int main(int argc, char **argv) {
   puts(bench.context->device_name);
   if (argc == 2 && strcmp(argv[1], "--sweep") == 0) {
     bench.drawn_elements = 1 << 19;
-    printf("largest ratio\t%.2f\n", sweep(&bench));
+    sweep(&bench);
   } else if (argc == 7 && strcmp(argv[1], "--shape") == 0) {
     const bench_case which = parse_shape(argv + 2);
     puts(HEADER);

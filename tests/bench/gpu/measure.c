@@ -213,6 +213,14 @@ static void place_particles(workload *job, const topk_input *drawn) {
   free(memory);
 }
 
+const char *kernel_of(const bench_rig *bench, const bench_case *which) {
+  workload job = {.bench = bench, .which = which};
+  prepare(&job);
+  call_library(&job);
+  CHECK_OK(bench->context, topk_synchronize(bench->context));
+  return bench->context->kernel_name;
+}
+
 timings measure(const bench_rig *bench, const bench_case *which) {
   workload job = {.bench = bench, .which = which};
   const topk_query query = prepare(&job);
