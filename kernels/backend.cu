@@ -158,9 +158,8 @@ topk_status reaches(topk_context *context, const void *pointer, bool *reached) {
 
 topk_status copy(topk_context *context, const topk_copy *lines) {
   constexpr int64_t max_pitch = INT32_MAX;
-  const bool dense = lines->to_pitch == lines->width && lines->from_pitch == lines->width;
-  const int64_t height = dense ? 1 : lines->height;
-  const int64_t width = dense ? lines->width * lines->height : lines->width;
+  const topk_copy joined = topk_join_lines(*lines);
+  const int64_t width = joined.width, height = joined.height;
   cudaError_t error = cudaSuccess;
   if (height > 1 && topk_max(lines->to_pitch, lines->from_pitch) <= max_pitch) {
     error = cudaMemcpy2DAsync(lines->to, lines->to_pitch, lines->from, lines->from_pitch, width,

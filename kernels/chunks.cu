@@ -236,10 +236,11 @@ Chunks Chunks::plan(const Device &device, const topk_task &task, int64_t selecti
   const int64_t size = topk_type_size(task.query.type);
   const int most_tiles_shift =
       tuning::MAX_CHUNK_TILES_SHIFT - (task.column_ids ? ceil_log2(1 + 8 / size) : 0);
+  const int holding = floor_log2(vectors * tuning::WINNERS_A_CHUNK / task.query.k);
   Chunks chunks = {};
-  chunks.chunk_shift =
-      static_cast<int>(strided ? clamp(filling, 4, 9)
-                               : clamp(filling, TILE_SHIFT + 2, TILE_SHIFT + most_tiles_shift));
+  chunks.chunk_shift = static_cast<int>(
+      strided ? clamp(filling, 4, 9)
+              : clamp(topk_min(filling, holding), TILE_SHIFT + 2, TILE_SHIFT + most_tiles_shift));
   chunks.count = static_cast<unsigned>(topk_ceil_div(vectors, 1 << chunks.chunk_shift));
   return chunks;
 }

@@ -155,6 +155,7 @@ topk_status lay_out_scratch(topk_context *context, topk_slot slot, LayOut lay_ou
 }
 
 inline int ceil_log2(int64_t n) { return n > 1 ? 64 - __builtin_clzll(n - 1) : 0; }
+inline int floor_log2(int64_t n) { return ceil_log2(n + 1) - 1; }
 
 inline int64_t clamp(int64_t value, int64_t low, int64_t high) {
   return topk_max(low, topk_min(value, high));

@@ -9,7 +9,6 @@ namespace topk {
 namespace {
 
 int64_t ceil_power_of_2(int64_t n) { return int64_t{1} << ceil_log2(n); }
-int floor_log2(int64_t n) { return ceil_log2(n + 1) - 1; }
 
 struct Shape {
   const Device &device;
@@ -211,8 +210,10 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
   };
   while (threads < most && !fits(Room::AMPLE))
     threads *= 2;
+  const bool may_be_tight =
+      plan.cluster.shift > 0 || 16 * shape.vectors <= tuning::MAX_TIGHT_ROW_BYTES_A_RANK * shape.k;
   const Room room = fits(Room::AMPLE) || threads < most ? Room::AMPLE
-                    : fits(Room::TIGHT)                 ? Room::TIGHT
+                    : may_be_tight && fits(Room::TIGHT) ? Room::TIGHT
                                                         : Room::GLOBAL;
   const bool in_shared = room != Room::GLOBAL;
   Grid grid = {0, threads, lay_out(shape, tiles, threads, room, &plan), true,

@@ -263,8 +263,10 @@ int lane_bits_for(topk_context *context, const topk_task &task, Span span) {
   const int64_t batches = topk_ceil_div(task.columns, BATCH);
   // Along an inner axis, one lane a selection coalesces best, as far as Sums can add up.
   const int64_t per_lane = task.column_stride > 1 ? 128 : tuning::BATCHES_A_LANE;
-  const int64_t to_fill_gpu =
+  int64_t to_fill_gpu =
       device_of(context).multiprocessors * tuning::LANES_A_MULTIPROCESSOR / span.count;
+  if (to_fill_gpu > tuning::FEW_LANES && task.query.k > 1 && task.column_stride == 1)
+    to_fill_gpu /= 2;
   const int64_t lanes = topk_max(topk_ceil_div(batches, per_lane), topk_min(to_fill_gpu, batches));
   return ceil_log2(topk_min(lanes, 32));
 }

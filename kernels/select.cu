@@ -29,10 +29,6 @@ bool has_whole_vectors(const topk_task &task) {
          task.columns * size % VECTOR_ALIGNMENT == 0;
 }
 
-bool has_few_rows(const Device &device, Span span) {
-  return span.count < tuning::FEW_ROWS_A_MULTIPROCESSOR * device.multiprocessors;
-}
-
 bool suits_lanes(const Device &device, const topk_task &task, Span span, int64_t k) {
   if (k > max_lanes_k(task.query.type) || task.offsets || task.indices)
     return false;
@@ -40,9 +36,8 @@ bool suits_lanes(const Device &device, const topk_task &task, Span span, int64_t
     return task.columns <=
            topk_min(MAX_SHORT_ROW_COLUMNS, tuning::MAX_LANES_INNER_COLUMNS_TIMES_K / k);
   const int64_t size = topk_type_size(task.query.type);
-  // Few rows get many lanes each, which are slow to merge long lists.
-  if (has_few_rows(device, span) &&
-      k > (size == 2 ? tuning::MAX_LANES_K_OF_FEW_16_BIT_ROWS : tuning::MAX_LANES_K_OF_FEW_ROWS))
+  if (size > 2 && k > tuning::MAX_LANES_K_OF_ANY_ROWS &&
+      span.count * tuning::LANES_COLUMNS_TIMES_K_A_ROW / device.multiprocessors < task.columns * k)
     return false;
   for (const tuning::LanesLimit &limit : tuning::LANES_LIMITS)
     if (k <= limit.k)
@@ -55,15 +50,22 @@ bool suits_warps(const Device &device, const topk_task &task, Span span, int64_t
   const int64_t size = topk_type_size(task.query.type);
   if (size == 8 || task.inner > 1 || task.column_stride > 1 || task.offsets || task.indices)
     return false;
-  if (has_few_rows(device, span))
-    return task.columns + 4 * k <= tuning::MAX_WARPS_COLUMNS_PLUS_4_K_OF_FEW_ROWS;
-  const int64_t longest =
-      k <= tuning::MAX_RANK_AMONG_LANES ? tuning::MAX_WARPS_ROW_BYTES_OF_SHORT_LISTS
-      : has_whole_vectors(task) ? tuning::MAX_WARPS_ROW_BYTES + tuning::WARPS_ROW_BYTES_A_RANK * k
-                                : tuning::MAX_WARPS_UNALIGNED_ROW_BYTES;
-  const int64_t *const longest_lists =
-      size == 2 ? tuning::MAX_WARPS_K_OF_16_BITS : tuning::MAX_WARPS_K;
-  return k <= longest_lists[2 * k >= task.columns] && task.columns * size <= longest;
+  const bool are_few = span.count < tuning::FEW_ROWS_A_MULTIPROCESSOR * device.multiprocessors;
+  const int64_t most = (size == 2 ? tuning::MAX_WARPS_COLUMNS_TIMES_K_OF_16_BITS
+                                  : tuning::MAX_WARPS_COLUMNS_TIMES_K)[are_few];
+  return task.columns * size <= (k <= tuning::MAX_RANK_AMONG_LANES
+                                     ? tuning::MAX_WARPS_ROW_BYTES_OF_SHORT_LISTS
+                                     : tuning::MAX_WARPS_ROW_BYTES) &&
+         task.columns * k <= (are_few || has_whole_vectors(task) ? most : 2 * most);
+}
+
+bool suits_sorting(const Device &device, const topk_task &task, Span span, int64_t k) {
+  const bool has_16_bits = topk_type_size(task.query.type) == 2;
+  const int64_t rows =
+      topk_min(span.count, tuning::FILTERED_ROWS_A_MULTIPROCESSOR * device.multiprocessors);
+  return k > topk_min(tuning::MAX_FILTER_K_OF_SMALL_INPUT[has_16_bits] +
+                          rows * task.columns / tuning::VALUES_A_FILTER_RANK[has_16_bits],
+                      tuning::MAX_FILTER_K);
 }
 
 Kernel choose(const Device &device, const topk_task &task, Span span) {
@@ -77,8 +79,7 @@ Kernel choose(const Device &device, const topk_task &task, Span span) {
     return UNSORTED;
   if (suits_warps(device, task, span, k))
     return WARPS;
-  if (k > clamp(tuning::MAX_FILTER_K_A_ROW * span.count, tuning::MAX_FILTER_K_OF_FEW_ROWS,
-                tuning::MAX_FILTER_K))
+  if (suits_sorting(device, task, span, k))
     return SORTING;
   const bool is_argmax = !gathers(task) && query.k == 1 && !topk_needs_sum(&query) &&
                          !(query.wanted & TOPK_WANT_TARGET_RANK) &&

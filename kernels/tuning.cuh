@@ -17,27 +17,28 @@ struct LanesLimit {
   int64_t bytes[2];
   int64_t bytes_of_16_bits[2];
 };
-constexpr LanesLimit LANES_LIMITS[] = {{4, {2048, 3072}, {2048, 3328}},
-                                       {12, {1664, 2560}, {1792, 3072}},
-                                       {16, {1408, 1664}, {1664, 2304}},
-                                       {24, {1024, 1152}, {1152, 1408}},
-                                       {32, {896, 960}, {1024, 1152}}};
-constexpr int64_t MAX_LANES_K_OF_FEW_ROWS = 4;
-constexpr int64_t MAX_LANES_K_OF_FEW_16_BIT_ROWS = 16;
+constexpr LanesLimit LANES_LIMITS[] = {
+    {1, {4096, 4096}, {3584, 4096}},  {4, {2048, 3072}, {1792, 3328}},
+    {12, {1664, 2560}, {1792, 3072}}, {16, {1408, 1664}, {1664, 2304}},
+    {24, {1024, 1152}, {1152, 1408}}, {32, {896, 960}, {1024, 1152}}};
+// Lanes are slow to merge longer lists of wider items, so those need rows enough that few lanes
+// share one: a row on each multiprocessor for so many of columns times k.
+constexpr int64_t MAX_LANES_K_OF_ANY_ROWS = 4;
+constexpr int64_t LANES_COLUMNS_TIMES_K_A_ROW = 24;
 constexpr int64_t MAX_LANES_INNER_COLUMNS_TIMES_K = 96 << 10;
-// The longest lists for the warps kernel, if they are less than half of the row and if not.
-constexpr int64_t MAX_WARPS_K[] = {160, 256};
-constexpr int64_t MAX_WARPS_K_OF_16_BITS[] = {240, 384};
+// The most for the warps kernel, with many rows and with few. Many rows that do not consist of
+// whole vectors may have twice as much.
+constexpr int64_t MAX_WARPS_COLUMNS_TIMES_K[] = {60 << 10, 26 << 10};
+constexpr int64_t MAX_WARPS_COLUMNS_TIMES_K_OF_16_BITS[] = {200 << 10, 46 << 10};
 // Its longest rows.
 constexpr int64_t MAX_WARPS_ROW_BYTES_OF_SHORT_LISTS = 1536;
-constexpr int64_t MAX_WARPS_ROW_BYTES = 2048;
-constexpr int64_t WARPS_ROW_BYTES_A_RANK = 8;
-constexpr int64_t MAX_WARPS_UNALIGNED_ROW_BYTES = 3584;
-constexpr int64_t MAX_WARPS_COLUMNS_PLUS_4_K_OF_FEW_ROWS = 700;
-// Past these, the whole GPU sorts lists faster than a block each.
+constexpr int64_t MAX_WARPS_ROW_BYTES = 3584;
+// The whole GPU sorts longer lists faster than a block each. But it reads the input more slowly, so
+// the limit rises by one for so many values, in as many rows as blocks take at once.
+constexpr int64_t MAX_FILTER_K_OF_SMALL_INPUT[] = {28672, 16384}; // of wide types, and of 16 bits
+constexpr int64_t VALUES_A_FILTER_RANK[] = {4096, 2048};
+constexpr int64_t FILTERED_ROWS_A_MULTIPROCESSOR = 2;
 constexpr int64_t MAX_FILTER_K = 65536;
-constexpr int64_t MAX_FILTER_K_OF_FEW_ROWS = 32768;
-constexpr int64_t MAX_FILTER_K_A_ROW = 768;
 
 // The filter kernel's blocks (filter_plan.cu).
 
@@ -72,6 +73,8 @@ constexpr int64_t SHORT_LIST = 128;
 constexpr int64_t MAX_TILES_WITHOUT_ESTIMATE = 4097;
 // A chunk has at most 2^this tiles, or as many bytes with its ids.
 constexpr int MAX_CHUNK_TILES_SHIFT = 7;
+// It is also to have no more of the best k than this, or they would not fit in its block.
+constexpr int64_t WINNERS_A_CHUNK = 256;
 // Along an inner axis, chunks are small enough to give a multiprocessor so many.
 constexpr int64_t STRIDED_CHUNKS_A_MULTIPROCESSOR = 8192;
 // Writing and searching so many maxima costs as much as reading one piece again.
@@ -99,6 +102,9 @@ constexpr int64_t COLUMNS_A_STRIDED_SAMPLE = 6;
 // Room for candidates, as a multiple of those expected in a block, and of k in the whole GPU.
 constexpr double CANDIDATES_A_RANK = 1.15;
 constexpr int64_t CANDIDATES_A_WINNER = 3;
+// Outside a cluster, tight room in shared memory overflows too often in a row with more bytes for
+// each of k.
+constexpr int64_t MAX_TIGHT_ROW_BYTES_A_RANK = 96;
 // The maxima that make a threshold tight: 32 of them up to this rank, and then so many a rank.
 constexpr unsigned MAX_RANK_AMONG_LANES = 16;
 constexpr unsigned THREADS_A_RANK = 4;
@@ -125,6 +131,8 @@ constexpr unsigned CROWDED_EQUALISED_BIN = 160;
 // A lane takes so many batches, unless more lanes are needed to give a multiprocessor its threads.
 constexpr int64_t BATCHES_A_LANE = 32;
 constexpr int64_t LANES_A_MULTIPROCESSOR = 512;
+// If that takes more lanes a row than this, half as many do better, since their lists merge sooner.
+constexpr int64_t FEW_LANES = 4;
 
 // The unsorted kernel (unsorted.cu).
 

@@ -28,6 +28,15 @@ typedef struct topk_copy {
   int64_t height;
 } topk_copy;
 
+/* Lines that lie end to end on both sides become one. */
+static inline topk_copy topk_join_lines(topk_copy lines) {
+  if (lines.to_pitch == lines.width && lines.from_pitch == lines.width) {
+    lines.width *= lines.height;
+    lines.height = 1;
+  }
+  return lines;
+}
+
 typedef struct topk_backend {
   const char *name;
   /* Whether work runs behind the caller's back, in memory that the host cannot read. */

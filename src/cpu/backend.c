@@ -68,9 +68,10 @@ static topk_status reaches(topk_context *context, const void *pointer, bool *rea
 
 static topk_status copy(topk_context *context, const topk_copy *lines) {
   (void)context;
-  for (int64_t line = 0; line < lines->height; line++)
+  const topk_copy joined = topk_join_lines(*lines);
+  for (int64_t line = 0; line < joined.height; line++)
     memcpy((char *)lines->to + line * lines->to_pitch,
-           (const char *)lines->from + line * lines->from_pitch, (size_t)lines->width);
+           (const char *)lines->from + line * lines->from_pitch, (size_t)joined.width);
   return TOPK_OK;
 }
 

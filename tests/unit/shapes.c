@@ -247,9 +247,10 @@ void test_long_lists(void) {
     call.options.unsorted |= i % 4 == 2 && call.options.top_p == 0;
     run_trial(call);
   }
-  /* Unless the rows are many. */
+  /* Unless the input is large. These have the longest lists that a block sorts. */
   for (int i = 0; i < (suite.is_large ? 2 : 0); i++) {
-    trial call = plain_trial(i ? TOPK_F64 : TOPK_BF16, (shape){90, 70000, 65536, 1});
+    trial call = plain_trial(i ? TOPK_F64 : TOPK_BF16,
+                             i ? (shape){3, 70000, 28672, 1} : (shape){264, 400000, 65536, 1});
     call.kind = PATTERN_MIXED;
     run_trial(call);
   }
@@ -323,7 +324,9 @@ void test_short_rows(void) {
     const int64_t columns = 20 + random_below(&seed, i % 8 == 7 ? 1800 : i % 3 ? 150 : 500);
     const int64_t k = 5 + random_below(&seed, topk_min(i % 2 ? 380 : 32, columns - 4));
     const topk_type type = (topk_type)(1 + i / 2 % 4);
-    const shape size = {2200, columns, k, 1};
+    /* Lanes need more for wide types. */
+    const shape size = {count > 6 && k <= 32 && i % 3 ? topk_max(6 * columns * k, 2200) : 2200,
+                        columns, k, 1};
     trial call = i % 5 < 2 ? plain_trial(type, size) : random_trial(type, size);
     call.kind = PATTERN_MIXED;
     call.is_block = false;
