@@ -1,62 +1,95 @@
 #include "records.h"
 
 #include "cumulative.h"
+#include "kernels.h"
 
-/* An entry as an integer that is larger the sooner it comes, so that choosing takes no branch. */
+#define INLINE static inline __attribute__((always_inline))
+
+enum { RECORDS_AHEAD = 3 };
+
+void topk_prefetch_record(const topk_query *query, const void *records, int64_t selection) {
+  enum { MOST_BYTES = 2048 };
+  const char *record = (const char *)topk_record(query, records, selection);
+  for (int64_t at = 0; at < topk_min(topk_record_size(query), MOST_BYTES); at += TOPK_CACHE_LINE)
+    __builtin_prefetch(record + at);
+}
+
+/* An entry as an integer that is larger the sooner it comes, so that choosing takes no branch. A
+ * narrow one needs only the low half. */
 __extension__ typedef unsigned __int128 entry_key;
 
-static inline entry_key key_of_entry(const topk_query *query, topk_entry entry) {
+INLINE entry_key key_of_entry(const topk_query *query, bool is_narrow, topk_entry entry) {
   const double value = topk_compared(query, entry);
   const double score = (query->smallest ? -value : value) + 0.0; /* never -0 */
+  if (is_narrow) {
+    const float narrow = (float)score;
+    uint32_t bits;
+    memcpy(&bits, &narrow, sizeof bits);
+    bits ^= -(bits >> 31) | (uint32_t)1 << 31;
+    return (uint64_t)(isnan(score) ? UINT32_MAX : bits) << 32 | ~(uint32_t)entry.index;
+  }
   uint64_t bits;
   memcpy(&bits, &score, sizeof bits);
   bits ^= -(bits >> 63) | (uint64_t)1 << 63;
   return (entry_key)(isnan(score) ? UINT64_MAX : bits) << 64 | ~(uint64_t)entry.index;
 }
 
-/* The first entry of a record that is not merged yet. Its key is 0 once there is none. */
-typedef struct cursor {
-  entry_key key;
-  const char *record;
-  int64_t rank;
-} cursor;
-
-static inline cursor cursor_at(const topk_merge_task *task, const char *record, int64_t rank) {
-  const entry_key key =
-      rank < topk_read_count(record)
-          ? key_of_entry(&task->query, topk_read_entry(task->input_format, record, rank))
-          : 0;
-  return (cursor){key, record, rank};
+/* It is 0 past the record's last entry. */
+INLINE entry_key key_at(const topk_query *query, topk_record_format format, const char *record,
+                        int64_t rank) {
+  return rank < topk_read_count(record)
+             ? key_of_entry(query, format.is_narrow, topk_read_entry(format, record, rank))
+             : 0;
 }
 
-static inline void merge_record(const topk_merge_task *task, int64_t selection) {
-  const topk_query *query = &task->query;
-  const topk_record_format from = task->input_format, to = task->merged_format;
+INLINE int place_of_highest(const entry_key *keys, int count, bool is_narrow) {
+  int best = 0;
+  uint64_t highest = (uint64_t)keys[0];
+  for (int i = 1; i < count; i++) {
+    const uint64_t low_half = (uint64_t)keys[i];
+    best += (i - best) & -(is_narrow ? low_half > highest : keys[i] > keys[best]);
+    highest = low_half > highest ? low_half : highest;
+  }
+  return best;
+}
+
+INLINE void merge_record(const topk_merge_task *task, bool is_narrow, int64_t selection) {
+  /* Copies, which the compiler need not read again after each store. */
+  const topk_query query = task->query;
+  const topk_record_format from = {task->input_format.summary_words, is_narrow};
+  const topk_record_format to = task->merged_format;
   const int inputs = task->input_count;
   const int64_t count = topk_merge_summaries(task, selection);
-  char *merged = topk_formatted_record(query, to, task->merged, selection);
+  char *merged = topk_formatted_record(&query, to, task->merged, selection);
   if (inputs == 1) {
-    const char *record = topk_formatted_record(query, from, task->inputs[0], selection);
+    topk_prefetch_record(&query, task->inputs[0], selection + RECORDS_AHEAD);
+    const char *record = topk_formatted_record(&query, from, task->inputs[0], selection);
     for (int64_t rank = 0; rank < count; rank++)
       topk_write_entry(to, merged, rank, topk_read_entry(from, record, rank));
     return;
   }
-  cursor cursors[TOPK_MAX_MERGE_INPUTS];
-  for (int i = 0; i < inputs; i++)
-    cursors[i] = cursor_at(task, topk_formatted_record(query, from, task->inputs[i], selection), 0);
+  /* Each input's next two keys are ready, so that a step need not wait for one to be made. */
+  const char *records[TOPK_MAX_MERGE_INPUTS];
+  int64_t taken[TOPK_MAX_MERGE_INPUTS];
+  entry_key first[TOPK_MAX_MERGE_INPUTS], second[TOPK_MAX_MERGE_INPUTS];
+  for (int i = 0; i < inputs; i++) {
+    records[i] = topk_formatted_record(&query, from, task->inputs[i], selection);
+    taken[i] = 0;
+    first[i] = key_at(&query, from, records[i], 0);
+    second[i] = key_at(&query, from, records[i], 1);
+  }
   for (int64_t rank = 0; rank < count; rank++) {
-    int best = 0;
-    for (int i = 1; i < inputs; i++)
-      best += (i - best) & -(cursors[i].key > cursors[best].key);
-    const cursor taken = cursors[best];
-    topk_write_entry(to, merged, rank, topk_read_entry(from, taken.record, taken.rank));
-    cursors[best] = cursor_at(task, taken.record, taken.rank + 1);
+    const int best = place_of_highest(first, inputs, is_narrow);
+    first[best] = second[best];
+    second[best] = key_at(&query, from, records[best], taken[best] + 2);
+    topk_write_entry(to, merged, rank, topk_read_entry(from, records[best], taken[best]++));
   }
 }
 
 void topk_merge_records(const topk_merge_task *task, int64_t begin, int64_t end) {
   for (int64_t selection = begin; selection < end; selection++)
-    merge_record(task, selection);
+    task->input_format.is_narrow ? merge_record(task, true, selection)
+                                 : merge_record(task, false, selection);
 }
 
 void topk_merge_records_into(const topk_query *query, int64_t selections, void *records,
@@ -76,6 +109,11 @@ static inline void put_list(const topk_query *query, const topk_sink *sink, topk
                             const topk_summary *record, double peak) {
   const topk_entry *entries = topk_entries(record);
   const int64_t count = record->count;
+  if (sink->records) {
+    memcpy(topk_entries(topk_record(query, sink->records, place.selection)), entries,
+           (size_t)count * sizeof *entries);
+    return;
+  }
   double sum = record->sum;
   if (topk_renormalizes(query, sink)) {
     sum = 0;

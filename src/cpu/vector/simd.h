@@ -81,6 +81,15 @@ INLINE unsigned above(keys a, keys b) {
 #endif
 }
 
+/* Whether a >= b in some lane, or either is NaN. */
+INLINE bool may_reach(reals a, reals b) {
+#if VECTOR_BYTES == 64
+  return BY_REAL(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, _CMP_NLT_UQ);
+#else
+  return above((keys){0}, a < b) != (1U << LANES) - 1;
+#endif
+}
+
 INLINE bool has_nan(reals x) {
 #if VECTOR_BYTES == 64
   return BY_REAL(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(x, x, _CMP_UNORD_Q);

@@ -76,9 +76,11 @@ INLINE int build_levels(tournament *t, int64_t count, keys **levels) {
   return top;
 }
 
-/* Pools the open blocks of a level, or of the span itself if the level is NULL. */
+/* Pools the open blocks of a level, or of the span itself if the level is NULL. Few of the span's
+ * vectors stay, so they become keys afterwards. */
 INLINE void fill_pool(topk_type type, tournament *t, const blocks *from, const keys *level) {
   const keys below = all_keys(t->threshold - 1);
+  const reals least = values_of(all_keys(t->threshold));
   const uint32_t *open = t->open;
   const int64_t opened = t->opened;
   keys *pool = t->pool;
@@ -90,12 +92,14 @@ INLINE void fill_pool(topk_type type, tournament *t, const blocks *from, const k
     const block_values block =
         level ? (block_values){0} : any_block_at(type, from, open[at], packed);
     UNROLLED for (uint32_t i = 0; i < BLOCK; i++) {
-      const keys found = level ? level[first + i] : keys_of(vector_at(type, block, i));
+      const keys found = level ? level[first + i] : (keys)vector_at(type, block, i);
       pool[pooled] = found;
       places[pooled] = first + i;
-      pooled += above(found, below) != 0;
+      pooled += level ? above(found, below) != 0 : may_reach((reals)found, least);
     }
   }
+  for (int64_t at = 0; !level && at < pooled; at++)
+    pool[at] = keys_of((reals)pool[at]);
   t->pooled = pooled;
 }
 
