@@ -13,6 +13,7 @@ void test_bad_files(void);
 void test_joining(void);
 void test_layouts(void);
 void test_lzf(void);
+void test_mmap(void);
 void test_names(void);
 void test_netcdf(void);
 void test_other_files(void);

@@ -7,6 +7,8 @@
 /* What is read at a time for a GPU. It stays in the CPU's cache until it is copied. */
 enum { READ_BYTES = 4 << 20, ALIGNMENT = 256 };
 
+enum { MAX_WORKERS_TO_MMAP = 4 };
+
 /* The buffers on a context's device in which stored elements become x. */
 typedef struct decoder {
   topk_context *context;
@@ -109,8 +111,11 @@ static bool open_file(job_source **made, const job_plan *plan, const job_weights
     if (!succeeded(topk_upload_create(context, upload_bytes(plan), &source->uploads[i]), context,
                    error))
       return false;
-  return topk_reader_open(&source->logits, problem->datasets[DATASET_LOGITS].handle, error) &&
-         (!has_bias(problem) ||
+  if (!topk_reader_open(&source->logits, problem->datasets[DATASET_LOGITS].handle, error))
+    return false;
+  if (plan->workers <= MAX_WORKERS_TO_MMAP)
+    topk_reader_allow_mmap(source->logits);
+  return (!has_bias(problem) ||
           topk_reader_open(&source->bias, problem->datasets[DATASET_BIAS].handle, error)) &&
          open_decoder(&source->tile, problem, tile_elements(plan), error) &&
          (!plan->looks_up ||

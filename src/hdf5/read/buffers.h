@@ -9,6 +9,7 @@ enum { TOPK_STAGING_BYTES = 256 << 10 };
 
 typedef struct topk_buffers {
   void *staging; /* for pread */
+  bool may_mmap;
   topk_cache *cache;
   void *spare; /* for undoing filters; as large as an entry of the cache, with which it may swap */
   topk_inflater *inflater;

@@ -57,6 +57,10 @@ void topk_dataset_set_cache(topk_dataset *dataset, int64_t bytes);
 bool topk_reader_open(topk_reader **reader, topk_dataset *dataset, topk_message *error);
 void topk_reader_close(topk_reader *reader);
 
+/* Speeds up short runs of a cached file, unless many threads do so: each mapping that ends
+ * interrupts them all. See mmap.h. */
+void topk_reader_allow_mmap(topk_reader *reader);
+
 /* Reads stored elements, in C order, with the box's first at `to`. With `extent` NULL they are
  * dense. Otherwise `to` points into a larger array of that shape, and only the box is written.
  * The box lies within one segment. */

@@ -17,6 +17,7 @@ libtopk_hdf5_a_SOURCES += \
   src/hdf5/read/input.c src/hdf5/read/input.h \
   src/hdf5/read/mapping.c src/hdf5/read/mapping.h \
   src/hdf5/read/minifloats.c src/hdf5/read/minifloats.h \
+  src/hdf5/read/mmap.c src/hdf5/read/mmap.h \
   src/hdf5/read/netcdf.c src/hdf5/read/netcdf.h \
   src/hdf5/read/packing.c src/hdf5/read/packing.h \
   src/hdf5/read/pread.c src/hdf5/read/pread.h \

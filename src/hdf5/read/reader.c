@@ -35,6 +35,8 @@ bool topk_reader_open(topk_reader **made, topk_dataset *dataset, topk_message *e
   return TOPK_COMPLAIN(error, "out of host memory to read %s", dataset->storage->name);
 }
 
+void topk_reader_allow_mmap(topk_reader *reader) { reader->buffers.may_mmap = true; }
+
 void topk_reader_close(topk_reader *reader) {
   if (!reader)
     return;
