@@ -11,6 +11,8 @@ enum {
   CPU_TILE_BYTES = 4 * MIB,
   /* A tile that needs no merge is best kept in the second-level cache. */
   CACHED_TILE_BYTES = 768 * KIB,
+  /* The other ranks may be waiting for a main thread to end its tile. */
+  MAIN_TILE_BYTES = 384 * KIB,
   /* Rather than make tiles smaller than this, use fewer workers. */
   SMALL_TILE_BYTES = 512 * KIB,
   /* Progress is saved between rounds, so a worker's part of one must not take long. */
@@ -201,11 +203,29 @@ static bool has_consecutive_cells(const job_plan *plan) {
 /* An exchange costs a few waits for every rank, so a batch gets tiles enough to outweigh them. A
  * GPU's tiles are large, and few of them keep the pipeline short. */
 static int64_t bands_per_exchange(const job_plan *plan, int64_t band_cells) {
-  const int64_t tiles = (int64_t)plan->workers * (plan->resources.has_gpu ? 2 : TILES_PER_WORKER);
+  /* The workers share each batch, or else have one each. */
+  const int64_t sharing = plan->is_collective ? plan->workers : 1;
+  const double at_once = plan->is_collective ? 1 : (double)plan->workers * plan->resources.ranks;
+  const int64_t tiles = sharing * (plan->resources.has_gpu ? 2 : TILES_PER_WORKER);
   const double band_bytes = (double)(band_cells * cell_selections(plan)) * record_bytes(plan);
   return clamp(fmin((double)plan->selection_grid.cells / (double)band_cells / TILES_PER_WORKER,
-                    (double)plan->resources.memory / MINOR_PART / band_bytes),
+                    (double)plan->resources.memory / MINOR_PART / band_bytes) /
+                   at_once,
                1, topk_ceil_div(tiles, topk_ceil_div(slab_cells(plan), plan->tile_cells)));
+}
+
+/* Whether a CPU's tile takes only milliseconds, on one of several ranks. Their waits for each other
+ * then count. */
+static bool has_brief_tiles(const job_plan *plan) {
+  return plan->resources.ranks > 1 && !plan->resources.has_gpu && !has_weights(plan) &&
+         !is_filtered(plan) && plan->tile_bytes <= CPU_TILE_BYTES &&
+         (plan->is_collective || plan->tile_cells == slab_cells(plan));
+}
+
+/* Two threads on a rank's one core would keep all ranks waiting at each message. But the main
+ * thread must soon notice signals. */
+static bool works_on_main(const job_plan *plan) {
+  return plan->resources.threads == 1 && has_brief_tiles(plan);
 }
 
 /* The usual cut, in which a band is made of whole cells. */
@@ -230,12 +250,13 @@ static void cut_between_cells(job_plan *plan) {
                         (plan->resources.ranks > 1 || plan->tile_cells < slab_cells(plan) ||
                          plan->origin.position.column > 0);
   plan->batch_cells = band_cells;
-  if (has_consecutive_cells(plan) && plan->is_collective)
+  if (has_consecutive_cells(plan) && (plan->is_collective || has_brief_tiles(plan)))
     plan->batch_cells *= bands_per_exchange(plan, band_cells);
   if (has_consecutive_cells(plan) && !plan->resources.has_gpu &&
       plan->tile_cells == slab_cells(plan))
-    band_cells =
-        clamp(CACHED_TILE_BYTES / cell_bytes(plan) / (double)plan->tile_cells, least, band_cells);
+    band_cells = clamp((works_on_main(plan) ? MAIN_TILE_BYTES : CACHED_TILE_BYTES) /
+                           cell_bytes(plan) / (double)plan->tile_cells,
+                       least, band_cells);
   plan->band_selections = band_cells * cell_selections(plan);
 }
 
@@ -401,6 +422,7 @@ static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_fru
       problem->options.targets && (has_weights(plan) || plan->tile_cells < plan->column_grid.cells);
   choose_collected(plan);
   choose_overlap(plan, is_frugal || cuts_cells);
+  plan->works_on_main = works_on_main(plan);
   count_memory(plan, is_frugal);
   return plan->memory_needed <= (double)plan->resources.memory;
 }

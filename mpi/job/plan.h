@@ -54,9 +54,10 @@ typedef struct job_plan {
   int64_t collected_cells; /* that the writer collects to make long runs; 0 if batches do */
 
   int workers;
-  int slots;   /* rounds under way at a time */
-  int batches; /* and batches */
-  int arrays;  /* of records for each batch, which its rounds take in turn */
+  bool works_on_main; /* the one worker is the main thread */
+  int slots;          /* rounds under way at a time */
+  int batches;        /* and batches */
+  int arrays;         /* of records for each batch, which its rounds take in turn */
   int writer_slots;
 
   /* The most that there are. */

@@ -53,20 +53,23 @@ static void do_work(thread_pool *pool, int thread, int slot, int64_t item) {
     pthread_cond_signal(&pool->for_main);
 }
 
+static void do_next_item(thread_pool *pool, int thread) {
+  const int slot = (int)(pool->emptied % pool->slots);
+  const int64_t item = pool->counts[slot].taken++;
+  pool->emptied += item + 1 == pool->counts[slot].items;
+  do_work(pool, thread, slot, item);
+}
+
 static void *serve(void *argument) {
   thread_pool *pool = argument;
   pthread_mutex_lock(&pool->mutex);
   const int thread = pool->numbered++;
   do_work(pool, thread, -1, 0);
   while (!pool->is_stopping && !pool->has_failed) {
-    if (pool->emptied == pool->submitted) {
+    if (pool->emptied == pool->submitted)
       pthread_cond_wait(&pool->for_threads, &pool->mutex);
-      continue;
-    }
-    const int slot = (int)(pool->emptied % pool->slots);
-    const int64_t item = pool->counts[slot].taken++;
-    pool->emptied += item + 1 == pool->counts[slot].items;
-    do_work(pool, thread, slot, item);
+    else
+      do_next_item(pool, thread);
   }
   pthread_mutex_unlock(&pool->mutex);
   return NULL;
@@ -87,6 +90,8 @@ bool pool_start(thread_pool **pool, int threads, int slots, pool_work *work, voi
   pthread_cond_init(&made->for_threads, NULL);
   pthread_cond_init(&made->for_main, &monotonic);
   pthread_condattr_destroy(&monotonic);
+  if (threads == 0)
+    return work(argument, 0, -1, 0, error);
   made->threads = calloc((size_t)threads, sizeof *made->threads);
   if (!made->threads)
     return OUT_OF_MEMORY(error);
@@ -135,13 +140,28 @@ void pool_retire(thread_pool *pool) {
   pthread_mutex_unlock(&pool->mutex);
 }
 
+bool pool_help(thread_pool *pool) {
+  if (pool->started || pool->has_failed || pool->emptied == pool->submitted)
+    return false;
+  pthread_mutex_lock(&pool->mutex);
+  do_next_item(pool, 0);
+  pthread_mutex_unlock(&pool->mutex);
+  return true;
+}
+
 job_state pool_wait(thread_pool *pool, double seconds, topk_message *error) {
   const double deadline = clock_now() + seconds;
   const struct timespec limit = {(time_t)deadline,
                                  (long)(1e9 * (deadline - (double)(time_t)deadline))};
   pthread_mutex_lock(&pool->mutex);
-  for (int late = seconds <= 0; !late && !is_oldest_done(pool) && !pool->has_failed;)
-    late = pthread_cond_timedwait(&pool->for_main, &pool->mutex, &limit);
+  for (int late = seconds <= 0; !late && !is_oldest_done(pool) && !pool->has_failed;) {
+    if (pool->started) {
+      late = pthread_cond_timedwait(&pool->for_main, &pool->mutex, &limit);
+    } else {
+      do_next_item(pool, 0);
+      late = clock_now() > deadline;
+    }
+  }
   const job_state state = pool->has_failed       ? JOB_FAILED
                           : is_oldest_done(pool) ? JOB_READY
                                                  : JOB_BUSY;

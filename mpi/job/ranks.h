@@ -18,6 +18,9 @@ typedef struct job_ranks {
   char cores[CORE_LIST_SIZE]; /* that this rank may use, as "0-3,8" */
   int threads;                /* those cores, divided among the ranks that may use them too */
   bool is_confined;           /* to one core, while the launcher has cores that no rank uses */
+  /* Unless NULL, a vote that has to wait calls it, for as long as it finds work to do. */
+  bool (*meanwhile)(void *argument);
+  void *argument;
 } job_ranks;
 
 /* From best to worst. A refusal is of options or input, before the work starts. */

@@ -124,13 +124,18 @@ static int own_request(const job_run *run) {
                                                       : WANTS_NOTHING;
 }
 
+static bool help_pool(void *pool) { return !signals_ask_to_stop() && pool_help(pool); }
+
 /* Ranks vote before each exchange, and while they wait, so that one's failure or signal soon
  * reaches all. */
 static job_state run_rounds(job_run *run, topk_message *error) {
+  job_ranks voters = *run->ranks;
+  voters.meanwhile = help_pool;
+  voters.argument = run->pool;
   while (!is_at_end(run, &run->agreed)) {
     job_state state = run->gather.has_failed ? JOB_FAILED : work_a_while(run, error);
     int request = own_request(run);
-    state = ranks_vote(run->ranks, state, &request, error);
+    state = ranks_vote(&voters, state, &request, error);
     if (state == JOB_FAILED || (state == JOB_READY && !agree(run)))
       return JOB_FAILED;
     const run_cursor *at = &run->agreed;
@@ -177,7 +182,8 @@ static bool prepare(job_run *run, job_output *output, topk_message *error) {
          ((run->workers && run->rounds) || OUT_OF_MEMORY(error)) &&
          weights_load(&run->weights, plan, run->ranks->rank, context, error) &&
          succeeded(topk_set_threads(context, run->device->threads), context, error) &&
-         pool_start(&run->pool, run->worker_count, plan->slots, work, run, error);
+         pool_start(&run->pool, plan->works_on_main ? 0 : run->worker_count, plan->slots, work, run,
+                    error);
 }
 
 static void close_workers(job_run *run) {

@@ -97,23 +97,30 @@ static bool finish_batch(job_worker *worker, const job_round *round, topk_messag
   return true;
 }
 
+/* The main thread has other things to do between bands. */
+static bool takes_single_bands(const job_plan *plan) {
+  return plan->is_collective || plan->works_on_main;
+}
+
 int64_t worker_items(const job_plan *plan, const job_round *round) {
-  return plan->is_collective ? round->assignment.bands.cells : 1;
+  return takes_single_bands(plan) ? topk_max(round->assignment.bands.cells, 1) : 1;
 }
 
 bool worker_do(job_worker *worker, const job_round *round, int64_t item, topk_message *error) {
   const cell_grid *bands = &round->assignment.bands;
-  const bool is_collective = worker->plan->is_collective;
+  if (bands->cells == 0)
+    return true;
+  const int64_t end = takes_single_bands(worker->plan) ? item + 1 : bands->cells;
   const double start = clock_now();
   bool ok = true;
-  for (int64_t band = item; ok && band < (is_collective ? item + 1 : bands->cells); band++) {
+  for (int64_t band = item; ok && band < end; band++) {
     topk_box box;
     grid_take(bands, band, 1, &box);
     ok = do_band(worker, round, &box, error);
   }
-  if (ok && is_collective)
+  if (ok && worker->plan->is_collective)
     ok = succeeded(topk_synchronize(worker->context), worker->context, error);
-  else if (ok && bands->cells > 0)
+  else if (ok && end == bands->cells)
     ok = finish_batch(worker, round, error);
   worker->seconds += clock_now() - start;
   return ok;

@@ -34,7 +34,8 @@ bool worker_open(job_worker *worker, const job_plan *plan, const job_weights *we
                  int threads, topk_message *error);
 void worker_close(job_worker *worker);
 
-/* A round's items are its bands or, where one worker finishes the batch, all of them as one. */
+/* A round's items are its bands or, where any one of the workers may finish the batch, all of them
+ * as one. */
 int64_t worker_items(const job_plan *plan, const job_round *round);
 
 /* Returns when the device is done too. */

@@ -3,7 +3,8 @@
 # The argument is their device, which is cpu by default.
 # shellcheck source=tests/job/common.sh
 . "${srcdir:?}/tests/job/common.sh"
-options=(--device "${1:-cpu}" --threads 1 --memory 600K --outputs 'indices,values' --targets labels)
+# With one thread, the gate would stop a rank's main thread, and so keep other ranks from reaching it.
+options=(--device "${1:-cpu}" --threads 2 --memory 600K --outputs 'indices,values' --targets labels)
 
 # hold RANKS [OPTION...]: starts a job, and sets `job` and `ranks` once every rank waits at the gate.
 hold() {
