@@ -60,12 +60,14 @@ bool suits_warps(const Device &device, const topk_task &task, Span span, int64_t
 }
 
 bool suits_sorting(const Device &device, const topk_task &task, Span span, int64_t k) {
-  const bool has_16_bits = topk_type_size(task.query.type) == 2;
+  const int64_t size = topk_type_size(task.query.type);
+  const tuning::FilterLimit limit = size == 8 || gathers(task)
+                                        ? tuning::FILTER_LIMIT_OF_DOUBLES_OR_GATHERING
+                                    : size == 4 ? tuning::FILTER_LIMIT_OF_FLOATS
+                                                : tuning::FILTER_LIMIT_OF_16_BITS;
   const int64_t rows =
       topk_min(span.count, tuning::FILTERED_ROWS_A_MULTIPROCESSOR * device.multiprocessors);
-  return k > topk_min(tuning::MAX_FILTER_K_OF_SMALL_INPUT[has_16_bits] +
-                          rows * task.columns / tuning::VALUES_A_FILTER_RANK[has_16_bits],
-                      tuning::MAX_FILTER_K);
+  return k > topk_min(limit.k + rows * task.columns / limit.values_a_rank, tuning::MAX_FILTER_K);
 }
 
 Kernel choose(const Device &device, const topk_task &task, Span span) {

@@ -9,8 +9,6 @@ namespace topk::tuning {
 
 // Which kernel takes a shape (select.cu).
 
-// With fewer rows than this, a call takes as long as one of them.
-constexpr int64_t FEW_ROWS_A_MULTIPROCESSOR = 16;
 // The longest rows for the lanes kernel up to each k, if they consist of whole vectors and if not.
 struct LanesLimit {
   int64_t k;
@@ -18,7 +16,7 @@ struct LanesLimit {
   int64_t bytes_of_16_bits[2];
 };
 constexpr LanesLimit LANES_LIMITS[] = {
-    {1, {4096, 4096}, {3584, 4096}},  {4, {2048, 3072}, {1792, 3328}},
+    {1, {4096, 3072}, {3584, 3328}},  {4, {2048, 3072}, {1792, 3328}},
     {12, {1664, 2560}, {1792, 3072}}, {16, {1408, 1664}, {1664, 2304}},
     {24, {1024, 1152}, {1152, 1408}}, {32, {896, 960}, {1024, 1152}}};
 // Lanes are slow to merge longer lists of wider items, so those need rows enough that few lanes
@@ -26,6 +24,8 @@ constexpr LanesLimit LANES_LIMITS[] = {
 constexpr int64_t MAX_LANES_K_OF_ANY_ROWS = 4;
 constexpr int64_t LANES_COLUMNS_TIMES_K_A_ROW = 24;
 constexpr int64_t MAX_LANES_INNER_COLUMNS_TIMES_K = 96 << 10;
+// With fewer rows than this, a call takes as long as one of them.
+constexpr int64_t FEW_ROWS_A_MULTIPROCESSOR = 16;
 // The most for the warps kernel, with many rows and with few. Many rows that do not consist of
 // whole vectors may have twice as much.
 constexpr int64_t MAX_WARPS_COLUMNS_TIMES_K[] = {60 << 10, 26 << 10};
@@ -35,8 +35,13 @@ constexpr int64_t MAX_WARPS_ROW_BYTES_OF_SHORT_LISTS = 1536;
 constexpr int64_t MAX_WARPS_ROW_BYTES = 3584;
 // The whole GPU sorts longer lists faster than a block each. But it reads the input more slowly, so
 // the limit rises by one for so many values, in as many rows as blocks take at once.
-constexpr int64_t MAX_FILTER_K_OF_SMALL_INPUT[] = {28672, 16384}; // of wide types, and of 16 bits
-constexpr int64_t VALUES_A_FILTER_RANK[] = {4096, 2048};
+struct FilterLimit {
+  int64_t k;
+  int64_t values_a_rank;
+};
+constexpr FilterLimit FILTER_LIMIT_OF_16_BITS = {16384, 2048};
+constexpr FilterLimit FILTER_LIMIT_OF_FLOATS = {28672, 4096};
+constexpr FilterLimit FILTER_LIMIT_OF_DOUBLES_OR_GATHERING = {28672, 256};
 constexpr int64_t FILTERED_ROWS_A_MULTIPROCESSOR = 2;
 constexpr int64_t MAX_FILTER_K = 65536;
 
@@ -73,7 +78,7 @@ constexpr int64_t SHORT_LIST = 128;
 constexpr int64_t MAX_TILES_WITHOUT_ESTIMATE = 4097;
 // A chunk has at most 2^this tiles, or as many bytes with its ids.
 constexpr int MAX_CHUNK_TILES_SHIFT = 7;
-// It is also to have no more of the best k than this, or they would not fit in its block.
+// On average it has no more of the best k than this, so that its block can hold them.
 constexpr int64_t WINNERS_A_CHUNK = 256;
 // Along an inner axis, chunks are small enough to give a multiprocessor so many.
 constexpr int64_t STRIDED_CHUNKS_A_MULTIPROCESSOR = 8192;

@@ -5,12 +5,12 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-enum { RECORDS_AHEAD = 3 };
+enum { RECORDS_AHEAD = 3, MAX_PREFETCHED_BYTES = 2048 };
 
 void topk_prefetch_record(const topk_query *query, const void *records, int64_t selection) {
-  enum { MOST_BYTES = 2048 };
   const char *record = (const char *)topk_record(query, records, selection);
-  for (int64_t at = 0; at < topk_min(topk_record_size(query), MOST_BYTES); at += TOPK_CACHE_LINE)
+  const int64_t bytes = topk_min(topk_record_size(query), MAX_PREFETCHED_BYTES);
+  for (int64_t at = 0; at < bytes; at += TOPK_CACHE_LINE)
     __builtin_prefetch(record + at);
 }
 

@@ -324,7 +324,7 @@ void test_short_rows(void) {
     const int64_t columns = 20 + random_below(&seed, i % 8 == 7 ? 1800 : i % 3 ? 150 : 500);
     const int64_t k = 5 + random_below(&seed, topk_min(i % 2 ? 380 : 32, columns - 4));
     const topk_type type = (topk_type)(1 + i / 2 % 4);
-    /* Lanes need more for wide types. */
+    /* Wide types get lanes only with more rows. */
     const shape size = {count > 6 && k <= 32 && i % 3 ? topk_max(6 * columns * k, 2200) : 2200,
                         columns, k, 1};
     trial call = i % 5 < 2 ? plain_trial(type, size) : random_trial(type, size);

@@ -2,7 +2,7 @@
  * case.
  *
  *   gpu_bench [--logits FILE] [FILTER]    the table, or its cases whose name holds FILTER
- *   gpu_bench --sweep                     what one more column or k costs, where kernels change
+ *   gpu_bench --sweep                     what one more column, k or row costs where kernels change
  *   gpu_bench --shape TYPE ROWS COLUMNS INNER K
  */
 #include <inttypes.h>
