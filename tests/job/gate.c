@@ -11,6 +11,7 @@
 #include "check.h"
 #include "hdf5/read/input.h"
 #include "job/signals.h"
+#include "job/worker.h"
 
 static bool must_wait(int64_t row) {
   char gated_row[32] = "";
@@ -62,6 +63,19 @@ int __wrap_MPI_Init_thread(int *count, char ***arguments, int required, int *pro
   return status;
 }
 
+static _Thread_local bool is_worker;
+
+bool __real_worker_do(job_worker *worker, const job_round *round, int64_t item,
+                      topk_message *error);
+bool __wrap_worker_do(job_worker *worker, const job_round *round, int64_t item,
+                      topk_message *error);
+
+bool __wrap_worker_do(job_worker *worker, const job_round *round, int64_t item,
+                      topk_message *error) {
+  is_worker = true;
+  return __real_worker_do(worker, round, item, error);
+}
+
 bool __real_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
                              const int64_t *extent, topk_message *error);
 bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
@@ -69,7 +83,7 @@ bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
 
 bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
                              const int64_t *extent, topk_message *error) {
-  if (gettid() != getpid() && must_wait(box->start[0])) {
+  if (is_worker && must_wait(box->start[0])) {
     char name[32];
     snprintf(name, sizeof name, "waiting.%d", (int)getpid());
     FILE *file = fopen(name, "w");

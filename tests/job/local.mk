@@ -7,7 +7,7 @@ check_PROGRAMS += tests/job/gated_topk tests/job/job_test
 
 tests_job_gated_topk_SOURCES = mpi/job/main.c tests/job/gate.c
 tests_job_gated_topk_CPPFLAGS = $(JOB_CPPFLAGS) -I$(srcdir)/tests
-tests_job_gated_topk_LDFLAGS = -ffast-math -Wl,--wrap=topk_read_stored,--wrap=MPI_Init_thread
+tests_job_gated_topk_LDFLAGS = -ffast-math -Wl,--wrap=topk_read_stored,--wrap=worker_do,--wrap=MPI_Init_thread
 tests_job_gated_topk_LDADD = $(JOB_LDADD)
 
 tests_job_job_test_CPPFLAGS = $(JOB_CPPFLAGS) $(HDF5_CPPFLAGS) -I$(srcdir)/tests
