@@ -8,7 +8,7 @@
 #include "hdf5/library.h"
 
 enum {
-  MOST_ADDRESSES = 1 << 20,
+  MOST_TABLE_BYTES = 8 << 20,
   MOST_COUNTED_AT_ONCE = 1 << 20,
   SAMPLED_CHUNKS = 1024,
   /* So many are quicker to look up at once than it is to open the file again. */
@@ -144,7 +144,6 @@ static bool can_locate_chunks(const topk_storage *storage) {
 #if H5_VERSION_GE(1, 12, 3) || (H5_VERSION_GE(1, 10, 10) && !H5_VERSION_GE(1, 11, 0))
 static int note_address(const hsize_t *start, unsigned skipped, haddr_t address, hsize_t size,
                         void *state) {
-  (void)skipped;
   topk_storage *storage = state;
   int64_t number = 0;
   for (int d = 0; d < storage->dimensions - storage->array_dimensions; d++) {
@@ -153,7 +152,7 @@ static int note_address(const hsize_t *start, unsigned skipped, haddr_t address,
       return H5_ITER_ERROR;
     number = number * topk_ceil_div(storage->shape[d], chunk) + (int64_t)start[d] / chunk;
   }
-  storage->addresses[number] = topk_chunk_address(storage, address, size);
+  topk_note_chunk(storage, number, address, size, skipped);
   return H5_ITER_CONT;
 }
 
@@ -164,53 +163,45 @@ static bool list_addresses(topk_storage *storage, int64_t chunks) {
 }
 #else
 /* HDF5 walks its index from the start for each address, which pays only while a step costs less
- * than reading 64 bytes. Readers ask for what they need. */
+ * than reading 64 bytes, or 512 before filtering. Readers ask for what they need. */
 static bool list_addresses(topk_storage *storage, int64_t chunks) {
-  if (chunks > topk_chunk_bytes(storage) / 64)
+  if (chunks > (storage->stored_chunks ? topk_max(topk_chunk_bytes(storage) / 512, FEW_CHUNKS)
+                                       : topk_chunk_bytes(storage) / 64))
     return false;
   for (int64_t i = 0; chunks <= FEW_CHUNKS && i < chunks; i++) {
     int64_t start[TOPK_MAX_DIMENSIONS];
     find_chunk_start(storage, i, start);
-    storage->addresses[i] = topk_look_up_address(storage, start);
+    topk_look_up_chunk(storage, i, start);
   }
   return true;
 }
 #endif
 
-static bool list_extents(topk_storage *storage, int64_t chunks, topk_message *error) {
-  storage->extents = calloc((size_t)chunks, sizeof *storage->extents);
-  if (!storage->extents)
-    return topk_lacks_memory(storage, error);
-  for (int64_t i = 0; i < chunks; i++) {
-    int64_t start[TOPK_MAX_DIMENSIONS];
-    find_chunk_start(storage, i, start);
-    storage->extents[i] = topk_look_up_extent(storage, start);
-  }
-  return topk_storage_use_pread(storage, storage->data_path, error);
-}
-
-/* Unfiltered chunks whose addresses are known can be read with no lock and no cache. */
-static bool locate_chunks(topk_storage *storage, int64_t *addresses, topk_message *error) {
+/* Chunks whose addresses are known can be read with no lock, and unfiltered ones with no cache. */
+static bool locate_chunks(topk_storage *storage, int64_t *table_bytes, topk_message *error) {
   const int64_t chunks = topk_chunk_count(storage->dimensions, storage->shape, storage->chunk);
-  if (!storage->reads_raw_chunks || !can_locate_chunks(storage))
-    return true;
-  if (storage->filters.count > 0)
-    return chunks > FEW_CHUNKS || list_extents(storage, chunks, error);
-  if (*addresses + chunks > MOST_ADDRESSES)
+  const bool is_filtered = storage->filters.count > 0;
+  const int64_t each = (int64_t)(sizeof(int64_t) + is_filtered * sizeof(topk_stored_chunk));
+  if (!storage->reads_raw_chunks || chunks > (MOST_TABLE_BYTES - *table_bytes) / each ||
+      !can_locate_chunks(storage))
     return true;
   storage->addresses = calloc((size_t)chunks, sizeof *storage->addresses);
-  if (!storage->addresses)
+  if (is_filtered)
+    storage->stored_chunks = calloc((size_t)chunks, sizeof *storage->stored_chunks);
+  if (!storage->addresses || (is_filtered && !storage->stored_chunks))
     return topk_lacks_memory(storage, error);
   if (list_addresses(storage, chunks)) {
-    *addresses += chunks;
+    *table_bytes += chunks * each;
     return topk_storage_use_pread(storage, storage->data_path, error);
   }
   free((void *)storage->addresses);
+  free(storage->stored_chunks);
   storage->addresses = NULL;
+  storage->stored_chunks = NULL;
   return true;
 }
 
-bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *addresses,
+bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *table_bytes,
                           topk_message *warning, topk_message *error) {
   hsize_t chunk[TOPK_MAX_DIMENSIONS];
   topk_to_sizes(storage->dimensions, storage->shape, chunk);
@@ -224,7 +215,7 @@ bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *addres
   storage->has_unfiltered_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
   storage->layout = TOPK_LAYOUT_CHUNKED;
   if (!find_unwritten(storage, creation, warning, error) ||
-      !inspect_filters(storage, creation, error) || !locate_chunks(storage, addresses, error))
+      !inspect_filters(storage, creation, error) || !locate_chunks(storage, table_bytes, error))
     return false;
   storage->is_cached = storage->filters.count > 0 ||
                        (!storage->addresses && topk_chunk_bytes(storage) <= SMALL_CHUNK_BYTES);

@@ -5,8 +5,8 @@
 
 #include "storage.h"
 
-/* `addresses` counts those that this and other datasets keep, which is bounded. */
-bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *addresses,
+/* `table_bytes` counts what this and other datasets keep of chunks' addresses, which is bounded. */
+bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *table_bytes,
                           topk_message *warning, topk_message *error);
 
 #endif

@@ -51,16 +51,56 @@ static void find_part(const chunked_read *read, int64_t nth, chunk_part *part) {
   part->offset = topk_flat_index(dimensions, storage->chunk, in_chunk) * size;
 }
 
+void topk_note_chunk(topk_storage *storage, int64_t number, haddr_t address, hsize_t size,
+                     unsigned skipped) {
+  const bool is_filtered = storage->stored_chunks;
+  if (is_filtered)
+    storage->stored_chunks[number] = (topk_stored_chunk){(uint32_t)size, skipped};
+  if (size == 0 || address >= INT64_MAX / 2 || (is_filtered && size > UINT32_MAX))
+    storage->addresses[number] = TOPK_NO_ADDRESS;
+  else if (is_filtered || size == (hsize_t)topk_chunk_bytes(storage))
+    storage->addresses[number] = (int64_t)address;
+  else
+    storage->addresses[number] = TOPK_WRONG_SIZE;
+}
+
+void topk_look_up_chunk(topk_storage *storage, int64_t number, const int64_t *start) {
+  hsize_t position[TOPK_MAX_DIMENSIONS], size = 0;
+  haddr_t address = HADDR_UNDEF;
+  unsigned skipped = 0;
+  topk_to_sizes(storage->dimensions, start, position);
+  if (H5Dget_chunk_info_by_coord(storage->id, position, &skipped, &address, &size) < 0)
+    size = 0;
+  topk_note_chunk(storage, number, address, size, skipped);
+}
+
+/* Gives 0 if the dataset does not open. */
+static int64_t address_of(const chunked_read *read, const chunk_part *part) {
+  topk_storage *storage = read->storage;
+  if (!storage->addresses)
+    return TOPK_NO_ADDRESS;
+  const _Atomic int64_t *address = &storage->addresses[part->number];
+  if (*address == 0) {
+    topk_hdf5_lock();
+    if (*address == 0 && topk_storage_reopen(storage, read->error))
+      topk_look_up_chunk(storage, part->number, part->chunk.start);
+    topk_hdf5_unlock();
+  }
+  return *address;
+}
+
 /* Fails for a chunk that is unwritten, oversized or unreadable, which H5Dread then deals with. */
 static bool fetch_raw(const chunked_read *read, const chunk_part *part, topk_raw_chunk *raw) {
   topk_storage *storage = read->storage;
-  if (storage->extents) {
-    const topk_extent *extent = &storage->extents[part->number];
-    raw->bytes = extent->bytes;
-    raw->skipped = extent->skipped;
-    return extent->bytes > 0 && extent->bytes <= raw->capacity &&
-           topk_pread_runs(read->buffers, storage, &(topk_runs){.bytes = extent->bytes},
-                           extent->address, raw->data, read->error);
+  if (storage->stored_chunks) {
+    const int64_t address = address_of(read, part);
+    if (address <= 0)
+      return false;
+    raw->bytes = storage->stored_chunks[part->number].bytes;
+    raw->skipped = storage->stored_chunks[part->number].skipped;
+    return raw->bytes <= raw->capacity &&
+           topk_pread_runs(read->buffers, storage, &(topk_runs){.bytes = raw->bytes}, address,
+                           raw->data, read->error);
   }
   hsize_t start[TOPK_MAX_DIMENSIONS], size = 0;
   topk_to_sizes(storage->dimensions, part->chunk.start, start);
@@ -113,41 +153,12 @@ static bool load(const chunked_read *read, const chunk_part *part, void **data) 
   return !damage || refuse_chunk(read, chunk, damage);
 }
 
-int64_t topk_chunk_address(const topk_storage *storage, haddr_t address, hsize_t size) {
-  if (size == 0 || address >= INT64_MAX / 2)
-    return TOPK_NO_ADDRESS;
-  return size == (hsize_t)topk_chunk_bytes(storage) ? (int64_t)address : TOPK_WRONG_SIZE;
-}
-
-topk_extent topk_look_up_extent(const topk_storage *storage, const int64_t *start) {
-  hsize_t position[TOPK_MAX_DIMENSIONS], size = 0;
-  haddr_t address = HADDR_UNDEF;
-  unsigned skipped = 0;
-  topk_to_sizes(storage->dimensions, start, position);
-  const bool is_found =
-      H5Dget_chunk_info_by_coord(storage->id, position, &skipped, &address, &size) >= 0 &&
-      address < INT64_MAX / 2 && size < INT64_MAX / 2;
-  return is_found ? (topk_extent){(int64_t)address, (int64_t)size, skipped} : (topk_extent){0};
-}
-
-int64_t topk_look_up_address(const topk_storage *storage, const int64_t *start) {
-  const topk_extent extent = topk_look_up_extent(storage, start);
-  return topk_chunk_address(storage, (haddr_t)extent.address, (hsize_t)extent.bytes);
-}
-
 /* Reads from an unfiltered chunk where it lies in the file. */
 static bool read_in_place(const chunked_read *read, const chunk_part *part) {
   topk_storage *storage = read->storage;
-  int64_t address = storage->addresses ? storage->addresses[part->number] : TOPK_NO_ADDRESS;
-  if (address == 0) {
-    topk_hdf5_lock();
-    if (topk_storage_reopen(storage, read->error))
-      address = topk_look_up_address(storage, part->chunk.start);
-    topk_hdf5_unlock();
-    if (address == 0)
-      return false;
-    storage->addresses[part->number] = address;
-  }
+  const int64_t address = address_of(read, part);
+  if (address == 0)
+    return false;
   if (address == TOPK_WRONG_SIZE)
     return refuse_chunk(read, &part->chunk, wrong_size);
   return address == TOPK_NO_ADDRESS

@@ -7,12 +7,10 @@
 bool topk_read_chunks(topk_buffers *buffers, topk_storage *storage, const topk_box *box,
                       topk_destination to, topk_message *error);
 
-/* These two are for unfiltered chunks. The first asks HDF5 about the chunk that begins at `start`:
- * call it under the lock, with the dataset open. The second gives what to keep of an answer. */
-int64_t topk_look_up_address(const topk_storage *storage, const int64_t *start);
-int64_t topk_chunk_address(const topk_storage *storage, haddr_t address, hsize_t size);
-
-/* The same question for a chunk of any kind. */
-topk_extent topk_look_up_extent(const topk_storage *storage, const int64_t *start);
+/* These two set a chunk's address, under the lock. The second asks HDF5 about the chunk that
+ * begins at `start`, and needs the dataset open. */
+void topk_note_chunk(topk_storage *storage, int64_t number, haddr_t address, hsize_t size,
+                     unsigned skipped);
+void topk_look_up_chunk(topk_storage *storage, int64_t number, const int64_t *start);
 
 #endif

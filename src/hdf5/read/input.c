@@ -158,14 +158,15 @@ static bool open_storage(topk_dataset *dataset, const topk_file *file, const cha
 static void describe_source(topk_dataset *dataset, const topk_storage *source) {
   topk_description *description = &dataset->description;
   const topk_storage *storage = dataset->storage;
+  const bool uses_pread =
+      source->layout == TOPK_LAYOUT_CONTIGUOUS || (source->addresses && !source->is_cached);
   if (source->layout == TOPK_LAYOUT_CHUNKED && !description->is_chunked) {
-    description->is_sampled_by_chunks = source != storage || !source->addresses;
+    description->is_sampled_by_chunks = source != storage || !uses_pread;
     description->is_chunked = source->dimensions <= storage->dimensions;
     if (description->is_chunked)
       memcpy(description->chunk + storage->dimensions - source->dimensions, source->chunk,
              (size_t)source->dimensions * sizeof *source->chunk);
   }
-  const bool uses_pread = source->layout == TOPK_LAYOUT_CONTIGUOUS || source->addresses;
   dataset->uses_pread |= uses_pread;
   dataset->undoes_filters |= source->reads_raw_chunks && source->filters.count > 0;
   dataset->uses_raw_chunks |= source->reads_raw_chunks;
@@ -199,7 +200,7 @@ static bool describe(topk_dataset *dataset, topk_message *error) {
   description->reader_bytes =
       (dataset->uses_pread ? TOPK_STAGING_BYTES : 0) + (1 + dataset->undoes_filters) * entry_bytes;
   /* While HDF5 undoes a filter, it holds a chunk in both forms, and may overshoot the second. */
-  description->shared_bytes = dataset->sources.addresses * (int64_t)sizeof(int64_t) +
+  description->shared_bytes = dataset->sources.table_bytes +
                               (uses_h5dread ? H5DREAD_BYTES + 3 * description->chunk_bytes : 0);
   description->warnings[TOPK_WARNING_UNWRITTEN] = dataset->sources.warning;
   if (description->chunk_bytes == cached_bytes)

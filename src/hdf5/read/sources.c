@@ -306,7 +306,7 @@ static bool inspect(topk_sources *sources, topk_storage *storage, int depth, top
     is_readable = true;
   else if (layout == H5D_CHUNKED)
     is_readable =
-        topk_inspect_chunked(storage, creation, &sources->addresses, &sources->warning, error);
+        topk_inspect_chunked(storage, creation, &sources->table_bytes, &sources->warning, error);
   else
     is_readable = topk_inspect_contiguous(storage, creation, &sources->files, error);
   topk_close_id(creation);

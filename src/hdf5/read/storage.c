@@ -187,7 +187,7 @@ void topk_storage_free(topk_storage *storage) {
     topk_mapping_free(&storage->mappings[i]);
   free(storage->mappings);
   free((void *)storage->addresses);
-  free(storage->extents);
+  free(storage->stored_chunks);
   free(storage->missing_filter);
   free(storage->data_path);
   free(storage->external_folder);

@@ -21,12 +21,11 @@ typedef enum topk_layout {
 /* In place of a chunk's address. A chunk with none is left to H5Dread. */
 enum { TOPK_NO_ADDRESS = -1, TOPK_WRONG_SIZE = -2 };
 
-/* Where a filtered chunk lies. It has no bytes if it is unwritten. */
-typedef struct topk_extent {
-  int64_t address;
-  int64_t bytes;
+/* How a filtered chunk is stored. */
+typedef struct topk_stored_chunk {
+  uint32_t bytes;
   uint32_t skipped; /* as in topk_raw_chunk */
-} topk_extent;
+} topk_stored_chunk;
 
 typedef struct topk_storage {
   char *file_path;
@@ -57,9 +56,9 @@ typedef struct topk_storage {
   bool is_cached;        /* chunks are read whole */
   bool reads_raw_chunks; /* and decoded without HDF5 */
   bool has_unfiltered_edges;
-  char *missing_filter;       /* the message for an optional one, which some chunk may need */
-  _Atomic int64_t *addresses; /* of unfiltered chunks, or NULL; each is 0 until it is looked up */
-  topk_extent *extents;       /* of filtered chunks if they are few, or NULL */
+  char *missing_filter;             /* the message for an optional one, which some chunk may need */
+  _Atomic int64_t *addresses;       /* of the chunks, or NULL; each is 0 until it is looked up */
+  topk_stored_chunk *stored_chunks; /* if they are filtered; each is set before its address */
 
   topk_mapping *mappings; /* a later one overwrites an earlier one */
   int64_t mapping_count;
