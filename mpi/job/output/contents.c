@@ -7,24 +7,28 @@
 /* Shorter runs share their pages with later batches, so the disk would take each many times. */
 enum { LONG_RUN_BYTES = 16 << 10 };
 
-enum { INDICES = 0 };
+enum { INDICES = 0, AT_BLOCK = 1 << 14, BLOCK_BYTES = 1 << 20 };
 
-/* An at_ output is made from the indices on the way. */
+/* In blocks, so that the disk takes one while the next is summed. An at_ output is made from the
+ * indices on the way. */
 static bool write_run(const job_contents *contents, int field, int64_t offset, const char *from,
-                      int64_t count, uint64_t *sum, topk_message *error) {
-  enum { BLOCK = 1 << 14 };
+                      int64_t count, bool writes_behind, uint64_t *sum, topk_message *error) {
   const job_problem *problem = contents->problem;
+  job_part *part = contents->checkpoints->part;
   const int64_t size = layout_element_size(problem, field);
   const bool is_at = field >= TOPK_FIRST_AT;
-  char made[8 * BLOCK];
+  char made[8 * AT_BLOCK];
   for (int64_t done = 0, length; done < count; done += length, offset += length * size) {
-    length = is_at ? topk_min(count - done, BLOCK) : count;
+    length = topk_min(count - done, is_at ? AT_BLOCK : BLOCK_BYTES / size);
     if (is_at)
       coordinates_look_up(problem, field - TOPK_FIRST_AT,
                           from + done * results_element_size(problem, INDICES), length, made);
-    *sum += checksum_at(offset, is_at ? made : from, length * size);
-    if (!part_write(contents->checkpoints->part, offset, is_at ? made : from, length * size, error))
+    const char *block = is_at ? made : from + done * size;
+    *sum += checksum_at(offset, block, length * size);
+    if (!part_write(part, offset, block, length * size, error))
       return false;
+    if (writes_behind)
+      part_write_behind(part, length * size);
   }
   return true;
 }
@@ -44,15 +48,14 @@ static bool transfer_field(const job_contents *contents, int field, const topk_b
   in_memory.whole = &held;
   const int64_t held_size = results_element_size(problem, held_field);
   const int64_t size = layout_element_size(problem, field), bytes = runs.length * size;
+  const bool writes_behind = runs.count == 1 || bytes >= LONG_RUN_BYTES;
   for (int64_t run = 0; run < runs.count; run++) {
     const int64_t offset = contents->facts->offsets[field] + box_run_offset(&runs, run) * size;
     const char *from = elements ? elements + box_run_offset(&in_memory, run) * held_size : NULL;
-    if (from ? !write_run(contents, field, offset, from, runs.length, sum, error)
+    if (from ? !write_run(contents, field, offset, from, runs.length, writes_behind, sum, error)
              : !part_add_checksum(part, offset, bytes, sum, error))
       return false;
   }
-  if (elements && (runs.count == 1 || bytes >= LONG_RUN_BYTES))
-    part_write_behind(part, runs.count * bytes);
   return true;
 }
 
