@@ -264,9 +264,12 @@ static void cut_between_cells(job_plan *plan) {
  * can be kept decoded, and the workers take bands across all of them. */
 static void cut_through_cells(job_plan *plan) {
   const topk_description *logits = logits_of(plan->problem);
+  const bool has_gpu = plan->resources.has_gpu;
   const double selections = (double)cell_selections(plan);
   /* Even for a GPU, the memory does more good holding chunks. */
   plan->tile_bytes = topk_min(plan->tile_bytes, CPU_TILE_BYTES);
+  /* A band has many records, which a GPU must merge in few launches. */
+  plan->scratch_bytes = topk_max(plan->scratch_bytes, has_gpu ? 2 * plan->tile_bytes : 0);
   const double tile_bytes = (double)plan->tile_bytes;
   const double cell_row_bytes = cell_bytes(plan) / selections;
   plan->split = SPLIT_COLUMNS;
@@ -275,11 +278,16 @@ static void cut_through_cells(job_plan *plan) {
   const double fitting_cells = tile_bytes / cell_row_bytes;
   double cells = fmin(fitting_cells, 4 * fmax((double)least_tile_cells(plan), plan->workers));
   if (is_filtered(plan)) {
+    /* With more, a band has so little of each chunk that the workers queue at the cache. Merging
+     * costs a CPU more. */
+    cells =
+        fmin(cells, fmax((double)least_tile_cells(plan) * (has_gpu ? 1 : 2), 4 * plan->workers));
     const int64_t chunks_in_cell = plan->problem->options.sums_partials
                                        ? topk_ceil_div(plan->problem->partitions, logits->chunk[0])
                                        : 1;
     const double chunk_bytes = 1.01 * (double)logits->chunk_bytes + KIB;
-    const double room = room_beside_readers(plan, plan->workers) - 2 * tile_bytes * plan->workers -
+    const double room = room_beside_readers(plan, plan->workers) -
+                        (2 * tile_bytes + (double)plan->scratch_bytes) * plan->workers -
                         selections * (record_bytes(plan) + result_bytes(plan));
     /* Each worker decodes as many as the others, since all wait for the last. */
     const double each = fmin(1 + floor(fmax(0.8 * room, 0) / chunk_bytes / plan->workers),
@@ -375,7 +383,7 @@ static void count_memory(job_plan *plan, bool is_frugal) {
       resources->has_gpu ? 0 : topk_type_size(topk_real_type(problem->query.type));
   plan->scratch_bytes =
       clamp(fmax((double)plan->tile_bytes / 4, 4 * record + 1.5 * (double)(piece * key_size)),
-            MIN_SCRATCH_BYTES, INT64_MAX);
+            plan->scratch_bytes, INT64_MAX);
   if (!resources->has_gpu && !is_frugal)
     plan->scratch_bytes =
         topk_max(plan->scratch_bytes, topk_min(plan->tile_columns * CPU_SCRATCH_BYTES_A_COLUMN,
@@ -404,6 +412,7 @@ static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_fru
   const job_problem *problem = plan->problem;
   plan->workers = workers;
   plan->tile_bytes = (int64_t)tile_bytes;
+  plan->scratch_bytes = MIN_SCRATCH_BYTES;
   plan->cache_bytes = is_frugal ? 0 : plan->resources.memory / MINOR_PART;
   const bool cuts_cells =
       !has_weights(plan) && cell_selections(plan) > 1 &&
