@@ -143,6 +143,38 @@ static void large_chunks_are_read_in_part(hsize_t user_block) {
   close_input(&in);
 }
 
+static atomic_int locked_fetches;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+herr_t __real_H5Dget_chunk_storage_size(hid_t dataset, const hsize_t *start, hsize_t *size);
+herr_t __wrap_H5Dget_chunk_storage_size(hid_t dataset, const hsize_t *start, hsize_t *size);
+
+/* The reader asks for a chunk's size before it reads the chunk through HDF5. */
+herr_t __wrap_H5Dget_chunk_storage_size(hid_t dataset, const hsize_t *start, hsize_t *size) {
+  locked_fetches++;
+  return __real_H5Dget_chunk_storage_size(dataset, start, size);
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* Threads take turns only where HDF5 cannot tell where a chunk lies. */
+static void filtered_chunks_are_fetched_with_no_lock(hsize_t user_block) {
+  enum { ROWS = 50, COLUMNS = 8192 };
+  static float data[ROWS * COLUMNS];
+  for (int i = 0; i < COUNT_OF(data); i++)
+    data[i] = (float)i;
+  const hid_t file = new_file_as(INPUT, (file_recipe){.user_block = user_block});
+  const hid_t creation = in_chunks(1, COLUMNS);
+  SURE(H5Pset_deflate(creation, 1));
+  PUT(file, SHAPE(ROWS, COLUMNS), .creation = creation, .data = data);
+  SURE(H5Fclose(file));
+  input in = open_input(INPUT, DEFAULT);
+  locked_fetches = 0;
+  check_random_boxes(&in, data, 0, user_block);
+  CHECK((locked_fetches > 0) == (user_block > 0), "%d fetches under the lock", locked_fetches);
+  CHECK(in.about->is_sampled_by_chunks, "the fingerprint differs from that of 0.1.0");
+  close_input(&in);
+}
+
 void test_layouts(void) {
   const H5Z_class2_t filter = {H5Z_CLASS_T_VERS, COUNTING_FILTER, 1, 1, "counting", NULL, NULL,
                                invert_and_count};
@@ -152,4 +184,6 @@ void test_layouts(void) {
   chunks_are_decoded_once();
   large_chunks_are_read_in_part(0);
   large_chunks_are_read_in_part(512);
+  filtered_chunks_are_fetched_with_no_lock(0);
+  filtered_chunks_are_fetched_with_no_lock(512);
 }
