@@ -250,7 +250,7 @@ void test_long_lists(void) {
   /* Unless the input is large. These have the longest lists that a block sorts. */
   for (int i = 0; i < (suite.is_large ? 2 : 0); i++) {
     trial call = plain_trial(i ? TOPK_F64 : TOPK_BF16,
-                             i ? (shape){3, 70000, 28672, 1} : (shape){264, 400000, 65536, 1});
+                             i ? (shape){140, 70000, 65536, 1} : (shape){264, 400000, 65536, 1});
     call.kind = PATTERN_MIXED;
     run_trial(call);
   }
