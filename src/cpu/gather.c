@@ -2,8 +2,6 @@
 
 enum { COLUMNS_AHEAD = 8 };
 
-#define INLINE static inline __attribute__((always_inline))
-
 INLINE int64_t gather_sized(int64_t size, const topk_task *task, const char *const *origins,
                             int64_t count, int64_t begin, int64_t end, uint64_t bound,
                             topk_workspace workspace) {

@@ -7,6 +7,8 @@
 #include "splitk.h"
 #include "task.h"
 
+#define INLINE static inline __attribute__((always_inline, unused))
+
 enum {
   TOPK_CACHE_LINE = 64,
   /* The most that select_lanes takes. */

@@ -3,13 +3,12 @@
 #include "cumulative.h"
 #include "kernels.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 enum { RECORDS_AHEAD = 3, MAX_PREFETCHED_BYTES = 2048 };
 
-void topk_prefetch_record(const topk_query *query, const void *records, int64_t selection) {
-  const char *record = (const char *)topk_record(query, records, selection);
-  const int64_t bytes = topk_min(topk_record_size(query), MAX_PREFETCHED_BYTES);
+void topk_prefetch_record(const topk_query *query, topk_record_format format, const void *records,
+                          int64_t selection) {
+  const char *record = topk_formatted_record(query, format, records, selection);
+  const int64_t bytes = topk_min(topk_formatted_size(query, format), MAX_PREFETCHED_BYTES);
   for (int64_t at = 0; at < bytes; at += TOPK_CACHE_LINE)
     __builtin_prefetch(record + at);
 }
@@ -62,7 +61,6 @@ INLINE void merge_record(const topk_merge_task *task, bool is_narrow, int64_t se
   const int64_t count = topk_merge_summaries(task, selection);
   char *merged = topk_formatted_record(&query, to, task->merged, selection);
   if (inputs == 1) {
-    topk_prefetch_record(&query, task->inputs[0], selection + RECORDS_AHEAD);
     const char *record = topk_formatted_record(&query, from, task->inputs[0], selection);
     for (int64_t rank = 0; rank < count; rank++)
       topk_write_entry(to, merged, rank, topk_read_entry(from, record, rank));
@@ -87,9 +85,13 @@ INLINE void merge_record(const topk_merge_task *task, bool is_narrow, int64_t se
 }
 
 void topk_merge_records(const topk_merge_task *task, int64_t begin, int64_t end) {
-  for (int64_t selection = begin; selection < end; selection++)
+  for (int64_t selection = begin; selection < end; selection++) {
+    if (task->input_count == 1 && selection + RECORDS_AHEAD < end)
+      topk_prefetch_record(&task->query, task->input_format, task->inputs[0],
+                           selection + RECORDS_AHEAD);
     task->input_format.is_narrow ? merge_record(task, true, selection)
                                  : merge_record(task, false, selection);
+  }
 }
 
 void topk_merge_records_into(const topk_query *query, int64_t selections, void *records,

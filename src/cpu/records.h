@@ -17,6 +17,7 @@ void topk_merge_records_into(const topk_query *query, int64_t selections, void *
 void topk_put_records(const topk_task *task, int64_t first, int64_t count, const void *records);
 
 /* Starts to bring a record of a large array into the cache. */
-void topk_prefetch_record(const topk_query *query, const void *records, int64_t selection);
+void topk_prefetch_record(const topk_query *query, topk_record_format format, const void *records,
+                          int64_t selection);
 
 #endif

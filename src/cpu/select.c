@@ -128,7 +128,7 @@ static void select_items(const void *argument, int worker, int64_t begin, int64_
     const int64_t count = topk_min(plan->group, task->rows * task->inner - first);
     void *records = plan->segments > 1 ? segment_record(call, segment, first) : workspace.records;
     if (task->sink.records)
-      topk_prefetch_record(&task->query, task->sink.records, first);
+      topk_prefetch_record(&task->query, topk_full_format(), task->sink.records, first);
     if (plan->method == TOPK_METHOD_REFERENCE)
       topk_reference_record(task, first, records);
     else if (plan->method == TOPK_METHOD_LANES)

@@ -2,7 +2,6 @@
 #ifndef TOPK_VECTOR_SIMD_H
 #define TOPK_VECTOR_SIMD_H
 
-#define INLINE static inline __attribute__((always_inline, unused))
 #define UNROLLED _Pragma("GCC unroll 16")
 
 #if REAL_BYTES == 4
