@@ -93,6 +93,10 @@ __global__ void __launch_bounds__(max_threads(Type), 1)
                               block::BlockSums<Type>::total(task.query, scale), scale);
 }
 
+bool has_strided_maxima(const Plan &plan) {
+  return plan.estimate.maxima_count && plan.k < warp::STRIDED_MAXIMA;
+}
+
 template <topk_type Type>
 topk_status run(topk_context *context, const topk_task &task, Span span, Plan plan, Grid grid,
                 bool in_shared) {
@@ -102,7 +106,7 @@ topk_status run(topk_context *context, const topk_task &task, Span span, Plan pl
   TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BACKEND, [&](Arena &arena) {
     chunks.estimates = arena.take<Estimate<Type>>(span.count);
     plan.estimate.maxima = arena.take<ItemOf<Type>>(span.count * plan.estimate.maxima_count);
-    if (plan.estimate.maxima_count && plan.k < warp::STRIDED_MAXIMA)
+    if (has_strided_maxima(plan))
       chunks.strided_maxima = plan.estimate.strided_maxima =
           arena.take<KeyOf<Type>>(span.count * warp::STRIDED_MAXIMA);
     chunks.sums = arena.take<Sums<Type>>(span.count * chunks.count);
@@ -138,10 +142,11 @@ topk_status select_by_collecting(topk_context *context, const topk_task &task, S
   const int64_t buffer_bytes = 2 * plan.capacity * item_bytes;
   const bool in_shared = histogram_bytes + buffer_bytes <= device.shared_bytes;
   const Grid grid = {0, threads, histogram_bytes + (in_shared ? buffer_bytes : 0), true};
-  const int64_t selection_bytes =
-      (4 + 2 * plan.estimate.maxima_count + 2 * plan.chunks.count + plan.chunks.capacity) *
-          item_bytes +
-      (in_shared ? 0 : buffer_bytes);
+  const int64_t strided_maxima = has_strided_maxima(plan) ? warp::STRIDED_MAXIMA : 0;
+  const int64_t selection_bytes = (4 + plan.estimate.maxima_count + strided_maxima +
+                                   2 * plan.chunks.count + plan.chunks.capacity) *
+                                      item_bytes +
+                                  (in_shared ? 0 : buffer_bytes);
   const auto run_batch = with_type(task.query.type, [](auto type) { return &run<type>; });
   return in_batches(span, scratch_bytes / selection_bytes, [&](Span batch) {
     return run_batch(context, task, batch, plan, grid, in_shared);

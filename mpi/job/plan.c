@@ -224,7 +224,7 @@ static bool has_brief_tiles(const job_plan *plan) {
 
 /* Two threads on a rank's one core would keep all ranks waiting at each message. But the main
  * thread must soon notice signals. */
-static bool works_on_main(const job_plan *plan) {
+bool plan_works_on_main(const job_plan *plan) {
   return plan->resources.threads == 1 && has_brief_tiles(plan);
 }
 
@@ -254,7 +254,7 @@ static void cut_between_cells(job_plan *plan) {
     plan->batch_cells *= bands_per_exchange(plan, band_cells);
   if (has_consecutive_cells(plan) && !plan->resources.has_gpu &&
       plan->tile_cells == slab_cells(plan))
-    band_cells = clamp((works_on_main(plan) ? MAIN_TILE_BYTES : CACHED_TILE_BYTES) /
+    band_cells = clamp((plan_works_on_main(plan) ? MAIN_TILE_BYTES : CACHED_TILE_BYTES) /
                            cell_bytes(plan) / (double)plan->tile_cells,
                        least, band_cells);
   plan->band_selections = band_cells * cell_selections(plan);
@@ -431,7 +431,6 @@ static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_fru
       problem->options.targets && (has_weights(plan) || plan->tile_cells < plan->column_grid.cells);
   choose_collected(plan);
   choose_overlap(plan, is_frugal || cuts_cells);
-  plan->works_on_main = works_on_main(plan);
   count_memory(plan, is_frugal);
   return plan->memory_needed <= (double)plan->resources.memory;
 }

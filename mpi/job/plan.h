@@ -54,10 +54,9 @@ typedef struct job_plan {
   int64_t collected_cells; /* that the writer collects to make long runs; 0 if batches do */
 
   int workers;
-  bool works_on_main; /* the one worker is the main thread */
-  int slots;          /* rounds under way at a time */
-  int batches;        /* and batches */
-  int arrays;         /* of records for each batch, which its rounds take in turn */
+  int slots;   /* rounds under way at a time */
+  int batches; /* and batches */
+  int arrays;  /* of records for each batch, which its rounds take in turn */
   int writer_slots;
 
   /* The most that there are. */
@@ -76,6 +75,9 @@ typedef struct job_plan {
 /* Refuses a job that cannot fit in the memory, and names the least that would do. */
 bool plan_make(job_plan *plan, const job_problem *problem, const job_resources *resources,
                const job_origin *origin, topk_message *error);
+
+/* Whether the one worker is the main thread. */
+bool plan_works_on_main(const job_plan *plan);
 
 /* The memory in which a dataset's readers may keep decoded chunks. */
 int64_t plan_cache_bytes(const job_plan *plan, dataset_id dataset);

@@ -182,8 +182,8 @@ static bool prepare(job_run *run, job_output *output, topk_message *error) {
          ((run->workers && run->rounds) || OUT_OF_MEMORY(error)) &&
          weights_load(&run->weights, plan, run->ranks->rank, context, error) &&
          succeeded(topk_set_threads(context, run->device->threads), context, error) &&
-         pool_start(&run->pool, plan->works_on_main ? 0 : run->worker_count, plan->slots, work, run,
-                    error);
+         pool_start(&run->pool, plan_works_on_main(plan) ? 0 : run->worker_count, plan->slots, work,
+                    run, error);
 }
 
 static void close_workers(job_run *run) {

@@ -99,7 +99,7 @@ static bool finish_batch(job_worker *worker, const job_round *round, topk_messag
 
 /* The main thread has other things to do between bands. */
 static bool takes_single_bands(const job_plan *plan) {
-  return plan->is_collective || plan->works_on_main;
+  return plan->is_collective || plan_works_on_main(plan);
 }
 
 int64_t worker_items(const job_plan *plan, const job_round *round) {

@@ -37,7 +37,8 @@ static void print_step(const bench_rig *bench, bench_case which, double microsec
   printf("%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%s\t%.1f\t%s + %" PRId64,
          topk_type_name(which.type), which.rows, which.columns, which.inner, which.k,
          kernel_of(bench, &which), microseconds, names[along], step);
-  printf("\t%s\t%.2f\n", kernel_of(bench, &next), measure(bench, &next).ours / microseconds);
+  const double ratio = measure(bench, &next).ours / microseconds;
+  printf("\t%s\t%.2f\n", bench->context->kernel_name, ratio);
 }
 
 static void time_thresholds(const bench_rig *bench, bench_case low, dimension along, int64_t step,
