@@ -261,7 +261,7 @@ static void cut_between_cells(job_plan *plan) {
 }
 
 /* For cells of very many selections, as when a chunk is a time step. A round has as many chunks as
- * can be kept decoded, and the workers take bands across all of them. */
+ * the readers and cache_bytes can keep decoded, and the workers take bands across all of them. */
 static void cut_through_cells(job_plan *plan) {
   const topk_description *logits = logits_of(plan->problem);
   const bool has_gpu = plan->resources.has_gpu;
@@ -286,11 +286,8 @@ static void cut_through_cells(job_plan *plan) {
                                        ? topk_ceil_div(plan->problem->partitions, logits->chunk[0])
                                        : 1;
     const double chunk_bytes = 1.01 * (double)logits->chunk_bytes + KIB;
-    const double room = room_beside_readers(plan, plan->workers) -
-                        (2 * tile_bytes + (double)plan->scratch_bytes) * plan->workers -
-                        selections * (record_bytes(plan) + result_bytes(plan));
     /* Each worker decodes as many as the others, since all wait for the last. */
-    const double each = fmin(1 + floor(fmax(0.8 * room, 0) / chunk_bytes / plan->workers),
+    const double each = fmin(1 + floor((double)plan->cache_bytes / chunk_bytes / plan->workers),
                              ceil(cells * (double)chunks_in_cell / plan->workers));
     const double chunks = fmin(each * plan->workers, (double)(slab_cells(plan) * chunks_in_cell));
     plan->cache_bytes = clamp((chunks - plan->workers) * chunk_bytes, 0, INT64_MAX);
@@ -408,16 +405,10 @@ static void count_memory(job_plan *plan, bool is_frugal) {
     plan->memory_needed += (double)plan_cache_bytes(plan, (dataset_id)id);
 }
 
-static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_frugal) {
+/* Settles what follows from the cut, and returns whether the plan fits. */
+static bool complete_plan(job_plan *plan, bool cuts_cells, bool is_frugal) {
   const job_problem *problem = plan->problem;
-  plan->workers = workers;
-  plan->tile_bytes = (int64_t)tile_bytes;
   plan->scratch_bytes = MIN_SCRATCH_BYTES;
-  plan->cache_bytes = is_frugal ? 0 : plan->resources.memory / MINOR_PART;
-  const bool cuts_cells =
-      !has_weights(plan) && cell_selections(plan) > 1 &&
-      (double)least_tile_cells(plan) * cell_bytes(plan) > TILES_PER_WORKER * tile_bytes &&
-      (is_frugal || (is_filtered(plan) && least_tile_cells(plan) > 1));
   (has_weights(plan) ? cut_rows_of_product
    : cuts_cells      ? cut_through_cells
                      : cut_between_cells)(plan);
@@ -433,6 +424,29 @@ static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_fru
   choose_overlap(plan, is_frugal || cuts_cells);
   count_memory(plan, is_frugal);
   return plan->memory_needed <= (double)plan->resources.memory;
+}
+
+static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_frugal) {
+  plan->workers = workers;
+  plan->tile_bytes = (int64_t)tile_bytes;
+  const bool cuts_cells =
+      !has_weights(plan) && cell_selections(plan) > 1 &&
+      (double)least_tile_cells(plan) * cell_bytes(plan) > TILES_PER_WORKER * tile_bytes &&
+      (is_frugal || (is_filtered(plan) && least_tile_cells(plan) > 1));
+  plan->cache_bytes = is_frugal || cuts_cells ? 0 : plan->resources.memory / MINOR_PART;
+  const bool fits = complete_plan(plan, cuts_cells, is_frugal);
+  if (!fits || !cuts_cells || !is_filtered(plan))
+    return fits;
+  /* What is left may hold decoded chunks, unless the longer tiles take it. */
+  const job_plan lean = *plan;
+  for (int64_t room = lean.resources.memory - (int64_t)lean.memory_needed; room > 0;
+       room -= 1 + room / 16) {
+    plan->cache_bytes = room;
+    if (complete_plan(plan, true, is_frugal))
+      return true;
+    *plan = lean;
+  }
+  return true;
 }
 
 /* Looking up targets' values decodes chunks a second time. Tiles of whole rows need no look-up, and

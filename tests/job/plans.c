@@ -93,15 +93,18 @@ static void try_time_steps(const hsize_t *shape, bool is_filtered, int64_t most_
   char words[] = "--axis 0 " INPUT " " OUTPUT;
   open_chunked(&problem, shape, (hsize_t[]){1, shape[1], shape[2]}, is_filtered, words);
   const int64_t chunk_mib = topk_ceil_div((int64_t)(4 * shape[1] * shape[2]), 1 << 20);
-  for (int i = 0; i < 8; i++) {
+  for (int i = 0; i < 16; i++) {
     const job_resources resources = {i & 1 ? 3 : 1, i & 2 ? 16 : 2, i & 4,
-                                     .memory = problem.options.memory};
+                                     .memory = problem.options.memory * (i & 8 ? 4 : 1)};
     job_plan plan;
     topk_message error;
     CHECK(plan_make(&plan, &problem, &resources, &(job_origin){0}, &error), "%s", error.text);
     const int64_t batches = topk_ceil_div(plan.selection_grid.cells, plan.batch_cells);
     CHECK(!is_filtered || batches <= most_batches, "%" PRId64 " batches", batches);
     CHECK(plan.tile_columns >= 2 || plan.workers < 2, "tiles of one column");
+    /* Shorter parts of a chunk make the workers queue at the cache. */
+    CHECK(!is_filtered || batches > 1 || plan.band_selections >= (resources.has_gpu ? 8192 : 4096),
+          "bands of %" PRId64 " selections", plan.band_selections);
     /* Undoing a filter takes a second buffer. */
     const int64_t advised = advised_mib(&problem, resources);
     CHECK(advised <= (is_filtered ? 5 * chunk_mib / 2 : 1), "%" PRId64 "M advised", advised);
