@@ -278,8 +278,8 @@ static void cut_through_cells(job_plan *plan) {
   const double fitting_cells = tile_bytes / cell_row_bytes;
   double cells = fmin(fitting_cells, 4 * fmax((double)least_tile_cells(plan), plan->workers));
   if (is_filtered(plan)) {
-    /* With more, a band has so little of each chunk that the workers queue at the cache. Merging
-     * costs a CPU more. */
+    /* More chunks would cost more in page faults than they save in merges, which are dearer on a
+     * CPU. */
     cells =
         fmin(cells, fmax((double)least_tile_cells(plan) * (has_gpu ? 1 : 2), 4 * plan->workers));
     const int64_t chunks_in_cell = plan->problem->options.sums_partials

@@ -1,9 +1,13 @@
+/* Many threads read short parts of the same chunks, so a hit takes no lock. That is safe because an
+ * entry is never freed, and changes its chunk only while nobody can hold it. Entries are replaced
+ * in the order of a queue, with a second chance for those that were referenced. */
 #include "cache.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 enum { BUCKETS = 16381, MOST_SPARE_ENTRIES = 8 * BUCKETS, ENTRY_OVERHEAD = 128 };
+enum { LOADING = -1 };
 
 struct topk_cache {
   pthread_mutex_t mutex;
@@ -12,8 +16,9 @@ struct topk_cache {
   int64_t entries;
   int64_t readers;
   int64_t spare_entries;
-  TAILQ_HEAD(, topk_cached) idle; /* those that nobody holds, the next to be reused first */
+  TAILQ_HEAD(, topk_cached) queue;
   LIST_HEAD(, topk_cached) buckets[BUCKETS];
+  topk_cached *_Atomic latest[BUCKETS]; /* that joined each bucket, and may have left it */
 };
 
 topk_cache *topk_cache_create(int64_t entry_bytes) {
@@ -22,7 +27,7 @@ topk_cache *topk_cache_create(int64_t entry_bytes) {
     pthread_mutex_init(&cache->mutex, NULL);
     pthread_cond_init(&cache->loaded, NULL);
     cache->entry_bytes = entry_bytes;
-    TAILQ_INIT(&cache->idle);
+    TAILQ_INIT(&cache->queue);
   }
   return cache;
 }
@@ -30,8 +35,8 @@ topk_cache *topk_cache_create(int64_t entry_bytes) {
 void topk_cache_destroy(topk_cache *cache) {
   if (!cache)
     return;
-  for (topk_cached *entry = TAILQ_FIRST(&cache->idle), *next; entry; entry = next) {
-    next = TAILQ_NEXT(entry, in_idle);
+  for (topk_cached *entry = TAILQ_FIRST(&cache->queue), *next; entry; entry = next) {
+    next = TAILQ_NEXT(entry, in_queue);
     free(entry->data);
     free(entry);
   }
@@ -70,12 +75,36 @@ static void forget(topk_cached *entry) {
   entry->dataset = NULL;
 }
 
+static void requeue(topk_cache *cache, topk_cached *entry, bool goes_first) {
+  TAILQ_REMOVE(&cache->queue, entry, in_queue);
+  if (goes_first)
+    TAILQ_INSERT_HEAD(&cache->queue, entry, in_queue);
+  else
+    TAILQ_INSERT_TAIL(&cache->queue, entry, in_queue);
+}
+
+/* Fails while the entry is being loaded. */
+static bool hold(topk_cached *entry) {
+  for (int holders = entry->holders; holders != LOADING;)
+    if (atomic_compare_exchange_weak(&entry->holders, &holders, holders + 1))
+      return true;
+  return false;
+}
+
+/* Gives an entry that is ready to be loaded. A full cache has one that nobody holds, since it has
+ * one for each reader, and the caller holds none. */
 static topk_cached *vacant_entry(topk_cache *cache) {
-  topk_cached *entry = TAILQ_FIRST(&cache->idle);
-  if (entry && (entry->unread <= 0 || cache->entries >= cache->readers + cache->spare_entries)) {
-    TAILQ_REMOVE(&cache->idle, entry, in_idle);
-    forget(entry);
-    return entry;
+  const bool is_full = cache->entries >= cache->readers + cache->spare_entries;
+  topk_cached *entry;
+  while ((entry = TAILQ_FIRST(&cache->queue)) && (is_full || entry->unread <= 0)) {
+    requeue(cache, entry, false);
+    const bool is_spared = atomic_exchange(&entry->is_referenced, false) && entry->unread > 0;
+    if (!is_spared && atomic_compare_exchange_strong(&entry->holders, &(int){0}, LOADING)) {
+      forget(entry);
+      return entry;
+    }
+    if (!is_full)
+      break;
   }
   entry = calloc(1, sizeof *entry);
   if (entry)
@@ -84,29 +113,34 @@ static topk_cached *vacant_entry(topk_cache *cache) {
     free(entry);
     return NULL;
   }
+  entry->holders = LOADING;
+  TAILQ_INSERT_TAIL(&cache->queue, entry, in_queue);
   cache->entries++;
   return entry;
 }
 
 topk_lookup topk_cache_take(topk_cache *cache, const void *dataset, int64_t number, bool waits,
                             topk_cached **entry) {
-  topk_lookup result = TOPK_CACHE_HIT;
-  topk_cached *found;
+  const size_t bucket = bucket_of(dataset, number);
+  topk_cached *found = *entry = cache->latest[bucket];
+  if (found && hold(found)) {
+    if (found->dataset == dataset && found->number == number)
+      return TOPK_CACHE_HIT;
+    found->holders--;
+  }
   pthread_mutex_lock(&cache->mutex);
-  while ((found = find(cache, dataset, number)) && !found->is_loaded && waits)
+  while ((found = find(cache, dataset, number)) && found->holders == LOADING && waits)
     pthread_cond_wait(&cache->loaded, &cache->mutex);
-  if (!found) {
-    found = vacant_entry(cache);
-    result = found ? TOPK_CACHE_MISS : TOPK_CACHE_NO_MEMORY;
-    if (found) {
-      *found =
-          (topk_cached){.data = found->data, .dataset = dataset, .number = number, .holders = 1};
-      LIST_INSERT_HEAD(&cache->buckets[bucket_of(dataset, number)], found, in_bucket);
-    }
-  } else if (!found->is_loaded) {
-    result = TOPK_CACHE_BUSY;
-  } else if (found->holders++ == 0) {
-    TAILQ_REMOVE(&cache->idle, found, in_idle);
+  topk_lookup result = TOPK_CACHE_NO_MEMORY;
+  if (found) {
+    result = hold(found) ? TOPK_CACHE_HIT : TOPK_CACHE_BUSY;
+  } else if ((found = vacant_entry(cache))) {
+    result = TOPK_CACHE_MISS;
+    found->dataset = dataset;
+    found->number = number;
+    found->unread = INT64_MAX;
+    LIST_INSERT_HEAD(&cache->buckets[bucket], found, in_bucket);
+    cache->latest[bucket] = found;
   }
   pthread_mutex_unlock(&cache->mutex);
   *entry = found;
@@ -115,8 +149,8 @@ topk_lookup topk_cache_take(topk_cache *cache, const void *dataset, int64_t numb
 
 void topk_cache_publish(topk_cache *cache, topk_cached *entry, int64_t elements) {
   pthread_mutex_lock(&cache->mutex);
-  entry->is_loaded = true;
   entry->unread = elements;
+  entry->holders = 1;
   pthread_cond_broadcast(&cache->loaded);
   pthread_mutex_unlock(&cache->mutex);
 }
@@ -124,19 +158,23 @@ void topk_cache_publish(topk_cache *cache, topk_cached *entry, int64_t elements)
 void topk_cache_abandon(topk_cache *cache, topk_cached *entry) {
   pthread_mutex_lock(&cache->mutex);
   forget(entry);
-  TAILQ_INSERT_HEAD(&cache->idle, entry, in_idle);
+  entry->unread = 0;
+  entry->holders = 0;
+  requeue(cache, entry, true);
   pthread_cond_broadcast(&cache->loaded);
   pthread_mutex_unlock(&cache->mutex);
 }
 
 void topk_cache_give_back(topk_cache *cache, topk_cached *entry, int64_t elements_read) {
-  pthread_mutex_lock(&cache->mutex);
+  const int64_t was_unread = atomic_fetch_sub(&entry->unread, elements_read);
   /* A chunk that is read a second time over is likely to be read to its end again. */
-  entry->unread = entry->unread > 0 ? entry->unread - elements_read : INT64_MAX;
+  if (was_unread <= 0)
+    entry->unread = INT64_MAX;
+  atomic_store_explicit(&entry->is_referenced, true, memory_order_relaxed);
   entry->holders--;
-  if (entry->holders == 0 && entry->unread <= 0)
-    TAILQ_INSERT_HEAD(&cache->idle, entry, in_idle);
-  else if (entry->holders == 0)
-    TAILQ_INSERT_TAIL(&cache->idle, entry, in_idle);
-  pthread_mutex_unlock(&cache->mutex);
+  if (was_unread <= elements_read) {
+    pthread_mutex_lock(&cache->mutex);
+    requeue(cache, entry, entry->unread <= 0);
+    pthread_mutex_unlock(&cache->mutex);
+  }
 }

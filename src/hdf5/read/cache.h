@@ -3,6 +3,7 @@
 #ifndef TOPK_HDF5_CACHE_H
 #define TOPK_HDF5_CACHE_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
@@ -14,11 +15,11 @@ typedef struct topk_cached {
   /* The rest is the cache's own. */
   const void *dataset; /* NULL while the entry holds no chunk */
   int64_t number;
-  int64_t unread; /* elements; once each has been read, the entry is the first to be reused */
-  int holders;
-  bool is_loaded;
+  _Atomic int64_t unread; /* elements; once each has been read, it is the first to be reused */
+  atomic_int holders;     /* negative while the entry is being loaded */
+  atomic_bool is_referenced;
   LIST_ENTRY(topk_cached) in_bucket;
-  TAILQ_ENTRY(topk_cached) in_idle;
+  TAILQ_ENTRY(topk_cached) in_queue;
 } topk_cached;
 
 typedef enum topk_lookup {
