@@ -9,6 +9,8 @@ enum {
   /* A GPU's tile makes a launch and a wait cheap beside its reading, and a CPU's a merge. */
   GPU_TILE_BYTES = 32 * MIB,
   CPU_TILE_BYTES = 4 * MIB,
+  /* Where bands cut through cells, the memory does more good holding chunks. */
+  CUT_CELL_TILE_BYTES = 2 * MIB,
   /* A tile that needs no merge is best kept in the second-level cache. */
   CACHED_TILE_BYTES = 768 * KIB,
   /* The other ranks may be waiting for a main thread to end its tile. */
@@ -266,10 +268,9 @@ static void cut_through_cells(job_plan *plan) {
   const topk_description *logits = logits_of(plan->problem);
   const bool has_gpu = plan->resources.has_gpu;
   const double selections = (double)cell_selections(plan);
-  /* Even for a GPU, the memory does more good holding chunks. */
-  plan->tile_bytes = topk_min(plan->tile_bytes, CPU_TILE_BYTES);
+  plan->tile_bytes = topk_min(plan->tile_bytes, CUT_CELL_TILE_BYTES);
   /* A band has many records, which a GPU must merge in few launches. */
-  plan->scratch_bytes = topk_max(plan->scratch_bytes, has_gpu ? 2 * plan->tile_bytes : 0);
+  plan->scratch_bytes = topk_max(plan->scratch_bytes, has_gpu ? 4 * plan->tile_bytes : 0);
   const double tile_bytes = (double)plan->tile_bytes;
   const double cell_row_bytes = cell_bytes(plan) / selections;
   plan->split = SPLIT_COLUMNS;
