@@ -8,6 +8,7 @@ libtopk_job_a_SOURCES = \
   mpi/job/axis.c mpi/job/axis.h \
   mpi/job/clock.h \
   mpi/job/coordinates.c mpi/job/coordinates.h \
+  mpi/job/cut.c mpi/job/cut.h \
   mpi/job/device.c mpi/job/device.h \
   mpi/job/gather.c mpi/job/gather.h \
   mpi/job/grid.c mpi/job/grid.h \
@@ -34,6 +35,7 @@ libtopk_job_a_SOURCES = \
   mpi/job/schedule.c \
   mpi/job/show.c mpi/job/show.h \
   mpi/job/signals.c mpi/job/signals.h \
+  mpi/job/sizes.h \
   mpi/job/source/file.c \
   mpi/job/source/linear.c \
   mpi/job/source/source.h \

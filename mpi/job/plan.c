@@ -1,31 +1,14 @@
 #include "plan.h"
 
-#include "output/results.h"
-#include "source/source.h"
+#include "cut.h"
+#include "sizes.h"
 
 enum {
-  KIB = 1 << 10,
-  MIB = 1 << 20,
-  /* A GPU's tile makes a launch and a wait cheap beside its reading, and a CPU's a merge. */
-  GPU_TILE_BYTES = 32 * MIB,
-  CPU_TILE_BYTES = 4 * MIB,
-  /* Where bands cut through cells, the memory does more good holding chunks. */
-  CUT_CELL_TILE_BYTES = 2 * MIB,
-  /* A tile that needs no merge is best kept in the second-level cache. */
-  CACHED_TILE_BYTES = 768 * KIB,
-  /* The other ranks may be waiting for a main thread to end its tile. */
-  MAIN_TILE_BYTES = 384 * KIB,
   /* Rather than make tiles smaller than this, use fewer workers. */
   SMALL_TILE_BYTES = 512 * KIB,
-  /* Progress is saved between rounds, so a worker's part of one must not take long. */
-  MAX_BAND_BYTES = 128 * MIB,
-  MAX_TILE_CHUNKS = 4096,
-  /* Shorter reads and writes waste their time in the system call. */
-  MIN_RUN_BYTES = 16 * KIB,
   RUN_SELECTIONS = 256,
   /* Merging k entries is then cheap beside selecting them. */
   COLUMNS_PER_K = 16,
-  TILES_PER_WORKER = 8,
   MIN_SCRATCH_BYTES = 64 * KIB,
   /* With less, the CPU's kernel cuts a long row into pieces, and takes up to five times as long. */
   CPU_SCRATCH_BYTES_A_COLUMN = 24,
@@ -35,44 +18,10 @@ enum {
   MAX_SERIAL_GPU_WORKERS = 3,
   MIN_CORES_TO_SPARE_ONE = 4,
   MOST_CELL_HALVINGS = 4,
-  /* With --weights: the room for the library's own tiles, and the rows that make the product rather
-   * than the reading of the weights the cost. */
+  /* With --weights: the room for the library's own tiles. */
   GPU_PRODUCT_BYTES = 1024 * MIB,
-  CPU_PRODUCT_BYTES = 32 * MIB,
-  GPU_PRODUCT_ROWS = 4096,
-  CPU_PRODUCT_ROWS = 512,
-  /* A buffer that only saves time takes this part of the memory. */
-  MINOR_PART = 16
+  CPU_PRODUCT_BYTES = 32 * MIB
 };
-
-static int64_t clamp(double value, int64_t least, int64_t most) {
-  return value >= (double)most    ? most
-         : value <= (double)least ? topk_min(least, most)
-                                  : (int64_t)value;
-}
-
-static double record_bytes(const job_plan *plan) {
-  return (double)topk_record_size(&plan->problem->query);
-}
-
-static double result_bytes(const job_plan *plan) {
-  return (double)results_bytes(plan->problem, 16) / 16;
-}
-
-static double element_bytes(const job_plan *plan) {
-  return source_of(plan->problem)->element_bytes(plan->problem);
-}
-
-static bool has_weights(const job_plan *plan) { return plan->problem->options.weights; }
-
-/* What a linear layer's inputs take for each row. */
-static double input_bytes(const job_plan *plan) {
-  return (double)((1 + plan->resources.has_gpu) * plan->problem->depth *
-                  topk_type_size(plan->problem->product_type));
-}
-
-/* Whether reading any of a chunk decodes all of it. */
-static bool is_filtered(const job_plan *plan) { return logits_of(plan->problem)->chunk_bytes > 0; }
 
 /* The memory that is left once the datasets have what so many readers need. */
 static double room_beside_readers(const job_plan *plan, int readers) {
@@ -132,218 +81,6 @@ static cell_grid cut_grid(const job_problem *problem, const int64_t *cell, bool 
 
 cell_grid plan_selection_grid(const job_problem *problem, const job_origin *origin) {
   return cut_grid(problem, origin->cell, false);
-}
-
-static int64_t cell_selections(const job_plan *plan) {
-  const cell_grid *grid = &plan->selection_grid;
-  return grid_cell_size(grid, 0, plan->problem->first_axis) *
-         grid_cell_size(grid, plan->problem->end_axis, grid->dimensions);
-}
-
-static int64_t cell_columns(const job_plan *plan) {
-  return grid_cell_size(&plan->column_grid, plan->problem->first_axis, plan->problem->end_axis);
-}
-
-/* What one cell takes in a tile's buffers. */
-static double cell_bytes(const job_plan *plan) {
-  return element_bytes(plan) * (double)(cell_selections(plan) * cell_columns(plan));
-}
-
-/* What so many chunks take in a tile's buffers. */
-static double chunks_bytes(const job_plan *plan, double chunks) {
-  const topk_description *logits = logits_of(plan->problem);
-  return logits->is_chunked ? chunks * (double)product(logits->chunk, 0, logits->dimensions) /
-                                  (double)plan->problem->partitions * element_bytes(plan)
-                            : (double)INFINITY;
-}
-
-static double most_band_bytes(const job_plan *plan) {
-  return fmin((double)topk_min(plan->resources.memory, MAX_BAND_BYTES),
-              chunks_bytes(plan, TILES_PER_WORKER * MAX_TILE_CHUNKS));
-}
-
-/* The column cells of a batch that one rank has. */
-static int64_t slab_cells(const job_plan *plan) {
-  return topk_ceil_div(plan->column_grid.cells,
-                       plan->split == SPLIT_ROWS ? 1 : plan->resources.ranks);
-}
-
-/* A tile has k columns. A filtered chunk's many selections could leave it no more, so there it must
- * also outweigh its records. */
-static int64_t least_tile_cells(const job_plan *plan) {
-  const double columns = fmax((double)plan->problem->query.k,
-                              is_filtered(plan) * 2 * record_bytes(plan) / element_bytes(plan));
-  return clamp(ceil(columns / (double)cell_columns(plan)), 1, plan->column_grid.cells);
-}
-
-static job_split choose_split(const job_plan *plan, int64_t least_batch) {
-  const int64_t ranks = plan->resources.ranks;
-  const int64_t batches = topk_ceil_div(plan->selection_grid.cells, least_batch);
-  const int64_t columns = plan->column_grid.cells;
-  const double batch_bytes = (double)(least_batch * columns) * cell_bytes(plan);
-  /* Only a batch that all ranks share can be saved half done. */
-  if ((columns > 1 && batch_bytes > most_band_bytes(plan)) || plan->origin.position.column > 0)
-    return SPLIT_COLUMNS;
-  if (plan->problem->options.split != SPLIT_AUTO)
-    return plan->problem->options.split;
-  /* Whole rows need no merging, unless columns keep more ranks and workers busy. */
-  const bool is_spread = batches % ranks == 0 || batches >= 4 * ranks;
-  return batches >= 4 * ranks * plan->workers || columns <= batches ||
-                 (is_spread && batch_bytes <= CPU_TILE_BYTES)
-             ? SPLIT_ROWS
-             : SPLIT_COLUMNS;
-}
-
-/* Whether a band of consecutive selections can be made of whole cells. */
-static bool has_consecutive_cells(const job_plan *plan) {
-  const job_problem *problem = plan->problem;
-  const bool has_inner = problem->end_axis < problem->dimensions || problem->first_axis == 0;
-  const int last = (has_inner ? problem->dimensions : problem->first_axis) - 1;
-  return cell_selections(plan) <= grid_cell_size(&plan->selection_grid, last, last + 1);
-}
-
-/* An exchange costs a few waits for every rank, so a batch gets tiles enough to outweigh them. A
- * GPU's tiles are large, and few of them keep the pipeline short. */
-static int64_t bands_per_exchange(const job_plan *plan, int64_t band_cells) {
-  /* The workers share each batch, or else have one each. */
-  const int64_t sharing = plan->is_collective ? plan->workers : 1;
-  const double at_once = plan->is_collective ? 1 : (double)plan->workers * plan->resources.ranks;
-  const int64_t tiles = sharing * (plan->resources.has_gpu ? 2 : TILES_PER_WORKER);
-  const double band_bytes = (double)(band_cells * cell_selections(plan)) * record_bytes(plan);
-  return clamp(fmin((double)plan->selection_grid.cells / (double)band_cells / TILES_PER_WORKER,
-                    (double)plan->resources.memory / MINOR_PART / band_bytes) /
-                   at_once,
-               1, topk_ceil_div(tiles, topk_ceil_div(slab_cells(plan), plan->tile_cells)));
-}
-
-/* Whether a CPU's tile takes only milliseconds, on one of several ranks. Their waits for each other
- * then count. */
-static bool has_brief_tiles(const job_plan *plan) {
-  return plan->resources.ranks > 1 && !plan->resources.has_gpu && !has_weights(plan) &&
-         !is_filtered(plan) && plan->tile_bytes <= CPU_TILE_BYTES &&
-         (plan->is_collective || plan->tile_cells == slab_cells(plan));
-}
-
-/* Two threads on a rank's one core would keep all ranks waiting at each message. But the main
- * thread must soon notice signals. */
-bool plan_works_on_main(const job_plan *plan) {
-  return plan->resources.threads == 1 && has_brief_tiles(plan);
-}
-
-/* The usual cut, in which a band is made of whole cells. */
-static void cut_between_cells(job_plan *plan) {
-  const job_problem *problem = plan->problem;
-  const cell_grid *grid = &plan->selection_grid;
-  const double selections = (double)cell_selections(plan);
-  const double fitting_cells = (double)plan->tile_bytes / cell_bytes(plan);
-  int64_t most = clamp((double)plan->tile_bytes / 4 / (selections * record_bytes(plan)), 1,
-                       topk_max(grid->cells, 1));
-  const int64_t least =
-      clamp(fmin(MIN_RUN_BYTES / selections / logits_of(problem)->encoding.size,
-                 (double)product(grid->counts, problem->end_axis, grid->dimensions)),
-            1, most);
-  plan->split = choose_split(plan, least);
-  if (plan->split == SPLIT_ROWS)
-    most = clamp((double)topk_ceil_div(grid->cells, plan->resources.ranks), 1, most);
-  int64_t band_cells = clamp(fitting_cells / (double)slab_cells(plan), least, most);
-  plan->tile_cells =
-      clamp(fitting_cells / (double)band_cells, least_tile_cells(plan), slab_cells(plan));
-  plan->is_collective = plan->split == SPLIT_COLUMNS &&
-                        (plan->resources.ranks > 1 || plan->tile_cells < slab_cells(plan) ||
-                         plan->origin.position.column > 0);
-  plan->batch_cells = band_cells;
-  if (has_consecutive_cells(plan) && (plan->is_collective || has_brief_tiles(plan)))
-    plan->batch_cells *= bands_per_exchange(plan, band_cells);
-  if (has_consecutive_cells(plan) && !plan->resources.has_gpu &&
-      plan->tile_cells == slab_cells(plan))
-    band_cells = clamp((plan_works_on_main(plan) ? MAIN_TILE_BYTES : CACHED_TILE_BYTES) /
-                           cell_bytes(plan) / (double)plan->tile_cells,
-                       least, band_cells);
-  plan->band_selections = band_cells * cell_selections(plan);
-}
-
-/* For cells of very many selections, as when a chunk is a time step. A round has as many chunks as
- * the readers and cache_bytes can keep decoded, and the workers take bands across all of them. */
-static void cut_through_cells(job_plan *plan) {
-  const topk_description *logits = logits_of(plan->problem);
-  const bool has_gpu = plan->resources.has_gpu;
-  const double selections = (double)cell_selections(plan);
-  plan->tile_bytes = topk_min(plan->tile_bytes, CUT_CELL_TILE_BYTES);
-  /* A band has many records, which a GPU must merge in few launches. */
-  plan->scratch_bytes = topk_max(plan->scratch_bytes, has_gpu ? 4 * plan->tile_bytes : 0);
-  const double tile_bytes = (double)plan->tile_bytes;
-  const double cell_row_bytes = cell_bytes(plan) / selections;
-  plan->split = SPLIT_COLUMNS;
-  plan->is_collective = true;
-  plan->batch_cells = 1;
-  const double fitting_cells = tile_bytes / cell_row_bytes;
-  double cells = fmin(fitting_cells, 4 * fmax((double)least_tile_cells(plan), plan->workers));
-  if (is_filtered(plan)) {
-    /* More chunks would cost more in page faults than they save in merges, which are dearer on a
-     * CPU. */
-    cells =
-        fmin(cells, fmax((double)least_tile_cells(plan) * (has_gpu ? 1 : 2), 4 * plan->workers));
-    const int64_t chunks_in_cell = plan->problem->options.sums_partials
-                                       ? topk_ceil_div(plan->problem->partitions, logits->chunk[0])
-                                       : 1;
-    const double chunk_bytes = 1.01 * (double)logits->chunk_bytes + KIB;
-    /* Each worker decodes as many as the others, since all wait for the last. */
-    const double each = fmin(1 + floor((double)plan->cache_bytes / chunk_bytes / plan->workers),
-                             ceil(cells * (double)chunks_in_cell / plan->workers));
-    const double chunks = fmin(each * plan->workers, (double)(slab_cells(plan) * chunks_in_cell));
-    plan->cache_bytes = clamp((chunks - plan->workers) * chunk_bytes, 0, INT64_MAX);
-    cells = chunks / (double)chunks_in_cell;
-  }
-  plan->tile_cells = clamp(fmin(cells, fitting_cells), 1, slab_cells(plan));
-  plan->band_selections =
-      clamp(fmin(fitting_cells / (double)plan->tile_cells, selections / (2 * plan->workers)), 1,
-            cell_selections(plan));
-}
-
-/* A GPU can instead collect such cells as they are decoded, and add them while the workers decode
- * the next. Each must be one run of the tile, and no targets be needed beside it. */
-static bool can_share_tiles(const job_plan *plan) {
-  const job_problem *problem = plan->problem;
-  return plan->resources.has_gpu && !problem->options.targets &&
-         problem->end_axis == problem->first_axis + 1 &&
-         grid_cell_size(&plan->selection_grid, 0, problem->first_axis) == 1 &&
-         (plan->origin.position.column == 0 || plan->origin.batch_cells == 1);
-}
-
-/* Its caller chooses tile_cells. */
-static void cut_shared_tiles(job_plan *plan) {
-  plan->split = SPLIT_COLUMNS;
-  plan->is_collective = plan->shares_tiles = true;
-  plan->batch_cells = 1;
-  plan->band_selections = cell_selections(plan);
-}
-
-int64_t plan_shared_tile_bytes(const job_plan *plan) {
-  return plan->shares_tiles ? plan->batch_selections * plan->tile_columns *
-                                  topk_type_size(plan->problem->query.type)
-                            : 0;
-}
-
-/* A rank's weights stay on its device, so only the rows are cut. A band has more than the product
- * needs only while it stays a fraction of a second's work. */
-static void cut_rows_of_product(job_plan *plan) {
-  const job_problem *problem = plan->problem;
-  const bool has_gpu = plan->resources.has_gpu;
-  plan->is_collective = plan->split == SPLIT_COLUMNS && plan->resources.ranks > 1;
-  plan->tile_cells = slab_cells(plan);
-  const double enough = has_gpu ? GPU_PRODUCT_ROWS : CPU_PRODUCT_ROWS;
-  const double quick = (has_gpu ? 0x1p41 : 0x1p33) / (double)(plan->tile_cells * problem->depth);
-  const double fitting = (double)topk_min(plan->tile_bytes / 2, MAX_BAND_BYTES) /
-                         (input_bytes(plan) + record_bytes(plan));
-  const double most = fmax(floor(fmin(fmax(enough, quick), fitting)), 1);
-  const double own = fmax(
-      ceil((double)problem->selections / (plan->is_collective ? 1 : plan->resources.ranks)), 1);
-  const double each = fmin(fmax(own / plan->workers, enough / 4), own);
-  /* A GPU's workers take turns on it, but a CPU's should all end together. */
-  const double rows = has_gpu ? fmin(each, most) : each / ceil(each / most);
-  const int64_t band_cells = clamp(ceil(rows / (double)cell_selections(plan)), 1, INT64_MAX);
-  plan->band_selections = band_cells * cell_selections(plan);
-  plan->batch_cells = band_cells * (plan->is_collective ? plan->workers : 1);
 }
 
 /* Doubles the cells that are written at a time until their results are long runs in the file. */
