@@ -16,8 +16,7 @@ typedef struct job_gather {
   job_writer writer; /* rank 0's */
   topk_partial *partials[2];
   void *records;
-  void *shared_tiles; /* by slot */
-  void *host;         /* pinned: results, then x at the targets */
+  void *host; /* pinned: results, then x at the targets */
   char *target_values;
   job_results *results;
   bool has_failed;
@@ -36,11 +35,8 @@ typedef struct round_number {
 } round_number;
 
 /* Readies this rank's buffers for a round. */
-job_round gather_begin(job_gather *gather, job_position position, round_number number, int slot,
+job_round gather_begin(job_gather *gather, job_position position, round_number number,
                        bool only_looks_up);
-
-/* Adds a tile that the workers have filled, and waits, so that they can fill it again. */
-bool gather_shared_tile(job_gather *gather, const job_round *round);
 
 /* Does what can fail on this rank alone before a batch is finished. */
 bool gather_prepare(job_gather *gather, job_position position, round_number number);
