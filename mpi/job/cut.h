@@ -1,5 +1,5 @@
 /* The ways to cut a job into batches, bands and tiles, given its cells, workers and tile_bytes.
- * The planner tries them until one fits in the memory. */
+ * The planner cuts again with smaller tiles or fewer workers until the plan fits in the memory. */
 #ifndef TOPK_JOB_CUT_H
 #define TOPK_JOB_CUT_H
 
