@@ -69,8 +69,9 @@ bool gather_open(job_gather *gather, const job_plan *plan, const job_ranks *rank
 
 void gather_close(job_gather *gather) {
   writer_stop(&gather->writer);
-  for (int i = 0; i < 2; i++)
-    topk_partial_destroy(gather->partials[i]);
+  topk_partial_destroy(gather->merged);
+  topk_partial_destroy(gather->other);
+  topk_partial_destroy(gather->uncut);
   topk_synchronize(gather->context);
   topk_release(gather->context, true, gather->host);
   topk_release(gather->context, false, gather->records);
@@ -115,9 +116,12 @@ bool gather_prepare(job_gather *gather, job_position position, round_number numb
         .rows = sides.rows,
         .inner = sides.inner,
         .columns = array == 0 && gather->ranks->rank == 0 ? problem->columns : 0};
-    status = topk_partial_attach(context, &gather->partials[array > 0], &problem->query, &records);
-    if (status == TOPK_OK && array > 0)
-      status = topk_partial_merge(gather->partials[0], gather->partials[1]);
+    status = topk_partial_attach(context, array == 0 ? &gather->merged : &gather->other,
+                                 &problem->query, &records);
+    if (status == TOPK_OK)
+      status = array == 0
+                   ? topk_partial_attach(context, &gather->uncut, &problem->uncut_query, &records)
+                   : topk_partial_merge(gather->merged, gather->other);
     if (!succeeded(status, context, gather->error))
       return false;
   }
@@ -173,15 +177,18 @@ bool gather_results(job_gather *gather, job_position position, int64_t batch) {
       pass_results(gather, ranks->rank, own);
     return true;
   }
-  topk_output output = {0};
+  topk_output output = {0}, uncut = {0};
   if (ranks->rank == 0) {
     job_results *next = writer_next(&gather->writer);
     plan_batch(plan, position.batch, &next->batch);
     next->is_packed = false;
     output = results_output(plan->problem, next);
+    uncut = results_uncut_output(plan->problem, next);
   }
-  if (!succeeded(topk_mpi_finish(gather->partials[0], ranks->comm, 0, &output), gather->context,
-                 gather->error))
+  topk_status status = topk_mpi_finish(gather->merged, ranks->comm, 0, &output);
+  if (status == TOPK_OK && plan->problem->uncut_query.wanted)
+    status = topk_mpi_finish(gather->uncut, ranks->comm, 0, &uncut);
+  if (!succeeded(status, gather->context, gather->error))
     return false;
   if (ranks->rank == 0)
     writer_submit(&gather->writer);

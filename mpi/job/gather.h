@@ -13,8 +13,10 @@ typedef struct job_gather {
   const job_plan *plan;
   const job_ranks *ranks;
   topk_context *context;
-  job_writer writer; /* rank 0's */
-  topk_partial *partials[2];
+  job_writer writer;    /* rank 0's */
+  topk_partial *merged; /* a batch's first array of records, which takes in each other one */
+  topk_partial *other;
+  topk_partial *uncut; /* the merged records, with the problem's uncut query */
   void *records;
   void *host; /* pinned: results, then x at the targets */
   char *target_values;

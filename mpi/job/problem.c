@@ -164,6 +164,10 @@ static bool take_query(job_problem *problem, topk_message *error) {
                    .renormalize = options->renormalize,
                    .ragged = options->ragged,
                    .top_p = options->top_p};
+  problem->uncut_query = problem->query;
+  problem->uncut_query.top_p = 0;
+  problem->uncut_query.wanted =
+      options->targets && topk_has_top_p(&problem->query) ? TOPK_WANT_COUNT : 0;
   return true;
 }
 

@@ -58,6 +58,10 @@ typedef struct job_problem {
   bool may_round; /* the logits are integers that float64 may not hold */
 
   topk_query query; /* its k is 1 when no output has k entries */
+  /* A target that --top-p cuts is a hit, and a masked one is not. To tell them apart, the records
+   * are finished again with this query, for the count without the cut. Other jobs want nothing of
+   * it. */
+  topk_query uncut_query;
 } job_problem;
 
 /* The first takes the axis from the first input's logits. The second takes the region and the query

@@ -80,7 +80,8 @@ static bool do_band(job_worker *worker, const job_round *round, const topk_box *
          succeeded(topk_partial_reset(worker->partial), context, error);
 }
 
-static bool finish_batch(job_worker *worker, const job_round *round, topk_message *error) {
+static bool finish_query(job_worker *worker, const job_round *round, const topk_query *query,
+                         topk_output output, topk_message *error) {
   const job_problem *problem = worker->plan->problem;
   topk_context *context = worker->context;
   const box_sides sides = problem_sides(problem, &round->results->batch);
@@ -88,12 +89,19 @@ static bool finish_batch(job_worker *worker, const job_round *round, topk_messag
                                 .rows = sides.rows,
                                 .inner = sides.inner,
                                 .columns = problem->columns};
-  const topk_output output = results_output(problem, round->results);
-  if (!succeeded(topk_partial_attach(context, &worker->partial, &problem->query, &records), context,
-                 error) ||
-      !succeeded(topk_partial_finish(worker->partial, &output), context, error))
+  return succeeded(topk_partial_attach(context, &worker->partial, query, &records), context,
+                   error) &&
+         succeeded(topk_partial_finish(worker->partial, &output), context, error);
+}
+
+static bool finish_batch(job_worker *worker, const job_round *round, topk_message *error) {
+  const job_problem *problem = worker->plan->problem;
+  job_results *results = round->results;
+  if (!finish_query(worker, round, &problem->query, results_output(problem, results), error) ||
+      (problem->uncut_query.wanted && !finish_query(worker, round, &problem->uncut_query,
+                                                    results_uncut_output(problem, results), error)))
     return false;
-  results_pack(problem, round->results);
+  results_pack(problem, results);
   return true;
 }
 

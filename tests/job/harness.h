@@ -8,6 +8,7 @@
 #define OUTPUT "out.h5"
 #define PART OUTPUT ".part"
 
+void test_accuracy(const job_ranks *ranks);
 void test_files(const job_ranks *ranks);
 void test_integrity(const job_ranks *ranks);
 void test_plans(void);

@@ -35,8 +35,10 @@ int main(int count, char **arguments) {
   }
   if (!uses_real_gpu && sets[2].count)
     test_refusals(&sets[2]);
-  if (sets[2].count)
+  if (sets[2].count) {
+    test_accuracy(&sets[2]);
     test_weights(&sets[2]);
+  }
   if (!uses_real_gpu && sets[0].count) {
     test_plans();
     test_integrity(&sets[0]);

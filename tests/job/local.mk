@@ -16,6 +16,7 @@ tests_job_job_test_LDFLAGS = -Wl,--wrap=topk_cuda_backend,--wrap=signals_ask_to_
 tests_job_job_test_LDADD = tests/unit/liboracle.a $(JOB_LDADD)
 tests_job_job_test_SOURCES = \
   tests/hdf5/fixture.c \
+  tests/job/accuracy.c \
   tests/job/files.c \
   tests/job/harness.c tests/job/harness.h \
   tests/job/integrity.c \

@@ -1,38 +1,7 @@
-/* What a job says of its results: accuracy, warnings, and the table of --show. One rank. */
+/* What a job says of its results: warnings, and the table of --show. One rank. */
 #include <float.h>
 
 #include "ramp.h"
-
-static void expect_hits(const job_ranks *ranks, const float row[4], int64_t target,
-                        const char *words, double first, double among) {
-  const hid_t file = new_file(INPUT);
-  PUT(file, SHAPE(4), .data = row);
-  PUT(file, "labels", H5T_NATIVE_INT64, .data = &target);
-  SURE(H5Fclose(file));
-  topk_message line;
-  topk_message_set(&line, "--force --targets labels -k 2 %s", words);
-  expect_printed(ranks, line.text, "");
-  CHECK(read_number("target_count") == 1 && read_number("top1_accuracy") == first &&
-            read_number("topk_accuracy") == among,
-        "the hits of %g, %g, %g, %g", row[0], row[1], row[2], row[3]);
-}
-
-static void test_accuracy(const job_ranks *ranks) {
-  const float mask = -INFINITY;
-  expect_hits(ranks, (float[]){NAN, NAN, NAN, NAN}, 0, "", 0, 0);
-  expect_hits(ranks, (float[]){9, NAN, 1, 2}, 0, "", 0, 0);
-  expect_hits(ranks, (float[]){mask, mask, mask, mask}, 0, "", 0, 0);
-  expect_hits(ranks, (float[]){3, mask, mask, mask}, 1, "--outputs entropy", 0, 0);
-  expect_hits(ranks, (float[]){3, -mask, -mask, -mask}, 1, "--smallest", 0, 0);
-  expect_hits(ranks, (float[]){INFINITY, mask, mask, mask}, 1, "", 0, 0);
-  expect_hits(ranks, (float[]){9, 3, 1, 2}, 1, "--top-p 0.5", 0, 1);
-  expect_hits(ranks, (float[]){9, 3, 1, 2}, 3, "--top-p 0.5", 0, 0);
-  expect_hits(ranks, (float[]){9, mask, mask, mask}, 1, "--top-p 0.5", 0, 0);
-  /* These have no finite log-probability either, but are not masked. */
-  expect_hits(ranks, (float[]){1, INFINITY, 2, 3}, 1, "", 1, 1);
-  expect_hits(ranks, (float[]){1, INFINITY, 2, 3}, 3, "--outputs argmax", 0, 1);
-  expect_hits(ranks, (float[]){FLT_MAX, -FLT_MAX, mask, mask}, 1, "", 0, 1);
-}
 
 static void test_lossy_types(const job_ranks *ranks) {
   STORE(SHAPE(4), .data = (float[]){65520, 65519, -9e4F, -INFINITY});
@@ -112,7 +81,6 @@ static void test_show(const job_ranks *ranks) {
 }
 
 void test_reports(const job_ranks *ranks) {
-  test_accuracy(ranks);
   test_lossy_types(ranks);
   test_nonfinite_rows(ranks);
   test_show(ranks);

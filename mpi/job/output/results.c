@@ -39,23 +39,32 @@ static int64_t field_bytes(const job_problem *problem, int64_t selections, int f
   return topk_ceil_div(selections * count * size, ALIGNMENT) * ALIGNMENT;
 }
 
+/* The uncut counts come first in the memory. */
+static int64_t uncut_bytes(const job_problem *problem, int64_t selections) {
+  return problem->uncut_query.wanted ? topk_ceil_div(selections * 8, ALIGNMENT) * ALIGNMENT : 0;
+}
+
 int64_t results_bytes(const job_problem *problem, int64_t selections) {
-  int64_t bytes = 0;
+  int64_t bytes = uncut_bytes(problem, selections);
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
     bytes += field_bytes(problem, selections, field);
   return bytes;
 }
 
 topk_output results_output(const job_problem *problem, const job_results *results) {
+  const int64_t selections = problem_sides(problem, &results->batch).selections;
   topk_output output = {0};
-  char *next = results->memory;
+  char *next = (char *)results->memory + uncut_bytes(problem, selections);
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    const int64_t bytes =
-        field_bytes(problem, problem_sides(problem, &results->batch).selections, field);
+    const int64_t bytes = field_bytes(problem, selections, field);
     topk_output_set(&output, field, bytes ? next : NULL);
     next += bytes;
   }
   return output;
+}
+
+topk_output results_uncut_output(const job_problem *problem, const job_results *results) {
+  return (topk_output){.count = problem->uncut_query.wanted ? results->memory : NULL};
 }
 
 static int64_t count_rounded(const job_problem *problem, const double *values, int64_t count) {
@@ -70,9 +79,11 @@ static int64_t count_rounded(const job_problem *problem, const double *values, i
   return rounded;
 }
 
-static job_totals count_totals(const job_problem *problem, box_sides sides,
+static job_totals count_totals(const job_problem *problem, const job_results *results,
                                const topk_output *output) {
   const topk_query *query = &problem->query;
+  const box_sides sides = problem_sides(problem, &results->batch);
+  const int64_t *uncut_counts = results_uncut_output(problem, results).count;
   const topk_type real = topk_real_type(query->type);
   job_totals totals = {.rows = sides.selections};
   for (int64_t at = 0; at < totals.rows; at++) {
@@ -85,15 +96,13 @@ static job_totals count_totals(const job_problem *problem, box_sides sides,
     const topk_place place = topk_place_of(query, at / sides.inner, at % sides.inner, sides.inner);
     const double listed =
         rank < query->k ? topk_load(output->values, real, place.list + rank * place.stride) : NAN;
-    const double log_probability = topk_load(output->target_log_probability, real, at);
-    /* Past the end of a list, it may only have been cut by top_p. */
-    const bool is_unmasked =
-        isnan(listed) ? isfinite(log_probability) : !topk_is_masked(query, listed);
-    const bool is_hit = rank < query->k && !isnan(maximum) && is_unmasked;
+    const bool is_listed =
+        uncut_counts ? rank < uncut_counts[at] : !isnan(listed) && !topk_is_masked(query, listed);
+    const bool is_hit = is_listed && !isnan(maximum);
     totals.target_count++;
     totals.top1_count += is_hit && rank == 0;
     totals.topk_count += is_hit;
-    totals.nll_sum -= log_probability;
+    totals.nll_sum -= topk_load(output->target_log_probability, real, at);
   }
   if (problem->may_round)
     totals.rounded_values = count_rounded(
@@ -140,7 +149,7 @@ void results_pack(const job_problem *problem, job_results *results) {
   const topk_query *query = &problem->query;
   const topk_output output = results_output(problem, results);
   job_totals *totals = &results->totals;
-  *totals = count_totals(problem, problem_sides(problem, &results->batch), &output);
+  *totals = count_totals(problem, results, &output);
   results->is_packed = true;
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
     const int64_t size = results_element_size(problem, field), count = totals->rows * query->k;

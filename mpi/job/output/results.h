@@ -44,6 +44,9 @@ int64_t results_bytes(const job_problem *problem, int64_t selections);
 /* Where each output lies, packed or not. */
 topk_output results_output(const job_problem *problem, const job_results *results);
 
+/* The same for the problem's uncut query. */
+topk_output results_uncut_output(const job_problem *problem, const job_results *results);
+
 /* Counts the totals, and converts each output to its stored type in place. */
 void results_pack(const job_problem *problem, job_results *results);
 
