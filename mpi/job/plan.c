@@ -180,8 +180,9 @@ static bool complete_plan(job_plan *plan, bool cuts_cells, bool is_frugal) {
       topk_min(plan->batch_cells * cell_selections(plan), topk_max(problem->selections, 1));
   plan->band_selections = topk_min(plan->band_selections, plan->batch_selections);
   plan->tile_columns = topk_min(plan->tile_cells * cell_columns(plan), problem->columns);
-  plan->looks_up =
-      problem->options.targets && (has_weights(plan) || plan->tile_cells < plan->column_grid.cells);
+  const bool has_whole_rows =
+      plan->tile_cells >= plan->column_grid.cells && plan->origin.position.column == 0;
+  plan->looks_up = problem->options.targets && (has_weights(plan) || !has_whole_rows);
   choose_collected(plan);
   choose_overlap(plan, is_frugal || cuts_cells);
   count_memory(plan, is_frugal);

@@ -8,6 +8,7 @@
 #include "ramp.h"
 
 #define AFRESH PART "|starts afresh"
+#define LABELS "--targets labels --targets-file labels.h5 "
 /* One row, whose progress is all in its records. */
 #define ONE_ROW                                                                                    \
   "--axis all -k 1000 --outputs argmax,indices --split columns --threads 1 --memory 600K "
@@ -100,6 +101,24 @@ static void test_carried_records(const job_ranks *ranks) {
   }
 }
 
+/* With more memory a tile could hold the whole row, but it gets only the rest, without the target.
+ */
+static void test_carried_target(const job_ranks *ranks) {
+  const hid_t file = new_file("labels.h5");
+  PUT(file, "labels", H5T_NATIVE_INT, .data = &(int){5});
+  SURE(H5Fclose(file));
+  stop_after(ranks, ONE_ROW LABELS "--memory 1200K");
+  expect_printed(ranks, ONE_ROW LABELS "--resume --memory 1G", NULL);
+  const hid_t output = SURE(H5Fopen(OUTPUT, H5F_ACC_RDONLY, H5P_DEFAULT));
+  const hid_t dataset = SURE(H5Dopen2(output, "target_rank", H5P_DEFAULT));
+  int rank;
+  SURE(H5Dread(dataset, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, H5P_DEFAULT, &rank));
+  CHECK(rank == ELEMENTS - 1 - 5, "the target's rank is %d", rank);
+  SURE(H5Dclose(dataset));
+  SURE(H5Fclose(output));
+  remove(OUTPUT);
+}
+
 static void test_versions(const job_ranks *ranks) {
   stop_after(ranks, SORT);
   flip(checkpoint_offset(1) + 7, '1' ^ '2');
@@ -183,6 +202,7 @@ void test_integrity(const job_ranks *ranks) {
   store_ramp(0);
   test_damage(ranks);
   test_carried_records(ranks);
+  test_carried_target(ranks);
   test_versions(ranks);
   test_changed_input(ranks);
   test_files_behind_input(ranks);
