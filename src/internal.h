@@ -49,7 +49,7 @@ topk_status topk_upload_wait(topk_context *context, const topk_upload *upload);
 topk_status topk_decode(topk_context *context, const topk_encoding *encoding, int64_t count,
                         const void *stored, void *decoded);
 
-/* Copies host memory of any kind to the device, and waits. */
+/* Copies the device's memory, or host memory of any kind, to the device, and waits. */
 topk_status topk_copy_to_device(topk_context *context, void *to, const void *from, int64_t bytes);
 
 /* Records in the caller's device memory, topk_record_size bytes for each selection. */

@@ -135,6 +135,27 @@ void cut_through_cells(job_plan *plan) {
             cell_selections(plan));
 }
 
+bool can_share_tiles(const job_plan *plan) {
+  const job_problem *problem = plan->problem;
+  return plan->resources.has_gpu && !problem->options.targets &&
+         problem->end_axis == problem->first_axis + 1 &&
+         grid_cell_size(&plan->selection_grid, 0, problem->first_axis) == 1 &&
+         (plan->origin.position.column == 0 || plan->origin.batch_cells == 1);
+}
+
+void cut_shared_tiles(job_plan *plan) {
+  plan->split = SPLIT_COLUMNS;
+  plan->is_collective = plan->shares_tiles = true;
+  plan->batch_cells = 1;
+  plan->band_selections = cell_selections(plan);
+}
+
+int64_t plan_shared_tile_bytes(const job_plan *plan) {
+  return plan->shares_tiles ? plan->batch_selections * plan->tile_columns *
+                                  topk_type_size(plan->problem->query.type)
+                            : 0;
+}
+
 void cut_rows_of_product(job_plan *plan) {
   const job_problem *problem = plan->problem;
   const bool has_gpu = plan->resources.has_gpu;

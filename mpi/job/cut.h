@@ -12,6 +12,13 @@ void cut_between_cells(job_plan *plan);
  * the readers and cache_bytes can keep decoded, and the workers take bands across all of them. */
 void cut_through_cells(job_plan *plan);
 
+/* A GPU can instead collect such cells as they are decoded, and add them while the workers decode
+ * the next. The caller chooses tile_cells. */
+void cut_shared_tiles(job_plan *plan);
+
+/* Each cell must be one run of the tile, and no targets be needed beside it. */
+bool can_share_tiles(const job_plan *plan);
+
 /* A rank's weights stay on its device, so only the rows are cut. A band has more than the product
  * needs only while it stays a fraction of a second's work. */
 void cut_rows_of_product(job_plan *plan);

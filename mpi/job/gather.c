@@ -54,6 +54,9 @@ bool gather_open(job_gather *gather, const job_plan *plan, const job_ranks *rank
       !succeeded(topk_allocate(context, false, array_bytes(plan) * plan->batches * plan->arrays,
                                &gather->records),
                  context, error) ||
+      !succeeded(topk_allocate(context, false, plan->slots * plan_shared_tile_bytes(plan) + 1,
+                               &gather->shared_tiles),
+                 context, error) ||
       !succeeded(topk_allocate(context, true,
                                (own + writers) * size + plan->batches * value_bytes(plan) + 1,
                                &gather->host),
@@ -74,11 +77,12 @@ void gather_close(job_gather *gather) {
   topk_partial_destroy(gather->uncut);
   topk_synchronize(gather->context);
   topk_release(gather->context, true, gather->host);
+  topk_release(gather->context, false, gather->shared_tiles);
   topk_release(gather->context, false, gather->records);
   free(gather->results);
 }
 
-job_round gather_begin(job_gather *gather, job_position position, round_number number,
+job_round gather_begin(job_gather *gather, job_position position, round_number number, int slot,
                        bool only_looks_up) {
   const job_plan *plan = gather->plan;
   const bool is_loaded = gather->ranks->rank == 0 && number.batch == 0 && number.nth == 0 &&
@@ -87,12 +91,40 @@ job_round gather_begin(job_gather *gather, job_position position, round_number n
                            .only_looks_up = only_looks_up,
                            .is_first = number.nth < plan->arrays && !is_loaded,
                            .records = records_of(gather, number.batch, number.nth % plan->arrays),
+                           .shared_tile =
+                               (char *)gather->shared_tiles + slot * plan_shared_tile_bytes(plan),
                            .target_values = target_values_of(gather, number.batch),
                            .results = &gather->results[number.batch % plan->batches]};
   round.results->batch = round.assignment.bands.region;
   if (number.nth == 0 && (only_looks_up || !plan->is_collective))
     memset(round.target_values, 0, (size_t)value_bytes(plan));
   return round;
+}
+
+bool gather_shared_tile(job_gather *gather, const job_round *round) {
+  const job_plan *plan = gather->plan;
+  const job_problem *problem = plan->problem;
+  const job_assignment *assignment = &round->assignment;
+  topk_context *context = gather->context;
+  topk_box tile = problem_with_length(problem, &assignment->bands.region, 0);
+  if (assignment->first_cell < assignment->end_cell)
+    plan_tile(plan, assignment, &assignment->bands.region, assignment->first_cell, plan->tile_cells,
+              &tile);
+  const box_sides sides = problem_sides(problem, &tile);
+  const topk_records records = {.memory = round->records,
+                                .rows = sides.rows,
+                                .inner = sides.inner,
+                                .is_blank = round->is_first};
+  const topk_input piece = {.data = round->shared_tile,
+                            .type = problem->query.type,
+                            .rows = sides.rows,
+                            .columns = sides.columns,
+                            .inner = sides.inner,
+                            .first_column = tile.start[problem->first_axis]};
+  return succeeded(topk_partial_attach(context, &gather->other, &problem->query, &records), context,
+                   gather->error) &&
+         succeeded(topk_partial_add(gather->other, &piece), context, gather->error) &&
+         succeeded(topk_synchronize(context), context, gather->error);
 }
 
 void gather_target_values(job_gather *gather, int64_t batch) {

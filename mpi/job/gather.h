@@ -15,10 +15,11 @@ typedef struct job_gather {
   topk_context *context;
   job_writer writer;    /* rank 0's */
   topk_partial *merged; /* a batch's first array of records, which takes in each other one */
-  topk_partial *other;
-  topk_partial *uncut; /* the merged records, with the problem's uncut query */
+  topk_partial *other;  /* any array, to merge it or to add a shared tile to it */
+  topk_partial *uncut;  /* the merged records, with the problem's uncut query */
   void *records;
-  void *host; /* pinned: results, then x at the targets */
+  void *shared_tiles; /* by slot */
+  void *host;         /* pinned: results, then x at the targets */
   char *target_values;
   job_results *results;
   bool has_failed;
@@ -37,8 +38,11 @@ typedef struct round_number {
 } round_number;
 
 /* Readies this rank's buffers for a round. */
-job_round gather_begin(job_gather *gather, job_position position, round_number number,
+job_round gather_begin(job_gather *gather, job_position position, round_number number, int slot,
                        bool only_looks_up);
+
+/* Adds a tile that the workers have filled, and waits, so that they can fill it again. */
+bool gather_shared_tile(job_gather *gather, const job_round *round);
 
 /* Does what can fail on this rank alone before a batch is finished. */
 bool gather_prepare(job_gather *gather, job_position position, round_number number);

@@ -111,6 +111,12 @@ static void choose_overlap(job_plan *plan, bool is_frugal) {
       plan->is_collective ? batches : topk_ceil_div(batches, plan->resources.ranks);
   const int64_t rounds =
       plan->is_collective ? topk_ceil_div(slab_cells(plan), plan->tile_cells) : 1;
+  if (plan->shares_tiles) {
+    plan->workers = (int)topk_min(plan->workers, plan->tile_cells);
+    plan->slots = (int)topk_min(rounds, 2);
+    plan->arrays = plan->batches = plan->writer_slots = 1;
+    return;
+  }
   const int64_t bands =
       plan->is_collective ? topk_ceil_div(plan->batch_selections, plan->band_selections) : 1;
   plan->workers = (int)clamp((double)turns * (double)rounds * (double)bands, 1, plan->workers);
@@ -163,17 +169,19 @@ static void count_memory(job_plan *plan, bool is_frugal) {
                         plan->workers * worker + plan->batches * batch +
                         plan->is_collective * exchange + (double)plan->collected_bytes +
                         plan->writer_slots * selections * result_bytes(plan);
+  /* To add a tile, the main thread's context uses the other half of its limit. */
+  if (plan->shares_tiles)
+    plan->memory_needed +=
+        plan->slots * (double)plan_shared_tile_bytes(plan) + (double)plan->exchange_bytes / 2;
   for (int id = 0; id < DATASET_COUNT; id++)
     plan->memory_needed += (double)plan_cache_bytes(plan, (dataset_id)id);
 }
 
 /* Settles what follows from the cut, and returns whether the plan fits. */
-static bool complete_plan(job_plan *plan, bool cuts_cells, bool is_frugal) {
+static bool complete_plan(job_plan *plan, void cut(job_plan *), bool is_frugal) {
   const job_problem *problem = plan->problem;
   plan->scratch_bytes = MIN_SCRATCH_BYTES;
-  (has_weights(plan) ? cut_rows_of_product
-   : cuts_cells      ? cut_through_cells
-                     : cut_between_cells)(plan);
+  cut(plan);
   if (plan->origin.position.column > 0)
     plan->batch_cells = plan->origin.batch_cells;
   plan->batch_selections =
@@ -184,28 +192,41 @@ static bool complete_plan(job_plan *plan, bool cuts_cells, bool is_frugal) {
       plan->tile_cells >= plan->column_grid.cells && plan->origin.position.column == 0;
   plan->looks_up = problem->options.targets && (has_weights(plan) || !has_whole_rows);
   choose_collected(plan);
-  choose_overlap(plan, is_frugal || cuts_cells);
+  choose_overlap(plan, is_frugal || cut == cut_through_cells);
   count_memory(plan, is_frugal);
   return plan->memory_needed <= (double)plan->resources.memory;
 }
 
 static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_frugal) {
   plan->workers = workers;
+  plan->shares_tiles = false;
   plan->tile_bytes = (int64_t)tile_bytes;
   const bool cuts_cells =
       !has_weights(plan) && cell_selections(plan) > 1 &&
       (double)least_tile_cells(plan) * cell_bytes(plan) > TILES_PER_WORKER * tile_bytes &&
       (is_frugal || (is_filtered(plan) && least_tile_cells(plan) > 1));
   plan->cache_bytes = is_frugal || cuts_cells ? 0 : plan->resources.memory / MINOR_PART;
-  const bool fits = complete_plan(plan, cuts_cells, is_frugal);
+  const bool fits = complete_plan(plan,
+                                  has_weights(plan) ? cut_rows_of_product
+                                  : cuts_cells      ? cut_through_cells
+                                                    : cut_between_cells,
+                                  is_frugal);
   if (!fits || !cuts_cells || !is_filtered(plan))
     return fits;
-  /* What is left may hold decoded chunks, unless the longer tiles take it. */
   const job_plan lean = *plan;
+  /* Two cells for each worker make up for a slow one, and long records want more for each merge. */
+  for (int64_t cells = topk_max((int64_t)2 * lean.workers, least_tile_cells(plan) / 2);
+       can_share_tiles(plan) && cells >= lean.workers; cells -= 1 + cells / 32) {
+    plan->tile_cells = topk_min(cells, slab_cells(plan));
+    if (complete_plan(plan, cut_shared_tiles, is_frugal))
+      return true;
+    *plan = lean;
+  }
+  /* What is left may hold decoded chunks, unless the longer tiles take it. */
   for (int64_t room = lean.resources.memory - (int64_t)lean.memory_needed; room > 0;
        room -= 1 + room / 16) {
     plan->cache_bytes = room;
-    if (complete_plan(plan, true, is_frugal))
+    if (complete_plan(plan, cut_through_cells, is_frugal))
       return true;
     *plan = lean;
   }

@@ -49,6 +49,7 @@ typedef struct job_plan {
   job_split split;    /* never SPLIT_AUTO */
   bool is_collective; /* all ranks finish each batch together; otherwise a worker does alone */
   bool looks_up;      /* rows come in pieces, so the ranks of targets need x at the targets first */
+  bool shares_tiles;  /* the workers each put a cell in the round's one tile, for the main thread */
   int64_t batch_cells;
   int64_t tile_cells;      /* of columns */
   int64_t collected_cells; /* that the writer collects to make long runs; 0 if batches do */
@@ -76,6 +77,9 @@ typedef struct job_plan {
 bool plan_make(job_plan *plan, const job_problem *problem, const job_resources *resources,
                const job_origin *origin, topk_message *error);
 
+/* What each slot's shared tile takes on the device. */
+int64_t plan_shared_tile_bytes(const job_plan *plan);
+
 /* Whether the one worker is the main thread. */
 bool plan_works_on_main(const job_plan *plan);
 
@@ -96,6 +100,12 @@ typedef struct job_assignment {
 } job_assignment;
 
 job_assignment plan_assignment(const job_plan *plan, job_position round, int rank);
+
+/* Gives the box of a band that has the assignment's column cells from `cell` on, at most so many,
+ * and returns how many it has. */
+int64_t plan_tile(const job_plan *plan, const job_assignment *assignment, const topk_box *band,
+                  int64_t cell, int64_t most, topk_box *tile);
+
 job_position plan_next_round(const job_plan *plan, job_position round);
 
 #endif

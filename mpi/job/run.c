@@ -76,6 +76,17 @@ static bool has_to_agree(const job_run *run) {
          run->done.total - run->agreed.total == run->plan->slots;
 }
 
+static bool add_shared_tile(job_run *run) {
+  run_summary *summary = run->summary;
+  const double start = clock_now();
+  const bool ok =
+      gather_shared_tile(&run->gather, &run->rounds[run->done.total % run->plan->slots]);
+  summary->compute += clock_now() - start;
+  if (ok && !*summary->kernel)
+    snprintf(summary->kernel, sizeof summary->kernel, "%s", topk_kernel_name(run->gather.context));
+  return ok;
+}
+
 /* Gives JOB_BUSY if it takes too long to get to where the ranks agree next. */
 static job_state work_a_while(job_run *run, topk_message *error) {
   for (const double deadline = clock_now() + PATIENCE_SECONDS;;) {
@@ -83,8 +94,9 @@ static job_state work_a_while(job_run *run, topk_message *error) {
     /* With one slot the workers are idle whenever the ranks agree, so that needs no draining. */
     for (; can_submit(run) && (may_go_on || run->plan->slots > 1); advance(run, &run->submitted)) {
       const run_cursor *next = &run->submitted;
-      job_round *round = &run->rounds[pool_next(run->pool)];
-      *round = gather_begin(&run->gather, next->position, number_of(run, next),
+      const int slot = pool_next(run->pool);
+      job_round *round = &run->rounds[slot];
+      *round = gather_begin(&run->gather, next->position, number_of(run, next), slot,
                             only_looks_up(run, next));
       pool_submit(run->pool, worker_items(run->plan, round));
     }
@@ -93,6 +105,8 @@ static job_state work_a_while(job_run *run, topk_message *error) {
     const job_state state = pool_wait(run->pool, deadline - clock_now(), error);
     if (state != JOB_READY)
       return state;
+    if (run->plan->shares_tiles && !add_shared_tile(run))
+      return JOB_FAILED;
     pool_retire(run->pool);
     const run_cursor last = run->done;
     advance(run, &run->done);

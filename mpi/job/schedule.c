@@ -38,6 +38,14 @@ job_assignment plan_assignment(const job_plan *plan, job_position round, int ran
   return assignment;
 }
 
+int64_t plan_tile(const job_plan *plan, const job_assignment *assignment, const topk_box *band,
+                  int64_t cell, int64_t most, topk_box *tile) {
+  const int64_t cells =
+      grid_take_before(&plan->column_grid, cell, assignment->end_cell, most, tile);
+  *tile = box_intersection(plan->problem->dimensions, band, tile);
+  return cells;
+}
+
 job_position plan_next_round(const job_plan *plan, job_position round) {
   if (plan->is_collective) {
     round.column = (round.column + round_cells(plan, round)) % plan->column_grid.cells;

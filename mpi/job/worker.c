@@ -31,9 +31,7 @@ static bool visit_tiles(job_worker *worker, const job_assignment *assignment, co
   const source_kind *kind = source_of(plan->problem);
   for (int64_t cell = assignment->first_cell; cell < assignment->end_cell;) {
     topk_box tile;
-    cell +=
-        grid_take_before(&plan->column_grid, cell, assignment->end_cell, plan->tile_cells, &tile);
-    tile = box_intersection(plan->problem->dimensions, band, &tile);
+    cell += plan_tile(plan, assignment, band, cell, plan->tile_cells, &tile);
     if (!(values ? kind->look_up(worker->source, &tile, worker->targets.indices, values, error)
                  : kind->add(worker->source, &tile, worker->partial, error)))
       return false;
@@ -105,21 +103,39 @@ static bool finish_batch(job_worker *worker, const job_round *round, topk_messag
   return true;
 }
 
+static bool fill_cell(job_worker *worker, const job_round *round, int64_t nth,
+                      topk_message *error) {
+  const job_plan *plan = worker->plan;
+  const job_problem *problem = plan->problem;
+  const job_assignment *assignment = &round->assignment;
+  if (assignment->first_cell == assignment->end_cell)
+    return true;
+  topk_box tile, cell;
+  plan_tile(plan, assignment, &assignment->bands.region, assignment->first_cell, plan->tile_cells,
+            &tile);
+  plan_tile(plan, assignment, &tile, assignment->first_cell + nth, 1, &cell);
+  const int64_t offset = box_offset(problem->dimensions, &tile, cell.start);
+  return source_of(problem)->fill(worker->source, &cell,
+                                  round->shared_tile + offset * topk_type_size(problem->query.type),
+                                  error);
+}
+
 /* The main thread has other things to do between bands. */
 static bool takes_single_bands(const job_plan *plan) {
   return plan->is_collective || plan_works_on_main(plan);
 }
 
 int64_t worker_items(const job_plan *plan, const job_round *round) {
-  return takes_single_bands(plan) ? topk_max(round->assignment.bands.cells, 1) : 1;
+  const job_assignment *assignment = &round->assignment;
+  if (plan->shares_tiles)
+    return topk_max(assignment->end_cell - assignment->first_cell, 1);
+  return takes_single_bands(plan) ? topk_max(assignment->bands.cells, 1) : 1;
 }
 
-bool worker_do(job_worker *worker, const job_round *round, int64_t item, topk_message *error) {
+static bool do_bands(job_worker *worker, const job_round *round, int64_t item,
+                     topk_message *error) {
   const cell_grid *bands = &round->assignment.bands;
-  if (bands->cells == 0)
-    return true;
   const int64_t end = takes_single_bands(worker->plan) ? item + 1 : bands->cells;
-  const double start = clock_now();
   bool ok = true;
   for (int64_t band = item; ok && band < end; band++) {
     topk_box box;
@@ -130,6 +146,13 @@ bool worker_do(job_worker *worker, const job_round *round, int64_t item, topk_me
     ok = succeeded(topk_synchronize(worker->context), worker->context, error);
   else if (ok && end == bands->cells)
     ok = finish_batch(worker, round, error);
+  return ok;
+}
+
+bool worker_do(job_worker *worker, const job_round *round, int64_t item, topk_message *error) {
+  const double start = clock_now();
+  const bool ok = round->assignment.bands.cells == 0 ||
+                  (worker->plan->shares_tiles ? fill_cell : do_bands)(worker, round, item, error);
   worker->seconds += clock_now() - start;
   return ok;
 }

@@ -13,6 +13,7 @@ typedef struct job_round {
   bool only_looks_up;
   bool is_first; /* to write these records */
   char *records;
+  char *shared_tile;
   char *target_values;
   job_results *results; /* unless the batch is finished collectively */
 } job_round;
@@ -35,7 +36,7 @@ bool worker_open(job_worker *worker, const job_plan *plan, const job_weights *we
 void worker_close(job_worker *worker);
 
 /* A round's items are its bands or, where any one of the workers may finish the batch, all of them
- * as one. */
+ * as one. With a shared tile, they are its cells. */
 int64_t worker_items(const job_plan *plan, const job_round *round);
 
 /* Returns when the device is done too. */

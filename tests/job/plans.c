@@ -102,8 +102,10 @@ static void try_time_steps(const hsize_t *shape, bool is_filtered, int64_t most_
     const int64_t batches = topk_ceil_div(plan.selection_grid.cells, plan.batch_cells);
     CHECK(!is_filtered || batches <= most_batches, "%" PRId64 " batches", batches);
     CHECK(plan.tile_columns >= 2 || plan.workers < 2, "tiles of one column");
+    CHECK(batches > 1 || plan.shares_tiles == (is_filtered && resources.has_gpu), "case %d", i);
     /* Few chunks in a round mean many merges, and very many mean page faults. */
-    CHECK(!is_filtered || batches > 1 || (plan.tile_columns >= 80 && plan.tile_columns <= 256),
+    CHECK(!is_filtered || batches > 1 || plan.shares_tiles ||
+              (plan.tile_columns >= 80 && plan.tile_columns <= 256),
           "%" PRId64 " chunks in a round", plan.tile_columns);
     /* Undoing a filter takes a second buffer. */
     const int64_t advised = advised_mib(&problem, resources);

@@ -34,7 +34,16 @@ static void draw_axis(scenario *it, uint64_t *state) {
   }
 }
 
-static void draw_shape(scenario *it, uint64_t *state) {
+static void draw_steps(scenario *it, uint64_t *state) {
+  it->is_large = true;
+  it->rank = 2;
+  it->end_axis = 1;
+  it->shape[0] = 60 + random_below(state, 30);
+  it->shape[1] = 15000 + random_below(state, 10000);
+  topk_message_set(&it->words, "--axis 0");
+}
+
+static void draw_sides(scenario *it, uint64_t *state) {
   it->is_large = one_in(state, 16);
   it->rank = 1 + (int)random_below(state, 3);
   draw_axis(it, state);
@@ -45,6 +54,10 @@ static void draw_shape(scenario *it, uint64_t *state) {
     it->shape[d] += random_below(state, 3);
     room = fmax(room / (double)it->shape[d], 1);
   }
+}
+
+static void draw_shape(scenario *it, uint64_t *state) {
+  (it->has_steps ? draw_steps : draw_sides)(it, state);
   it->columns = scenario_whole(it).columns;
   it->end_row = it->shape[0];
   if (!it->is_all && it->end_axis == it->first_axis + 1 && one_in(state, 3)) {
@@ -86,8 +99,8 @@ static void draw_storage(scenario *it, uint64_t *state) {
   it->is_integer = one_in(state, 8);
   it->type = it->is_integer ? TOPK_F64 : (topk_type)(TOPK_F32 + random_below(state, 4));
   it->is_swapped = one_in(state, 5);
-  it->is_chunked = one_in(state, 2);
-  it->is_compressed = it->is_chunked && one_in(state, 2);
+  it->is_chunked = one_in(state, 2) || it->has_steps;
+  it->is_compressed = it->is_chunked && (one_in(state, 2) || it->has_steps);
   if (one_in(state, 4)) {
     it->partitions = 1 + random_below(state, 4);
     it->bias = (bias_form)random_below(state, BIAS_FORMS);
@@ -138,7 +151,7 @@ static void draw_options(scenario *it, uint64_t *state) {
   } else if (is_ragged) {
     topk_message_add(&it->words, " --ragged");
   }
-  it->has_targets = one_in(state, 2);
+  it->has_targets = one_in(state, 2) && !it->has_steps;
   /* With one column in the first input, one-hot labels are shaped as plain ones. */
   it->is_one_hot = one_in(state, 4) && !it->is_large && scenario_whole(it).columns > 1 &&
                    (it->first_axis > 0 || it->partitions || it->starts[1] > 1);
@@ -156,7 +169,7 @@ static void draw_options(scenario *it, uint64_t *state) {
 }
 
 scenario scenario_draw(uint64_t seed) {
-  scenario it = {.seed = seed};
+  scenario it = {.seed = seed, .has_steps = seed % 15 == 0};
   draw_shape(&it, &it.seed);
   draw_storage(&it, &it.seed);
   draw_options(&it, &it.seed);
@@ -174,6 +187,9 @@ static hid_t draw_chunks(scenario *it, const recipe *how) {
   for (int d = 0; d < how->rank; d++) {
     const int64_t side = (int64_t)how->shape[d];
     chunk[d] = (hsize_t)topk_ceil_div(side, 1 + random_below(&it->seed, 36 / how->rank));
+    if (it->has_steps && how->rank >= it->rank)
+      chunk[d] =
+          d == how->rank - 2 ? (hsize_t)topk_min(side, 1 + one_in(&it->seed, 4)) : (hsize_t)side;
   }
   const hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
   SURE(H5Pset_chunk(creation, how->rank, chunk));

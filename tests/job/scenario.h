@@ -11,7 +11,8 @@ typedef enum bias_form { BIAS_NONE, BIAS_FULL, BIAS_ROW, BIAS_FORMS } bias_form;
 /* The shape, axis, rows and columns are those of x, which lacks the partials' dimension. */
 typedef struct scenario {
   uint64_t seed;
-  bool is_large; /* enough for several tiles at the default memory */
+  bool is_large;  /* enough for several tiles at the default memory */
+  bool has_steps; /* compressed chunks of one or two columns each, as a model's time steps are */
   int rank;
   int64_t shape[MOST_DIMENSIONS];
   int first_axis, end_axis;

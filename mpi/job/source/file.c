@@ -60,7 +60,8 @@ static double element_bytes(const job_problem *problem) {
 }
 
 static int64_t tile_elements(const job_plan *plan) {
-  return plan->band_selections * plan->tile_columns;
+  return plan->band_selections *
+         (plan->shares_tiles ? plan->origin.cell[plan->problem->first_axis] : plan->tile_columns);
 }
 
 static int64_t place_bytes(const job_plan *plan) {
@@ -274,6 +275,16 @@ static bool add(job_source *base, const topk_box *tile, topk_partial *partial,
   return succeeded(topk_partial_add(partial, &piece), base->context, error);
 }
 
+static bool fill(job_source *base, const topk_box *box, void *to, topk_message *error) {
+  file_source *source = (file_source *)base;
+  const job_problem *problem = base->plan->problem;
+  const int64_t bytes =
+      product(box->count, 0, problem->dimensions) * topk_type_size(problem->query.type);
+  const void *x;
+  return load(source, &source->tile, box, source->host, &x, error) &&
+         succeeded(topk_copy_to_device(base->context, to, x, bytes), base->context, error);
+}
+
 /* Gives the element of x that is a selection's target, and returns whether the tile has it. */
 static bool locate(const job_problem *problem, const topk_box *tile, int64_t selection,
                    int64_t target, topk_box *element) {
@@ -320,5 +331,5 @@ static bool look_up(job_source *base, const topk_box *tile, const int64_t *targe
   return true;
 }
 
-const source_kind FILE_SOURCE = {element_bytes, worker_bytes, NULL,   open_file,
-                                 close_file,    add,          look_up};
+const source_kind FILE_SOURCE = {element_bytes, worker_bytes, NULL, open_file,
+                                 close_file,    add,          fill, look_up};

@@ -127,4 +127,4 @@ static bool look_up(job_source *base, const topk_box *tile, const int64_t *targe
 }
 
 const source_kind LINEAR_SOURCE = {element_bytes, worker_bytes, start_blas, open_linear,
-                                   close_linear,  add,          look_up};
+                                   close_linear,  add,          NULL,       look_up};

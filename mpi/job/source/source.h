@@ -28,6 +28,9 @@ typedef struct source_kind {
   /* Adds a box of x to a partial of the same selections. The work may only be queued. */
   bool (*add)(job_source *source, const topk_box *tile, topk_partial *partial, topk_message *error);
 
+  /* Puts a box of x, dense, in device memory, and waits. Only plans that share tiles need it. */
+  bool (*fill)(job_source *source, const topk_box *box, void *to, topk_message *error);
+
   /* Writes x at those targets that lie in the box, and leaves the other values as they are. Both
    * arrays are in host memory, with an element for each selection of the box. */
   bool (*look_up)(job_source *source, const topk_box *tile, const int64_t *targets, void *values,
