@@ -12,6 +12,21 @@ typedef struct shortlist {
   uint32_t *columns;
 } shortlist;
 
+/* Puts some lanes of a vector of consecutive columns in a list, from `at` on. */
+INLINE void append_lanes(shortlist list, int64_t at, unsigned lanes, keys of, uint32_t first) {
+#if VECTOR_BYTES == 64 && REAL_BYTES == 4
+  const x86_keys columns = (x86_keys)((words)lane_numbers() + first);
+  _mm512_storeu_si512(list.keys + at, _mm512_maskz_compress_epi32((__mmask16)lanes, (x86_keys)of));
+  _mm512_storeu_si512(list.columns + at, _mm512_maskz_compress_epi32((__mmask16)lanes, columns));
+#else
+  for (; lanes; lanes &= lanes - 1) {
+    const int lane = __builtin_ctz(lanes);
+    list.keys[at] = of[lane];
+    list.columns[at++] = first + (uint32_t)lane;
+  }
+#endif
+}
+
 /* A column's place is the number that precede it: quadratic, but with no branch to mispredict. */
 INLINE void sort_by_rank(shortlist from, uint32_t *sorted, int64_t count) {
   for (int64_t first = 0; first < count; first += LANES) {

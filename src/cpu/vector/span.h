@@ -42,7 +42,12 @@ INLINE void select_typed_span(topk_type type, const topk_query *query, const top
     return;
   }
   const uint32_t *best = play_tournament(type, t, &from, found.peak).columns;
-  for (int64_t rank = 0; rank < t.k; rank++)
+  /* The usual span has a loop of its own, which tests nothing for each entry. */
+  const topk_span dense = {.data = span->data, .first_index = span->first_index};
+  const bool is_dense = !span->ids && !span->offsets && !span->indices;
+  for (int64_t rank = 0; is_dense && rank < t.k; rank++)
+    topk_entries(record)[rank] = entry_at(type, &dense, best[rank]);
+  for (int64_t rank = 0; !is_dense && rank < t.k; rank++)
     topk_entries(record)[rank] = entry_at(type, span, best[rank]);
 }
 

@@ -91,11 +91,14 @@ INLINE void fill_pool(topk_type type, tournament *t, const blocks *from, const k
     const uint32_t first = open[at] * BLOCK;
     const block_values block =
         level ? (block_values){0} : any_block_at(type, from, open[at], packed);
+    keys found[BLOCK]; /* loaded first, so that no load waits for a store's address */
     UNROLLED for (uint32_t i = 0; i < BLOCK; i++) {
-      const keys found = level ? level[first + i] : (keys)vector_at(type, block, i);
-      pool[pooled] = found;
+      found[i] = level ? level[first + i] : (keys)vector_at(type, block, i);
+    }
+    UNROLLED for (uint32_t i = 0; i < BLOCK; i++) {
+      pool[pooled] = found[i];
       places[pooled] = first + i;
-      pooled += level ? above(found, below) != 0 : may_reach((reals)found, least);
+      pooled += level ? above(found[i], below) != 0 : may_reach((reals)found[i], least);
     }
   }
   for (int64_t at = 0; !level && at < pooled; at++)
@@ -104,10 +107,19 @@ INLINE void fill_pool(topk_type type, tournament *t, const blocks *from, const k
 }
 
 INLINE int64_t count_reaching(const tournament *t, key threshold) {
+  const keys below = all_keys(threshold - 1);
+#if VECTOR_BYTES > 16 /* A comparison gives its bits at once. */
+  int64_t count = 0;
+  _Pragma("GCC unroll 4") for (int64_t at = 0; at < t->pooled; at++) {
+    count += __builtin_popcount(above(t->pool[at], below));
+  }
+  return count;
+#else
   keys counts = {0};
   for (int64_t at = 0; at < t->pooled; at++)
-    counts -= t->pool[at] > threshold - 1;
+    counts -= t->pool[at] > below;
   return sum_of_lanes(counts);
+#endif
 }
 
 /* Bisects until k keys reach the threshold, and either few more do or fewer than k pass it. */
@@ -159,11 +171,9 @@ INLINE shortlist play_tournament(topk_type type, tournament t, const blocks *fro
   raise_threshold(&t);
   int64_t count = 0;
   for (int64_t at = 0, ties = 0; at < t.pooled; at++) {
-    for (unsigned lanes = contenders(&t, t.pool[at], &ties); lanes; lanes &= lanes - 1) {
-      const int lane = __builtin_ctz(lanes);
-      t.winners.keys[count] = t.pool[at][lane];
-      t.winners.columns[count++] = t.places[at] * LANES + (uint32_t)lane;
-    }
+    const unsigned lanes = contenders(&t, t.pool[at], &ties);
+    append_lanes(t.winners, count, lanes, t.pool[at], t.places[at] * LANES);
+    count += __builtin_popcount(lanes);
   }
   return sort_shortlist(t.winners, t.spare, count, t.threshold, peak, t.unused_bits);
 }
