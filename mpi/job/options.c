@@ -36,30 +36,31 @@ typedef struct job_option {
   const char *needs;   /* one of these options, between bars */
   const char *heading; /* of --help, above this option */
   char letter;
-  bool is_setting; /* it changes results, so the fingerprint has it */
-  bool is_later;   /* than the first release */
+  bool is_setting;             /* It changes results, so the settings text has a line for it. */
+  bool is_omitted_when_unused; /* That line is left out while the option has its default. */
 } job_option;
 
 #define AT(field) offsetof(job_options, field)
 
-/* Files hold the fingerprint, so the released settings keep their order and their form. */
+/* The settings text is part of the file format, so the settings keep their order and their form.
+ * A new setting must be omitted when unused, or stored results would no longer match their jobs. */
 static const job_option OPTIONS[] = {
     {"--dataset", "PATH", PATH, AT(dataset), "the logits (/logits, or the only numeric dataset)",
      .heading = "What to read", .letter = 'd', .is_setting = true},
     {"--type", "bf16|f16|e4m3|e5m2|int", CHOICE, AT(meaning), "what untyped elements are",
      .least = TOPK_MEANING_BF16},
     {"--mask", "V,...", MASKS, AT(masks), "also mask these stored values; nan is one",
-     .is_setting = true, .is_later = true},
+     .is_setting = true, .is_omitted_when_unused = true},
     {"--sum-partials", NULL, SWITCH, AT(sums_partials), "first sum over the first dimension",
      .is_setting = true},
     {"--weights", "PATH", PATH, AT(weights),
      "a linear layer's V x depth weights; the dataset\n"
      "then holds its inputs, such as hidden states",
-     .is_setting = true, .is_later = true},
+     .is_setting = true, .is_omitted_when_unused = true},
     {"--weights-file", "FILE", PATH, AT(weights_file),
-     "where the weights and their bias are (INPUT)", .needs = "--weights", .is_later = true},
+     "where the weights and their bias are (INPUT)", .needs = "--weights"},
     {"--softcap", "C", POSITIVE, AT(softcap), "then take C * tanh(x / C)", .needs = "--weights",
-     .is_setting = true, .is_later = true},
+     .is_setting = true, .is_omitted_when_unused = true},
     {"--alpha", "A", REAL, AT(alpha), "x = A * sum or product + B * bias (1)",
      .needs = "--sum-partials|--weights", .is_setting = true},
     {"--bias", "PATH", PATH, AT(bias), "shaped as the sum, or one row",
@@ -76,14 +77,14 @@ static const job_option OPTIONS[] = {
     {"--targets", "PATH", PATH, AT(targets), "labels: adds their ranks, accuracy and perplexity",
      .is_setting = true},
     {"--targets-file", "FILE", PATH, AT(targets_file), "where the labels are (INPUT)",
-     .needs = "--targets", .is_later = true},
+     .needs = "--targets"},
     {"--target-base", "0|1", INTEGER, AT(target_base), "what the labels count from (0)", .most = 1,
-     .needs = "--targets", .is_setting = true, .is_later = true},
+     .needs = "--targets", .is_setting = true, .is_omitted_when_unused = true},
     {"--ignore-target", "N", INTEGER, AT(ignored_target), "ignore this label, as negative ones are",
      .least = INT64_MIN, .needs = "--targets", .is_setting = true},
     {"--shift-targets", NULL, SWITCH, AT(shifts_targets),
      "they are token ids: each row takes the next", .needs = "--targets", .is_setting = true,
-     .is_later = true},
+     .is_omitted_when_unused = true},
 
     {"-k", "N", INTEGER, AT(k), "how many to keep (10, or the row's length if less)", .least = 1,
      .heading = "What to compute", .letter = 'k', .is_setting = true},
@@ -100,9 +101,9 @@ static const job_option OPTIONS[] = {
     {"--renormalize", NULL, SWITCH, AT(renormalize), "probabilities over the k alone",
      .is_setting = true},
     {"--ragged", NULL, SWITCH, AT(ragged), "list no masked values, and pad the lists",
-     .is_setting = true, .is_later = true},
+     .is_setting = true, .is_omitted_when_unused = true},
     {"--top-p", "P", PROBABILITY, AT(top_p), "end a list where its probabilities add up to P",
-     .is_setting = true, .is_later = true},
+     .is_setting = true, .is_omitted_when_unused = true},
     {"--index-type", "int64|int32|uint16", CHOICE, AT(index_type), "how indices are stored (int64)",
      .is_setting = true},
     {"--real-type", "f32|f64|f16|bf16", CHOICE, AT(real_type), "how the other lists are stored",
@@ -116,6 +117,8 @@ static const job_option OPTIONS[] = {
     {"--memory", "SIZE", SIZE, AT(memory), .help = "for each rank's buffers, as 256M or 4G (1G)"},
     {"--force", NULL, SWITCH, AT(force), .help = "replace an OUTPUT that topk wrote"},
     {"--resume", NULL, SWITCH, AT(resume), .help = "go on from OUTPUT.part, if it is there"},
+    {"--trust-inputs", NULL, SWITCH, AT(trusts_inputs),
+     .help = "ignore the inputs' sizes and modification times"},
     {"--checkpoint", "SECONDS", SECONDS, AT(checkpoint_seconds),
      .help = "how often progress is saved (30)"},
     {"--show", "N", INTEGER, AT(shown_rows), .help = "print the first N rows"},
@@ -124,12 +127,7 @@ static const job_option OPTIONS[] = {
     {"--help", NULL, SWITCH, AT(wants_help), "print this", .letter = 'h'},
     {"--version", NULL, SWITCH, AT(wants_version), .help = "print the version"}};
 
-enum {
-  COUNT = sizeof OPTIONS / sizeof *OPTIONS,
-  FIRST_CODE = 256,
-  HELP_INDENT = 26,
-  NAME_SIZE = 20
-};
+enum { COUNT = sizeof OPTIONS / sizeof *OPTIONS, FIRST_CODE = 256, HELP_INDENT = 26 };
 
 static const job_options DEFAULTS = {.end_row = INT64_MAX,
                                      .outputs = TOPK_WANT_INDICES | TOPK_WANT_PROBABILITIES,
@@ -386,9 +384,9 @@ const char *options_setting(const job_options *options, int nth, topk_message *v
     if (!option->is_setting)
       continue;
     *value = format_value(options, option);
-    const bool is_unused =
-        option->is_later && strcmp(value->text, format_value(&DEFAULTS, option).text) == 0;
-    if (!is_unused && nth-- == 0)
+    const bool is_omitted = option->is_omitted_when_unused &&
+                            strcmp(value->text, format_value(&DEFAULTS, option).text) == 0;
+    if (!is_omitted && nth-- == 0)
       return option->name;
   }
   return NULL;
@@ -460,50 +458,24 @@ static bool check_together(job_options *options, const bool *given, topk_message
   return true;
 }
 
-/* What getopt_long is told. */
-typedef struct getopt_table {
-  struct option names[COUNT * NAME_SIZE];
-  char spellings[COUNT * NAME_SIZE][NAME_SIZE];
-  int count;
-  topk_message letters;
-} getopt_table;
-
-static int count_beginning_alike(const char *name, size_t length, bool is_later) {
-  int count = 0;
-  for (const job_option *option = OPTIONS; option < OPTIONS + COUNT; option++)
-    count += option->is_later == is_later && strncmp(option->name, name, length) == 0;
-  return count;
-}
-
-/* An abbreviation that a later option would make ambiguous becomes a name of its own. */
-static void add_to_table(getopt_table *table, const job_option *option) {
-  if (option->letter)
-    topk_message_add(&table->letters, "%c%s", option->letter, option->value ? ":" : "");
-  const size_t full = strlen(option->name);
-  for (size_t length = 3; length <= full; length++) {
-    if (length < full &&
-        (option->is_later || count_beginning_alike(option->name, length, false) > 1 ||
-         count_beginning_alike(option->name, length, true) == 0))
-      continue;
-    char *spelling = memcpy(table->spellings[table->count], option->name + 2, length - 2);
-    table->names[table->count++] =
-        (struct option){spelling, !!option->value, NULL, FIRST_CODE + (int)(option - OPTIONS)};
-  }
-}
-
 bool options_parse(job_options *options, int count, char **arguments, topk_message *error) {
   *options = DEFAULTS;
   options->arguments = arguments;
   if (!(options->inputs = (const char **)calloc((size_t)count + 1, sizeof *options->inputs)))
     return OUT_OF_MEMORY(error);
   /* The leading - keeps the arguments in their order, and hands over file names as code 1. */
-  getopt_table table = {.letters = {"-:"}};
-  for (const job_option *option = OPTIONS; option < OPTIONS + COUNT; option++)
-    add_to_table(&table, option);
+  topk_message letters = {"-:"};
+  struct option names[COUNT + 1] = {0};
+  for (int i = 0, named = 0; i < COUNT; i++) {
+    const job_option *option = &OPTIONS[i];
+    if (option->letter)
+      topk_message_add(&letters, "%c%s", option->letter, option->value ? ":" : "");
+    if (option->name[1] == '-')
+      names[named++] = (struct option){option->name + 2, !!option->value, NULL, FIRST_CODE + i};
+  }
   bool given[COUNT] = {0};
   opterr = optind = 0;
-  for (int code;
-       (code = getopt_long(count, arguments, table.letters.text, table.names, NULL)) != -1;) {
+  for (int code; (code = getopt_long(count, arguments, letters.text, names, NULL)) != -1;) {
     if (code == 1) {
       options->inputs[options->input_count++] = optarg;
       continue;

@@ -63,6 +63,7 @@ typedef struct job_options {
   int64_t shown_rows;
   bool force;
   bool resume;
+  bool trusts_inputs;
   bool quiet;
   bool verbose;
   bool wants_help;
@@ -77,8 +78,8 @@ void options_print_help(void);
 /* As "a.h5", or as "a.h5 and 2 more inputs". */
 topk_message options_name_inputs(const job_options *options);
 
-/* Gives the name and value of the nth option that changes results, or NULL past the last. One
- * that is newer than the first release counts only where it is used. */
+/* Gives the name and value of the nth option that has a line in the settings text, or NULL past
+ * the last. */
 const char *options_setting(const job_options *options, int nth, topk_message *value);
 
 #endif

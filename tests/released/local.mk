@@ -1,5 +1,5 @@
 # What 0.1.0 gave its users. callers.sh is among the tests of the installed tree.
-released_scripts = tests/released/flags.sh tests/released/format1.sh
+released_scripts = tests/released/format1.sh
 EXTRA_DIST += $(released_scripts) tests/released/jobs.sh \
   tests/released/collective.c tests/released/collective.f90 tests/released/collective_calls.inc \
   tests/released/example.f90 tests/released/example.h \
