@@ -59,6 +59,28 @@ topk_status free_memory(topk_context *context, int64_t *bytes) {
   return check(context, error, "query the GPU's memory");
 }
 
+// The answer for the largest blocks holds for every launch.
+topk_status ask_cluster_limit(topk_context *context) {
+  const char *const action = "ask for the largest cluster";
+  Device &device = device_of(context);
+  cudaLaunchConfig_t config = {};
+  config.gridDim = dim3(MAX_CLUSTER_BLOCKS);
+  config.blockDim = dim3(1024);
+  config.dynamicSmemBytes = device.shared_bytes;
+  TOPK_TRY(check(context,
+                 cudaFuncSetAttribute(probe_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                      device.shared_bytes),
+                 action));
+  TOPK_TRY(
+      check(context,
+            cudaFuncSetAttribute(probe_kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
+            action));
+  return check(
+      context,
+      cudaOccupancyMaxPotentialClusterSize(&device.max_cluster_blocks, probe_kernel, &config),
+      action);
+}
+
 topk_status describe_device(topk_context *context) {
   cudaDeviceProp properties;
   cudaFuncAttributes probe;
@@ -71,7 +93,7 @@ topk_status describe_device(topk_context *context) {
   device.shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin) - STATIC_SHARED_BYTES;
   device.has_clusters = probe.ptxVersion >= 90;
   device.is_hopper = device.has_clusters && properties.major == 9;
-  return TOPK_OK;
+  return device.has_clusters ? ask_cluster_limit(context) : TOPK_OK;
 }
 
 topk_status set_up(topk_context *context) {

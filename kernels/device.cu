@@ -20,7 +20,7 @@ topk_status launch_kernel(topk_context *context, const void *kernel, Grid grid, 
                    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                         device.shared_bytes),
                    "reserve shared memory"));
-  if (grid.cluster_blocks > 8)
+  if (grid.cluster_blocks > PORTABLE_CLUSTER_BLOCKS)
     TOPK_TRY(check(context,
                    cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
                    "allow large clusters"));

@@ -14,7 +14,8 @@ namespace topk {
 // More than any kernel with dynamic shared memory also declares.
 constexpr int STATIC_SHARED_BYTES = 3 << 10;
 
-// More than the 8 that every GPU with clusters takes, which needs leave to be asked.
+// Clusters of more blocks need the kernel's consent, and some GPUs or parts of one refuse them.
+constexpr int PORTABLE_CLUSTER_BLOCKS = 8;
 constexpr int MAX_CLUSTER_BLOCKS = 16;
 
 // Where a block leaves an item for another. Each word holds 32 bits of it, and a mark.
@@ -30,7 +31,8 @@ struct Device {
   int handle; // the driver's
   CUctx_st *primary;
   int multiprocessors;
-  int shared_bytes;   // the most that one launch may ask for
+  int shared_bytes;       // the most that one launch may ask for
+  int max_cluster_blocks; // that the GPU allows, even if each fills a multiprocessor
   bool has_clusters;  // and overlapping launches: the code in use was compiled for Hopper or later
   bool is_hopper;     // itself, and no later GPU: it runs the code for sm_90a
   Mailbox *mailboxes; // every kernel leaves them empty

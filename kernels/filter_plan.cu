@@ -32,7 +32,7 @@ int cluster_shift_for(const Shape &shape, int64_t tiles) {
       shape.k > tuning::MAX_K_OF_USUAL_CLUSTER ? MAX_CLUSTER_BLOCKS : tuning::USUAL_CLUSTER_BLOCKS;
   return floor_log2(clamp(
       topk_min(topk_max(fitting / 2, topk_min(fitting, 2)), tiles / tuning::MIN_TILES_IN_CLUSTER),
-      1, most));
+      1, topk_min(most, shape.device.max_cluster_blocks)));
 }
 
 int threads_for(const Shape &shape, int64_t blocks, int64_t tiles) {
