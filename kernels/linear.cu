@@ -26,7 +26,7 @@ constexpr int CUBLAS_OP_N = 0;
 constexpr int CUBLAS_OP_T = 1;
 constexpr int CUBLAS_COMPUTE_32F = 68;
 constexpr int CUBLAS_COMPUTE_32F_PEDANTIC = 69;
-constexpr int CUBLAS_COMPUTE_64F = 70;
+constexpr int CUBLAS_COMPUTE_64F_PEDANTIC = 71;
 constexpr int CUBLAS_GEMM_DEFAULT = -1;
 
 struct Cublas {
@@ -112,9 +112,9 @@ cudaDataType data_type_of(topk_type type) {
                             : CUDA_R_16BF;
 }
 
-// No setting of the environment can turn a pedantic product into TF32.
+// No setting of the environment can turn a pedantic product into TF32, or emulate float64.
 int compute_type_of(topk_type type) {
-  return type == TOPK_F64   ? CUBLAS_COMPUTE_64F
+  return type == TOPK_F64   ? CUBLAS_COMPUTE_64F_PEDANTIC
          : type == TOPK_F32 ? CUBLAS_COMPUTE_32F_PEDANTIC
                             : CUBLAS_COMPUTE_32F;
 }
@@ -136,21 +136,23 @@ int queue_product(void *handle, const topk_linear &tile, void *x, int64_t stride
 }
 
 // A tile has at most 2^30 elements.
-__global__ void epilogue_kernel(const __grid_constant__ topk_linear tile, void *x, int64_t stride) {
+__global__ void epilogue_kernel(const __grid_constant__ topk_linear tile, bool smallest, void *x,
+                                int64_t stride) {
   const auto columns = static_cast<unsigned>(tile.columns);
   for (int64_t i = thread_in_grid(); i < tile.rows * tile.columns; i += threads_in_grid()) {
     const unsigned row = static_cast<unsigned>(i) / columns;
     const unsigned column = static_cast<unsigned>(i) % columns;
-    topk_apply_epilogue(&tile, column, x, row * stride + column);
+    topk_apply_epilogue(&tile, smallest, column, x, row * stride + column);
   }
 }
 
 // A warp a row.
 __global__ void target_values_kernel(const __grid_constant__ topk_linear tile,
-                                     const int64_t *targets, int64_t index_base, void *values) {
+                                     const __grid_constant__ topk_query query,
+                                     const int64_t *targets, void *values) {
   for (int64_t row = thread_in_grid() / TOPK_WARP_LANES; row < tile.rows;
        row += threads_in_grid() / TOPK_WARP_LANES)
-    topk_compute_target_value(&tile, targets, index_base, row, values);
+    topk_compute_target_value(&tile, &query, targets, row, values);
 }
 
 topk_status multiply(topk_context *context, const topk_linear *tile, topk_task *piece) {
@@ -164,13 +166,14 @@ topk_status multiply(topk_context *context, const topk_linear *tile, topk_task *
   if (!topk_has_epilogue(tile))
     return TOPK_OK;
   return launch(context, epilogue_kernel,
-                stepping_grid(topk_ceil_div(tile->rows * tile->columns, 4)), *tile, x, stride);
+                stepping_grid(topk_ceil_div(tile->rows * tile->columns, 4)), *tile,
+                piece->query.smallest, x, stride);
 }
 
-topk_status look_up(topk_context *context, const topk_linear *tile, const int64_t *targets,
-                    int64_t index_base, void *values) {
+topk_status look_up(topk_context *context, const topk_linear *tile, const topk_task *piece,
+                    void *values) {
   return launch(context, target_values_kernel, stepping_grid(tile->rows * TOPK_WARP_LANES), *tile,
-                targets, index_base, values);
+                piece->query, piece->targets, values);
 }
 
 constexpr topk_linear_operations OPERATIONS = {on_device<load>, on_device<multiply>,

@@ -124,8 +124,9 @@ __device__ __forceinline__ void raise_floors(const Plan &plan, unsigned k, Pipel
 using Group = Scores<TOPK_F32, GROUP_ELEMENTS>[Fragment::ROWS];
 
 // By branches, since indexing registers at run time would move them to memory.
-__device__ __forceinline__ void take_group(const topk_linear &layer, const Fragment &product,
-                                           int group, unsigned first_column, Group &x) {
+__device__ __forceinline__ void take_group(const topk_linear &layer, bool smallest,
+                                           const Fragment &product, int group,
+                                           unsigned first_column, Group &x) {
   const auto for_each = [&](auto value_at) {
 #pragma unroll
     for (int i = 0; i < GROUP_ELEMENTS; i++) {
@@ -148,11 +149,11 @@ __device__ __forceinline__ void take_group(const topk_linear &layer, const Fragm
   const auto last = static_cast<unsigned>(layer.columns - 1);
   if (layer.bias)
     for_each([&](int row, int i) {
-      return topk_biased(&layer, min(first_column + product.column_in_block(i), last),
+      return topk_biased(&layer, smallest, min(first_column + product.column_in_block(i), last),
                          x[row].at[i]);
     });
   if (layer.softcap > 0)
-    for_each([&](int row, int i) { return topk_capped(&layer, x[row].at[i]); });
+    for_each([&](int row, int i) { return topk_capped(&layer, smallest, x[row].at[i]); });
 }
 
 // A lane's share of the first pass over one row of a part. Each of the row's lanes keeps the
@@ -259,7 +260,7 @@ __device__ __forceinline__ void multiply_boxes(const topk_task &task, const Plan
     for (int group = 0; group < GROUPS; group++) {
       const unsigned column = part.first_column + group * GROUP_COLUMNS;
       Group x;
-      take_group(plan.layer, product, group, column, x);
+      take_group(plan.layer, task.query.smallest, product, group, column, x);
       passes[0].add(task, plan, group, column, x[0]);
       passes[1].add(task, plan, group, column, x[1]);
     }

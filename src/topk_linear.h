@@ -17,8 +17,10 @@ extern "C" {
 #endif
 
 /* x[r][c] = alpha * sum over d of inputs[r][d] * weights[c][d] + beta * bias[c], and then
- * softcap * tanh(x / softcap) unless x is -inf. The sum, x and all reals are float, or double for
- * TOPK_F64. */
+ * softcap * tanh(x / softcap). The sum, x and all reals are float, or double for TOPK_F64.
+ *
+ * A bias of -inf masks its column for any beta: x is then -inf, or +inf with `smallest`. The soft
+ * cap leaves -inf as it is, and with `smallest` also +inf. */
 typedef struct topk_linear {
   const void *inputs;  /* [rows][depth] */
   const void *weights; /* [columns][depth] */
@@ -44,7 +46,8 @@ topk_status topk_linear_select(topk_context *context, const topk_linear *layer,
 topk_status topk_linear_add(topk_partial *partial, const topk_linear *layer);
 
 /* Writes [rows] reals: x at each of the options' targets that is among the layer's columns, and 0
- * for the others. Their sum over all slices of the weights is a partial's target_values. */
+ * for the others. Their sum over all slices of the weights is a partial's target_values. Give
+ * the same index_base and `smallest` as to the partial. */
 topk_status topk_linear_target_values(topk_context *context, const topk_linear *layer,
                                       const topk_options *options, void *values);
 

@@ -1,64 +1,15 @@
 /* A linear layer on the CPU, through a CBLAS. */
-#include <dlfcn.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 #include "arithmetic.h"
+#include "blas.h"
 #include "cpu/state.h"
 #include "cpu/threads.h"
 #include "operations.h"
-
-/* The numbers of cblas.h, which the build does not need. */
-enum { CBLAS_ROW_MAJOR = 101, CBLAS_NO_TRANSPOSE = 111, CBLAS_TRANSPOSE = 112 };
 
 /* The most columns of one call. Each call packs the inputs anew, so fewer would cost time. */
 enum { BLOCK_COLUMNS = 4096 };
 
 /* Selecting among one element takes about as long as so many steps of a dot product. */
-enum { DEPTH_AN_ELEMENT = 16 };
-
-static struct {
-  void (*sgemm)(int, int, int, int, int, int, float, const float *, int, const float *, int, float,
-                float *, int);
-  void (*dgemm)(int, int, int, int, int, int, double, const double *, int, const double *, int,
-                double, double *, int);
-  char failure[TOPK_MESSAGE_SIZE];
-} cblas;
-
-/* ISO C has no cast from what dlsym returns to a function pointer. */
-static bool find_function(void *library, const char *name, void *function) {
-  void *found = dlsym(library, name);
-  memcpy(function, &found, sizeof found);
-  return found != NULL;
-}
-
-static void load_once(void) {
-  const char *name = getenv("TOPK_CBLAS");
-  name = name && *name ? name : "libopenblas.so.0";
-  const bool is_callers = dlopen(name, RTLD_NOW | RTLD_NOLOAD) != NULL;
-  void *library = dlopen(name, RTLD_NOW);
-  if (!library || !find_function(library, "cblas_sgemm", &cblas.sgemm) ||
-      !find_function(library, "cblas_dgemm", &cblas.dgemm)) {
-    snprintf(cblas.failure, sizeof cblas.failure, "%s", dlerror());
-    return;
-  }
-  /* The context's threads divide the product, but the caller's own BLAS keeps its settings. */
-  void (*set_threads)(int);
-  if (!is_callers && find_function(library, "openblas_set_num_threads", &set_threads))
-    set_threads(1);
-}
-
-static topk_status load(topk_context *context) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load_once);
-  if (*cblas.failure)
-    return TOPK_FAIL(context, TOPK_ERROR_DEVICE,
-                     "a linear layer on the CPU needs a CBLAS: install OpenBLAS, or name another "
-                     "library in TOPK_CBLAS (%s)",
-                     cblas.failure);
-  return TOPK_OK;
-}
+enum { DEPTH_PER_ELEMENT = 16 };
 
 /* Points a matrix of 16-bit elements at a dense copy in float, which is all that a CBLAS takes. The
  * split-K kernel converts by vectors, as the sum of one partition. */
@@ -81,6 +32,7 @@ static void widen(const topk_kernels *kernels, topk_type type, int64_t lines, in
 
 typedef struct multiplying {
   topk_linear tile; /* whose inputs are already widened */
+  bool smallest;
   char *x;
   int64_t stride;
   int64_t block_columns;
@@ -88,19 +40,11 @@ typedef struct multiplying {
   const topk_kernels *kernels;
 } multiplying;
 
-static void multiply_block(const topk_linear *block, void *x, int64_t stride) {
-  const int rows = (int)block->rows, columns = (int)block->columns, depth = (int)block->depth;
-  if (block->type == TOPK_F64)
-    cblas.dgemm(CBLAS_ROW_MAJOR, CBLAS_NO_TRANSPOSE, CBLAS_TRANSPOSE, rows, columns, depth,
-                block->alpha, block->inputs, (int)block->input_stride, block->weights,
-                (int)block->weight_stride, 0, x, (int)stride);
-  else
-    cblas.sgemm(CBLAS_ROW_MAJOR, CBLAS_NO_TRANSPOSE, CBLAS_TRANSPOSE, rows, columns, depth,
-                (float)block->alpha, block->inputs, (int)block->input_stride, block->weights,
-                (int)block->weight_stride, 0, x, (int)stride);
-  for (int64_t row = 0; row < rows && topk_has_epilogue(block); row++)
-    for (int64_t column = 0; column < columns; column++)
-      topk_apply_epilogue(block, column, x, row * stride + column);
+static void multiply_block(const topk_linear *block, bool smallest, void *x, int64_t stride) {
+  topk_blas_multiply(block, x, stride);
+  for (int64_t row = 0; row < block->rows && topk_has_epilogue(block); row++)
+    for (int64_t column = 0; column < block->columns; column++)
+      topk_apply_epilogue(block, smallest, column, x, row * stride + column);
 }
 
 static void multiply_blocks(const void *argument, int worker, int64_t begin, int64_t end) {
@@ -117,15 +61,16 @@ static void multiply_blocks(const void *argument, int worker, int64_t begin, int
       widen(call->kernels, block.type, block.columns, block.depth,
             call->widened + worker * call->block_columns * block.depth, &block.weights,
             &block.weight_stride);
-    multiply_block(&block, call->x + first * real_size, call->stride);
+    multiply_block(&block, call->smallest, call->x + first * real_size, call->stride);
   }
 }
 
 static topk_status multiply(topk_context *context, const topk_linear *tile, topk_task *piece) {
-  const int64_t work = tile->rows * tile->columns * topk_ceil_div(tile->depth, DEPTH_AN_ELEMENT);
+  const int64_t work = tile->rows * tile->columns * topk_ceil_div(tile->depth, DEPTH_PER_ELEMENT);
   const int workers = (int)topk_min(topk_workers_for(context, work), tile->columns);
   const int64_t blocks = workers * topk_ceil_div(tile->columns, (int64_t)workers * BLOCK_COLUMNS);
   multiplying call = {*tile,
+                      piece->query.smallest,
                       (void *)piece->data,
                       piece->row_stride,
                       topk_ceil_div(tile->columns, blocks),
@@ -144,15 +89,15 @@ static topk_status multiply(topk_context *context, const topk_linear *tile, topk
   return TOPK_OK;
 }
 
-static topk_status look_up(topk_context *context, const topk_linear *tile, const int64_t *targets,
-                           int64_t index_base, void *values) {
+static topk_status look_up(topk_context *context, const topk_linear *tile, const topk_task *piece,
+                           void *values) {
   (void)context;
   for (int64_t row = 0; row < tile->rows; row++)
-    topk_compute_target_value(tile, targets, index_base, row, values);
+    topk_compute_target_value(tile, &piece->query, piece->targets, row, values);
   return TOPK_OK;
 }
 
 const topk_linear_operations *topk_cpu_linear_operations(void) {
-  static const topk_linear_operations operations = {load, multiply, look_up};
+  static const topk_linear_operations operations = {topk_blas_load, multiply, look_up};
   return &operations;
 }

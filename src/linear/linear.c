@@ -138,7 +138,9 @@ topk_status topk_linear_target_values(topk_context *context, const topk_linear *
   TOPK_REQUIRE_CONTEXT(context);
   if (!options)
     return TOPK_REFUSE(context, "options is NULL");
-  const topk_options targets = {.targets = options->targets, .index_base = options->index_base};
+  const topk_options targets = {.targets = options->targets,
+                                .index_base = options->index_base,
+                                .smallest = options->smallest};
   topk_linear_tiles tiles;
   topk_task task;
   TOPK_TRY(make_task(context, layer, &targets, TOPK_WANT_TARGET_RANK, &tiles, &task));

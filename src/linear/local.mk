@@ -2,6 +2,7 @@ lib_LIBRARIES += libtopk_linear.a
 include_HEADERS += src/topk_linear.h
 libtopk_linear_a_SOURCES = \
   src/linear/arithmetic.h \
+  src/linear/blas.c src/linear/blas.h \
   src/linear/cpu.c \
   src/linear/linear.c \
   src/linear/operations.h \

@@ -16,8 +16,8 @@ typedef struct topk_linear_operations {
   /* Writes the tile's x to the piece's data, and may set its first pass. */
   topk_status (*multiply)(topk_context *context, const topk_linear *tile, topk_task *piece);
   /* topk_compute_target_value for each row. */
-  topk_status (*look_up)(topk_context *context, const topk_linear *tile, const int64_t *targets,
-                         int64_t index_base, void *values);
+  topk_status (*look_up)(topk_context *context, const topk_linear *tile, const topk_task *piece,
+                         void *values);
 } topk_linear_operations;
 
 const topk_linear_operations *topk_cpu_linear_operations(void);

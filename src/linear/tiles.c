@@ -5,7 +5,7 @@ enum {
   GPU_ROWS = 512,
   CPU_ROWS = 1024,
   /* Larger tiles would take more of the host's memory, and no less time. */
-  CPU_ELEMENTS_A_THREAD = 1 << 23,
+  CPU_ELEMENTS_PER_THREAD = 1 << 23,
   /* Sides that are multiples of this suit the BLAS's kernels. */
   SIDE_UNIT = 128,
   /* Tensor cores need aligned rows, and kernels/product.cu writes so many columns at a time. */
@@ -35,7 +35,7 @@ static void choose_sides(const topk_context *context, topk_linear_tiles *tiles) 
       layer->depth * (widened + (tiles->host_weights ? size : 0)) + real_size;
   const int64_t budget = context->memory_limit / 2;
   const int64_t elements =
-      topk_min(is_cpu ? (int64_t)context->threads * CPU_ELEMENTS_A_THREAD : INT64_MAX,
+      topk_min(is_cpu ? (int64_t)context->threads * CPU_ELEMENTS_PER_THREAD : INT64_MAX,
                TOPK_MAX_TASK_COLUMNS);
 
   const int64_t enough_rows =
@@ -97,8 +97,7 @@ static topk_status look_up(topk_context *context, int64_t row, const topk_task *
   const topk_linear_tiles *tiles = (const topk_linear_tiles *)piece->producer;
   topk_linear tile;
   TOPK_TRY(stage_tile(context, tiles, row, piece, &tile));
-  return tiles->operations->look_up(context, &tile, piece->targets, piece->query.index_base,
-                                    values);
+  return tiles->operations->look_up(context, &tile, piece, values);
 }
 
 topk_status topk_plan_linear_tiles(topk_context *context, topk_linear_tiles *tiles) {

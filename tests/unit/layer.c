@@ -31,7 +31,7 @@ topk_linear draw_layer(topk_linear shape, bool has_bias, bool is_exact, uint64_t
     void *bias = draw_matrix(real, layer.columns, 1, 1, is_exact, &seed);
     for (int64_t column = 1; column < layer.columns; column++)
       if (one_in(&seed, 9))
-        topk_store(bias, real, column, layer.beta < 0 ? INFINITY : -INFINITY);
+        topk_store(bias, real, column, layer.beta < 0 && one_in(&seed, 2) ? INFINITY : -INFINITY);
     layer.bias = bias;
   }
   return layer;
@@ -43,16 +43,24 @@ void free_layer(const topk_linear *layer) {
   free((void *)layer->bias);
 }
 
-double layer_value(const topk_linear *layer, int64_t row, int64_t column) {
+double directed_layer_value(const topk_linear *layer, bool smallest, int64_t row, int64_t column) {
   double x = 0;
   for (int64_t d = 0; d < layer->depth; d++)
     x += element_value(layer->inputs, layer->type, row * layer->input_stride + d) *
          element_value(layer->weights, layer->type, column * layer->weight_stride + d);
   x *= layer->alpha == 0 ? 1 : layer->alpha;
-  if (layer->bias)
-    x += (layer->beta == 0 ? 1 : layer->beta) *
-         element_value(layer->bias, topk_real_type(layer->type), column);
-  return layer->softcap > 0 && x > -INFINITY ? layer->softcap * tanh(x / layer->softcap) : x;
+  const double bias =
+      layer->bias ? element_value(layer->bias, topk_real_type(layer->type), column) : 0;
+  if (bias == -INFINITY)
+    return smallest ? INFINITY : -INFINITY;
+  x += (layer->beta == 0 ? 1 : layer->beta) * bias;
+  if (layer->softcap == 0 || x == -INFINITY || (smallest && x == INFINITY))
+    return x;
+  return layer->softcap * tanh(x / layer->softcap);
+}
+
+double layer_value(const topk_linear *layer, int64_t row, int64_t column) {
+  return directed_layer_value(layer, false, row, column);
 }
 
 void write_layer(const topk_linear *layer, void *x, int64_t stride) {

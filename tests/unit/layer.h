@@ -9,10 +9,13 @@
 topk_linear draw_layer(topk_linear shape, bool has_bias, bool is_exact, uint64_t seed);
 void free_layer(const topk_linear *layer);
 
-/* In double. */
+/* Returns one x in double. The direction decides which infinity is masked. */
+double directed_layer_value(const topk_linear *layer, bool smallest, int64_t row, int64_t column);
+
+/* The same, for a selection of the largest. */
 double layer_value(const topk_linear *layer, int64_t row, int64_t column);
 
-/* Writes all of x in its own type, with the rows so many elements apart. */
+/* Writes all of layer_value in the type of x, with the rows so many elements apart. */
 void write_layer(const topk_linear *layer, void *x, int64_t stride);
 
 /* The columns from begin to end. */

@@ -49,6 +49,10 @@ static void place_inputs(linear_run *run) {
   options->target_values = NULL;
 }
 
+static double x_at(const linear_case *which, int64_t row, int64_t column) {
+  return directed_layer_value(&which->layer, which->data.options.smallest, row, column);
+}
+
 static bool is_near(const linear_case *which, double got, double wanted) {
   const double bound = which->layer.type == TOPK_F64 ? 1e-11 : 5e-5;
   return got == wanted || fabs(got - wanted) <= bound * (1 + (double)which->layer.depth / 32);
@@ -74,8 +78,7 @@ static void find_target_values(linear_run *run, const topk_linear *slices) {
     const int64_t target = which->data.options.targets[row];
     const int64_t column = target - run->options.index_base - which->layer.first_column;
     const bool is_inside = target >= 0 && column >= 0 && column < which->layer.columns;
-    if (!is_near(which, element_value(sums, real, row),
-                 is_inside ? layer_value(&which->layer, row, column) : 0))
+    if (!is_near(which, element_value(sums, real, row), is_inside ? x_at(which, row, column) : 0))
       fail_case("the target value of row %" PRId64 " is %g", row, element_value(sums, real, row));
   }
   run->options.target_values = place(run, sums, rows, size);
@@ -111,8 +114,9 @@ static void count_ahead(const linear_case *which, int64_t row, int64_t target, i
   *least = 0, *most = -1;
   for (int64_t column = 0; column < x->columns; column++) {
     const double other = element_value(x->data, x->type, row * x->row_stride + column);
-    *least += other > value && !is_near(which, other, value);
-    *most += other > value || is_near(which, other, value);
+    const bool is_ahead = which->data.options.smallest ? other < value : other > value;
+    *least += is_ahead && !is_near(which, other, value);
+    *most += is_ahead || is_near(which, other, value);
   }
 }
 
@@ -128,8 +132,7 @@ static void check_rounded_row(const linear_case *which, const topk_output *outpu
       return;
     }
     count_ahead(which, row, index - first, &least, &most);
-    if (!is_near(which, value, layer_value(&which->layer, row, index - first)) || nth < least ||
-        nth > most)
+    if (!is_near(which, value, x_at(which, row, index - first)) || nth < least || nth > most)
       fail_case("row %" PRId64 " has x[%" PRId64 "] = %.9g at %" PRId64, row, index, value, nth);
     place_in_list = index == target ? nth : place_in_list;
   }
@@ -217,7 +220,8 @@ static void draw_case(linear_case *which, topk_type type, int64_t depth) {
   call->memory = PICK(&seed, memories);
   call->pieces = one_in(&seed, 2);
   if (!which->is_exact) {
-    call->options = (topk_options){.k = topk_min(call->options.k, call->input.columns)};
+    call->options = (topk_options){.k = topk_min(call->options.k, call->input.columns),
+                                   .smallest = call->options.smallest};
     call->wanted = TOPK_WANT_INDICES | TOPK_WANT_VALUES | TOPK_WANT_TARGET_RANK;
     call->has_lengths = call->has_bad_targets = false;
   }
@@ -237,7 +241,10 @@ static void draw_case(linear_case *which, topk_type type, int64_t depth) {
   which->data = make_trial_data(call);
   if (!which->is_exact)
     make_near_ties(which, &seed);
-  write_layer(&which->layer, (void *)which->data.input.data, call->input.row_stride);
+  for (int64_t row = 0; row < call->input.rows; row++)
+    for (int64_t column = 0; column < call->input.columns; column++)
+      topk_store((void *)which->data.input.data, call->input.type,
+                 row * call->input.row_stride + column, x_at(which, row, column));
 }
 
 /* Ends the program with SKIP where the CPU has no CBLAS. */
@@ -274,6 +281,45 @@ static void check_memory(const rig *on) {
   end_case("arguments");
   topk_destroy(context);
   free_layer(&layer);
+}
+
+/* The products are 1 to 4, and columns 0 and 3 have an infinite bias that masks them. */
+static void check_mask(const rig *on, topk_type type, bool smallest, double bias, double beta,
+                       double softcap) {
+  const topk_type real = topk_real_type(type);
+  double input, weights[4], biases[4], target_value;
+  topk_store(&input, type, 0, 1);
+  for (int column = 0; column < 4; column++) {
+    topk_store(weights, type, column, column + 1);
+    topk_store(biases, real, column, column % 3 ? 0 : bias);
+  }
+  const topk_linear layer = {&input,       weights,           type, 1, 4, 1, .bias = biases,
+                             .beta = beta, .softcap = softcap};
+  const int64_t target = 3;
+  const topk_options options = {.k = 3, .smallest = smallest, .ragged = true, .targets = &target};
+  int64_t indices[3] = {0};
+  begin_case(on, "%s, smallest %d, bias %g, beta %g, soft cap %g", topk_type_name(type), smallest,
+             bias, beta, softcap);
+  succeeded(on->context,
+            topk_linear_select(on->context, &layer, &options, &(topk_output){.indices = indices}));
+  if (indices[0] != (smallest ? 1 : 2) || indices[1] != (smallest ? 2 : 1) || indices[2] != -1)
+    fail_case("the list is %" PRId64 ", %" PRId64 ", %" PRId64, indices[0], indices[1], indices[2]);
+  if (succeeded(on->context,
+                topk_linear_target_values(on->context, &layer, &options, &target_value)) &&
+      element_value(&target_value, real, 0) != (smallest ? INFINITY : -INFINITY))
+    fail_case("the masked target's value is %g", element_value(&target_value, real, 0));
+  end_case("masked columns");
+}
+
+static void check_masks(const rig *on) {
+  static const topk_type types[] = {TOPK_F32, TOPK_F64, TOPK_F16};
+  for (int i = 0; i < 4 * COUNT_OF(types); i++) {
+    const bool smallest = i % 2;
+    const double softcap = i / 2 % 2 ? 3 : 0;
+    check_mask(on, types[i / 4], smallest, -INFINITY, 2, softcap);
+    check_mask(on, types[i / 4], smallest, -INFINITY, -2, softcap);
+    check_mask(on, types[i / 4], smallest, INFINITY, smallest ? 2 : -2, softcap);
+  }
 }
 
 static void run_case(linear_case *which) {
@@ -323,6 +369,7 @@ void test_linear(void) {
                 {{2, 9000, 70, 1}, 9}, {{4, 200, 200, 1}, 33}, {{3, 50, 5, 1}, 900}};
   need_blas(suite.rigs[0].context);
   check_linear_arguments();
+  check_masks(&suite.rigs[0]);
   if (topk_device(suite.rigs[0].context) == TOPK_DEVICE_CPU)
     check_memory(&suite.rigs[0]);
   else

@@ -30,7 +30,11 @@ tests_unit_suite_test_SOURCES = \
   tests/unit/suite_test.c tests/unit/suite.h \
   tests/unit/trial.c tests/unit/trial.h
 
+check_PROGRAMS += tests/unit/linear_blas_test
+tests_unit_linear_blas_test_CPPFLAGS = $(tests_unit_suite_test_CPPFLAGS)
+tests_unit_linear_blas_test_LDADD = $(tests_unit_suite_test_LDADD)
+
 unit_scripts = tests/unit/cpu.sh tests/unit/staging.sh tests/unit/cuda.sh tests/unit/linear.sh \
-  tests/unit/linear_cuda.sh
+  tests/unit/linear_blas.sh tests/unit/linear_cuda.sh
 TESTS += $(unit_scripts)
 EXTRA_DIST += $(unit_scripts)
