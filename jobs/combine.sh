@@ -2,13 +2,16 @@
 # Prints the accuracy and perplexity over all the shards that slurm-array.sh ran with --targets.
 # Needs h5dump, which comes with HDF5.
 #
-#   combine.sh LIST FOLDER
+#   combine.sh LIST FOLDER [--trust-inputs]
+#
+# The result for each line of LIST must have been made from that line's shard. With --trust-inputs,
+# a shard may have a new size or modification time.
 #
 #SBATCH --job-name=topk-combine
 #SBATCH --time=0:10:00
 set -euo pipefail
-usage="usage: combine.sh LIST FOLDER"
-list=${1:?$usage} folder=${2:?$usage}
+usage="usage: combine.sh LIST FOLDER [--trust-inputs]"
+list=${1:?$usage} folder=${2:?$usage} trusts_inputs=${3:-}
 # Elsewhere, awk may expect a decimal comma.
 export LC_ALL=C
 
@@ -23,27 +26,68 @@ totals() {
     awk '$1 == "(0):" { printf "%s ", $2 } END { print "" }'
 }
 
-# One a line, without those that tell one shard's rows from another's.
+# text ATTRIBUTE RESULT: prints the attribute's bytes, which h5dump would otherwise escape.
+text() { h5dump -a "$1" -b -o /dev/fd/3 "$2" 3>&1 >/dev/null 2>&1; }
+
+# Prints the settings, without those that tell one shard's rows from another's.
 settings() {
-  h5dump -a settings "$1" | sed -n '/(0): "/,/^ *"$/ { s/^ *\((0): "\)\?//; p; }' |
-    grep -Ev "^(\"$|--rows:|the input's shape:|the hash of the (logits|bias|targets):)"
+  text settings "$1" | grep -Ev "^(--rows:|the input's shape:|the hash of the (logits|bias|targets):)"
 }
 
 # only_in SETTINGS OTHERS
 only_in() { grep -Fxv -e "$2" <<<"$1" | paste -sd ';' || true; }
 
+# is_result_of SHARD RESULT: a shard is known by its path, size and modification time. One that has
+# moved must keep its name, and one that has been removed is known by its path alone.
+is_result_of() {
+  local source stamp
+  source=$(text source "$2")
+  [[ $source = "$1" || $source -ef $1 || (-e $1 && ! -e $source && ${source##*/} = "${1##*/}") ]] ||
+    return
+  [[ -e $1 && ! $trusts_inputs ]] || return 0
+  stamp=$(text source_files "$2") || return 0
+  [[ $stamp = "$(stat -L -c '%s %.9Y' -- "$1") "* ]]
+}
+
+# as_array NUMBER...: prints ascending numbers as Slurm takes them, such as 2,5-9.
+as_array() {
+  printf '%s\n' "$@" | awk '
+    function flush() { printf "%s%s", first, (last > first + 1 ? "-" last : last > first ? "," last : "") }
+    NR > 1 && $1 == last + 1 { last = $1; next }
+    NR > 1 { flush(); printf "," }
+    { first = last = $1 }
+    END { flush() }'
+}
+
+[[ $# -le 3 && ${trusts_inputs:---trust-inputs} = --trust-inputs ]] || refuse "$usage"
 [ -r "$list" ] || refuse "cannot read $list; give the LIST that slurm-array.sh was given"
 command -v h5dump >/dev/null || refuse "h5dump is not on PATH; load HDF5's module, or install hdf5-tools"
 [[ $folder = /* ]] || folder=./$folder
-shards=$(awk 'END { print NR }' <"$list") table=
-for ((line = 1; line <= shards; line++)); do
-  shard=$folder/$line.h5
-  table+=$(totals "$shard")$'\n' || refuse "$shard is unfinished, or was made without --targets"
-  these=$(settings "$shard")
-  [ "$these" = "${first:=$these}" ] ||
-    refuse "shards 1 and $line differ in their settings: '$(only_in "$first" "$these")' against \
-'$(only_in "$these" "$first")'. Run them again with the same options and --force"
-done
+line=0 shards=0 table='' missing=() cause='' advice=''
+while IFS= read -r shard || [ "$shard" ]; do
+  line=$((line + 1)) shard=${shard%$'\r'}
+  [[ $shard = *[![:space:]]* ]] || continue
+  result=$folder/$line.h5
+  if [ ! -e "$result" ]; then
+    missing+=("$line")
+    : "${cause:=$result is unfinished}"
+  elif ! is_result_of "$shard" "$result"; then
+    missing+=("$line")
+    [ "$advice" ] || cause="$result was not made from $(printf %q "$shard") as it is now"
+    advice=", and add --force to its options"
+  else
+    shards=$((shards + 1))
+    table+=$(totals "$result")$'\n' || refuse "$result was made without --targets"
+    these=$(settings "$result")
+    : "${first_line:=$line}" "${first:=$these}"
+    [ "$these" = "$first" ] ||
+      refuse "shards $first_line and $line differ in their settings: '$(only_in "$first" "$these")' \
+against '$(only_in "$these" "$first")'. Run them again with the same options and --force"
+  fi
+done <"$list"
+[ ${#missing[@]} -eq 0 ] ||
+  refuse "$cause. For all that are missing, submit slurm-array.sh with --array=$(as_array "${missing[@]}") \
+again$advice"
 
 # Each shard counts by its number of targets: a mean of perplexities would be wrong.
 awk -v shards="$shards" '

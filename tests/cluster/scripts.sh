@@ -1,5 +1,5 @@
 #!/bin/bash
-# The scripts of jobs/ with no scheduler: odd file names, a foreign locale, and shards that differ.
+# The scripts of jobs/ with no scheduler: odd file names, a foreign locale, and wrong lists.
 # shellcheck source=tests/job/common.sh
 . "${srcdir:?}/tests/job/common.sh"
 jobs=$srcdir/jobs
@@ -53,6 +53,35 @@ if localedef -i de_DE -f ISO-8859-1 locales/de_DE 2>said; then
   says "${right[@]}"
 fi
 
+# Blank lines are passed over, and any name is matched to its result.
+odd=$'\303\251 "\\ .h5'
+cp k=5.h5 "$odd"
+printf '\n%s\r\n \n%s' -s "$odd" >blanks
+for line in 1 2 3 4; do
+  SLURM_ARRAY_TASK_ID=$line exits 0 "$jobs/slurm-array.sh" blanks gaps "${options[@]}"
+done
+SLURM_ARRAY_TASK_ID=5 exits 2 "$jobs/slurm-array.sh" blanks gaps "${options[@]}"
+exits 0 "$jobs/combine.sh" blanks gaps
+says "${right[@]}"
+mkdir moved
+mv "$odd" moved
+printf '\n./-s\n\nmoved/%s\n' "$odd" >blanks
+exits 0 "$jobs/combine.sh" blanks gaps
+says "${right[@]}"
+touch -d yesterday "moved/$odd"
+exits 1 "$jobs/combine.sh" blanks gaps
+says 'gaps/4.h5 was not made from .*moved/.*--array=4 .*--force'
+exits 0 "$jobs/combine.sh" blanks gaps --trust-inputs
+says "${right[@]}"
+
+# With a shard dropped from the list, its result is not taken for the next one's.
+echo k=5.h5 >dropped
+exits 1 "$jobs/combine.sh" dropped -p
+says '-p/1.h5 was not made from k=5.h5.*--array=1 .*--force'
+printf '%s\n' -s k=5.h5 a b c '' d '' e f >longer
+exits 1 "$jobs/combine.sh" longer -p
+says '--array=3-5,7,9,10 again$'
+
 # differs WORDS OPTION...
 differs() {
   exits 0 topk --force "${options[@]}" "${@:2}" -- k=5.h5 -p/2.h5
@@ -68,6 +97,6 @@ differs 'columns: 51'
 
 rm ./-p/2.h5
 exits 1 "$jobs/combine.sh" -r -p
-says '-p/2.h5 is unfinished'
+says '-p/2.h5 is unfinished.*--array=2 '
 exits 1 "$jobs/combine.sh" absent -p
 says 'cannot read absent'
