@@ -40,6 +40,8 @@ static job_state open_files(whole_job *job, const job_options *options) {
   /* A damaged chunk gives the same status whether or not it is among the samples. */
   if (ranks_agree(ranks, fingerprint_take(&job->fingerprint, problem, error), error) != JOB_READY)
     return JOB_FAILED;
+  watch_begin(problem, ranks);
+  job->fingerprint.latest_file = watch_find_latest(problem, ranks);
   const bool ok = all_accept(job, check_same_job(job)) &&
                   all_accept(job, ranks->rank != 0 ||
                                       output_open(&job->output, problem, &job->fingerprint, error));

@@ -23,6 +23,7 @@ libtopk_job_a_SOURCES = \
   mpi/job/output/layout.c mpi/job/output/layout.h \
   mpi/job/output/output.c mpi/job/output/output.h \
   mpi/job/output/part.c mpi/job/output/part.h \
+  mpi/job/output/provenance.c mpi/job/output/provenance.h \
   mpi/job/output/results.c mpi/job/output/results.h \
   mpi/job/output/writer.c mpi/job/output/writer.h \
   mpi/job/plan.c mpi/job/plan.h \
@@ -41,6 +42,7 @@ libtopk_job_a_SOURCES = \
   mpi/job/source/source.h \
   mpi/job/source/weights.c mpi/job/source/weights.h \
   mpi/job/targets.c mpi/job/targets.h \
+  mpi/job/watch.c mpi/job/watch.h \
   mpi/job/worker.c mpi/job/worker.h
 JOB_LDADD = libtopk_job.a libtopk_hdf5.a libtopk_mpi.a libtopk_linear.a libtopk.a \
   $(TOPK_HDF5_LIBS) $(MPI_LIBS) $(LINEAR_LIBS) $(TOPK_LIBS)

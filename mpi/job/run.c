@@ -6,6 +6,7 @@
 #include "gather.h"
 #include "meter.h"
 #include "signals.h"
+#include "watch.h"
 
 /* How soon the main thread notices a signal, or another rank's failure. */
 static const double PATIENCE_SECONDS = 0.05;
@@ -35,8 +36,9 @@ typedef struct job_run {
   job_meter meter;
   run_cursor submitted;
   run_cursor done;
-  run_cursor agreed; /* all ranks have come this far */
-  bool is_draining;  /* the workers are to stop where the ranks next agree, for a checkpoint */
+  run_cursor agreed;      /* all ranks have come this far */
+  bool is_draining;       /* the workers are to stop where the ranks next agree, for a checkpoint */
+  bool has_stale_results; /* An input has changed since the last checkpoint. */
   double committed_at;
   run_summary *summary;
 } job_run;
@@ -87,7 +89,7 @@ static bool add_shared_tile(job_run *run) {
   return ok;
 }
 
-/* Gives JOB_BUSY if it takes too long to get to where the ranks agree next. */
+/* Works up to the round at which the ranks next agree, or gives JOB_BUSY if that takes too long. */
 static job_state work_a_while(job_run *run, topk_message *error) {
   for (const double deadline = clock_now() + PATIENCE_SECONDS;;) {
     const bool may_go_on = !has_to_agree(run);
@@ -117,7 +119,7 @@ static job_state work_a_while(job_run *run, topk_message *error) {
   }
 }
 
-/* Collective, once every rank is ready. */
+/* Collective. Once every rank is ready, this exchanges what a finished pass has made. */
 static bool agree(job_run *run) {
   const run_cursor last = run->agreed;
   const double start = clock_now();
@@ -129,6 +131,16 @@ static bool agree(job_run *run) {
     return false;
   run->summary->merge += clock_now() - start;
   return true;
+}
+
+/* Collective. Results are saved only if the files that they came from have not changed. */
+static bool check_inputs(job_run *run, topk_message *error) {
+  topk_message change;
+  if (!run->has_stale_results && !watch_check(run->plan->problem, run->ranks, &change)) {
+    run->has_stale_results = true;
+    *error = change;
+  }
+  return !run->has_stale_results;
 }
 
 static int own_request(const job_run *run) {
@@ -164,7 +176,7 @@ static job_state run_rounds(job_run *run, topk_message *error) {
       continue;
     }
     const double start = clock_now();
-    if (!gather_commit(&run->gather, at->position, saved))
+    if (!check_inputs(run, error) || !gather_commit(&run->gather, at->position, saved))
       return JOB_FAILED;
     run->is_draining = false;
     run->committed_at = clock_now();
@@ -218,12 +230,14 @@ static void close_workers(job_run *run) {
   free(run->workers);
 }
 
-/* Makes OUTPUT, or after a failure saves the finished batches. The first error is the one to tell.
- */
+/* Makes OUTPUT, or after a failure saves the finished batches. The user is told of the first error,
+ * unless an input has changed, which is then its likely cause. */
 static job_state conclude(job_run *run, job_state state, job_output *output, topk_message *error) {
   job_writer *writer = &run->gather.writer;
   const bool writes = run->ranks->rank == 0;
   topk_message second;
+  if (state != JOB_STOPPED && !check_inputs(run, error))
+    return JOB_FAILED;
   if (state == JOB_FAILED && writes && writer_flush(writer, &second) && !output->part.has_failed &&
       output->progress.origin.position.batch > 0)
     output_commit(output, 0, 0, &second);

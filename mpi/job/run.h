@@ -19,7 +19,7 @@ typedef struct run_summary {
 } run_summary;
 
 /* Collective. Gives JOB_READY when OUTPUT is complete. After JOB_STOPPED the progress is committed,
- * and after any failure but a write's, the finished batches are. */
+ * and after a failure the finished batches are, unless a write failed or an input has changed. */
 job_state run_plan(const job_plan *plan, const job_ranks *ranks, const job_device *device,
                    job_output *output, run_summary *summary, topk_message *error);
 

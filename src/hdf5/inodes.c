@@ -1,13 +1,15 @@
 #include "inodes.h"
 
+#include <fcntl.h>
 #include <search.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-enum { MOST_NAMED = 3 };
+enum { MOST_NAMED = 3, STAMP_SIZE = 56 };
 
 void topk_inodes_free(topk_inodes *list) {
   for (size_t i = 0; i < list->count; i++)
@@ -45,8 +47,6 @@ static bool append(topk_inodes *list, topk_inode inode, const char *path, topk_m
     free(its);
     return TOPK_COMPLAIN(error, "out of host memory to list the input's files");
   }
-  for (char *letter = inode.path; (letter = strchr(letter, '\n'));)
-    *letter = ' ';
   list->items[list->count++] = inode;
   return true;
 }
@@ -55,9 +55,11 @@ bool topk_inodes_add(topk_inodes *list, const char *path, topk_message *error) {
   struct stat file;
   if (stat(path, &file) != 0)
     return true;
-  topk_inode inode = {.device = file.st_dev, .number = file.st_ino};
-  snprintf(inode.stamp, sizeof inode.stamp, "%jd %jd.%09d ", (intmax_t)file.st_size,
-           (intmax_t)file.st_mtim.tv_sec, (int)file.st_mtim.tv_nsec);
+  const topk_inode inode = {.device = file.st_dev,
+                            .number = file.st_ino,
+                            .size = file.st_size,
+                            .modified = file.st_mtim,
+                            .status_changed = file.st_ctim};
   return append(list, inode, path, error);
 }
 
@@ -79,13 +81,23 @@ bool topk_is_same_file(const char *path, const char *other) {
          a.st_ino == b.st_ino;
 }
 
+/* Writes the start of a file's line, and returns its length. */
+static size_t write_stamp(const topk_inode *file, char stamp[STAMP_SIZE]) {
+  return (size_t)snprintf(stamp, STAMP_SIZE, "%jd %jd.%09d ", (intmax_t)file->size,
+                          (intmax_t)file->modified.tv_sec, (int)file->modified.tv_nsec);
+}
+
 char *topk_inodes_describe(const topk_inodes *list) {
   size_t size = 1;
   for (size_t i = 0; i < list->count; i++)
-    size += strlen(list->items[i].stamp) + strlen(list->items[i].path) + 1;
+    size += STAMP_SIZE + strlen(list->items[i].path) + 1;
   char *text = calloc(size, 1), *end = text;
-  for (size_t i = 0; text && i < list->count; i++)
-    end = stpcpy(stpcpy(stpcpy(end, list->items[i].stamp), list->items[i].path), "\n");
+  for (size_t i = 0; text && i < list->count; i++) {
+    end += write_stamp(&list->items[i], end);
+    for (const char *letter = list->items[i].path; *letter; letter++)
+      *end++ = (char)(*letter == '\n' ? ' ' : *letter);
+    *end++ = '\n';
+  }
   return text;
 }
 
@@ -94,15 +106,31 @@ topk_message topk_inodes_changed(const topk_inodes *list, const char *described)
   size_t changed = 0;
   for (size_t i = 0; i < list->count; i++) {
     const topk_inode *file = &list->items[i];
-    if (strncmp(described, file->stamp, strlen(file->stamp)) != 0 && changed++ < MOST_NAMED)
+    char stamp[STAMP_SIZE];
+    const size_t length = write_stamp(file, stamp);
+    if (strncmp(described, stamp, length) != 0 && changed++ < MOST_NAMED)
       topk_message_add(&names, "%s%s", changed > 1 ? ", " : "", file->path);
     described += strcspn(described, "\n");
     described += *described != '\0';
   }
   if (changed > MOST_NAMED)
     topk_message_add(&names, " and %zu more", changed - MOST_NAMED);
-  /* The first file now leads to fewer. */
+  /* If lines are left over, the first file now refers to fewer others. */
   if (changed == 0 && *described)
     topk_message_set(&names, "%s", list->items[0].path);
   return names;
+}
+
+bool topk_inode_has_changed(const topk_inode *inode) {
+  /* NFS may answer stat from its cache, but it asks the server when a file is opened. */
+  const int descriptor = open(inode->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (descriptor < 0)
+    return false;
+  struct stat now;
+  const bool has_changed =
+      fstat(descriptor, &now) == 0 &&
+      (now.st_size != inode->size || now.st_mtim.tv_sec != inode->modified.tv_sec ||
+       now.st_mtim.tv_nsec != inode->modified.tv_nsec);
+  close(descriptor);
+  return has_changed;
 }

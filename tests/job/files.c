@@ -65,11 +65,13 @@ static void test_other_names(const job_ranks *ranks) {
     remove(paths[i % 2]);
   }
   write_bytes("notes", "notes", 5);
-  for (int i = 0; i < 2; i++) {
-    CHECK((i ? link : symlink)("notes", PART) == 0, "link");
-    expect_kept(ranks, "notes", "--force", PART "|remove it");
-    remove(PART);
-  }
+  CHECK(symlink("notes", PART) == 0, "symlink");
+  expect_kept(ranks, "notes", "--force", PART "|remove it");
+  CHECK(remove(PART) == 0 && link("notes", PART) == 0, "link");
+  expect_job(ranks, "--force", 0, "");
+  struct stat notes;
+  CHECK(stat("notes", &notes) == 0 && notes.st_size == 5, "a hard link was written through");
+  remove(OUTPUT);
   topk_message said;
   CHECK(run_job(ranks, INPUT " nowhere/out.h5", &said) == EXIT_REFUSED, "%s", said.text);
   expect_words(said.text, "nowhere/out.h5.part|No such file");
@@ -104,18 +106,20 @@ static void test_files_behind_input(const job_ranks *ranks) {
 static void test_resuming(const job_ranks *ranks) {
   stop_after(ranks, SORT);
   expect_kept(ranks, PART, SORT "--resume --temperature 2", "--temperature was 1 and is now 2");
-  expect_kept(ranks, PART, SORT "--memory 1K", "--memory");
+  expect_kept(ranks, PART, SORT "--force --memory 1K", "--memory");
   store_ramp(1);
   expect_kept(ranks, PART, SORT "--resume", "the hash of the logits was");
   store_ramp(0);
-  CHECK(finish_ramp(ranks, SORT "--resume", "") > 0, "no rows were taken over");
+  CHECK(finish_ramp(ranks, SORT "--resume --trust-inputs", NULL) > 0, "no rows were taken over");
 
   stop_after(ranks, SORT);
-  CHECK(finish_ramp(ranks, SORT, NULL) == 0, "rows were taken over without --resume");
+  expect_kept(ranks, PART, SORT, PART "|saved progress|--resume|--force");
+  CHECK(finish_ramp(ranks, SORT "--force", NULL) == 0, "rows were taken over without --resume");
   stop_after(ranks, SORT "--smallest");
   CHECK(finish_ramp(ranks, SORT "--resume --force", NULL) == 0,
         "another job's rows were taken over");
   write_bytes(PART, "leftover", 8);
+  expect_kept(ranks, PART, SORT, PART "|topk did not write it");
   CHECK(finish_ramp(ranks, SORT "--resume", "holds no progress") == 0,
         "rows were taken from a leftover");
 
@@ -125,6 +129,7 @@ static void test_resuming(const job_ranks *ranks) {
   expect_kept(ranks, OUTPUT, SORT "--resume", "--force");
   expect_job(ranks, SORT "--force", 0, "");
   CHECK(rename(OUTPUT, PART) == 0, "rename");
+  expect_kept(ranks, PART, SORT, PART "|saved progress");
   finish_ramp(ranks, SORT "--resume", NULL);
 }
 

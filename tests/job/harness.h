@@ -12,6 +12,7 @@ void test_accuracy(const job_ranks *ranks);
 void test_files(const job_ranks *ranks);
 void test_integrity(const job_ranks *ranks);
 void test_plans(void);
+void test_provenance(const job_ranks *ranks);
 void test_refusals(const job_ranks *ranks);
 void test_reports(const job_ranks *ranks);
 void test_science(const job_ranks *ranks);

@@ -1,7 +1,4 @@
-/* What --resume must not trust: damaged progress, another version's, and input that has changed. */
-#include <fcntl.h>
-#include <sys/stat.h>
-
+/* What --resume must not trust: damaged progress, and another version's. */
 #include "hdf5/write/result.h"
 #include "job/output/checkpoint.h"
 #include "job/output/checksum.h"
@@ -121,80 +118,23 @@ static void test_carried_target(const job_ranks *ranks) {
 
 static void test_versions(const job_ranks *ranks) {
   stop_after(ranks, SORT);
-  flip(checkpoint_offset(1) + 7, '1' ^ '2');
+  const hid_t file = SURE(H5Fopen(PART, H5F_ACC_RDWR, H5P_DEFAULT));
+  const hid_t root = SURE(H5Gopen2(file, "/", H5P_DEFAULT));
+  const hid_t version = SURE(H5Aopen(root, "version", H5P_DEFAULT)), text = H5Aget_type(version);
+  SURE(H5Awrite(version, text, (const char *[]){"0.0.1"}));
+  SURE(H5Tclose(text));
+  SURE(H5Aclose(version));
+  SURE(H5Gclose(root));
+  SURE(H5Fclose(file));
   expect_afresh(ranks, AFRESH "|another version");
 
   stop_after(ranks, SORT);
   set_attribute(PART, "format_version", 99);
   expect_kept(ranks, PART, SORT "--resume --force", PART "|format_version is 99");
-  expect_job(ranks, SORT, 0, "");
+  expect_job(ranks, SORT "--force", 0, "");
   set_attribute(OUTPUT, "format_version", 2);
   expect_kept(ranks, OUTPUT, SORT "--resume", OUTPUT "|format_version is 2");
   remove(OUTPUT);
-}
-
-static void touch(const char *path) {
-  static time_t seconds;
-  seconds++;
-  CHECK(utimensat(AT_FDCWD, path, (struct timespec[]){{seconds, 0}, {seconds, 0}}, 0) == 0, "%s",
-        path);
-}
-
-static void test_changed_input(const job_ranks *ranks) {
-  stop_after(ranks, SORT);
-  touch(INPUT);
-  CHECK(finish_ramp(ranks, SORT "--resume", INPUT "|" PART "|add --force") > 0, "it began anew");
-  stop_after(ranks, SORT);
-  touch(INPUT);
-  CHECK(finish_ramp(ranks, SORT "--resume --force", INPUT "|again") == 0, "it went on");
-  stop_after(ranks, SORT);
-  CHECK(finish_ramp(ranks, SORT "--resume --force", NULL) > 0, "it began anew for no reason");
-
-  /* As version 0.1.0 wrote it. */
-  expect_job(ranks, SORT, 0, "");
-  const hid_t file = SURE(H5Fopen(OUTPUT, H5F_ACC_RDWR, H5P_DEFAULT));
-  SURE(H5Adelete(file, "source_files"));
-  SURE(H5Fclose(file));
-  touch(INPUT);
-  expect_printed(ranks, SORT "--resume", NULL);
-  remove(OUTPUT);
-}
-
-static void store_link(hid_t file, const char *name, const char *other) {
-  SURE(H5Lcreate_external(other, "logits", file, name, H5P_DEFAULT, H5P_DEFAULT));
-  SURE(H5Fclose(file));
-}
-
-static void test_files_behind_input(const job_ranks *ranks) {
-  hid_t file = new_file("source.h5");
-  PUT(file, SHAPE(2, 4), .data = ramp());
-  SURE(H5Fclose(file));
-  store_link(new_file("link.h5"), "logits", "source.h5");
-  write_bytes("raw.bin", ramp(), 4 * sizeof(float));
-  file = new_file(INPUT);
-  const hid_t mapped = H5Pcreate(H5P_DATASET_CREATE), raw = H5Pcreate(H5P_DATASET_CREATE);
-  const hid_t space = rows_of((hsize_t[]){2, 4}, 0, 2);
-  SURE(H5Pset_virtual(mapped, space, "source.h5", "logits", space));
-  SURE(H5Pset_external(raw, "raw.bin", 0, H5F_UNLIMITED));
-  PUT(file, SHAPE(2, 4), .creation = mapped);
-  PUT(file, "raw", SHAPE(4), .creation = raw);
-  store_link(file, "linked", "link.h5");
-  const char *const cases[][2] = {{"--resume", "source.h5"},
-                                  {"--resume -d linked", "link.h5"},
-                                  {"--resume -d linked", "source.h5"},
-                                  {"--resume --sum-partials --bias raw", "raw.bin"}};
-  for (int i = 0; i < COUNT_OF(cases); i++) {
-    const char *words = cases[i][0], *changed = cases[i][1];
-    topk_message forced;
-    topk_message_set(&forced, "%s --force", words);
-    expect_printed(ranks, words, NULL);
-    expect_printed(ranks, words, NULL);
-    touch(changed);
-    CHECK(!strstr(expect_printed(ranks, words, changed), INPUT), "%s has not changed", INPUT);
-    expect_printed(ranks, forced.text, NULL);
-    expect_printed(ranks, words, NULL);
-    remove(OUTPUT);
-  }
 }
 
 void test_integrity(const job_ranks *ranks) {
@@ -204,6 +144,4 @@ void test_integrity(const job_ranks *ranks) {
   test_carried_records(ranks);
   test_carried_target(ranks);
   test_versions(ranks);
-  test_changed_input(ranks);
-  test_files_behind_input(ranks);
 }

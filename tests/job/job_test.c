@@ -42,6 +42,7 @@ int main(int count, char **arguments) {
   if (!uses_real_gpu && sets[0].count) {
     test_plans();
     test_integrity(&sets[0]);
+    test_provenance(&sets[0]);
     test_reports(&sets[0]);
     test_files(&sets[0]);
     test_science(&sets[0]);

@@ -1,11 +1,12 @@
-job_scripts = tests/job/command.sh tests/job/cpu.sh tests/job/cuda.sh tests/job/signals.sh
-EXTRA_DIST += $(job_scripts) tests/job/common.sh
+job_scripts = tests/job/command.sh tests/job/cpu.sh tests/job/cuda.sh \
+  tests/job/interference.sh tests/job/signals.sh
+EXTRA_DIST += $(job_scripts) tests/job/common.sh tests/job/hold.sh
 
 if HAVE_PROGRAM
 TESTS += $(job_scripts)
 check_PROGRAMS += tests/job/gated_topk tests/job/job_test
 
-tests_job_gated_topk_SOURCES = mpi/job/main.c tests/job/gate.c
+tests_job_gated_topk_SOURCES = mpi/job/main.c tests/job/gate.c tests/job/no_locks.c
 tests_job_gated_topk_CPPFLAGS = $(JOB_CPPFLAGS) -I$(srcdir)/tests
 tests_job_gated_topk_LDFLAGS = -ffast-math -Wl,--wrap=topk_read_stored,--wrap=worker_do,--wrap=MPI_Init_thread
 tests_job_gated_topk_LDADD = $(JOB_LDADD)
@@ -23,6 +24,7 @@ tests_job_job_test_SOURCES = \
   tests/job/job_test.c \
   tests/job/late_gpu.c tests/job/late_gpu.h \
   tests/job/plans.c \
+  tests/job/provenance.c \
   tests/job/ramp.c tests/job/ramp.h \
   tests/job/refusals.c \
   tests/job/reports.c \

@@ -28,15 +28,22 @@ bool checkpoints_read_latest(job_checkpoints *checkpoints, topk_message *error) 
     job_checkpoint stored;
     if (!part_read(checkpoints->part, offset_of(checkpoints, place), &stored, sizeof stored, error))
       return false;
-    if (memcmp(stored.magic, MAGIC, sizeof MAGIC) != 0 || stored.checksum != checksum_of(&stored)) {
+    if (memcmp(stored.magic, MAGIC, sizeof MAGIC) != 0 || stored.checksum != checksum_of(&stored))
       checkpoints->has_damaged |= stored.magic[0] || stored.sequence;
-      checkpoints->is_other_version |=
-          memcmp(stored.magic, MAGIC, sizeof MAGIC - 1) == 0 && stored.magic[7] != MAGIC[7];
-    } else if (stored.sequence > checkpoints->latest.sequence) {
+    else if (stored.sequence > checkpoints->latest.sequence)
       checkpoints->latest = stored;
-    }
   }
   return true;
+}
+
+bool checkpoints_verify_records(const job_checkpoints *checkpoints, bool *is_intact,
+                                topk_message *error) {
+  const job_checkpoint *latest = &checkpoints->latest;
+  uint64_t sum = 0;
+  const bool ok = part_add_checksum(checkpoints->part, latest->record_offset,
+                                    latest->progress.record_bytes, &sum, error);
+  *is_intact = sum == latest->record_checksum;
+  return ok;
 }
 
 /* The latest checkpoint's records must outlast the writing of the next one's. */
@@ -53,7 +60,8 @@ bool checkpoints_write_records(job_checkpoints *checkpoints, int64_t total, int6
   const int64_t place = place_records(checkpoints, total) + offset;
   checkpoints->record_checksum =
       (offset ? checkpoints->record_checksum : 0) + checksum_at(place, records, bytes);
-  return part_write(checkpoints->part, place, records, bytes, error);
+  return (offset > 0 || part_check_name(checkpoints->part, error)) &&
+         part_write(checkpoints->part, place, records, bytes, error);
 }
 
 bool checkpoints_commit(job_checkpoints *checkpoints, const job_progress *progress,
@@ -66,7 +74,7 @@ bool checkpoints_commit(job_checkpoints *checkpoints, const job_progress *progre
   memcpy(next.magic, MAGIC, sizeof MAGIC);
   next.checksum = checksum_of(&next);
   job_part *part = checkpoints->part;
-  if (!part_sync(part, error) ||
+  if (!part_check_name(part, error) || !part_sync(part, error) ||
       !part_write(part, offset_of(checkpoints, next.sequence % 2), &next, sizeof next, error) ||
       !part_sync(part, error))
     return false;

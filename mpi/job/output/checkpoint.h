@@ -18,7 +18,7 @@ typedef struct job_progress {
   uint64_t row_checksum;    /* of the finished rows */
 } job_progress;
 
-/* As stored, in the host's byte order. */
+/* A checkpoint is stored as this struct, in the host's byte order. */
 typedef struct job_checkpoint {
   char magic[8];
   int64_t sequence; /* from 1; 0 if there is no checkpoint */
@@ -32,16 +32,19 @@ typedef struct job_checkpoints {
   job_part *part;
   int64_t start;
   job_checkpoint latest;
-  uint64_t record_checksum; /* for the next one */
+  uint64_t record_checksum; /* of the records written for the next checkpoint */
   bool has_damaged;
-  bool is_other_version;
 } job_checkpoints;
 
-/* End is that of HDF5's part, spare room included. */
+/* Places the checkpoints in a file whose HDF5 part, with its spare room, has this end. */
 job_checkpoints checkpoints_after(job_part *part, int64_t end);
 int64_t checkpoints_end(const job_checkpoints *checkpoints);
 
 bool checkpoints_read_latest(job_checkpoints *checkpoints, topk_message *error);
+
+/* Finds whether the latest checkpoint's records are still as they were written. */
+bool checkpoints_verify_records(const job_checkpoints *checkpoints, bool *is_intact,
+                                topk_message *error);
 
 /* Writes the next checkpoint's records, of `total` bytes, piece after piece. */
 bool checkpoints_write_records(job_checkpoints *checkpoints, int64_t total, int64_t offset,

@@ -97,14 +97,13 @@ bool contents_verify(const job_contents *contents, bool *is_intact, topk_message
   const job_progress *progress = &latest->progress;
   const cell_grid grid = plan_selection_grid(contents->problem, &progress->origin);
   const int64_t finished = progress->origin.position.batch;
-  uint64_t header = 0, records = 0, rows = 0;
+  uint64_t header = 0, rows = 0;
   if (!contents_add_header(contents, &header, error) ||
-      !part_add_checksum(contents->checkpoints->part, latest->record_offset, progress->record_bytes,
-                         &records, error))
+      !checkpoints_verify_records(contents->checkpoints, is_intact, error))
     return false;
   /* After the last row, the job itself changes the header. */
-  *is_intact = (header == progress->header_checksum || finished == grid.cells) &&
-               records == latest->record_checksum && finished <= grid.cells;
+  *is_intact &=
+      (header == progress->header_checksum || finished == grid.cells) && finished <= grid.cells;
   if (*is_intact && !contents_transfer(contents, &grid, 0, finished, NULL, &rows, error))
     return false;
   *is_intact = *is_intact && rows == progress->row_checksum;

@@ -109,7 +109,6 @@ bool fingerprint_take(job_fingerprint *fingerprint, const job_problem *problem,
     add_text(lines, "the weights' shape", topk_describe_shape(2, weights->shape).text);
     add_text(lines, "the weights' type", weights->type_name);
   }
-  /* The first release had a line for each of the others, used or not. */
   for (int id = 0; id < (weights ? DATASET_COUNT : DATASET_WEIGHTS); id++) {
     uint64_t hash;
     if (!hash_dataset(problem, (dataset_id)id, &hash, error))
@@ -128,7 +127,7 @@ static const char *next_line(const char *line) {
   return line + (*line != '\0');
 }
 
-/* Of the line that has the same name as `like`. Newer options have one only where they are used. */
+/* Returns the value on the line that is named as `like` is. An unused option may have no line. */
 static topk_message value_in(const char *lines, const char *like) {
   const size_t name = strcspn(like, ":\n");
   topk_message value = {"not given"};

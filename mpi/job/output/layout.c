@@ -150,6 +150,7 @@ bool layout_create(job_part *part, const job_problem *problem, const job_fingerp
       TEXT("source", inputs),
       {.name = "source_shape", .integers = logits->shape, .count = logits->dimensions},
       TEXT("source_files", files),
+      INTEGER("source_time", fingerprint->latest_file.time),
       TEXT("dataset", logits->path),
       TEXT("command", command),
       TEXT("version", topk_version()),
@@ -165,7 +166,7 @@ bool layout_create(job_part *part, const job_problem *problem, const job_fingerp
   layout.read_coordinate = read_coordinate;
   layout.state = &copy;
   topk_message cause;
-  const bool ok = topk_result_create(part->path, &layout, attributes, &cause);
+  const bool ok = topk_result_create(part->held_path, &layout, attributes, &cause);
   free(files);
   free(inputs);
   free(command);
@@ -177,5 +178,6 @@ bool layout_complete(job_part *part, const job_problem *problem, const job_total
   topk_attribute attributes[MAX_OUTCOMES + 1] = {0};
   list_outcomes(problem, totals, resumed_rows, attributes);
   topk_message cause;
-  return topk_result_update(part->path, attributes, &cause) || part_fail(part, cause.text, error);
+  return topk_result_update(part->held_path, attributes, &cause) ||
+         part_fail(part, cause.text, error);
 }

@@ -3,16 +3,7 @@
 #include <sys/stat.h>
 
 #include "layout.h"
-
-static bool is_this_job(const job_output *output, const topk_result_facts *facts) {
-  return strcmp(facts->fingerprint, output->fingerprint->digits) == 0;
-}
-
-static bool refuse_other_job(const job_output *output, const char *path,
-                             const topk_result_facts *facts, topk_message *error) {
-  return FAIL(error, "cannot resume from %s: %s; undo that, or give --force to start afresh", path,
-              fingerprint_difference(facts->settings, output->fingerprint->settings).text);
-}
+#include "provenance.h"
 
 static bool check_format(const char *path, const topk_result_facts *facts, topk_message *error) {
   return facts->format_version <= TOPK_FORMAT_VERSION ||
@@ -20,21 +11,6 @@ static bool check_format(const char *path, const topk_result_facts *facts, topk_
               "cannot resume from %s: its format_version is %" PRId64
               ", and this topk knows only %d; use a newer topk, or choose another OUTPUT",
               path, facts->format_version, TOPK_FORMAT_VERSION);
-}
-
-/* The fingerprint only samples the input, so a file that has changed may not show in it. */
-static bool must_redo(const job_output *output, const topk_result_facts *facts) {
-  return *facts->changed_files.text && output->problem->options.force;
-}
-
-static void warn_of_changes(const job_output *output, const char *path,
-                            const topk_result_facts *facts) {
-  if (*facts->changed_files.text)
-    say_warning("the size or modification time of %s has changed since %s was begun, so %s",
-                facts->changed_files.text, path,
-                must_redo(output, facts)
-                    ? "--force does the work again"
-                    : "its results may be out of date; add --force to do the work again");
 }
 
 /* INPUT may keep its data in other files, which are no more to be written than it is. */
@@ -60,35 +36,46 @@ static bool check_unread(const job_problem *problem, const char *path, topk_mess
               options_name_inputs(options).text);
 }
 
-static bool inspect(const job_problem *problem, const char *path, const topk_inodes *inputs,
-                    topk_result_facts *facts, topk_message *error) {
-  const topk_result_layout layout = layout_of(problem);
-  return topk_result_inspect(path, inputs, &layout, facts, error);
-}
-
-/* A pattern that matches results leaves the last of them in OUTPUT's place, if that is forgotten.
- */
-static bool check_same_source(const job_options *options, const topk_result_facts *facts,
+/* Refuses a result that --force may not replace, which is likely to be an input: a pattern that
+ * matches results leaves the last of them in OUTPUT's place if OUTPUT is forgotten. */
+static bool check_replaceable(const job_options *options, const job_provenance *found,
                               topk_message *error) {
-  return options->input_count == 1 || strcmp(facts->first_source, options->input) == 0 ||
-         topk_is_same_file(facts->first_source, options->input) ||
-         FAIL(error,
-              "%s is a result from %s, not from %s, so even --force keeps it; if it is an input, "
-              "add OUTPUT after it, or else remove it",
-              options->output, facts->first_source, options->input);
+  if (found->has_same_first_input)
+    return true;
+  bool may_be_input = options->input_count > 1;
+  if (!may_be_input && !topk_input_is_result(options->input, &may_be_input, error))
+    return false;
+  if (!may_be_input)
+    return true;
+  *error = (topk_message){""};
+  if (options->resume && *found->changes.text)
+    topk_message_set(error, "cannot resume: %s. ", found->changes.text);
+  topk_message_add(error,
+                   "%s is a result from %s, not from %s, so even --force keeps it; if it is an "
+                   "input, add OUTPUT after it, or else remove it",
+                   options->output, found->first_input.text, options->input);
+  return false;
 }
 
-/* Refuses an OUTPUT that must be kept. Gives its facts if it is this job's, complete. */
-static bool check_output(const job_output *output, bool resumes, topk_result_facts *done,
-                         topk_message *error) {
+static bool refuse_changes(const char *path, const job_provenance *found, topk_message *error) {
+  return FAIL(error, "cannot resume from %s: %s; %s, or add --force to start afresh", path,
+              found->changes.text,
+              found->differs_only_in_files ? "add --trust-inputs if the data is the same"
+                                           : "undo that");
+}
+
+/* Refuses an OUTPUT that must be kept. If the job resumes, and OUTPUT has all its results, this
+ * leaves OUTPUT's facts in the output. */
+static bool check_output(job_output *output, bool resumes, topk_message *error) {
   const job_options *options = &output->problem->options;
   const char *path = options->output;
   topk_result_facts facts = {0};
+  job_provenance found;
   struct stat file;
   if (lstat(path, &file) != 0)
     return true;
   if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
-      !inspect(output->problem, path, &output->problem->files, &facts, error))
+      !provenance_inspect(&found, &facts, path, output->problem, output->fingerprint, error))
     return false;
   if (!facts.is_result)
     return FAIL(error,
@@ -97,34 +84,62 @@ static bool check_output(const job_output *output, bool resumes, topk_result_fac
                 path);
   if (resumes && !check_format(path, &facts, error))
     return false;
-  if (resumes && facts.is_complete && is_this_job(output, &facts) && !must_redo(output, &facts))
-    *done = facts;
-  else if (!check_same_source(options, &facts, error))
+  if (resumes && facts.is_complete && !*found.changes.text) {
+    output->facts = facts;
+    return true;
+  }
+  if (!check_replaceable(options, &found, error))
     return false;
-  else if (resumes && facts.is_complete && !options->force)
-    return refuse_other_job(output, path, &facts, error);
-  else if (!options->force)
-    return FAIL(error, "%s exists; give --force to replace it", path);
-  return true;
+  return options->force || (resumes && facts.is_complete
+                                ? refuse_changes(path, &found, error)
+                                : FAIL(error, "%s exists; give --force to replace it", path));
 }
 
 static bool publish(job_output *output, topk_message *error) {
   /* Another program may have made OUTPUT while the job ran. */
-  if (check_output(output, false, NULL, error))
+  if (check_output(output, false, error))
     return part_publish(&output->part, error);
   topk_message_add(error, "; the results wait in %s for --resume", output->part.path);
   return false;
 }
 
+static bool read_checkpoints(job_checkpoints *checkpoints, job_part *part,
+                             const topk_result_facts *facts, topk_message *error) {
+  *checkpoints = checkpoints_after(part, facts->end);
+  return checkpoints->start < 0 || checkpoints_read_latest(checkpoints, error);
+}
+
+/* A job with neither --resume nor --force may discard only what topk began and never saved. */
+static bool check_nothing_lost(job_output *output, topk_message *error) {
+  const char *path = output->part.path;
+  topk_result_facts facts;
+  job_checkpoints saved;
+  if (!topk_result_inspect(path, NULL, NULL, &facts, error))
+    return false;
+  if (!facts.is_result)
+    return FAIL(error,
+                "%s is in the way, and topk did not write it or cannot read it; move it, choose "
+                "another OUTPUT, or give --force to replace it",
+                path);
+  if (!read_checkpoints(&saved, &output->part, &facts, error))
+    return false;
+  const job_position reached = saved.latest.progress.origin.position;
+  const bool has_progress = reached.batch > 0 || reached.column > 0 || saved.has_damaged ||
+                            facts.is_complete || facts.format_version > TOPK_FORMAT_VERSION;
+  return !has_progress ||
+         FAIL(error,
+              "%s holds saved progress; give --resume to go on from it, or --force to start afresh",
+              path);
+}
+
 /* Gives the reason not to trust the progress in this job's OUTPUT.part, or NULL. */
 static bool find_flaw(job_output *output, const char **flaw, topk_message *error) {
   job_checkpoints *checkpoints = &output->checkpoints;
-  *checkpoints = checkpoints_after(&output->part, output->facts.end);
-  if (checkpoints->start >= 0 && !checkpoints_read_latest(checkpoints, error))
+  if (!read_checkpoints(checkpoints, &output->part, &output->facts, error))
     return false;
   bool is_intact = false;
   *flaw = NULL;
-  if (checkpoints->is_other_version || strcmp(output->facts.version, topk_version()) != 0)
+  if (strcmp(output->facts.version, topk_version()) != 0)
     *flaw = "holds the progress of another version of topk";
   else if (checkpoints->latest.sequence == 0 && !checkpoints->has_damaged)
     *flaw = "has no checkpoint (none was reached, or another program has rewritten the file)";
@@ -139,15 +154,12 @@ static bool find_flaw(job_output *output, const char **flaw, topk_message *error
 static bool find_progress(job_output *output, topk_message *error) {
   topk_result_facts *facts = &output->facts;
   const char *path = output->part.path, *flaw = "holds no progress";
-  if (!inspect(output->problem, path, &output->problem->files, facts, error) ||
+  job_provenance found;
+  if (!provenance_inspect(&found, facts, path, output->problem, output->fingerprint, error) ||
       !check_format(path, facts, error))
     return false;
-  if (facts->is_result && !is_this_job(output, facts))
-    return output->problem->options.force || refuse_other_job(output, path, facts, error);
-  if (must_redo(output, facts)) {
-    warn_of_changes(output, path, facts);
-    return true;
-  }
+  if (*found.changes.text)
+    return output->problem->options.force || refuse_changes(path, &found, error);
   if (facts->is_result && !find_flaw(output, &flaw, error))
     return false;
   if (flaw) {
@@ -155,7 +167,6 @@ static bool find_progress(job_output *output, topk_message *error) {
     output->checkpoints = (job_checkpoints){0};
     return true;
   }
-  warn_of_changes(output, path, facts);
   if (output->checkpoints.has_damaged)
     say_warning("a checkpoint in %s fails its checksum, so the job goes on from the other", path);
   output->progress = output->checkpoints.latest.progress;
@@ -170,32 +181,40 @@ bool output_open(job_output *output, const job_problem *problem, const job_finge
   output->contents = (job_contents){problem, &output->facts, &output->checkpoints};
   if (!part_name(&output->part, options, error) || !check_unread(problem, options->output, error) ||
       !check_unread(problem, output->part.path, error) ||
-      !check_output(output, options->resume, &output->facts, error))
+      !check_output(output, options->resume, error))
     return false;
   output->part.needed_bytes = CHECKPOINT_SPARE_BYTES;
   for (int field = 0; field < TOPK_FIELD_COUNT; field++)
     output->part.needed_bytes += layout_bytes(problem, field);
   /* Until the lock is taken, another job may be finishing. */
-  if (!output->facts.is_complete && (!part_hold(&output->part, error) ||
-                                     !check_output(output, options->resume, &output->facts, error)))
+  if (!output->facts.is_complete &&
+      (!part_hold(&output->part, error) || !check_output(output, options->resume, error)))
     return false;
   output->was_complete = output->facts.is_complete;
-  warn_of_changes(output, options->output, &output->facts);
-  return output->was_complete ||
-         ((!options->resume || output->part.is_worthless || find_progress(output, error)) &&
-          (output->checkpoints.latest.sequence > 0 || part_check_unshared(&output->part, error)));
+  if (output->was_complete || output->part.is_worthless)
+    return true;
+  return options->resume ? find_progress(output, error)
+                         : options->force || check_nothing_lost(output, error);
 }
 
 void output_close(job_output *output) { part_release(&output->part); }
+
+/* Without locks, a second job may have moved the records on before this one loaded them. */
+static bool check_records_kept(const job_output *output, topk_message *error) {
+  bool is_intact;
+  return checkpoints_verify_records(&output->checkpoints, &is_intact, error) &&
+         (is_intact || FAIL(error, "another job is writing %s; let it end", output->part.path));
+}
 
 bool output_begin(job_output *output, const job_plan *plan, topk_message *error) {
   job_part *part = &output->part;
   output->progress.origin = plan->origin;
   if (output->checkpoints.latest.sequence > 0)
-    return true;
-  if (!part_clear(part, error) ||
+    return check_records_kept(output, error);
+  const topk_result_layout layout = layout_of(output->problem);
+  if (!part_renew(part, error) ||
       !layout_create(part, output->problem, output->fingerprint, error) ||
-      !inspect(output->problem, part->path, NULL, &output->facts, error))
+      !topk_result_inspect(part->path, NULL, &layout, &output->facts, error))
     return false;
   if (!output->facts.is_result)
     return part_fail(part, "it does not read back", error);

@@ -27,7 +27,8 @@ void output_close(job_output *output);
 bool output_begin(job_output *output, const job_plan *plan, topk_message *error);
 
 /* Makes the finished batches durable, and with them the records just written of the next batch's
- * column cells before `column`, unless that is 0. It never goes back on an earlier checkpoint. */
+ * column cells before `column`, unless that is 0. It never saves less than an earlier checkpoint
+ * did. */
 bool output_commit(job_output *output, int64_t column, int64_t record_bytes, topk_message *error);
 
 /* Turns OUTPUT.part into OUTPUT. */

@@ -14,9 +14,10 @@
 
 enum { WRITE_BEHIND_BYTES = 2 << 20, MOST_ATTEMPTS = 8, LOCK_PATIENCE_SECONDS = 5 };
 
-static bool is_at(const struct stat *file, const char *path) {
-  struct stat other;
-  return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+static bool is_at(int descriptor, const char *path) {
+  struct stat held, named;
+  return fstat(descriptor, &held) == 0 && stat(path, &named) == 0 && held.st_dev == named.st_dev &&
+         held.st_ino == named.st_ino;
 }
 
 bool part_name(job_part *part, const job_options *options, topk_message *error) {
@@ -26,14 +27,22 @@ bool part_name(job_part *part, const job_options *options, topk_message *error) 
 }
 
 /* The lock belongs to the descriptor, so HDF5's opening and closing of the file leave it alone. */
+static bool try_lock(int descriptor) {
+  return fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+}
+
+static void take_descriptor(job_part *part, int descriptor) {
+  part->descriptor = descriptor;
+  snprintf(part->held_path, sizeof part->held_path, "/proc/self/fd/%d", descriptor);
+}
+
 static bool lock(const job_part *part, topk_message *error) {
-  struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
   /* A killed rank can outlive its launcher, and keeps its lock until it is gone. */
   const double deadline = clock_now() + (part->options->resume ? LOCK_PATIENCE_SECONDS : 0);
-  while (fcntl(part->descriptor, F_OFD_SETLK, &whole) != 0) {
+  while (!try_lock(part->descriptor)) {
     if (errno != EAGAIN && errno != EACCES) {
-      say_warning("cannot lock %s (%s), so see that no other job writes it", part->path,
-                  strerror(errno));
+      say_warning("cannot lock %s (%s), so a second job with this OUTPUT could end this one",
+                  part->path, strerror(errno));
       break;
     }
     if (clock_now() >= deadline)
@@ -48,7 +57,7 @@ bool part_hold(job_part *part, topk_message *error) {
   for (int attempt = 0; !part->is_held; attempt++) {
     if (attempt == MOST_ATTEMPTS)
       return FAIL(error, "%s keeps being replaced; choose another OUTPUT", part->path);
-    part->descriptor = open(part->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    take_descriptor(part, open(part->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
     if (part->descriptor < 0 && errno != ELOOP)
       return FAIL(error, "cannot create %s: %s; choose another OUTPUT", part->path,
                   strerror(errno));
@@ -58,7 +67,7 @@ bool part_hold(job_part *part, topk_message *error) {
     const bool ok = is_plain ? lock(part, error)
                              : FAIL(error, "%s is not a regular file; remove it", part->path);
     /* The job that held the file may have renamed it before it let go. */
-    part->is_held = ok && is_at(&file, part->path);
+    part->is_held = ok && is_at(part->descriptor, part->path);
     part->is_worthless = part->is_held && lseek(part->descriptor, 0, SEEK_END) == 0;
     if (!part->is_held && part->descriptor >= 0)
       close(part->descriptor);
@@ -68,14 +77,19 @@ bool part_hold(job_part *part, topk_message *error) {
   return true;
 }
 
+static bool report_replaced(const job_part *part, topk_message *error) {
+  return FAIL(error,
+              "%s was removed or replaced while the job ran, perhaps by a second job with "
+              "this OUTPUT; if there is none, run this one again",
+              part->path);
+}
+
 bool part_check_name(const job_part *part, topk_message *error) {
-  struct stat file;
-  return (fstat(part->descriptor, &file) == 0 && is_at(&file, part->path)) ||
-         FAIL(error, "%s was removed or replaced while the job ran; run it again", part->path);
+  return is_at(part->descriptor, part->path) || report_replaced(part, error);
 }
 
 void part_release(job_part *part) {
-  if (part->is_held && part->is_worthless && part_check_name(part, &(topk_message){""}))
+  if (part->is_held && part->is_worthless && is_at(part->descriptor, part->path))
     unlink(part->path);
   if (part->is_held)
     close(part->descriptor);
@@ -84,6 +98,8 @@ void part_release(job_part *part) {
 
 bool part_fail(job_part *part, const char *cause, topk_message *error) {
   part->has_failed = true;
+  if (!part_check_name(part, error))
+    return false;
   double size = (double)part->needed_bytes / 1000;
   const char *unit = "kMGTPE";
   for (; size >= 999.5; unit++)
@@ -95,37 +111,48 @@ bool part_fail(job_part *part, const char *cause, topk_message *error) {
 
 /* Takes the owner, group, ACL and mode of OUTPUT, but stays open to its owner, who may have to
  * resume it. Returns the mode that it is to end with, or -1 if there is no OUTPUT. */
-static int take_permissions(const job_part *part) {
+static int take_permissions(int descriptor, const char *output) {
   static const char ACL[] = "system.posix_acl_access";
-  const char *output = part->options->output;
   struct stat old;
   if (stat(output, &old) != 0)
     return -1;
   mode_t mode = old.st_mode & ACCESSPERMS;
   /* Only root can give a file away. Another group must not gain what the old one had. */
-  if (fchown(part->descriptor, old.st_uid, old.st_gid) != 0 &&
-      fchown(part->descriptor, (uid_t)-1, old.st_gid) != 0)
+  if (fchown(descriptor, old.st_uid, old.st_gid) != 0 &&
+      fchown(descriptor, (uid_t)-1, old.st_gid) != 0)
     mode &= ~(mode_t)S_IRWXG | mode << 3;
   char acl[XATTR_SIZE_MAX];
   const ssize_t size = getxattr(output, ACL, acl, sizeof acl);
   if (size > 0)
-    fsetxattr(part->descriptor, ACL, acl, (size_t)size, 0);
+    fsetxattr(descriptor, ACL, acl, (size_t)size, 0);
   else
-    fremovexattr(part->descriptor, ACL);
-  fchmod(part->descriptor, mode | S_IRUSR | S_IWUSR);
+    fremovexattr(descriptor, ACL);
+  fchmod(descriptor, mode | S_IRUSR | S_IWUSR);
   return (int)mode;
 }
 
-bool part_check_unshared(const job_part *part, topk_message *error) {
-  struct stat file;
-  return fstat(part->descriptor, &file) != 0 || file.st_nlink <= 1 ||
-         FAIL(error, "%s is a hard link to another file; remove it", part->path);
-}
-
-bool part_clear(job_part *part, topk_message *error) {
+bool part_renew(job_part *part, topk_message *error) {
+  /* The new file is locked before it takes the name, so that no other job can get in between. */
+  char temporary[PATH_MAX + 32];
+  const char *slash = strrchr(part->path, '/');
+  snprintf(temporary, sizeof temporary, "%.*s.topk-%x-%" PRIx64,
+           slash ? (int)(slash + 1 - part->path) : 0, part->path, (unsigned)getpid(),
+           (uint64_t)(clock_now() * 1e9));
+  const int descriptor = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0)
+    return part_fail(part, strerror(errno), error);
+  try_lock(descriptor);
+  take_permissions(descriptor, part->options->output);
+  if (rename(temporary, part->path) != 0) {
+    part_fail(part, strerror(errno), error);
+    close(descriptor);
+    unlink(temporary);
+    return false;
+  }
+  close(part->descriptor);
+  take_descriptor(part, descriptor);
   part->is_worthless = true;
-  take_permissions(part);
-  return ftruncate(part->descriptor, 0) == 0 || part_fail(part, strerror(errno), error);
+  return true;
 }
 
 bool part_reserve(job_part *part, int64_t bytes, topk_message *error) {
@@ -177,10 +204,15 @@ bool part_publish(job_part *part, topk_message *error) {
   const char *output = part->options->output;
   if (!part_sync(part, error) || !part_check_name(part, error))
     return false;
-  const int mode = take_permissions(part);
+  const int mode = take_permissions(part->descriptor, output);
   if (rename(part->path, output) != 0)
     return FAIL(error, "cannot rename %s to %s: %s; put that right, then run again with --resume",
                 part->path, output, strerror(errno));
+  /* A second job may have taken the name just before the rename. Its file is then put back. */
+  if (!is_at(part->descriptor, output)) {
+    rename(output, part->path);
+    return report_replaced(part, error);
+  }
   if (mode >= 0 && fchmod(part->descriptor, (mode_t)mode) != 0)
     say_warning("cannot give %s its old permissions (%s); set them with chmod", output,
                 strerror(errno));

@@ -1,4 +1,9 @@
-/* OUTPUT.part as a file: held under a lock, read and written at offsets, and at last renamed. */
+/* OUTPUT.part as a file: it is held under a lock, read and written at offsets, and at last renamed.
+ *
+ * Some file systems have no locks, or keep them to one node, so right results do not depend on the
+ * lock. A job that starts afresh makes a new file, writes only through its own descriptor, and
+ * fails once the name leads elsewhere. Jobs can then share a file only if they resume the same
+ * work. */
 #ifndef TOPK_JOB_PART_H
 #define TOPK_JOB_PART_H
 
@@ -9,6 +14,7 @@
 typedef struct job_part {
   const job_options *options;
   char path[PATH_MAX];
+  char held_path[32]; /* leads HDF5 to the held file, whatever has become of its name */
   bool is_held;
   int descriptor;
   int64_t needed_bytes; /* what the file must grow to, as far as is known */
@@ -17,22 +23,19 @@ typedef struct job_part {
   bool has_failed;      /* what was written since the last sync is in doubt */
 } job_part;
 
-/* Touches no file. */
+/* Sets the path, and touches no file. */
 bool part_name(job_part *part, const job_options *options, topk_message *error);
 
-/* Opens or creates the file, and leaves its content as it is. Refuses one that a job holds,
- * with --resume only after a few seconds. */
+/* Opens or creates the file, and leaves its content as it is. If another job holds it, this
+ * fails, although with --resume it first waits a few seconds. */
 bool part_hold(job_part *part, topk_message *error);
 void part_release(job_part *part);
 
 /* Checks that the path still leads to the file that is held. */
 bool part_check_name(const job_part *part, topk_message *error);
 
-/* Refuses a file that has another name too, and so must not be emptied. */
-bool part_check_unshared(const job_part *part, topk_message *error);
-
-/* Empties the file, for a new start, and makes it as private as the OUTPUT that it will replace. */
-bool part_clear(job_part *part, topk_message *error);
+/* Puts an empty file in the held one's place, as private as the OUTPUT that it will replace. */
+bool part_renew(job_part *part, topk_message *error);
 
 /* Takes the disk space now, where the file system can, so that a job that cannot fit ends now. */
 bool part_reserve(job_part *part, int64_t bytes, topk_message *error);
@@ -41,8 +44,8 @@ bool part_write(job_part *part, int64_t offset, const void *data, int64_t bytes,
                 topk_message *error);
 bool part_sync(job_part *part, topk_message *error);
 
-/* Counts bytes just written, and now and then starts the disk on all. It then works while the job
- * does, and a sync has little left to wait for. */
+/* Counts bytes just written, and now and then starts sending them to the disk. The disk then works
+ * while the job does, and a sync has little left to wait for. */
 void part_write_behind(job_part *part, int64_t bytes);
 
 /* Bytes past the end read as zeros. */
@@ -56,7 +59,7 @@ bool part_add_checksum(const job_part *part, int64_t offset, int64_t bytes, uint
 /* Makes the file OUTPUT, durably, with the permissions of the one that it replaces. */
 bool part_publish(job_part *part, topk_message *error);
 
-/* Reports a failed write. Yields false. */
+/* Reports a failed write, and returns false. */
 bool part_fail(job_part *part, const char *cause, topk_message *error);
 
 #endif

@@ -15,8 +15,8 @@ typedef struct job_writer {
   double seconds;
 } job_writer;
 
-/* Give the slots their memory first. Stop the writer even on failure; a zeroed one can be stopped.
- */
+/* Give the slots their memory first. The writer must be stopped even after a failure, and it
+ * may be stopped while it is still all zeros. */
 bool writer_start(job_writer *writer, const job_plan *plan, job_output *output,
                   topk_message *error);
 void writer_stop(job_writer *writer);
@@ -28,7 +28,7 @@ static inline job_results *writer_next(job_writer *writer) {
   return &writer->slots[pool_next(writer->pool)];
 }
 
-/* Hands over the next slot, which has the batch after the last, packed or not. */
+/* Hands over the next slot. It must hold the next batch, whose results need not be packed. */
 static inline void writer_submit(job_writer *writer) { pool_submit(writer->pool, 1); }
 
 /* Waits until the file has every batch. The output is then the caller's, until it submits again. */

@@ -4,6 +4,7 @@
 
 #include "hdf5/attributes.h"
 #include "hdf5/formats.h"
+#include "hdf5/read/file.h"
 #include "objects.h"
 #include "result_dimensions.h"
 
@@ -176,18 +177,29 @@ static bool read_text(hid_t file, const char *name, char *text, size_t size) {
   return true;
 }
 
-/* Version 0.1.0 did not record the input's files. */
-static bool compare_inputs(hid_t file, const topk_inodes *inputs, topk_message *changed) {
-  const htri_t exists = inputs ? H5Aexists(file, "source_files") : 0;
-  char *described = exists > 0 ? take_text(file, "source_files") : NULL;
-  if (!described)
-    return exists == 0;
-  *changed = topk_inodes_changed(inputs, described);
-  H5free_memory(described);
-  return true;
+static bool take_optional_text(hid_t file, const char *name, char **text) {
+  const htri_t exists = H5Aexists(file, name);
+  return exists == 0 || (exists > 0 && (*text = take_text(file, name)) != NULL);
 }
 
-static bool read_facts(hid_t file, const topk_inodes *inputs, const topk_result_layout *layout,
+/* Format 1 does not require these attributes. */
+static bool read_sources(hid_t file, topk_result_sources *sources) {
+  if (!take_optional_text(file, "source", &sources->names) ||
+      !take_optional_text(file, "source_files", &sources->files))
+    return false;
+  const htri_t has_time = H5Aexists(file, "source_time");
+  return has_time == 0 || (has_time > 0 && read_scalar(file, "source_time", H5T_NATIVE_INT64,
+                                                       &sources->latest_time));
+}
+
+void topk_result_sources_free(topk_result_sources *sources) {
+  topk_hdf5_lock();
+  H5free_memory(sources->names);
+  H5free_memory(sources->files);
+  topk_hdf5_unlock();
+}
+
+static bool read_facts(hid_t file, topk_result_sources *sources, const topk_result_layout *layout,
                        topk_result_facts *facts) {
   int64_t nonfinite_rows;
   haddr_t end;
@@ -196,13 +208,10 @@ static bool read_facts(hid_t file, const topk_inodes *inputs, const topk_result_
       !read_text(file, "version", facts->version, sizeof facts->version) ||
       !read_text(file, "fingerprint", facts->fingerprint, sizeof facts->fingerprint) ||
       !read_text(file, "settings", facts->settings, sizeof facts->settings) ||
-      !compare_inputs(file, inputs, &facts->changed_files) || H5Fget_eoa(file, &end) < 0)
+      (sources && !read_sources(file, sources)) || H5Fget_eoa(file, &end) < 0)
     return false;
   facts->is_complete = nonfinite_rows >= 0;
   facts->end = (int64_t)end;
-  if (H5Aexists(file, "source") > 0)
-    read_text(file, "source", facts->first_source, sizeof facts->first_source);
-  facts->first_source[strcspn(facts->first_source, "\n")] = '\0';
   for (int field = 0; field < TOPK_FIELD_COUNT; field++) {
     if (field >= TOPK_FIRST_AT && !(layout && layout->element_sizes[field]))
       continue;
@@ -224,14 +233,16 @@ static herr_t note_system_failure(unsigned depth, const H5E_error2_t *entry, voi
   return 0;
 }
 
-bool topk_result_inspect(const char *path, const topk_inodes *inputs,
+bool topk_result_inspect(const char *path, topk_result_sources *sources,
                          const topk_result_layout *layout, topk_result_facts *facts,
                          topk_message *error) {
   *facts = (topk_result_facts){.is_result = true};
+  if (sources)
+    *sources = (topk_result_sources){.latest_time = INT64_MAX};
   bool has_failed = false;
   topk_hdf5_lock();
   const hid_t file = open_file(path, H5F_ACC_RDONLY);
-  if (file < 0 || !read_facts(file, inputs, layout, facts)) {
+  if (file < 0 || !read_facts(file, sources, layout, facts)) {
     const int64_t format_version = facts->format_version;
     *facts = (topk_result_facts){.format_version = format_version};
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note_system_failure, &has_failed);
@@ -241,6 +252,18 @@ bool topk_result_inspect(const char *path, const topk_inodes *inputs,
   topk_close_id(file);
   topk_hdf5_unlock();
   return !has_failed;
+}
+
+/* HDF5 refuses to open a file twice with different locking, so this opens it as inputs are. */
+bool topk_input_is_result(const char *path, bool *is_result, topk_message *error) {
+  topk_file *file;
+  if (!topk_file_open(&file, path, error))
+    return false;
+  topk_hdf5_lock();
+  *is_result = H5Aexists(file->id, "fingerprint") && H5Aexists(file->id, "settings");
+  topk_hdf5_unlock();
+  topk_file_close(file);
+  return true;
 }
 
 static bool read_box(hid_t dataset, const topk_result_layout *layout, int field,

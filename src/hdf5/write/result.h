@@ -4,9 +4,6 @@
 #ifndef TOPK_HDF5_RESULT_H
 #define TOPK_HDF5_RESULT_H
 
-#include <limits.h>
-
-#include "hdf5/inodes.h"
 #include "hdf5/library.h"
 #include "result_layout.h"
 
@@ -36,18 +33,28 @@ typedef struct topk_result_facts {
   char version[32];       /* of topk */
   char fingerprint[TOPK_FINGERPRINT_SIZE];
   char settings[TOPK_SETTINGS_SIZE];
-  char first_source[PATH_MAX];
-  topk_message changed_files;        /* as topk_inodes_changed names them */
   int64_t offsets[TOPK_FIELD_COUNT]; /* of each field's elements; 0 where there are none */
   int64_t end;                       /* of HDF5's part of the file */
 } topk_result_facts;
 
+/* What a result records of its inputs. */
+typedef struct topk_result_sources {
+  char *names;         /* the attribute source, or NULL if it is absent */
+  char *files;         /* source_files, or NULL */
+  int64_t latest_time; /* source_time, or INT64_MAX */
+} topk_result_sources;
+
+void topk_result_sources_free(topk_result_sources *sources);
+
 /* Takes any regular file. It fails only where the system does, so that the content is unknown.
- * The inputs, unless NULL, are held against the attribute source_files, if there is one. The
- * layout, unless NULL, names the at_ outputs to look for. */
-bool topk_result_inspect(const char *path, const topk_inodes *inputs,
+ * The sources may be NULL, and must otherwise be freed even on failure. The layout, unless NULL,
+ * names the at_ outputs to look for. */
+bool topk_result_inspect(const char *path, topk_result_sources *sources,
                          const topk_result_layout *layout, topk_result_facts *facts,
                          topk_message *error);
+
+/* Finds whether an input file is itself a result of topk. */
+bool topk_input_is_result(const char *path, bool *is_result, topk_message *error);
 
 /* Reads a box of an output as 64-bit integers or doubles, however the file stores it by now. The
  * box has every dimension of the layout. Leaves only the cause in `error`. */
