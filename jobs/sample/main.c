@@ -190,6 +190,6 @@ int main(int count, char **arguments) {
                      : write_sample(&chosen, &error) ? EXIT_SUCCESS
                                                      : EXIT_FAILURE;
   if (status != EXIT_SUCCESS)
-    fprintf(stderr, "topk-sample: %s\n", error.text);
+    fprintf(stderr, "topk-sample: %s\n", topk_printable(error.text).text);
   return status;
 }

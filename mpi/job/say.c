@@ -1,19 +1,15 @@
 #include "say.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 
 void say(FILE *stream, const char *prefix, const char *format, ...) {
-  char text[TOPK_TEXT_SIZE];
+  topk_message line = {""};
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(text, sizeof text, format, arguments);
+  topk_message_vadd(&line, format, arguments);
   va_end(arguments);
-  for (char *letter = text; *letter; letter++)
-    if (iscntrl((unsigned char)*letter))
-      *letter = ' ';
-  fprintf(stream, "%s%s\n", prefix, text);
+  fprintf(stream, "%s%s\n", prefix, topk_printable(line.text).text);
   if (stream == stdout)
     say_flush();
   else

@@ -1,5 +1,5 @@
 /* What the user is told. A function that can fail returns false, and leaves a message in `error`.
- * No name in a line can hide a line break or a terminal code. */
+ * Control characters are printed as spaces, so that a name cannot command the terminal. */
 #ifndef TOPK_JOB_SAY_H
 #define TOPK_JOB_SAY_H
 

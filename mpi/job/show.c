@@ -128,7 +128,7 @@ bool show_rows(const job_problem *problem, topk_message *error) {
   for (int nth = 0; nth < TOPK_FIELD_COUNT; nth++)
     if (table.layout.element_sizes[nth_field(nth)])
       printf("  %*s", width_of(&table, nth_field(nth)),
-             topk_field_name(&table.layout, nth_field(nth)).text);
+             topk_printable(topk_field_name(&table.layout, nth_field(nth)).text).text);
   putchar('\n');
   const bool ok = print_rows(&table, count, error);
   free(table.columns);

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* The bytes of the character that begins here, or 0 if it is not UTF-8. */
+/* Returns the length in bytes of the character that begins here, or 0 if it is not UTF-8. */
 static size_t character_length(const unsigned char *text) {
   static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
   if (*text < 0x80)
@@ -32,6 +32,20 @@ void topk_copy_as_utf8(char *to, size_t size, const char *from) {
     const unsigned char pair[] = {(unsigned char)(0xc0 | *text >> 6), *text & 0xbfU};
     memcpy(to, grows ? pair : text, length);
     text += grows ? 1 : length;
+  }
+  *to = '\0';
+}
+
+void topk_blank_controls(char *text) {
+  char *to = text;
+  for (const unsigned char *from = (const unsigned char *)text; *from;) {
+    const size_t length = character_length(from) ? character_length(from) : 1;
+    const unsigned last = from[length - 1];
+    const bool is_control =
+        (length == 1 || *from == 0xc2) && (last < ' ' || (last >= 0x7f && last < 0xa0));
+    memmove(to, is_control ? (const unsigned char *)" " : from, is_control ? 1 : length);
+    to += is_control ? 1 : length;
+    from += length;
   }
   *to = '\0';
 }

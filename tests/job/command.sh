@@ -40,6 +40,29 @@ complains 'cannot write to standard output: No space left'
 exits 1 "${to_full[@]}" --quiet --resume --show 6 in.h5 out.h5
 complains 'cannot write to standard output: No space left.*OUTPUT is complete'
 
+# A line break in an input's name does not hide that OUTPUT was made from it.
+cp in.h5 $'two\nlines'
+exits 0 topk --device cpu $'two\nlines' in.h5 joined.h5
+exits 0 topk --resume $'./two\nlines' in.h5 joined.h5
+says 'already complete'
+exits 0 topk --device cpu --force -k 1 $'./two\nlines' in.h5 joined.h5
+says 'k = 1$'
+# No control character in a name reaches the terminal, whether as UTF-8 or as a byte of Latin-1.
+exits 2 topk $'a\033b\302\233c\233d\177e\nf\303\233.h5' odd.h5
+grep -Fq $'a b c d e f\303\233.h5' said || fail "a name is not made printable"
+# A long path does not push the cause out of a message.
+for folder in "$(printf '%0200d' 0)" 'a folder with spaces'; do
+  long=$folder
+  while [ ${#long} -lt 3000 ]; do long+=/$folder; done
+  exits 2 topk "$long/absent.h5" odd.h5
+  complains 'cannot open .*\.\.\..*/absent.h5: No such file'
+  mkdir -p "$long" && cp in.h5 "$long"
+  exits 2 topk -d absent "$long/in.h5" odd.h5
+  complains '/logits'
+  exits 2 topk "$long/in.h5" "$long/./in.h5"
+  complains 'is the input .*never written'
+done
+
 topk-sample 6x40 matrix.h5 >said
 layer=(--device cpu --force -k 2 --weights logits --weights-file matrix.h5 matrix.h5 layer.h5)
 if job_test --has-cblas; then
