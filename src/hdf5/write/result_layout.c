@@ -39,14 +39,13 @@ topk_name topk_field_name(const topk_result_layout *layout, int field) {
   return name;
 }
 
-/* A scale is a dataset at the root, so its name must be free there. The names of the first
- * release's outputs never are. */
+/* A scale is a dataset at the root, so its name must be free there. */
 static bool keeps_label(const topk_result_layout *layout, int dimension) {
   const char *label = layout->dimensions[dimension].label;
   bool keeps = is_legal(label) && !ispunct((unsigned char)*label) && *label != ' ' &&
                strcmp(label, "k") != 0;
   for (int field = 0; field < TOPK_FIELD_COUNT; field++)
-    if (layout->element_sizes[field] || (field < TOPK_FIRST_AT && 1 << field < TOPK_WANT_COUNT))
+    if (layout->element_sizes[field])
       keeps &= strcmp(label, topk_field_name(layout, field).text) != 0;
   for (int d = 0; d < dimension; d++)
     keeps &= is_axis(layout, d) || strcmp(label, layout->dimensions[d].label) != 0;
