@@ -17,8 +17,7 @@ installed_tests = \
   tests/install/shared_object.sh \
   tests/install/symbols.sh \
   tests/fortran/serial.sh \
-  tests/fortran/collective.sh \
-  tests/released/callers.sh
+  tests/fortran/collective.sh
 packaging_tests = tests/install/causal_lm.sh tests/install/configure.sh \
   tests/install/tarball.sh tests/install/uninstall.sh
 TESTS += $(installed_tests) $(packaging_tests)

@@ -28,7 +28,7 @@ void add_attribute(hid_t object, const char *name, hid_t type, int count, const 
 
 void write_input(const char *path);
 
-/* What 0.1.0 made of that input, with no options and with all of them. */
+/* These write stored results of that input, one made with no options and one with many. */
 void write_plain_output(const char *path);
 void write_full_output(const char *path);
 

@@ -1,4 +1,4 @@
-/* What the scripts beside this file need of HDF5, since h5dump may be absent. */
+/* What format1.sh needs of HDF5, since h5dump may be absent. */
 #include <string.h>
 
 #include "files.h"

@@ -1,7 +1,18 @@
 #!/bin/bash
-# Outputs of 0.1.0 still count as complete, and the same jobs still write the same files.
-# shellcheck source=tests/released/jobs.sh
-. "${srcdir:?}/tests/released/jobs.sh"
+# Stored results of format 1 still count as complete, and the same jobs still write the same files.
+# shellcheck source=tests/job/common.sh
+. "${srcdir:?}/tests/job/common.sh"
+PATH=${builddir:?}/tests/released:$PATH
+# Open MPI then starts no daemon for each of these many runs.
+export OMPI_MCA_ess_singleton_isolated=1
+# This makes in.h5, and its stored results plain.h5 and full.h5.
+files_test write
+
+outputs=indices,values,probabilities,log_probabilities,logsumexp,entropy,argmax
+full=(--dataset partials --type bf16 --sum-partials --alpha 0.5 --bias bias --beta 2 --axis 1
+  --columns 5 --rows 1:3 --targets labels --ignore-target 4 -k 2 --smallest --temperature 2
+  --outputs "$outputs,target_log_probability,target_rank" --renormalize --index-type int32
+  --real-type f64)
 
 # accepts FILE OPTION...: and shows the table on standard input.
 accepts() {
@@ -33,7 +44,7 @@ row indices values probabilities log_probabilities logsumexp entropy argmax targ
     2       1.6875 0.437824      -0.825939
 END
 
-# A line holds the released fingerprint, the first row with its best index and value, and options.
+# A line holds a stored fingerprint, the first row with its best index and value, and options.
 while read -r -u 3 fingerprint row index value options; do
   # shellcheck disable=SC2086 # a list of options
   exits 0 topk -q --force -k 1 --outputs indices,values --show 1 --device cpu $options in.h5 out.h5

@@ -1,13 +1,8 @@
-# What 0.1.0 gave its users. callers.sh is among the tests of the installed tree.
-released_scripts = tests/released/format1.sh
-EXTRA_DIST += $(released_scripts) tests/released/jobs.sh \
-  tests/released/collective.c tests/released/collective.f90 tests/released/collective_calls.inc \
-  tests/released/example.f90 tests/released/example.h \
-  tests/released/serial.c tests/released/serial.f90 tests/released/serial_arrays.inc \
-  tests/released/warp.cu tests/released/.clang-tidy
+# Stored results of format 1. The manual's examples, in tests/install, guard released programs.
+EXTRA_DIST += tests/released/format1.sh
 
 if HAVE_PROGRAM
-TESTS += $(released_scripts)
+TESTS += tests/released/format1.sh
 check_PROGRAMS += tests/released/files_test
 tests_released_files_test_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) -I$(srcdir)/tests
 tests_released_files_test_LDADD = $(HDF5_LIBS) $(MPI_LIBS) -lm
