@@ -46,12 +46,21 @@ for second in --force '--resume --split columns'; do
   mkdir -p second
   # shellcheck disable=SC2086 # a list of options
   exits 0 env -C second "$gated_topk" "${options[@]}" $second ../in.h5 ../out.h5
+  published=$(stat -c %y out.h5)
   release
+  [ "$(stat -c %y out.h5)" = "$published" ] || fail "the first job wrote to OUTPUT"
   [ $status -eq 1 ] || fail "status $status after a second job finished"
   exits 0 topk "${options[@]}" --resume --show 256 in.h5 out.h5
   says 'already complete'
   results | cmp - expected
 done
+
+hold 1
+kill -USR1 "${ranks[0]}"
+release
+exits 0 "$gated_topk" "${options[@]}" --resume --show 256 in.h5 out.h5
+says 'cannot lock' '\([0-9]+ rows resumed\)'
+results | cmp - expected
 unset NO_LOCKS
 
 overwrite() { printf '\177\177' | dd of="$1" bs=1 seek=3000000 conv=notrunc status=none; }

@@ -160,7 +160,8 @@ static bool find_progress(job_output *output, topk_message *error) {
     return false;
   if (*found.changes.text)
     return output->problem->options.force || refuse_changes(path, &found, error);
-  if (facts->is_result && !find_flaw(output, &flaw, error))
+  if (facts->is_result &&
+      (!part_make_own(&output->part, error) || !find_flaw(output, &flaw, error)))
     return false;
   if (flaw) {
     say_warning("%s %s, so the job starts afresh", path, flaw);
@@ -199,7 +200,8 @@ bool output_open(job_output *output, const job_problem *problem, const job_finge
 
 void output_close(job_output *output) { part_release(&output->part); }
 
-/* Without locks, a second job may have moved the records on before this one loaded them. */
+/* Where locks are kept to one node, a job on another may have overwritten the records before this
+ * one loaded them. */
 static bool check_records_kept(const job_output *output, topk_message *error) {
   bool is_intact;
   return checkpoints_verify_records(&output->checkpoints, &is_intact, error) &&

@@ -12,7 +12,12 @@
 #include "hdf5/transfer.h"
 #include "job/clock.h"
 
-enum { WRITE_BEHIND_BYTES = 2 << 20, MOST_ATTEMPTS = 8, LOCK_PATIENCE_SECONDS = 5 };
+enum {
+  BLOCK_BYTES = 128 << 10,
+  WRITE_BEHIND_BYTES = 2 << 20,
+  MOST_ATTEMPTS = 8,
+  LOCK_PATIENCE_SECONDS = 5
+};
 
 static bool is_at(int descriptor, const char *path) {
   struct stat held, named;
@@ -36,10 +41,10 @@ static void take_descriptor(job_part *part, int descriptor) {
   snprintf(part->held_path, sizeof part->held_path, "/proc/self/fd/%d", descriptor);
 }
 
-static bool lock(const job_part *part, topk_message *error) {
+static bool lock(job_part *part, topk_message *error) {
   /* A killed rank can outlive its launcher, and keeps its lock until it is gone. */
   const double deadline = clock_now() + (part->options->resume ? LOCK_PATIENCE_SECONDS : 0);
-  while (!try_lock(part->descriptor)) {
+  while (!(part->is_locked = try_lock(part->descriptor))) {
     if (errno != EAGAIN && errno != EACCES) {
       say_warning("cannot lock %s (%s), so a second job with this OUTPUT could end this one",
                   part->path, strerror(errno));
@@ -109,12 +114,13 @@ bool part_fail(job_part *part, const char *cause, topk_message *error) {
       part->path, size, *unit, cause, part->is_worthless ? "" : ", then run again with --resume");
 }
 
-/* Takes the owner, group, ACL and mode of OUTPUT, but stays open to its owner, who may have to
- * resume it. Returns the mode that it is to end with, or -1 if there is no OUTPUT. */
-static int take_permissions(int descriptor, const char *output) {
+/* Takes the owner, group, ACL and mode of the file at the path, but stays open to its owner, who
+ * may have to resume it. Returns the mode that it is to end with, or -1 if there is no such file.
+ */
+static int take_permissions(int descriptor, const char *path) {
   static const char ACL[] = "system.posix_acl_access";
   struct stat old;
-  if (stat(output, &old) != 0)
+  if (stat(path, &old) != 0)
     return -1;
   mode_t mode = old.st_mode & ACCESSPERMS;
   /* Only root can give a file away. Another group must not gain what the old one had. */
@@ -122,7 +128,7 @@ static int take_permissions(int descriptor, const char *output) {
       fchown(descriptor, (uid_t)-1, old.st_gid) != 0)
     mode &= ~(mode_t)S_IRWXG | mode << 3;
   char acl[XATTR_SIZE_MAX];
-  const ssize_t size = getxattr(output, ACL, acl, sizeof acl);
+  const ssize_t size = getxattr(path, ACL, acl, sizeof acl);
   if (size > 0)
     fsetxattr(descriptor, ACL, acl, (size_t)size, 0);
   else
@@ -131,19 +137,28 @@ static int take_permissions(int descriptor, const char *output) {
   return (int)mode;
 }
 
-bool part_renew(job_part *part, topk_message *error) {
-  /* The new file is locked before it takes the name, so that no other job can get in between. */
-  char temporary[PATH_MAX + 32];
+static bool copy_durably(int from, int to) {
+  char block[BLOCK_BYTES];
+  int64_t got;
+  for (int64_t at = 0; (got = topk_read_at(from, at, block, sizeof block)) > 0; at += got)
+    if (!topk_write_at(to, at, block, got))
+      return false;
+  return got == 0 && fsync(to) == 0;
+}
+
+/* The new file is locked before it takes the name, so that no other job can get in between. */
+static bool replace(job_part *part, bool keeps_content, topk_message *error) {
+  char temporary[PATH_MAX + 64];
   const char *slash = strrchr(part->path, '/');
-  snprintf(temporary, sizeof temporary, "%.*s.topk-%x-%" PRIx64,
-           slash ? (int)(slash + 1 - part->path) : 0, part->path, (unsigned)getpid(),
-           (uint64_t)(clock_now() * 1e9));
+  snprintf(temporary, sizeof temporary, "%.*stopk-%d-%.0f.tmp",
+           slash ? (int)(slash + 1 - part->path) : 0, part->path, (int)getpid(), clock_now() * 1e9);
   const int descriptor = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor < 0)
     return part_fail(part, strerror(errno), error);
   try_lock(descriptor);
-  take_permissions(descriptor, part->options->output);
-  if (rename(temporary, part->path) != 0) {
+  take_permissions(descriptor, keeps_content ? part->path : part->options->output);
+  if ((keeps_content && !copy_durably(part->descriptor, descriptor)) ||
+      rename(temporary, part->path) != 0) {
     part_fail(part, strerror(errno), error);
     close(descriptor);
     unlink(temporary);
@@ -151,8 +166,14 @@ bool part_renew(job_part *part, topk_message *error) {
   }
   close(part->descriptor);
   take_descriptor(part, descriptor);
-  part->is_worthless = true;
+  part->is_worthless = !keeps_content;
   return true;
+}
+
+bool part_renew(job_part *part, topk_message *error) { return replace(part, false, error); }
+
+bool part_make_own(job_part *part, topk_message *error) {
+  return part->is_locked || replace(part, true, error);
 }
 
 bool part_reserve(job_part *part, int64_t bytes, topk_message *error) {
@@ -190,7 +211,7 @@ bool part_read(const job_part *part, int64_t offset, void *data, int64_t bytes,
 
 bool part_add_checksum(const job_part *part, int64_t offset, int64_t bytes, uint64_t *sum,
                        topk_message *error) {
-  char block[128 << 10];
+  char block[BLOCK_BYTES];
   for (const int64_t end = offset + bytes; offset < end; offset += (int64_t)sizeof block) {
     const int64_t length = topk_min(end - offset, sizeof block);
     if (!part_read(part, offset, block, length, error))

@@ -1,9 +1,8 @@
 /* OUTPUT.part as a file: it is held under a lock, read and written at offsets, and at last renamed.
  *
- * Some file systems have no locks, or keep them to one node, so right results do not depend on the
- * lock. A job that starts afresh makes a new file, writes only through its own descriptor, and
- * fails once the name leads elsewhere. Jobs can then share a file only if they resume the same
- * work. */
+ * Some file systems have no locks, or keep them to one node. So a job that starts afresh makes a
+ * new file, and one that resumes without a lock makes a copy. It writes only through its own
+ * descriptor, and fails once the name leads elsewhere. */
 #ifndef TOPK_JOB_PART_H
 #define TOPK_JOB_PART_H
 
@@ -16,6 +15,7 @@ typedef struct job_part {
   char path[PATH_MAX];
   char held_path[32]; /* leads HDF5 to the held file, whatever has become of its name */
   bool is_held;
+  bool is_locked;
   int descriptor;
   int64_t needed_bytes; /* what the file must grow to, as far as is known */
   int64_t unsent_bytes; /* written, but not yet on their way to the disk */
@@ -36,6 +36,9 @@ bool part_check_name(const job_part *part, topk_message *error);
 
 /* Puts an empty file in the held one's place, as private as the OUTPUT that it will replace. */
 bool part_renew(job_part *part, topk_message *error);
+
+/* Puts a copy in the held file's place, unless the lock keeps other jobs from writing to it. */
+bool part_make_own(job_part *part, topk_message *error);
 
 /* Takes the disk space now, where the file system can, so that a job that cannot fit ends now. */
 bool part_reserve(job_part *part, int64_t bytes, topk_message *error);
