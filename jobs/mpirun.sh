@@ -6,8 +6,8 @@
 #
 #   mpirun.sh HOSTFILE [topk options] INPUT OUTPUT
 #
-# Every host needs topk and INPUT at the same paths. To stop, send this process SIGUSR1; the same
-# command goes on from there.
+# Every host needs topk and INPUT at the same paths. Put -- before a name that starts with a dash.
+# To stop, send this process SIGUSR1; the same command goes on from there.
 set -eu
 hostfile=${1:?usage: mpirun.sh HOSTFILE [topk options] INPUT OUTPUT}
 topk=$(command -v topk) || { echo "mpirun.sh: topk is not on PATH" >&2; exit 2; }

@@ -3,6 +3,8 @@
 #
 #   sbatch slurm.sh [topk options] INPUT OUTPUT
 #
+# Put -- before a name that starts with a dash.
+#
 #SBATCH --job-name=topk
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=4
