@@ -183,8 +183,12 @@ static topk_status select_tiles(topk_context *context, topk_tiling tiling) {
 }
 
 topk_status topk_run_select(topk_context *context, const topk_task *task) {
+  topk_task bounded = *task;
+  /* A k beyond the columns only pads the lists, so with no list it must cost nothing. */
+  if (task->query.ragged && !(task->query.wanted & TOPK_WANT_LISTS))
+    bounded.query.k = topk_min(task->query.k, topk_max(task->columns, 1));
   topk_tiling tiling;
-  TOPK_TRY(topk_plan_tiles(context, task, false, &tiling));
+  TOPK_TRY(topk_plan_tiles(context, &bounded, false, &tiling));
   return topk_run_end(context, tiling.waits, select_tiles(context, tiling));
 }
 
