@@ -14,6 +14,7 @@ It needs h5py, PyTorch, and transformers 4.56 or later.
 
 import argparse
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 TYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+WINDOW = 1024
 
 
 def parse_arguments() -> tuple[argparse.ArgumentParser, argparse.Namespace]:
@@ -30,7 +32,9 @@ def parse_arguments() -> tuple[argparse.ArgumentParser, argparse.Namespace]:
     parser.add_argument("text", type=Path, help="a UTF-8 text file")
     parser.add_argument("output", type=Path, help="a new HDF5 file")
     parser.add_argument(
-        "--window", type=int, default=1024, help="tokens per forward pass"
+        "--window",
+        type=int,
+        help="tokens per forward pass (default: 1024, or the model's limit)",
     )
     parser.add_argument(
         "--hidden-states",
@@ -49,13 +53,16 @@ def parse_arguments() -> tuple[argparse.ArgumentParser, argparse.Namespace]:
     args = parser.parse_args()
     if args.output.exists():
         parser.error(f"{args.output} exists: remove it, or choose another name")
-    if args.window < 1:
+    if args.window is not None and args.window < 1:
         parser.error("--window must be at least 1")
     return parser, args
 
 
 def to_array(tensor: torch.Tensor, type_name: str) -> Any:
+    was_finite = tensor.isfinite().cpu()
     tensor = tensor.detach().to("cpu", TYPES.get(type_name, tensor.dtype))
+    if (was_finite & tensor.isinf()).any():
+        sys.exit(f"a value is too large for {type_name}: choose another --type")
     # NumPy has no bfloat16. topk takes 2-byte opaque elements as bf16.
     if tensor.dtype == torch.bfloat16:
         return tensor.view(torch.int16).numpy().view("V2")
@@ -97,9 +104,38 @@ def layer_options(model: Any, ids: torch.Tensor) -> str:
     return options
 
 
+def write(
+    model: Any, tokens: torch.Tensor, args: argparse.Namespace, file: Any
+) -> None:
+    # Row i predicts token i + 1.
+    inputs = tokens[:-1]
+    file["labels"] = tokens[1:].cpu().numpy()
+    for start in range(0, len(inputs), args.window):
+        rows = slice(start, start + args.window)
+        if args.hidden_states:
+            result = run_to_output_layer(model, inputs[None, rows])[0]
+        else:
+            result = model(inputs[None, rows]).logits[0]
+        stored = to_array(result, args.type)
+        if start == 0:
+            name, axis = (
+                ("hidden", "depth") if args.hidden_states else ("logits", "token")
+            )
+            shape = (len(inputs), stored.shape[1])
+            dataset = file.create_dataset(name, shape, stored.dtype)
+            dataset.dims[0].label, dataset.dims[1].label = "position", axis
+        dataset[rows] = stored
+    if args.hidden_states:
+        layer = model.get_output_embeddings()
+        file["weights"] = to_array(layer.weight, args.type)
+        file["weights"].dims[0].label = "token"
+        if layer.bias is not None:
+            file["bias"] = to_array(layer.bias, "f32")
+
+
 def main() -> None:
     parser, args = parse_arguments()
-    text = args.text.read_text(encoding="utf-8-sig")
+    text = args.text.read_bytes().decode("utf-8-sig")
     tokens = torch.tensor(AutoTokenizer.from_pretrained(args.model)(text).input_ids)
     if len(tokens) < 2:
         parser.error(f"{args.text} has fewer than two tokens")
@@ -108,34 +144,23 @@ def main() -> None:
         args.model, dtype=TYPES.get(args.model_type, "auto")
     )
     model.to(device).requires_grad_(False)
+    limit = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    args.window = args.window or min(WINDOW, limit or WINDOW)
+    if limit and min(args.window, len(tokens) - 1) > limit:
+        parser.error(f"--window is {args.window}, but the model has {limit} positions")
 
-    # Row i predicts token i + 1.
-    inputs, labels = tokens[:-1].to(device), tokens[1:]
-    options = args.hidden_states and layer_options(model, inputs[None, :8])
-    with h5py.File(args.output, "x") as file, torch.inference_mode():
-        file["labels"] = labels.numpy()
-        for start in range(0, len(inputs), args.window):
-            rows = slice(start, start + args.window)
-            if args.hidden_states:
-                result = run_to_output_layer(model, inputs[None, rows])[0]
-            else:
-                result = model(inputs[None, rows]).logits[0]
-            stored = to_array(result, args.type)
-            if start == 0:
-                name, axis = (
-                    ("hidden", "depth") if args.hidden_states else ("logits", "token")
-                )
-                shape = (len(inputs), stored.shape[1])
-                dataset = file.create_dataset(name, shape, stored.dtype)
-                dataset.dims[0].label, dataset.dims[1].label = "position", axis
-            dataset[rows] = stored
-        if args.hidden_states:
-            layer = model.get_output_embeddings()
-            file["weights"] = to_array(layer.weight, args.type)
-            file["weights"].dims[0].label = "token"
-            if layer.bias is not None:
-                file["bias"] = to_array(layer.bias, "f32")
-            print(f"Give topk these options: {options} --targets labels")
+    tokens = tokens.to(device)
+    options = args.hidden_states and layer_options(model, tokens[None, :-1][:, :8])
+    # An unfinished file must not get the name, since its missing rows would be read as zeros.
+    with tempfile.TemporaryDirectory(dir=args.output.parent) as folder:
+        unfinished = Path(folder, "unfinished")
+        with h5py.File(unfinished, "x") as file, torch.inference_mode():
+            write(model, tokens, args, file)
+        if args.output.exists():
+            sys.exit(f"{args.output} has appeared meanwhile: choose another name")
+        unfinished.rename(args.output)
+    if options:
+        print(f"Give topk these options: {options} --targets labels")
 
 
 if __name__ == "__main__":

@@ -21,12 +21,22 @@ WORDS = ["the", "cat", "sat", "on", "a", "mat"]
 TOKENS = torch.tensor([0, 1, 2, 3, 4, 5, 0, 1])
 
 
-def run_script(*options: str) -> str:
+def run_script(*options: str, window: tuple[str, ...] = ("--window", "4")) -> str:
     Path("out.h5").unlink(missing_ok=True)
-    sys.argv = [SCRIPT, "--window", "4", *options, "model", "text.txt", "out.h5"]
+    sys.argv = [SCRIPT, *window, *options, "model", "text.txt", "out.h5"]
     with contextlib.redirect_stdout(io.StringIO()) as said:
         runpy.run_path(SCRIPT, run_name="__main__")
     return said.getvalue()
+
+
+def check_refusal(cause: str, *options: str) -> None:
+    with contextlib.redirect_stderr(io.StringIO()) as said:
+        try:
+            run_script(*options)
+        except SystemExit as refusal:
+            said.write(str(refusal))
+    assert cause in said.getvalue(), said.getvalue()
+    assert not Path("out.h5").exists() and not list(Path().glob("tmp*"))
 
 
 def check_perplexity(config: transformers.PretrainedConfig) -> None:
@@ -82,11 +92,22 @@ SIZES |= {"num_hidden_layers": 1, "num_attention_heads": 2, "num_key_value_heads
 transformers.CohereForCausalLM(transformers.CohereConfig(**SIZES)).save_pretrained(
     "model"
 )
-try:
-    run_script("--hidden-states")
-except SystemExit as refusal:
-    assert "changes its output layer's results" in str(refusal)
-assert not Path("out.h5").exists(), "this model scales its logits"
+check_refusal("changes its output layer's results", "--hidden-states")
+
+short = transformers.LlamaForCausalLM(
+    transformers.LlamaConfig(**SIZES, max_position_embeddings=4)
+)
+torch.nn.init.normal_(short.lm_head.weight, std=1e6)
+short.save_pretrained("model")
+check_refusal("the model has 4 positions", "--window", "5")
+check_refusal("too large for f16", "--type", "f16")
+results = []
+for window in (), ("--window", "4"):
+    run_script(window=window)
+    with h5py.File("out.h5") as file:
+        results.append(file["logits"][:].tobytes())
+assert results[0] == results[1], "the default window is the model's limit"
+
 if not Path(TOPK).exists():
     print("needs topk")
     sys.exit(77)
