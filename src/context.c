@@ -7,7 +7,7 @@
 
 #include "float_state.h"
 
-enum { MIN_MEMORY = 64 << 10, DEFAULT_MEMORY = 1 << 30 };
+enum { MIN_MEMORY = 64 << 10 };
 
 static _Thread_local char message_without_context[TOPK_MESSAGE_SIZE];
 
@@ -38,7 +38,7 @@ topk_status topk_open(topk_context **context, const topk_backend *backend, int d
   opened->backend = backend;
   opened->kernel_name = "none";
   opened->threads = 1;
-  opened->memory_limit = DEFAULT_MEMORY;
+  opened->memory_limit = TOPK_DEFAULT_MEMORY;
   const topk_status status = backend->open(opened, device);
   if (status != TOPK_OK) {
     topk_set_error(NULL, "%s", opened->message);

@@ -17,7 +17,7 @@ extern "C" {
       return tried;                                                                                \
   } while (0)
 
-enum { TOPK_MESSAGE_SIZE = 512, TOPK_RECENT_CALLS = 16 };
+enum { TOPK_MESSAGE_SIZE = 512, TOPK_RECENT_CALLS = 16, TOPK_DEFAULT_MEMORY = 1 << 30 };
 
 /* Scratch buffers that can be in use at the same time. */
 typedef enum topk_slot {

@@ -5,17 +5,24 @@
 #include "topk_linear.h"
 
 typedef struct topk_python_call {
+  int device;
+  void *stream;
+  bool waits;
+  int threads;
+  int64_t memory;
   bool is_linear;
   topk_input input;
-  topk_block block; /* the input's, if it has one */
+  topk_block block; /* the input's, if it has any dimensions */
   topk_linear layer;
   topk_options options;
   topk_output output;
-  int comm; /* a Fortran handle, which needs no mpi.h */
 } topk_python_call;
 
-/* A rank that has failed passes that status, with the message in its context, which may be NULL. */
-topk_status topk_python_collective(topk_context *context, const topk_python_call *call,
-                                   topk_status status);
+/* Makes the call on all ranks of a communicator, given by its Fortran handle, which needs no mpi.h.
+ * A rank that has already failed passes that status, with the message in its context, which may be
+ * NULL. */
+typedef topk_status topk_python_collective_call(topk_context *context, int handle,
+                                                const topk_python_call *call, topk_status status);
+topk_python_collective_call topk_python_collective;
 
 #endif

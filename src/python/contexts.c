@@ -1,43 +1,18 @@
 #include "contexts.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
-/* The numbers and signatures of cuda.h. The driver, unlike the runtime, makes no CUDA context on
- * the current device, which need not be the array's. */
-enum { STREAM_PER_THREAD = 2, CAPTURE_IS_ACTIVE = 1, NO_DESTRUCTOR_SYNC = 1, MOVE_REFERENCE = 1 };
+#include "context.h"
+#include "driver.h"
 
-static struct {
-  int (*describe_capture)(void *stream, int *status, unsigned long long *id, void **graph,
-                          void *dependencies, size_t *count);
-  int (*exchange_mode)(int *mode);
-  int (*create_object)(void **object, void *data, void (*destroy)(void *), unsigned references,
-                       unsigned flags);
-  int (*retain_object)(void *graph, void *object, unsigned references, unsigned flags);
-} driver;
+static topk_pooled_context *_Atomic pool;
 
-static topk_pooled_context *pool;
-
-static bool has_driver(int device) {
-  void *library = NULL;
-  if (device != TOPK_DEVICE_CPU && !driver.exchange_mode)
-    library = dlopen("libcuda.so.1", RTLD_NOW);
-  if (library) {
-    *(void **)&driver.describe_capture = dlsym(library, "cuStreamGetCaptureInfo_v2");
-    *(void **)&driver.create_object = dlsym(library, "cuUserObjectCreate");
-    *(void **)&driver.retain_object = dlsym(library, "cuGraphRetainUserObject");
-    *(void **)&driver.exchange_mode = dlsym(library, "cuThreadExchangeStreamCaptureMode");
-  }
-  return device != TOPK_DEVICE_CPU && driver.exchange_mode;
-}
-
-/* CUDA calls this on a thread of its own, once the graph and its replays are gone. */
 static void mark_graph_gone(void *pooled) { ((topk_pooled_context *)pooled)->graph_is_gone = true; }
 
 static topk_pooled_context *find_idle(const topk_pooled_context *wanted) {
   topk_pooled_context *spare = NULL;
   for (topk_pooled_context *at = pool; at; at = at->next) {
-    if (at->is_busy || at->device != wanted->device)
+    if (at->is_busy || at->device != wanted->device || at->is_queued != wanted->is_queued)
       continue;
     if (at->stream == wanted->stream && at->capture == wanted->capture &&
         pthread_equal(at->thread, wanted->thread))
@@ -48,17 +23,13 @@ static topk_pooled_context *find_idle(const topk_pooled_context *wanted) {
   return spare;
 }
 
-topk_pooled_context *topk_borrow_context(int device, void *stream) {
-  topk_pooled_context wanted = {.device = device, .stream = stream};
-  if ((uintptr_t)stream == STREAM_PER_THREAD)
+topk_pooled_context *topk_borrow_context(int device, void *stream, bool waits) {
+  const bool is_gpu = device != TOPK_DEVICE_CPU;
+  const topk_stream_state state = is_gpu ? topk_describe_stream(stream) : (topk_stream_state){0};
+  topk_pooled_context wanted = {
+      .device = device, .is_queued = is_gpu && !waits, .stream = stream, .capture = state.capture};
+  if (state.is_per_thread)
     wanted.thread = pthread_self();
-  int status = 0;
-  unsigned long long id = 0;
-  void *graph = NULL, *object = NULL;
-  if (has_driver(device) &&
-      driver.describe_capture(stream, &status, &id, &graph, NULL, NULL) == 0 &&
-      status == CAPTURE_IS_ACTIVE)
-    wanted.capture = id + 1;
 
   topk_pooled_context *found = find_idle(&wanted);
   if (!found) {
@@ -66,13 +37,13 @@ topk_pooled_context *topk_borrow_context(int device, void *stream) {
     if (!found)
       return NULL;
     found->device = device;
+    found->is_queued = wanted.is_queued;
     found->next = pool;
     pool = found;
   }
   if (found->capture != wanted.capture) {
     found->graph_is_gone = false;
-    if (driver.create_object(&object, found, mark_graph_gone, 1, NO_DESTRUCTOR_SYNC) == 0)
-      driver.retain_object(graph, object, 1, MOVE_REFERENCE);
+    topk_on_graph_gone(state.graph, mark_graph_gone, found);
   }
   found->stream = stream;
   found->thread = wanted.thread;
@@ -81,8 +52,26 @@ topk_pooled_context *topk_borrow_context(int device, void *stream) {
   return found;
 }
 
-int topk_exchange_capture_mode(const topk_pooled_context *pooled, int mode) {
-  if (pooled->device != TOPK_DEVICE_CPU && driver.exchange_mode)
-    driver.exchange_mode(&mode);
-  return mode;
+/* A context's own stream will not do: it may have been destroyed, and graphs replay on others. */
+topk_status topk_wait_for_queued_calls(void) {
+  int waited_for = TOPK_DEVICE_CPU;
+  for (const topk_pooled_context *at = pool; at; at = at->next) {
+    if (at->is_queued && at->context && at->device != waited_for) {
+      TOPK_TRY(topk_wait_for_device(at->device));
+      waited_for = at->device;
+    }
+  }
+  return TOPK_OK;
+}
+
+topk_status topk_report_queued_faults(void) {
+  static const topk_faults none;
+  topk_status status = TOPK_OK;
+  for (const topk_pooled_context *at = pool; at; at = at->next) {
+    const topk_context *context = at->context;
+    /* Clearing faults that are clear could erase one that another thread's call just raised. */
+    if (at->is_queued && context && memcmp(context->faults, &none, sizeof none) != 0)
+      status = topk_report_faults(NULL, context->faults);
+  }
+  return status;
 }

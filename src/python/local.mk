@@ -8,8 +8,17 @@ noinst_PROGRAMS += $(python_libraries)
 src_python__native_abi3_so_SOURCES = \
   src/python/call.h \
   src/python/contexts.c src/python/contexts.h \
-  src/python/module.c
-src_python__native_abi3_so_CPPFLAGS = $(AM_CPPFLAGS) -isystem '$(PYTHON_INCLUDE)'
+  src/python/dlpack.c src/python/dlpack.h \
+  src/python/driver.h \
+  src/python/fields.c \
+  src/python/module.c \
+  src/python/objects.h
+if HAVE_CUDA
+src_python__native_abi3_so_SOURCES += src/python/driver.c
+else
+src_python__native_abi3_so_SOURCES += src/python/no_driver.c
+endif
+src_python__native_abi3_so_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS) -isystem '$(PYTHON_INCLUDE)'
 # It holds the whole library, for the collective calls to use too.
 src_python__native_abi3_so_LDFLAGS = -shared -Wl,-Bsymbolic,-soname,_native.abi3.so \
   -Wl,--whole-archive,libtopk_linear.a,libtopk.a,--no-whole-archive

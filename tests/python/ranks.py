@@ -40,6 +40,26 @@ check(libtopk.select(logits[..., first:last], **place, **options))
 # One rank's mistake is every rank's error.
 with pytest.raises(TypeError if comm.rank == 1 else ValueError, match="int32"):
     libtopk.select(logits.astype("int32") if comm.rank == 1 else logits, **mine)
+for cause, mistake in [
+    ("temprature", {"temprature": 2}),
+    ("memory", {"memory": 1e9}),
+    ("memory", {"memory": 1}),
+    ("threads", {"threads": 2.0}),
+    ("too large", {"first_column": 2**70}),
+    ("outputs", {"outputs": ["\udc80\0"]}),
+    ("give k", {"k": None, "top_p": 0.9}),
+    ("multiple values", {"logits": logits, "inputs": hidden}),
+]:
+    given = mine | (mistake if comm.rank == 1 else {})
+    with pytest.raises((TypeError, ValueError), match=cause):
+        libtopk.select(logits[..., first:last], **given)
+    with pytest.raises((TypeError, ValueError), match=cause):
+        libtopk.linear_select(hidden, weights[first:last], **given)
+with pytest.raises(ValueError, match="target 700"):
+    libtopk.select(logits[0, 0, first:last], **mine | {"targets": 700})
+with pytest.raises(ValueError, match="rank 2: .*softcap"):
+    softcap = 30 if comm.rank == 2 else None
+    libtopk.linear_select(hidden, weights[first:last], softcap=softcap, **mine)
 with pytest.raises(ValueError, match="differ in k"):
     libtopk.select(logits[..., first:last], **mine | {"k": 1 + comm.rank})
 with pytest.raises(ValueError, match="rank 2: .*targets"):
@@ -51,3 +71,9 @@ with pytest.raises(ValueError, match="rank 1: .*rows"):
         hidden[0, :rows], weights[first:last], **mine | {"targets": [0] * rows}
     )
 check(libtopk.select(logits[..., first:last], **mine))
+
+if put is not np.asarray:  # A collective call leaves a queued call's mistake alone.
+    libtopk.select(logits[0, 0], targets=700)
+    check(libtopk.select(logits[..., first:last], **mine))
+    with pytest.raises(ValueError, match="target 700"):
+        libtopk.synchronize()

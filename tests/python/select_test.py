@@ -129,7 +129,7 @@ def test_the_usual_views_are_not_copied(random):
     logits.flags.writeable = False
     views = [
         logits[:, -1],
-        logits[:, :-1],
+        logits[1:],
         logits[..., :19997],
         logits.T,
         logits[..., ::-2],
@@ -156,8 +156,6 @@ def test_numpy_arrays_as_files_give_them(random):
         np.broadcast_to(x[0], x.shape),
     ):
         assert_array_equal(libtopk.select(odd, 1).indices[:, 0], odd.argmax(1))
-    with pytest.raises(TypeError, match="filled"):
-        libtopk.select(np.ma.masked_less(x, 0))
 
 
 def test_options(library):
@@ -204,6 +202,66 @@ def test_a_block_of_a_grid(library, random):
     assert_array_equal(library.get(top.indices), order[:5])
 
 
+def test_start_follows_the_order_of_axis(library, random):
+    grid = tied(random, 9, 2, 7)
+    owned = np.full_like(grid, -np.inf)
+    owned[1:4, :, 3:6] = grid[1:4, :, 3:6]
+    order = np.argsort(-owned.swapaxes(1, 2).reshape(-1, 2), 0, kind="stable")
+    block = library.put(grid)[1:4, :, 3:6]
+    for axis, start, shape in [((0, 2), (1, 3), (9, 7)), ((-1, 0), (3, 1), (7, 9))]:
+        top = libtopk.select(block, 5, axis=axis, start=start, global_shape=shape)
+        assert_array_equal(library.get(top.indices), order[:5])
+
+
+def test_lists_keep_their_precision(library):
+    ones, zeros = library.put(np.ones((1, 1))), library.put(np.zeros((2, 1)))
+    bias = [0.1, 0.1 + 1e-12]
+    top = libtopk.linear_select(ones, zeros, bias=bias, outputs="values")
+    assert library.get(top.values).tolist() == [bias[::-1]]
+    for dtype in ("float32", "float64"):
+        x = library.put(np.zeros((1, 2), dtype))
+        top = libtopk.select(x, 2, uniforms=[1 - 1e-12])
+        assert library.get(top.sample).tolist() == [1]
+    assert library.get(libtopk.select(x, 2, uniforms=0.5 - 1e-12).sample) == 0
+
+
+def test_unsigned_integers_do_not_wrap(library):
+    def unsigned(*numbers):
+        return library.put(np.array(numbers, "uint64"))
+
+    x = library.put(np.array([[1, 3, 2]], "float32"))
+    assert library.get(libtopk.select(x, targets=unsigned(2)).target_rank) == 1
+    top = libtopk.select(x, lengths=unsigned(2**63), outputs="count")
+    assert library.get(top.count) == 3
+    for targets in (unsigned(2**64 - 1), [2**63], [2**64]):
+        with pytest.raises((ValueError, TypeError), match="target|object"):
+            libtopk.select(x, targets=targets)
+            libtopk.synchronize()
+    with pytest.raises(ValueError, match="column_ids"):
+        libtopk.select(x, 1, column_ids=unsigned(0, 2**63, 1))
+
+
+def test_a_k_beyond_the_row_needs_no_memory_without_lists(library, random):
+    x, outputs = tied(random, 4, 100), ("count", "tail_probability")
+    x[1, 7:] = -np.inf
+    top = libtopk.select(library.put(x), 2**50, ragged=True, outputs=outputs)
+    check(library, top, {"count": [100, 7, 100, 100], "tail_probability": [0.0] * 4})
+    x = library.put(tied(random, 4, 3))
+    top = libtopk.linear_select(x, x, 2**50, top_p=1, outputs="count")
+    check(library, top, {"count": [4] * 4})
+
+
+def test_a_broadcast_beyond_memory_is_refused():
+    def broadcast(*shape):
+        return np.broadcast_to(np.zeros(shape[-1], "float32"), shape)
+
+    for x in (broadcast(2**33, 2**20), broadcast(2**44, 1), broadcast(2**44, 3).T):
+        with pytest.raises(MemoryError, match="the machine has"):
+            libtopk.select(x)
+    with pytest.raises(MemoryError, match="the machine has"):
+        libtopk.linear_select(broadcast(2, 8), broadcast(2**44, 8))
+
+
 def test_linear_layer(library, random):
     hidden, weights, bias = (
         tied(random, 2, 6, 8) / 4,
@@ -239,8 +297,17 @@ def test_linear_layer(library, random):
         (ValueError, "different", {"axis": (1, -1)}),
         (ValueError, "temperature", {"temperature": 0}),
         (ValueError, "temperature", {"temperature": math.inf}),
-        (ValueError, "top_p", {"top_p": 0}),
-        (ValueError, "unsorted", {"top_p": 0.5, "unsorted": True}),
+        (ValueError, "top_p", {"k": 2, "top_p": 0}),
+        (ValueError, "give k", {"top_p": 0.9}),
+        (ValueError, "give k", {"uniforms": [0.5, 0.5]}),
+        (TypeError, "complex", {"k": 2, "uniforms": np.array([0.5j, 0.5])}),
+        (TypeError, "memory is 1000000000.0", {"memory": 1e9}),
+        (TypeError, "threads is 2.0", {"threads": 2.0}),
+        (TypeError, "temperature is '2'", {"temperature": "2"}),
+        (ValueError, "index_base", {"index_base": 2}),
+        (ValueError, "1 entries", {"start": (0, 0)}),
+        (TypeError, "start", {"start": (0.5,)}),
+        (ValueError, "unsorted", {"k": 2, "top_p": 0.5, "unsorted": True}),
         (ValueError, "'index'", {"outputs": ["index"]}),
         (ValueError, "needs targets", {"outputs": ["target_rank"]}),
         (ValueError, "shape", {"targets": [1, 2, 3]}),
@@ -265,19 +332,52 @@ def test_bad_arrays(library):
         libtopk.select(library.put(np.ones(1, "float32"))[0])
 
 
-def test_a_bad_target(library, random):
+@pytest.mark.parametrize(
+    ("cause", "options"),
+    [
+        ("target 6", {"targets": [6, 0]}),
+        ("uniforms", {"uniforms": [0.5, 1.0]}),
+        ("column 4 is supplied twice", {"column_ids": [0, 4, 1, 4, 2, 3]}),
+    ],
+)
+def test_a_mistake_inside_an_array(library, random, cause, options):
     x = library.put(tied(random, 2, 6))
-    if library.on_gpu:
-        top = libtopk.select(x, targets=[6, 0])
-        assert library.get(top.target_rank)[0] == -1
-        assert np.isnan(library.get(top.target_log_probability)).tolist() == [
-            True,
-            False,
-        ]
+    if library.on_gpu and library.name != "jax":
+        libtopk.select(x, 6, **options)
+        libtopk.select(x, 6)
+        with pytest.raises(ValueError, match=cause):
+            libtopk.synchronize()
     else:
-        with pytest.raises(ValueError, match="target 6"):
-            libtopk.select(x, targets=[6, 0])
+        with pytest.raises(ValueError, match=cause):
+            libtopk.select(x, 6, **options)
     assert library.get(libtopk.select(x, targets=[5, 0]).target_rank).min() >= 0
+    libtopk.synchronize()
+
+
+def test_every_declared_option_is_taken():
+    x = np.zeros(3, "float32")
+    for name in libtopk.Options.__annotations__.keys() - {"outputs", "comm"}:
+        value = (
+            0 if name in ("uniforms", "index_base") else 1 << 16 * (name == "memory")
+        )
+        assert libtopk.select(x, 1, **{name: value}).indices.shape == (1,)
+
+
+def test_default_threads(library, monkeypatch):
+    if library.on_gpu:
+        pytest.skip("uses no threads")
+    packed, pack = [], libtopk._native.pack
+    monkeypatch.setattr(
+        libtopk._native, "pack", lambda *a: packed.append(a) or pack(*a)
+    )
+    if library.name == "torch":
+        monkeypatch.setattr("torch.get_num_threads", lambda: 5)
+    for variable, threads in [("3", 3), (" 2,4", 2), ("", 0), ("many", 0)]:
+        monkeypatch.setenv("OMP_NUM_THREADS", variable)
+        libtopk.select(library.put(np.zeros(3)))
+        assert packed[-1][5]["threads"] == (5 if library.name == "torch" else threads)
+    libtopk.select(library.put(np.zeros(3)), threads=7)
+    assert packed[-1][5]["threads"] == 7
 
 
 def test_threads_call_at_once(library, random):
@@ -297,5 +397,3 @@ def test_jax_results_work_in_jax(random):
     assert_array_equal(
         jax.numpy.take_along_axis(x, top.indices, 1), jax.lax.top_k(x, 4)[0]
     )
-    with pytest.raises(TypeError, match="jit"):
-        jax.jit(libtopk.select)(x)

@@ -98,3 +98,29 @@ def test_cupy_streams_and_graphs():
             == replayed.indices.tolist()
             == best(values, 5).tolist()
         )
+
+
+@needs_gpu
+def test_synchronize_reports_a_replay_on_any_stream():
+    x, graph = torch.randn(2, 100, device="cuda"), torch.cuda.CUDAGraph()
+    targets = torch.zeros(2, dtype=torch.int64, device="cuda")
+    with torch.cuda.graph(graph):
+        top = libtopk.select(x, targets=targets)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(BUSY_CYCLES)
+        targets[1:].fill_(100)
+        graph.replay()
+    with pytest.raises(ValueError, match="target 100"):
+        libtopk.synchronize()
+    assert top.target_rank[1] == -1 and top.target_log_probability[1].isnan()
+    libtopk.synchronize()
+
+
+@needs_gpu
+def test_synchronize_outlives_a_stream():
+    cupy = pytest.importorskip("cupy")
+    x = cupy.zeros(5)
+    with cupy.cuda.Stream():
+        libtopk.select(x, targets=5)
+    with pytest.raises(ValueError, match="target 5"):
+        libtopk.synchronize()

@@ -2,41 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._call import Result, call
+from ._call import Options, Result, call
+from ._ranks import fails_on_all_ranks
 from ._sources import LinearLayer, Logits
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Options", "Result", "linear_select", "select"]
+__all__ = ["Options", "Result", "linear_select", "select", "synchronize"]
 __version__ = _native.version
 
 
-class Options(TypedDict, total=False):
-    """The keywords that both calls take. Most are fields of topk_options."""
-
-    outputs: Iterable[str]
-    temperature: float
-    smallest: bool
-    magnitude: bool
-    renormalize: bool
-    ragged: bool
-    unsorted: bool
-    top_p: float | None
-    index_base: int
-    targets: Any
-    lengths: Any
-    uniforms: Any
-    target_values: Any
-    threads: int | None
-    memory: int
-    comm: Any
-
-
+@fails_on_all_ranks
 def select(
     logits: Any,
     k: int | None = None,
@@ -54,10 +34,13 @@ def select(
     C order. `Options` lists the other keywords, and `Result` the names that `outputs` may have.
     The results carry no gradients.
     """
-    arguments = (logits, axis, first_column, column_ids, start, global_shape)
-    return call(Logits, arguments, k, **options)
+    source = Logits(
+        logits, axis, first_column, column_ids, start, global_shape, options
+    )
+    return call(source, k, options)
 
 
+@fails_on_all_ranks
 def linear_select(
     inputs: Any,
     weights: Any,
@@ -71,5 +54,13 @@ def linear_select(
     **options: Unpack[Options],
 ) -> Result:
     """`select` on alpha * inputs @ weights.T + beta * bias, which is never stored whole."""
-    arguments = (inputs, weights, first_column, bias, alpha, beta, softcap)
-    return call(LinearLayer, arguments, k, **options)
+    source = LinearLayer(inputs, weights, first_column, bias, alpha, beta, softcap)
+    return call(source, k, options)
+
+
+def synchronize() -> None:
+    """Waits for the GPUs that calls were queued on, and raises any mistake found since last time.
+
+    Such a mistake lies inside an array, as a target past the row does, and gives a ValueError.
+    """
+    _native.synchronize()

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import importlib
+import os
 from typing import Any
 
 from . import _native
@@ -12,13 +13,19 @@ CPU = -2
 
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 _DTYPES = {
-    (code, bits): f"{kind}{bits}"
+    (code, bits, 1): f"{kind}{bits}"
     for code, kind in _KINDS.items()
     for bits in (8, 16, 32, 64, 128)
 }
 _HOST_DEVICES = (1, 3)  # plain and pinned
 _CUDA_DEVICES = (2, 13)  # plain and managed
 _NO_SCOPE = contextlib.nullcontext()
+
+
+@functools.lru_cache(maxsize=256)
+def _name_of(dtype: Any) -> str:
+    """The name of NumPy's or PyTorch's type, which takes NumPy microseconds to work out."""
+    return str(dtype).removeprefix("torch.")
 
 
 @dataclasses.dataclass(slots=True)
@@ -31,6 +38,7 @@ class View:
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     owner: object
+    is_writable: bool = True
 
 
 class Framework:
@@ -41,24 +49,37 @@ class Framework:
     def __init__(self, namespace: Any) -> None:
         self.xp = namespace
 
+    def check_not_tracing(self) -> None:
+        """Refuses to run while the library records operators, since it would miss the C call."""
+
+    def check(self, array: Any, name: str) -> None:
+        """Refuses an array whose memory does not hold its values."""
+
     def export(self, array: Any) -> object:
         try:
             return array.__dlpack__(max_version=(1, 0))
         except TypeError:  # DLPack before 1.0
             return array.__dlpack__()
 
-    def view(self, array: Any) -> View:
+    def view(self, array: Any, name: str) -> View:
+        self.check(array, name)
         try:
             capsule = self.export(array)
+            described = _native.describe(capsule)
         except (AttributeError, BufferError, RuntimeError) as error:
-            raise TypeError(f"DLPack cannot read the array: {error}") from error
-        address, dtype, (kind, device), shape, strides = _native.describe(capsule)
+            raise TypeError(f"DLPack cannot read {name}: {error}") from error
+        address, code, (kind, device), shape, strides, is_writable = described
         if kind in _HOST_DEVICES:
             device = CPU
         elif kind not in _CUDA_DEVICES:
             raise TypeError(f"DLPack device type {kind} is neither the CPU nor CUDA")
-        name = _DTYPES.get(dtype, "another type")
-        return View(address, name, device, shape, strides, capsule)
+        dtype = _DTYPES.get(code, "another type")
+        return View(address, dtype, device, shape, strides, capsule, is_writable)
+
+    def threads(self) -> int | None:
+        """How many CPU threads the user has asked for, if any."""
+        outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        return int(outermost) if outermost.isdecimal() else None
 
     def stream(self, device: int) -> int:
         return 0
@@ -66,15 +87,22 @@ class Framework:
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         """A new array on another's device, and its address."""
         array = self.xp.empty(shape, dtype=getattr(self.xp, dtype), device=like.device)
-        return array, self.view(array).address
+        view = self.view(array, "an output")
+        if not view.is_writable:
+            raise TypeError(
+                "this library's arrays cannot be written through DLPack: convert the input "
+                "with another's from_dlpack"
+            )
+        return array, view.address
 
     def scope(self, like: Any) -> Any:
         """The context manager that the methods below need."""
         return _NO_SCOPE
 
-    def adopt(self, values: Any, like: Any) -> Any:
+    def adopt(self, values: Any, like: Any, dtype: Any = None) -> Any:
         """The values as this library's array on another's device, copied only if need be."""
-        return self.xp.asarray(values, device=like.device)
+        # Given a device, array_api_strict would wrap Python's integers round to int64.
+        return self.xp.asarray(self.xp.asarray(values, dtype=dtype), device=like.device)
 
     def dense(self, array: Any, dtype: str) -> Any:
         flat = self.xp.astype(self.xp.reshape(array, (-1,)), getattr(self.xp, dtype))
@@ -89,20 +117,23 @@ class Jax(Framework):
 
     def __init__(self) -> None:
         super().__init__(importlib.import_module("jax.numpy"))
-        self.wide_types = importlib.import_module("jax").enable_x64
+        jax = importlib.import_module("jax")
+        self.wide_types, self.tracer = jax.enable_x64, jax.core.Tracer
+
+    def check(self, array: Any, name: str) -> None:
+        if isinstance(array, self.tracer):
+            raise TypeError(
+                f"{name} is a tracer: libtopk does not work under jax.jit or other transformations"
+            )
 
     def export(self, array: Any) -> object:
-        if not hasattr(array, "block_until_ready"):
-            raise TypeError(
-                "libtopk does not work under jax.jit or other transformations"
-            )
         return super().export(array.block_until_ready())
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         # A scalar may be a constant that other arrays share.
         with self.scope(like):
             array = self.xp.zeros(shape or 1, dtype, device=like.device).reshape(shape)
-        return array, self.view(array).address
+        return array, self.view(array, "an output").address
 
     def scope(self, like: Any) -> Any:
         return self.wide_types(True)
@@ -113,25 +144,28 @@ class NumPy(Framework):
 
     waits = False
 
-    def view(self, array: Any) -> View:
+    def check(self, array: Any, name: str) -> None:
         if hasattr(array, "filled"):
-            raise TypeError(
-                "a masked array's mask is not read: pass array.filled(-inf)"
-            )
+            raise TypeError(f"the mask of {name} is not read: pass {name}.filled(...)")
+
+    def view(self, array: Any, name: str) -> View:
+        self.check(array, name)
         array = self.xp.asarray(array)  # A scalar has no address.
         dtype = array.dtype
         size = dtype.itemsize or 1
         if not dtype.isnative or not array.flags.aligned:
-            return self.view(array.astype(dtype.newbyteorder("="), order="C"))
+            return self.view(array.astype(dtype.newbyteorder("="), order="C"), name)
         strides = tuple(stride // size for stride in array.strides)
-        return View(array.ctypes.data, dtype.name, CPU, array.shape, strides, array)
+        return View(
+            array.ctypes.data, _name_of(dtype), CPU, array.shape, strides, array
+        )
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         array = self.xp.empty(shape, dtype)
         return array, array.ctypes.data
 
-    def adopt(self, values: Any, like: Any) -> Any:
-        return self.xp.asanyarray(values)
+    def adopt(self, values: Any, like: Any, dtype: Any = None) -> Any:
+        return self.xp.asanyarray(values, dtype)
 
     def dense(self, array: Any, dtype: str) -> Any:
         return self.xp.asarray(array, dtype, order="C")
@@ -146,8 +180,8 @@ class CuPy(Framework):
     def export(self, array: Any) -> object:
         return array.__dlpack__(stream=-1)  # which orders no streams
 
-    def view(self, array: Any) -> View:
-        view = Framework.view(self, array)
+    def view(self, array: Any, name: str) -> View:
+        view = Framework.view(self, array, name)
         if view.strides and min(array.strides) < 0:  # CuPy exports those as unsigned.
             view.strides = tuple(stride // array.itemsize for stride in array.strides)
         return view
@@ -166,8 +200,8 @@ class CuPy(Framework):
                 array = self.xp.ndarray(shape, dtype)
         return array, array.data.ptr
 
-    def adopt(self, values: Any, like: Any) -> Any:
-        return self.xp.asarray(values)
+    def adopt(self, values: Any, like: Any, dtype: Any = None) -> Any:
+        return self.xp.asarray(values, dtype)
 
     def dense(self, array: Any, dtype: str) -> Any:
         return self.xp.asarray(array, dtype, order="C")
@@ -179,20 +213,61 @@ class CuPy(Framework):
 class PyTorch(Framework):
     waits = False
 
-    def export(self, array: Any) -> object:
-        # Unlike __dlpack__, this takes a tensor that requires gradients, and orders no streams.
-        return self.xp.to_dlpack(array.resolve_neg() if array.is_neg() else array)
+    def __init__(self, namespace: Any) -> None:
+        super().__init__(namespace)
+        self.state = namespace._C
+        self.plain_dispatch = namespace.Tensor.__torch_dispatch__
+
+    def check_not_tracing(self) -> None:
+        state = self.state
+        is_tracing = state._is_tracing()
+        if state._len_torch_dispatch_stack() or state._is_torch_function_mode_enabled():
+            proxies = importlib.import_module("torch.fx.experimental.proxy_tensor")
+            fakes = state._get_dispatch_mode(state._TorchDispatchModeKey.FAKE)
+            is_tracing = is_tracing or fakes or proxies.get_proxy_mode()
+        if is_tracing:
+            raise TypeError(
+                "libtopk cannot be traced, as by make_fx, torch.export or torch.jit.trace"
+            )
+
+    def check(self, array: Any, name: str) -> None:
+        if type(array).__torch_dispatch__ is not self.plain_dispatch:
+            raise TypeError(f"{name} is a {type(array).__name__}, not a plain tensor")
+        try:  # A tensor with no memory gives 0 as its address, or 0 plus its offset.
+            has_memory = (
+                array.data_ptr() > array.storage_offset() * array.element_size()
+            )
+        except RuntimeError:
+            has_memory = False
+        if array.is_nested or (not has_memory and array.numel()):
+            raise TypeError(f"{name} has no dense memory of its own")
+
+    def threads(self) -> int:
+        return int(self.xp.get_num_threads())
+
+    def view(self, array: Any, name: str) -> View:
+        """Unlike DLPack, this takes a tensor that requires gradients, and orders no streams."""
+        self.check(array, name)
+        if not (array.is_cuda or array.is_cpu):
+            raise TypeError(f"{name} is on {array.device}, neither the CPU nor CUDA")
+        array = array.resolve_neg() if array.is_neg() else array
+        device = array.get_device() if array.is_cuda else CPU
+        dtype, shape = _name_of(array.dtype), tuple(array.shape)
+        return View(array.data_ptr(), dtype, device, shape, array.stride(), array)
 
     def stream(self, device: int) -> int:
         # torch.cuda.current_stream takes several microseconds.
-        return 0 if device == CPU else int(self.xp._C._cuda_getCurrentRawStream(device))
+        return 0 if device == CPU else int(self.state._cuda_getCurrentRawStream(device))
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str) -> tuple[Any, int]:
         array = like.new_empty(size=shape, dtype=getattr(self.xp, dtype))
-        return array, array.data_ptr()
+        address = array.data_ptr()
+        if not address:  # The library would take it for an output that is not wanted.
+            self.check(array, "an output")
+        return array, address
 
-    def adopt(self, values: Any, like: Any) -> Any:
-        return self.xp.as_tensor(values, device=like.device)
+    def adopt(self, values: Any, like: Any, dtype: Any = None) -> Any:
+        return self.xp.as_tensor(values, dtype=dtype, device=like.device)
 
     def dense(self, array: Any, dtype: str) -> Any:
         return array.detach().to(getattr(self.xp, dtype)).contiguous()
@@ -202,7 +277,7 @@ class PyTorch(Framework):
 
 
 @functools.cache
-def _framework_of_type(kind: type) -> Framework | None:
+def framework_of(kind: type) -> Framework | None:
     packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
     if packages & {"jax", "jaxlib"}:
         return Jax()
@@ -214,8 +289,7 @@ def _framework_of_type(kind: type) -> Framework | None:
 
 def with_framework(array: Any, name: str) -> tuple[Any, Framework]:
     """The array and its framework. One that cannot make arrays of its kind goes through NumPy."""
-    framework = _framework_of_type(type(array))  # type: ignore[arg-type, unused-ignore]
-    if framework:
+    if framework := framework_of(array.__class__):
         return array, framework
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"{name} is a {type(array).__name__}, not an array with DLPack")

@@ -1,7 +1,9 @@
-"""Describes a strided array to the C library, which takes [rows][columns][inner] or blocks."""
+"""Describes a strided array to the C library, which takes [rows][columns][inner] or a block.
+
+A view that is neither is copied.
+"""
 
 import functools
-import itertools
 import math
 import operator
 from typing import NamedTuple
@@ -10,26 +12,20 @@ Shape = tuple[int, ...]
 
 MAX_BLOCK_DIMENSIONS = 6
 
-# Rows with no common stride take several calls. A copy is cheaper than many small ones.
-FEW_CALLS = 16
-LARGE_CALL = 1 << 20
-
 
 class Layout(NamedTuple):
-    """The outputs lie in memory as the `outer` dimensions, k, and the `inner` ones."""
+    """The outputs lie in memory as the outer dimensions, k, and the inner ones."""
 
-    outer: Shape
-    inner: Shape
     outer_shape: Shape
     inner_shape: Shape
-    rows: int  # of one call
+    row_shape: Shape  # the input's, without the axes
+    stored_order: Shape  # the permutation from that to the order in memory, or ()
+    selections: int
     columns: int
-    inner_count: int
-    row_stride: int
-    block: tuple[tuple[int, int], ...]  # extents and strides, if it is one
-    offsets: Shape  # of each call's first element
+    fields: dict[str, object]  # of topk_input and topk_block
     list_order: Shape  # the permutation that gives a list the input's order, or ()
     row_order: Shape  # and that for the other outputs
+    copy_order: Shape = ()  # of the dimensions in a dense copy, if one is needed
 
 
 @functools.lru_cache(maxsize=256)
@@ -39,6 +35,7 @@ def dense_strides(shape: Shape) -> Shape:
 
 @functools.lru_cache(maxsize=256, typed=True)
 def axes_of(axis: int | Shape | None, dimensions: int) -> Shape:
+    """The dimensions that `axis` names, in its order."""
     if dimensions == 0:
         raise ValueError("the array is a scalar, and has no axis to select along")
     if axis is None:
@@ -48,9 +45,9 @@ def axes_of(axis: int | Shape | None, dimensions: int) -> Shape:
         if not -dimensions <= operator.index(given) < dimensions:
             raise ValueError(f"axis is {given}, but there are {dimensions} dimensions")
         axes.append(operator.index(given) % dimensions)
-    if len(axes) != 1 and (not axes or len(set(axes)) < len(axes)):
+    if not axes or len(set(axes)) < len(axes):
         raise ValueError(f"axis is {axis}, but must name different dimensions")
-    return tuple(sorted(axes))
+    return tuple(axes)
 
 
 def _inverse(order: Shape) -> Shape:
@@ -58,14 +55,15 @@ def _inverse(order: Shape) -> Shape:
     return () if inverse == tuple(range(len(order))) else inverse
 
 
-def _take_rows(steps: list[tuple[int, int]], least: int) -> tuple[int, int]:
-    """Removes the last extents and strides that step as one, and gives their count and stride."""
-    if not steps or steps[-1][1] < least:
-        return 1, 0
-    count, stride = steps.pop()
-    while steps and steps[-1][1] == count * stride:
-        count *= steps.pop()[0]
-    return count, stride
+def _common_stride(shape: Shape, strides: Shape, dimensions: Shape) -> int | None:
+    """The stride with which the dimensions step as one, 0 if they take no step, or None."""
+    common = following = 0
+    for d in reversed(dimensions):
+        if shape[d] > 1 and 0 not in shape:
+            if strides[d] < 1 or following not in (0, strides[d]):
+                return None
+            common, following = common or strides[d], shape[d] * strides[d]
+    return common
 
 
 def _fit(
@@ -76,42 +74,36 @@ def _fit(
     inner: Shape,
     as_block: bool,
 ) -> Layout | None:
-    def steps(dimensions: Shape) -> list[tuple[int, int]]:
-        return [(shape[d], strides[d]) for d in dimensions if shape[d] > 1]
-
-    outer_shape, inner_shape = (
-        tuple(shape[d] for d in part) for part in (outer, inner)
+    outer_shape, axes_shape, inner_shape = (
+        tuple(shape[d] for d in part) for part in (outer, axes, inner)
     )
-    columns, inner_count = math.prod(shape[d] for d in axes), math.prod(inner_shape)
-    cells, looped = steps(axes + inner), steps(outer)
-    if 0 in shape:
-        looped = []
-        rows, row_stride = math.prod(outer_shape) if inner_count else 0, 0
-    elif as_block:
-        if any(stride == 0 for _, stride in cells):
-            return None
-        rows, row_stride = _take_rows(looped, 1)
-    else:
-        if _take_rows(cells, 1)[1] > 1 or cells:
-            return None
-        rows, row_stride = _take_rows(looped, columns * inner_count)
-    calls = math.prod(extent for extent, _ in looped)
-    if calls > FEW_CALLS and rows * columns * inner_count < LARGE_CALL:
+    columns, inner_count = math.prod(axes_shape), math.prod(inner_shape)
+    rows = math.prod(outer_shape) if inner_count else 0  # C takes an inner of 0 for 1.
+    row_stride = _common_stride(shape, strides, outer)
+    if row_stride is None:
         return None
-    starts = ([stride * i for i in range(extent)] for extent, stride in looped)
+    fields: dict[str, object] = {"rows": rows, "row_stride": row_stride}
+    if as_block:
+        if 0 not in shape and any(shape[d] > 1 and not strides[d] for d in axes):
+            return None
+        steps = tuple(strides[d] for d in axes)
+        fields |= {"dimensions": len(axes), "shape": axes_shape, "strides": steps}
+    else:
+        rows_overlap = 0 < row_stride < columns * inner_count
+        if rows_overlap or _common_stride(shape, strides, axes + inner) not in (0, 1):
+            return None
+        fields |= {"columns": columns, "inner": inner_count}
+    row_order = _inverse(outer + inner)
     return Layout(
-        outer,
-        inner,
         outer_shape,
         inner_shape,
-        rows,
+        tuple(shape[d] for d in sorted(outer + inner)),
+        _inverse(row_order),
+        rows * inner_count,
         columns,
-        inner_count,
-        row_stride,
-        tuple((shape[d], strides[d]) for d in axes if as_block),
-        tuple(map(sum, itertools.product(*starts))),
+        fields,
         _inverse(outer + axes[:1] + inner),
-        _inverse(outer + inner),
+        row_order,
     )
 
 
@@ -120,36 +112,31 @@ def layout_of(
     shape: Shape,
     strides: Shape,
     axes: Shape,
-    needs_block: bool,
-    allows_block: bool,
-    is_fixed: bool,
-) -> tuple[Layout, Shape]:
-    """The layout, and the order of the dimensions in a dense copy that it needs, or ().
-
-    A fixed layout is one call with the other dimensions in their own order, as all ranks need.
-    """
-    strides = strides or dense_strides(shape)
+    needs_block: bool = False,
+    allows_block: bool = False,
+    may_reorder: bool = False,
+) -> Layout:
+    """The first layout that fits. Ranks must not reorder the rows, since their strides may differ."""
+    strides, axes = strides or dense_strides(shape), tuple(sorted(axes))
     others = tuple(d for d in range(len(shape)) if d not in axes)
     cut = len(others) if needs_block else axes[0]
     outer, inner = others[:cut], others[cut:]
-    tries = [(outer, inner, needs_block)]
-    if not is_fixed:
+    choices = [(outer, inner, needs_block)]
+    if may_reorder:
         stored = tuple(sorted(others, key=lambda d: -abs(strides[d])))
         if not needs_block:
-            tries += [
+            choices += [
                 (stored[:n], stored[n:], False) for n in range(len(stored), -1, -1)
             ]
         if needs_block or (allows_block and len(axes) <= MAX_BLOCK_DIMENSIONS):
-            tries += [(others, (), True), (stored, (), True)]
-    fits = [_fit(shape, strides, one, axes, two, block) for one, two, block in tries]
-    usable = [fit for fit in fits if fit and not (is_fixed and len(fit.offsets) > 1)]
-    if usable:
-        return min(usable, key=lambda fit: (bool(fit.block), len(fit.offsets))), ()
+            choices.append((stored, (), True))
+    for before, after, as_block in choices:
+        if layout := _fit(shape, strides, before, axes, after, as_block):
+            return layout
+
     order = outer + axes + inner
-    packed = dict(
-        zip(order, dense_strides(tuple(shape[d] for d in order)), strict=True)
-    )
-    strides = tuple(packed[d] for d in range(len(shape)))
-    copied = _fit(shape, strides, outer, axes, inner, needs_block)
-    assert copied
-    return copied, order
+    copied = dense_strides(tuple(shape[d] for d in order))
+    strides = tuple(copied[order.index(d)] for d in range(len(shape)))
+    layout = _fit(shape, strides, outer, axes, inner, needs_block)
+    assert layout
+    return layout._replace(copy_order=order)
