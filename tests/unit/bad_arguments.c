@@ -97,6 +97,9 @@ static void check_options(void) {
   SELECT(NULL, in.columns = 0, options.ragged = true, out.count = indices + 4,
          out.logsumexp = reals);
   CHECK(indices[3] == -1 && indices[5] == 0 && reals[1] == -INFINITY, "rows with no columns");
+  SELECT(NULL, options.k = (int64_t)1 << 50, options.ragged = true, out.indices = NULL,
+         out.count = indices);
+  CHECK(indices[0] == 4 && indices[1] == 4, "a k that no memory could hold, with no list");
   REFUSED(topk_select(context, NULL, NULL, &(topk_output){0}), "input is NULL");
   REFUSED(topk_select(context, &(topk_input){0}, NULL, NULL), "output is NULL");
 }
