@@ -22,7 +22,6 @@ libtopk_a_SOURCES += \
   kernels/block/sample.cuh \
   kernels/block/sort.cuh \
   kernels/block/stream.cuh \
-  kernels/decode.cu \
   kernels/device.cu kernels/device.cuh \
   kernels/driver.cuh \
   kernels/estimate.cu kernels/estimate.cuh \

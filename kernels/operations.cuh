@@ -12,8 +12,6 @@ topk_status look_up_targets(topk_context *context, const topk_task *task, void *
 topk_status merge_records(topk_context *context, const topk_merge_task *task);
 topk_status finish_records(topk_context *context, const topk_task *task, const void *records);
 topk_status reduce_splitk(topk_context *context, const topk_splitk_task *task);
-topk_status decode(topk_context *context, const topk_encoding *encoding, int64_t count,
-                   const void *stored, void *decoded);
 
 // look_up_targets for column_ids. Without values, it notes targets and their ranks in the records.
 topk_status find_targets_among_ids(topk_context *context, const topk_task &task, void *values);

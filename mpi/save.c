@@ -2,6 +2,7 @@
 #include "tree.h"
 
 #include "cpu/records.h"
+#include "partial.h"
 #include "run.h"
 
 /* The incoming records are followed by room for one more. */
@@ -26,9 +27,11 @@ static topk_status merge_own(topk_context *context, const char *records, int64_t
   return TOPK_OK;
 }
 
-topk_status topk_mpi_merge_records(topk_context *context, MPI_Comm comm, const topk_query *query,
-                                   const void *records, int64_t bytes, int64_t count, int64_t pitch,
+topk_status topk_mpi_merge_records(const topk_partial *like, MPI_Comm comm, const void *records,
+                                   int64_t bytes, int64_t count, int64_t pitch,
                                    const void **merged) {
+  topk_context *context = like->context;
+  const topk_query *query = &like->shape.query;
   topk_communicator communicator;
   topk_reduction reduction = {.capacity = bytes, .combine = merge_incoming, .argument = query};
   TOPK_TRY(topk_communicator_open(context, comm, &communicator));

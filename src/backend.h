@@ -11,8 +11,6 @@
 extern "C" {
 #endif
 
-struct topk_encoding;
-
 typedef enum topk_space {
   TOPK_SPACE_DEVICE, /* where the back end computes */
   TOPK_SPACE_PINNED  /* host memory that copies to and from the device without waiting */
@@ -82,8 +80,6 @@ typedef struct topk_backend {
   /* Of the task, only the query, rows, inner, uniforms and sink are read. */
   topk_status (*finish)(topk_context *context, const topk_task *task, const void *records);
   topk_status (*reduce_splitk)(topk_context *context, const topk_splitk_task *task);
-  topk_status (*decode)(topk_context *context, const struct topk_encoding *encoding, int64_t count,
-                        const void *stored, void *decoded);
 } topk_backend;
 
 const topk_backend *topk_cpu_backend(void);

@@ -65,20 +65,15 @@ void topk_upload_destroy(topk_context *context, topk_upload *upload) {
   topk_release(context, true, upload->memory);
 }
 
-topk_status topk_upload_send(topk_context *context, const topk_upload *upload, int64_t offset,
-                             int64_t width, int64_t height, void *to, int64_t to_pitch) {
-  const topk_copy copy = {to, to_pitch, (char *)upload->memory + offset, width, width, height};
+topk_status topk_upload_send(topk_context *context, const topk_upload *upload, int64_t width,
+                             int64_t height, void *to, int64_t to_pitch) {
+  const topk_copy copy = {to, to_pitch, upload->memory, width, width, height};
   TOPK_TRY(context->backend->copy(context, &copy));
   return context->backend->record(context, upload->event);
 }
 
 topk_status topk_upload_wait(topk_context *context, const topk_upload *upload) {
   return context->backend->wait(context, upload->event);
-}
-
-topk_status topk_decode(topk_context *context, const topk_encoding *encoding, int64_t count,
-                        const void *stored, void *decoded) {
-  return context->backend->decode(context, encoding, count, stored, decoded);
 }
 
 topk_status topk_copy_to_device(topk_context *context, void *to, const void *from, int64_t bytes) {

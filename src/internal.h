@@ -3,8 +3,6 @@
 #ifndef TOPK_INTERNAL_H
 #define TOPK_INTERNAL_H
 
-#include "encoding.h"
-#include "finish.h"
 #include "outputs.h"
 
 const char *topk_type_name(topk_type type);
@@ -38,41 +36,41 @@ typedef struct topk_upload {
 topk_status topk_upload_create(topk_context *context, int64_t bytes, topk_upload *upload);
 void topk_upload_destroy(topk_context *context, topk_upload *upload);
 
-/* Queues a copy of `height` lines of `width` bytes, which lie end to end from `offset` on. */
-topk_status topk_upload_send(topk_context *context, const topk_upload *upload, int64_t offset,
-                             int64_t width, int64_t height, void *to, int64_t to_pitch);
+/* Queues a copy of its first `height` lines of `width` bytes, which lie end to end. */
+topk_status topk_upload_send(topk_context *context, const topk_upload *upload, int64_t width,
+                             int64_t height, void *to, int64_t to_pitch);
 
 /* Waits until the memory may be filled again. */
 topk_status topk_upload_wait(topk_context *context, const topk_upload *upload);
 
-/* Queues the decoding of elements in device memory. */
-topk_status topk_decode(topk_context *context, const topk_encoding *encoding, int64_t count,
-                        const void *stored, void *decoded);
-
 /* Copies the device's memory, or host memory of any kind, to the device, and waits. */
 topk_status topk_copy_to_device(topk_context *context, void *to, const void *from, int64_t bytes);
 
-/* Records in the caller's device memory, topk_record_size bytes for each selection. */
+/* The bytes of one row's record, which has room for so many entries. */
+int64_t topk_record_bytes(int64_t k);
+
+/* Records in the caller's device memory. */
 typedef struct topk_records {
   void *memory;
-  int64_t rows;
-  int64_t inner;
-  int64_t columns; /* they count as holding the first so many */
-  bool is_blank;   /* never written: the next call must be an add, which then need not merge */
-  const int64_t *targets; /* these two are as in topk_options, and only adding needs them */
+  int64_t columns;        /* They count as holding the first so many. */
+  bool is_blank;          /* The next call must then be an add, which need not merge. */
+  const int64_t *targets; /* These two stand for those of the options. Only adding needs them. */
   const void *target_values;
 } topk_records;
 
-/* Makes a partial of such records, so that threads can fill different rows of one array. It creates
- * the partial if that is NULL, and else uses it again. Destroy it even on failure. */
+/* Does what topk_partial_create does, but with such records, so that threads can fill different
+ * rows of one array. It creates the partial if that is NULL, and else uses it again. Destroy it
+ * even on failure. */
 topk_status topk_partial_attach(topk_context *context, topk_partial **partial,
-                                const topk_query *query, const topk_records *records);
+                                const topk_input *shape, const topk_options *options,
+                                unsigned wanted, const topk_records *records);
 
 #ifdef MPI_VERSION
-/* Collective. Each rank has `count` arrays of records on its device, of `bytes` each and `pitch`
- * apart, which stay as they are. Rank 0 gets the merge of all, on the host, until its next call. */
-topk_status topk_mpi_merge_records(topk_context *context, MPI_Comm comm, const topk_query *query,
-                                   const void *records, int64_t bytes, int64_t count, int64_t pitch,
+/* Collective. Each rank has `count` arrays of records like the partial's on its device, of `bytes`
+ * each and `pitch` apart, which stay as they are. Rank 0 gets the merge of all, on the host, until
+ * its next call. */
+topk_status topk_mpi_merge_records(const topk_partial *like, MPI_Comm comm, const void *records,
+                                   int64_t bytes, int64_t count, int64_t pitch,
                                    const void **merged);
 
 /* MPI_Send and MPI_Recv for any number of bytes. Up to 1 GiB, a message may be shorter than its

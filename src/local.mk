@@ -8,7 +8,6 @@ libtopk_a_SOURCES = \
   src/cumulative.h \
   src/device.c \
   src/element.h \
-  src/encoding.h \
   src/finish.h \
   src/float_state.h \
   src/grid_map.h \

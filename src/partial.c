@@ -37,19 +37,23 @@ topk_status topk_partial_create(topk_context *context, topk_partial **partial,
   return status;
 }
 
+int64_t topk_record_bytes(int64_t k) { return topk_record_size(&(topk_query){.k = k}); }
+
 topk_status topk_partial_attach(topk_context *context, topk_partial **partial,
-                                const topk_query *query, const topk_records *records) {
+                                const topk_input *shape, const topk_options *options,
+                                unsigned wanted, const topk_records *records) {
+  topk_task task;
+  TOPK_TRY(topk_make_task(context, &(topk_input){.type = shape->type, .inner = shape->inner},
+                          options, wanted, &task));
+  task.rows = shape->rows;
+  task.targets = records->targets;
+  task.target_values = records->target_values;
   if (!*partial && !(*partial = calloc(1, sizeof **partial)))
     return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for a partial");
   topk_ranges *ranges = &(*partial)->ranges;
   ranges->count = 0;
   **partial = (topk_partial){.context = context,
-                             .shape = {.query = *query,
-                                       .rows = records->rows,
-                                       .inner = records->inner,
-                                       .column_stride = records->inner,
-                                       .targets = records->targets,
-                                       .target_values = records->target_values},
+                             .shape = task,
                              .records = records->memory,
                              .ranges = *ranges,
                              .supplied = records->columns,

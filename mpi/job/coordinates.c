@@ -10,102 +10,87 @@ uint32_t coordinates_wanted(const job_problem *problem) {
   return wanted;
 }
 
-/* Rows are written in place, where text of any length cannot be. */
-static bool has_numbers(const topk_coordinate *coordinate) {
-  return coordinate->values && topk_coordinate_type_of(coordinate) != TOPK_COORDINATE_TEXT;
-}
-
-/* xarray cannot open a file in which an integer date of a model's calendar is missing. */
-static topk_coordinate_type type_along_axis(const job_problem *problem,
-                                            const topk_coordinate *coordinate) {
-  const topk_coordinate_type type = topk_coordinate_type_of(coordinate);
-  return type <= TOPK_COORDINATE_UINT64 && problem->options.ragged &&
-                 !topk_is_gregorian(&topk_dataset_description(coordinate->values)->quantity)
-             ? TOPK_COORDINATE_F64
-             : type;
-}
-
 /* A linear layer's axis is the first dimension of its weights. */
-static void open_weights_coordinate(job_problem *problem) {
-  topk_coordinate own[TOPK_MAX_DIMENSIONS] = {0};
-  topk_coordinates_open(own, problem->datasets[DATASET_WEIGHTS].handle, 1);
-  problem->coordinates[problem->first_axis] = own[0];
+static bool take_axis_from_weights(job_problem *problem, topk_message *error) {
+  const topk_dataset *weights = problem->datasets[DATASET_WEIGHTS].handle;
+  topk_join own = {.wanted = problem->options.wants_coordinates};
+  const bool ok = topk_join_add(&own, weights, error) && topk_join_end(&own, weights, error);
+  problem->join.dimensions[problem->first_axis] = own.dimensions[0];
+  return ok;
+}
+
+/* xarray cannot decode a missing date outside the Gregorian calendar, so there a distant one pads
+ * the lists. The format stores ragged integers of those calendars as float64. */
+static void choose_padding(job_at_output *at, const topk_quantity *quantity, bool is_ragged) {
+  const topk_calendar calendar = topk_calendar_named(quantity->attributes[TOPK_CALENDAR].text);
+  topk_time_units units;
+  at->pads_with_date =
+      !topk_is_gregorian(calendar) &&
+      topk_parse_time_units(quantity->attributes[TOPK_UNITS].text, calendar, &units);
+  const long double padding = at->pads_with_date ? topk_time_of_date(&units, 9999, 1, 1) : NAN;
+  const bool is_integer = at->type <= TOPK_COORDINATE_UINT64;
+  if (!topk_coordinate_fits(at->type, padding) || (at->pads_with_date && is_integer && is_ragged))
+    at->type = TOPK_COORDINATE_F64;
+  topk_store_coordinate(at->type, &at->padding, 0, padding);
+}
+
+static bool load_axis(job_problem *problem, int d, topk_message *error) {
+  const topk_joined_dimension *dimension = dimension_of(problem, d);
+  const topk_coordinate *coordinate = &dimension->coordinate;
+  const int64_t count = problem->region.count[d];
+  job_at_output *at = &problem->at[d];
+  at->padding.integer = topk_integer_fill(at->type);
+  if (*dimension->fault.text)
+    return FAIL(error, "%s; correct that, or leave coordinates out of --outputs",
+                dimension->fault.text);
+  /* Rows are written in place, where text of any length cannot be. */
+  if (!coordinate->values || coordinate->type == TOPK_COORDINATE_TEXT)
+    return true;
+  const topk_description *about = topk_coordinate_description(coordinate);
+  at->type = coordinate->type;
+  choose_padding(at, &about->quantity, problem->options.ragged);
+  problem->axis_bytes += count * 8;
+  if (problem->axis_bytes > problem->options.memory)
+    return FAIL(error,
+                "--memory of %" PRId64 " bytes cannot hold the coordinate %s for --outputs "
+                "coordinates; give --memory %" PRId64 "M or more",
+                problem->options.memory, about->path, (problem->axis_bytes >> 20) + 16);
+  if (!(at->values = malloc((size_t)count * 8)))
+    return OUT_OF_MEMORY(error);
+  return topk_coordinate_read(coordinate, at->type, problem->region.start[d], count, at->values,
+                              error);
 }
 
 bool coordinates_load(job_problem *problem, topk_message *error) {
-  const topk_box *region = &problem->region;
-  if (problem->options.weights && problem->options.wants_coordinates)
-    open_weights_coordinate(problem);
-  for (int d = 0; problem->options.wants_coordinates && d < problem->dimensions; d++) {
-    const topk_coordinate *coordinate = coordinate_of(problem, d);
-    if (*coordinate->fault.text)
-      return FAIL(error, "%s; correct that, or leave coordinates out of --outputs",
-                  coordinate->fault.text);
-    if (!is_axis(problem, d) || !has_numbers(coordinate))
-      continue;
-    problem->axis_types[d] = type_along_axis(problem, coordinate);
-    problem->axis_bytes += region->count[d] * 8;
-    if (problem->axis_bytes > problem->options.memory)
-      return FAIL(error,
-                  "--memory of %" PRId64 " bytes cannot hold the coordinate %s for --outputs "
-                  "coordinates; give --memory %" PRId64 "M or more",
-                  problem->options.memory, topk_dataset_description(coordinate->values)->path,
-                  (problem->axis_bytes >> 20) + 16);
-    if (!(problem->axis_values[d] = malloc((size_t)region->count[d] * 8)))
-      return OUT_OF_MEMORY(error);
-    if (!topk_coordinate_read(coordinate, problem->axis_types[d], region->start[d],
-                              region->count[d], problem->axis_values[d], error))
-      return false;
-  }
-  return true;
+  bool ok = !problem->options.weights || take_axis_from_weights(problem, error);
+  for (int d = problem->first_axis; ok && d < problem->end_axis; d++)
+    ok = !problem->options.wants_coordinates || load_axis(problem, d, error);
+  return ok;
 }
 
 void coordinates_close(job_problem *problem) {
-  topk_coordinates_close(problem->coordinates);
+  topk_join_close(&problem->join);
   for (int d = 0; d < TOPK_MAX_DIMENSIONS; d++)
-    free(problem->axis_values[d]);
+    free(problem->at[d].values);
 }
 
-int64_t coordinates_size(const job_problem *problem, int dimension) {
-  return problem->axis_types[dimension] == TOPK_COORDINATE_F32 ? 4 : 8;
-}
-
-static int64_t load_index(const job_options *options, const char *indices, int64_t at) {
-  int64_t wide;
-  int32_t narrow;
-  uint16_t shortest;
-  switch (options->index_type) {
-  case INDEX_INT64:
-    memcpy(&wide, indices + 8 * at, 8);
-    return wide;
-  case INDEX_INT32:
-    memcpy(&narrow, indices + 4 * at, 4);
-    return narrow;
-  default:
-    memcpy(&shortest, indices + 2 * at, 2);
-    return options->ragged && shortest == UINT16_MAX ? -1 : shortest;
-  }
-}
-
-void coordinates_look_up(const job_problem *problem, int dimension, const char *indices,
-                         int64_t count, char *to) {
-  const topk_coordinate_type type = problem->axis_types[dimension];
-  const int64_t size = coordinates_size(problem, dimension);
+void coordinates_look_up(const job_problem *problem, int dimension, const int64_t *indices,
+                         const void *values, int64_t count, char *to) {
+  const job_at_output *at = &problem->at[dimension];
+  const int64_t size = at->type == TOPK_COORDINATE_F32 ? 4 : 8;
   const int64_t stride = product(problem->shape, dimension + 1, problem->end_axis);
-  const char *values = problem->axis_values[dimension];
-  int64_t fill = topk_integer_fill(type);
-  if (type >= TOPK_COORDINATE_F32)
-    memcpy(&fill, size == 4 ? (const void *)&(float){NAN} : &(double){NAN}, (size_t)size);
-  for (int64_t at = 0; at < count; at++) {
-    const int64_t index = load_index(&problem->options, indices, at);
-    const int64_t position = index / stride % problem->shape[dimension];
-    const void *element =
-        index < 0 ? &fill
-        : values  ? (const void *)(values + (position - problem->region.start[dimension]) * size)
-                  : &position;
+  const topk_type real = topk_real_type(problem->type);
+  for (int64_t i = 0; i < count; i++) {
+    const int64_t position = indices[i] / stride % problem->shape[dimension];
+    const void *element = &position;
+    if (indices[i] < 0 ||
+        (at->values && values && topk_load(values, real, i) == masked_value(problem)))
+      element = &at->padding;
+    else if (at->values)
+      element = (const char *)at->values + (position - problem->region.start[dimension]) * size;
     if (size == 4)
-      memcpy(to + 4 * at, element, 4);
+      memcpy(to + 4 * i, element, 4);
     else
-      memcpy(to + 8 * at, element, 8);
+      memcpy(to + 8 * i, element, 8);
   }
 }

@@ -4,18 +4,16 @@
 
 #include "problem.h"
 
-/* A bit for each dimension of the logits. */
+/* Returns a bit for each dimension of the logits. */
 uint32_t coordinates_wanted(const job_problem *problem);
 
-/* With --outputs coordinates, refuses any that has a fault, and reads those of the axis. */
+/* With --outputs coordinates, reads those of the axis, and refuses if one has been left out. */
 bool coordinates_load(job_problem *problem, topk_message *error);
 void coordinates_close(job_problem *problem);
 
-/* The bytes of an element of an axis dimension's at_ output. */
-int64_t coordinates_size(const job_problem *problem, int dimension);
-
-/* Writes that output's elements for some indices, which are of --index-type. */
-void coordinates_look_up(const job_problem *problem, int dimension, const char *indices,
-                         int64_t count, char *to);
+/* Writes an at_ output's elements for some entries, given as the library lists them. The values
+ * may be NULL if the lists are ragged. */
+void coordinates_look_up(const job_problem *problem, int dimension, const int64_t *indices,
+                         const void *values, int64_t count, char *to);
 
 #endif

@@ -7,7 +7,7 @@
 enum { LOADED_BYTES = 128 << 10 };
 
 static int64_t array_bytes(const job_plan *plan) {
-  return plan->batch_selections * topk_record_size(&plan->problem->query);
+  return plan->batch_rows * plan->problem->record_bytes;
 }
 
 static char *records_of(const job_gather *gather, int64_t batch, int64_t array) {
@@ -17,8 +17,7 @@ static char *records_of(const job_gather *gather, int64_t batch, int64_t array) 
 }
 
 static int64_t value_bytes(const job_plan *plan) {
-  return plan->looks_up * plan->batch_selections *
-         topk_type_size(topk_real_type(plan->problem->query.type));
+  return plan->looks_up * plan->batch_rows * topk_type_size(topk_real_type(plan->problem->type));
 }
 
 static char *target_values_of(const job_gather *gather, int64_t batch) {
@@ -29,6 +28,7 @@ static char *target_values_of(const job_gather *gather, int64_t batch) {
 static bool load_records(job_gather *gather, const job_output *output) {
   const job_checkpoint *latest = &output->checkpoints.latest;
   char piece[LOADED_BYTES];
+  gather->masked_nans = latest->progress.masked_nans;
   for (int64_t done = 0; done < latest->progress.record_bytes; done += LOADED_BYTES) {
     const int64_t bytes = topk_min(latest->progress.record_bytes - done, LOADED_BYTES);
     if (!part_read(&output->part, latest->record_offset + done, piece, bytes, gather->error) ||
@@ -43,7 +43,7 @@ static bool load_records(job_gather *gather, const job_output *output) {
 bool gather_open(job_gather *gather, const job_plan *plan, const job_ranks *ranks,
                  topk_context *context, job_output *output, topk_message *error) {
   *gather = (job_gather){.plan = plan, .ranks = ranks, .context = context, .error = error};
-  const int64_t size = results_bytes(plan->problem, plan->batch_selections);
+  const int64_t size = fields_bytes(plan->problem, plan->batch_rows);
   const int own = plan->is_collective ? 0 : plan->batches;
   const int writers = ranks->rank == 0 ? plan->writer_slots : 0;
   topk_set_host(context, ranks->host);
@@ -54,9 +54,8 @@ bool gather_open(job_gather *gather, const job_plan *plan, const job_ranks *rank
       !succeeded(topk_allocate(context, false, array_bytes(plan) * plan->batches * plan->arrays,
                                &gather->records),
                  context, error) ||
-      !succeeded(topk_allocate(context, false, plan->slots * plan_shared_tile_bytes(plan) + 1,
-                               &gather->shared_tiles),
-                 context, error) ||
+      !problem_attach(plan->problem, context, &plan->problem->region, &(topk_records){0},
+                      &gather->merged, error) ||
       !succeeded(topk_allocate(context, true,
                                (own + writers) * size + plan->batches * value_bytes(plan) + 1,
                                &gather->host),
@@ -74,57 +73,30 @@ void gather_close(job_gather *gather) {
   writer_stop(&gather->writer);
   topk_partial_destroy(gather->merged);
   topk_partial_destroy(gather->other);
-  topk_partial_destroy(gather->uncut);
   topk_synchronize(gather->context);
   topk_release(gather->context, true, gather->host);
-  topk_release(gather->context, false, gather->shared_tiles);
   topk_release(gather->context, false, gather->records);
   free(gather->results);
 }
 
-job_round gather_begin(job_gather *gather, job_position position, round_number number, int slot,
-                       bool only_looks_up) {
+void gather_begin(job_gather *gather, job_position position, round_number number,
+                  bool only_looks_up, job_round *round) {
   const job_plan *plan = gather->plan;
   const bool is_loaded = gather->ranks->rank == 0 && number.batch == 0 && number.nth == 0 &&
                          plan->origin.position.column > 0;
-  const job_round round = {.assignment = plan_assignment(plan, position, gather->ranks->rank),
-                           .only_looks_up = only_looks_up,
-                           .is_first = number.nth < plan->arrays && !is_loaded,
-                           .records = records_of(gather, number.batch, number.nth % plan->arrays),
-                           .shared_tile =
-                               (char *)gather->shared_tiles + slot * plan_shared_tile_bytes(plan),
-                           .target_values = target_values_of(gather, number.batch),
-                           .results = &gather->results[number.batch % plan->batches]};
-  round.results->batch = round.assignment.bands.region;
+  *round = (job_round){.assignment = plan_assignment(plan, position, gather->ranks->rank),
+                       .only_looks_up = only_looks_up,
+                       .is_first = number.nth < plan->arrays && !is_loaded,
+                       .records = records_of(gather, number.batch, number.nth % plan->arrays),
+                       .target_values = target_values_of(gather, number.batch),
+                       .results = &gather->results[number.batch % plan->batches]};
+  round->results->batch = round->assignment.bands.region;
   if (number.nth == 0 && (only_looks_up || !plan->is_collective))
-    memset(round.target_values, 0, (size_t)value_bytes(plan));
-  return round;
+    memset(round->target_values, 0, (size_t)value_bytes(plan));
 }
 
-bool gather_shared_tile(job_gather *gather, const job_round *round) {
-  const job_plan *plan = gather->plan;
-  const job_problem *problem = plan->problem;
-  const job_assignment *assignment = &round->assignment;
-  topk_context *context = gather->context;
-  topk_box tile = problem_with_length(problem, &assignment->bands.region, 0);
-  if (assignment->first_cell < assignment->end_cell)
-    plan_tile(plan, assignment, &assignment->bands.region, assignment->first_cell, plan->tile_cells,
-              &tile);
-  const box_sides sides = problem_sides(problem, &tile);
-  const topk_records records = {.memory = round->records,
-                                .rows = sides.rows,
-                                .inner = sides.inner,
-                                .is_blank = round->is_first};
-  const topk_input piece = {.data = round->shared_tile,
-                            .type = problem->query.type,
-                            .rows = sides.rows,
-                            .columns = sides.columns,
-                            .inner = sides.inner,
-                            .first_column = tile.start[problem->first_axis]};
-  return succeeded(topk_partial_attach(context, &gather->other, &problem->query, &records), context,
-                   gather->error) &&
-         succeeded(topk_partial_add(gather->other, &piece), context, gather->error) &&
-         succeeded(topk_synchronize(context), context, gather->error);
+void gather_end(job_gather *gather, const job_round *round) {
+  gather->masked_nans += gather->plan->is_collective ? round->masked_nans : 0;
 }
 
 void gather_target_values(job_gather *gather, int64_t batch) {
@@ -138,23 +110,16 @@ bool gather_prepare(job_gather *gather, job_position position, round_number numb
   topk_context *context = gather->context;
   topk_box batch;
   plan_batch(plan, position.batch, &batch);
-  const box_sides sides = problem_sides(problem, &batch);
-  topk_status status = TOPK_OK;
   for (int64_t array = 0; plan->is_collective && array < topk_min(number.nth, plan->arrays);
        array++) {
-    /* The ranks have every column once between them. One answers for all. */
+    /* The ranks have every column once between them, and one answers for all. */
     const topk_records records = {
         .memory = records_of(gather, number.batch, array),
-        .rows = sides.rows,
-        .inner = sides.inner,
         .columns = array == 0 && gather->ranks->rank == 0 ? problem->columns : 0};
-    status = topk_partial_attach(context, array == 0 ? &gather->merged : &gather->other,
-                                 &problem->query, &records);
-    if (status == TOPK_OK)
-      status = array == 0
-                   ? topk_partial_attach(context, &gather->uncut, &problem->uncut_query, &records)
-                   : topk_partial_merge(gather->merged, gather->other);
-    if (!succeeded(status, context, gather->error))
+    if (!problem_attach(problem, context, &batch, &records,
+                        array == 0 ? &gather->merged : &gather->other, gather->error) ||
+        (array > 0 &&
+         !succeeded(topk_partial_merge(gather->merged, gather->other), context, gather->error)))
       return false;
   }
   return gather->ranks->rank != 0 || writer_wait(&gather->writer, gather->error);
@@ -163,13 +128,14 @@ bool gather_prepare(job_gather *gather, job_position position, round_number numb
 /* An MPI error ends the job, so the statuses need no test. */
 static void pass_results(const job_gather *gather, int from, job_results *results) {
   const job_problem *problem = gather->plan->problem;
-  const topk_output output = results_output(problem, results);
-  const int64_t selections = problem_sides(problem, &results->batch).selections;
-  for (int field = -1; field < TOPK_OUTPUT_COUNT; field++) {
-    void *data = field < 0 ? &results->totals : topk_output_get(&output, field);
-    const int64_t bytes = field < 0 ? (int64_t)sizeof results->totals
-                                    : selections * topk_output_length(&problem->query, field) *
-                                          results_element_size(problem, field);
+  const int64_t rows = problem_sides(problem, &results->batch).rows;
+  for (int field = -1; field < TOPK_FIELD_COUNT; field++) {
+    const int64_t bytes =
+        field < 0 ? (int64_t)sizeof results->totals
+                  : rows * field_length(problem, field) * field_stored_size(problem, field);
+    if (bytes == 0)
+      continue;
+    void *data = field < 0 ? (void *)&results->totals : results_field(problem, results, field);
     if (gather->ranks->rank == 0)
       topk_receive(NULL, gather->ranks->comm, from, JOB_TAG, data, bytes);
     else
@@ -178,10 +144,9 @@ static void pass_results(const job_gather *gather, int from, job_results *result
 }
 
 /* Rank 0 takes one rank's batch at a time, which bounds its memory. */
-static void receive_batches(job_gather *gather, int64_t cell, job_results *own) {
+static void receive_batches(job_gather *gather, int64_t grain, job_results *own) {
   job_writer *writer = &gather->writer;
-  for (int rank = 0; rank < gather->ranks->count && cell < gather->plan->selection_grid.cells;
-       rank++) {
+  for (int rank = 0; rank < gather->ranks->count && grain < gather->plan->row_grid.boxes; rank++) {
     gather->has_failed = gather->has_failed || !writer_wait(writer, gather->error);
     job_results *next = writer_next(writer);
     if (rank == 0) {
@@ -189,7 +154,7 @@ static void receive_batches(job_gather *gather, int64_t cell, job_results *own) 
       *next = *own;
       *own = spare;
     }
-    cell += plan_batch(gather->plan, cell, &next->batch);
+    grain += plan_batch(gather->plan, grain, &next->batch);
     next->is_packed = true;
     if (rank > 0)
       pass_results(gather, rank, next);
@@ -209,18 +174,16 @@ bool gather_results(job_gather *gather, job_position position, int64_t batch) {
       pass_results(gather, ranks->rank, own);
     return true;
   }
-  topk_output output = {0}, uncut = {0};
+  const int64_t masked_nans = ranks_sum(ranks, gather->masked_nans);
+  gather->masked_nans = 0;
+  topk_output output = {0};
   if (ranks->rank == 0) {
     job_results *next = writer_next(&gather->writer);
     plan_batch(plan, position.batch, &next->batch);
-    next->is_packed = false;
-    output = results_output(plan->problem, next);
-    uncut = results_uncut_output(plan->problem, next);
+    output = results_begin(plan->problem, next, target_values_of(gather, batch), masked_nans);
   }
-  topk_status status = topk_mpi_finish(gather->merged, ranks->comm, 0, &output);
-  if (status == TOPK_OK && plan->problem->uncut_query.wanted)
-    status = topk_mpi_finish(gather->uncut, ranks->comm, 0, &uncut);
-  if (!succeeded(status, gather->context, gather->error))
+  if (!succeeded(topk_mpi_finish(gather->merged, ranks->comm, 0, &output), gather->context,
+                 gather->error))
     return false;
   if (ranks->rank == 0)
     writer_submit(&gather->writer);
@@ -229,20 +192,19 @@ bool gather_results(job_gather *gather, job_position position, int64_t batch) {
 
 bool gather_commit(job_gather *gather, job_position position, round_number number) {
   const job_plan *plan = gather->plan;
-  const topk_query *query = &plan->problem->query;
   job_output *output = gather->writer.output;
   topk_message *error = gather->error;
   topk_box batch;
   plan_batch(plan, position.batch, &batch);
-  const int64_t size = topk_record_size(query);
-  const int64_t total = number.nth ? problem_sides(plan->problem, &batch).selections * size : 0;
+  const int64_t size = plan->problem->record_bytes;
+  const int64_t total = number.nth ? problem_sides(plan->problem, &batch).rows * size : 0;
   const int64_t piece = topk_max(plan->exchange_bytes / 8 / size, 1) * size;
   const bool writes = gather->ranks->rank == 0 && !gather->has_failed;
   bool ok = writes && writer_flush(&gather->writer, error);
   for (int64_t done = 0; done < total; done += piece) {
     const int64_t bytes = topk_min(piece, total - done);
     const void *merged;
-    if (!succeeded(topk_mpi_merge_records(gather->context, gather->ranks->comm, query,
+    if (!succeeded(topk_mpi_merge_records(gather->merged, gather->ranks->comm,
                                           records_of(gather, number.batch, 0) + done, bytes,
                                           topk_min(number.nth, plan->arrays), array_bytes(plan),
                                           &merged),
@@ -250,7 +212,9 @@ bool gather_commit(job_gather *gather, job_position position, round_number numbe
       return false;
     ok = ok && checkpoints_write_records(&output->checkpoints, total, done, merged, bytes, error);
   }
-  ok = ok && output_commit(output, total ? position.column : 0, total, error);
+  const int64_t masked_nans = total ? ranks_sum(gather->ranks, gather->masked_nans) : 0;
+  ok = ok && output_commit(
+                 output, &(job_half_batch){total ? position.column : 0, total, masked_nans}, error);
   gather->has_failed |= writes && !ok;
   return true;
 }

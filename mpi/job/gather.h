@@ -15,13 +15,12 @@ typedef struct job_gather {
   topk_context *context;
   job_writer writer;    /* rank 0's */
   topk_partial *merged; /* a batch's first array of records, which takes in each other one */
-  topk_partial *other;  /* any array, to merge it or to add a shared tile to it */
-  topk_partial *uncut;  /* the merged records, with the problem's uncut query */
+  topk_partial *other;  /* any other array, to merge it */
   void *records;
-  void *shared_tiles; /* by slot */
-  void *host;         /* pinned: results, then x at the targets */
+  void *host; /* pinned: results, then x at the targets */
   char *target_values;
   job_results *results;
+  int64_t masked_nans; /* that this rank has met in the batch that the ranks share */
   bool has_failed;
   topk_message *error;
 } job_gather;
@@ -38,11 +37,11 @@ typedef struct round_number {
 } round_number;
 
 /* Readies this rank's buffers for a round. */
-job_round gather_begin(job_gather *gather, job_position position, round_number number, int slot,
-                       bool only_looks_up);
+void gather_begin(job_gather *gather, job_position position, round_number number,
+                  bool only_looks_up, job_round *round);
 
-/* Adds a tile that the workers have filled, and waits, so that they can fill it again. */
-bool gather_shared_tile(job_gather *gather, const job_round *round);
+/* Takes note of a round that the workers have done. */
+void gather_end(job_gather *gather, const job_round *round);
 
 /* Does what can fail on this rank alone before a batch is finished. */
 bool gather_prepare(job_gather *gather, job_position position, round_number number);

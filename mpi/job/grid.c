@@ -42,36 +42,36 @@ int64_t box_run_offset(const box_runs *runs, int64_t run) {
   return box_offset(runs->dimensions, runs->whole, point);
 }
 
-cell_grid grid_of(int dimensions, const topk_box *region, const int64_t *cell) {
-  cell_grid grid = {.dimensions = dimensions, .region = *region};
+box_grid grid_of(int dimensions, const topk_box *region, const int64_t *sides) {
+  box_grid grid = {.dimensions = dimensions, .region = *region};
   for (int d = 0; d < dimensions; d++) {
-    const int64_t side = cell ? topk_max(cell[d], 1) : 1;
+    const int64_t side = sides ? topk_max(sides[d], 1) : 1;
     const int64_t start = region->start[d];
-    grid.cell[d] = side;
+    grid.sides[d] = side;
     grid.counts[d] =
         region->count[d] ? topk_ceil_div(start + region->count[d], side) - start / side : 0;
   }
-  grid.cells = product(grid.counts, 0, dimensions);
+  grid.boxes = product(grid.counts, 0, dimensions);
   return grid;
 }
 
-int64_t grid_cell_size(const cell_grid *grid, int first, int end) {
+int64_t grid_box_size(const box_grid *grid, int first, int end) {
   int64_t size = 1;
   for (int d = first; d < end; d++)
-    size *= topk_max(topk_min(grid->cell[d], grid->region.count[d]), 1);
+    size *= topk_max(topk_min(grid->sides[d], grid->region.count[d]), 1);
   return size;
 }
 
-int64_t grid_cell_at(const cell_grid *grid, const int64_t *point) {
-  int64_t cell = 0;
+int64_t grid_box_at(const box_grid *grid, const int64_t *point) {
+  int64_t number = 0;
   for (int d = 0; d < grid->dimensions; d++)
-    cell =
-        cell * grid->counts[d] + point[d] / grid->cell[d] - grid->region.start[d] / grid->cell[d];
-  return cell;
+    number = number * grid->counts[d] + point[d] / grid->sides[d] -
+             grid->region.start[d] / grid->sides[d];
+  return number;
 }
 
-static int64_t take(const cell_grid *grid, int64_t first, int64_t most, bool evens, topk_box *box) {
-  topk_box cells = {0};
+static int64_t take(const box_grid *grid, int64_t first, int64_t most, bool evens, topk_box *box) {
+  topk_box joined = {0};
   int64_t taken = 1;
   bool is_whole = true; /* in every later dimension */
   for (int d = grid->dimensions - 1; d >= 0; d--) {
@@ -83,18 +83,18 @@ static int64_t take(const cell_grid *grid, int64_t first, int64_t most, bool eve
     is_whole &= count == grid->counts[d];
     taken *= count;
     first /= grid->counts[d];
-    cells.start[d] = (grid->region.start[d] / grid->cell[d] + at) * grid->cell[d];
-    cells.count[d] = count * grid->cell[d];
+    joined.start[d] = (grid->region.start[d] / grid->sides[d] + at) * grid->sides[d];
+    joined.count[d] = count * grid->sides[d];
   }
-  *box = box_intersection(grid->dimensions, &cells, &grid->region);
+  *box = box_intersection(grid->dimensions, &joined, &grid->region);
   return taken;
 }
 
-int64_t grid_take(const cell_grid *grid, int64_t first, int64_t most, topk_box *box) {
+int64_t grid_take(const box_grid *grid, int64_t first, int64_t most, topk_box *box) {
   return take(grid, first, most, true, box);
 }
 
-int64_t grid_take_before(const cell_grid *grid, int64_t first, int64_t end, int64_t most,
+int64_t grid_take_before(const box_grid *grid, int64_t first, int64_t end, int64_t most,
                          topk_box *box) {
   return take(grid, first, topk_min(most, end - first), false, box);
 }

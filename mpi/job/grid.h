@@ -32,31 +32,31 @@ box_runs box_runs_of(int dimensions, const topk_box *whole, const topk_box *part
 /* Where a run starts in the whole. In the part, it starts at run * length. */
 int64_t box_run_offset(const box_runs *runs, int64_t run);
 
-/* A region cut into cells, which are numbered in C order. Cuts fall at multiples of the cell's
- * shape, as a dataset's chunks do, so the cells at the region's edges may be smaller. */
-typedef struct cell_grid {
+/* A region cut into boxes, which are numbered in C order. Cuts fall at multiples of the sides, as a
+ * dataset's chunks do, so the boxes at the region's edges may be smaller. */
+typedef struct box_grid {
   int dimensions;
   topk_box region;
-  int64_t cell[TOPK_MAX_DIMENSIONS];
-  int64_t counts[TOPK_MAX_DIMENSIONS]; /* of cells */
-  int64_t cells;
-} cell_grid;
+  int64_t sides[TOPK_MAX_DIMENSIONS];
+  int64_t counts[TOPK_MAX_DIMENSIONS]; /* of boxes */
+  int64_t boxes;
+} box_grid;
 
-/* A NULL cell is one element. */
-cell_grid grid_of(int dimensions, const topk_box *region, const int64_t *cell);
+/* With no sides, each box is one element. */
+box_grid grid_of(int dimensions, const topk_box *region, const int64_t *sides);
 
-/* The most elements that a cell has in dimensions first to end - 1. */
-int64_t grid_cell_size(const cell_grid *grid, int first, int end);
+/* The most elements that a box has in dimensions first to end - 1. */
+int64_t grid_box_size(const box_grid *grid, int first, int end);
 
-/* The cell that holds a point of the region. */
-int64_t grid_cell_at(const cell_grid *grid, const int64_t *point);
+/* The number of the box that holds a point of the region. */
+int64_t grid_box_at(const box_grid *grid, const int64_t *point);
 
-/* Makes a box of consecutive cells from `first` on, at most `most` of them, and returns how many.
- * Boxes taken one after another come out nearly equal. */
-int64_t grid_take(const cell_grid *grid, int64_t first, int64_t most, topk_box *box);
+/* Joins consecutive boxes from `first` on into one, at most `most` of them, and returns how many.
+ * Those that are taken one after another come out nearly equal. */
+int64_t grid_take(const box_grid *grid, int64_t first, int64_t most, topk_box *box);
 
-/* As grid_take, but with as many cells as make a box, all before `end`. */
-int64_t grid_take_before(const cell_grid *grid, int64_t first, int64_t end, int64_t most,
+/* Does the same with as many as can be joined, all before `end`. */
+int64_t grid_take_before(const box_grid *grid, int64_t first, int64_t end, int64_t most,
                          topk_box *box);
 
 #endif

@@ -1,6 +1,19 @@
 #include "inputs.h"
 
 #include "coordinates.h"
+#include "copies.h"
+
+/* Where a model is scored, a NaN means that it has failed, and must not be hidden. Where numbers
+ * are added or ranked beside the selection, any of them could change a result. */
+static topk_request request_for(const job_options *options, const char *path, topk_role role) {
+  return (topk_request){
+      .path = path,
+      .role = role,
+      .meaning = role == TOPK_ROLE_TARGETS ? TOPK_MEANING_UNKNOWN : options->meaning,
+      .keeps_nans = options->targets || options->weights,
+      .refuses_inexact = options->targets || options->weights || options->sums_partials,
+      .unwritten = options->unwritten};
+}
 
 static bool open_dataset(job_problem *problem, dataset_id id, const topk_file *file,
                          const topk_request *request, topk_message *error) {
@@ -58,17 +71,16 @@ static bool fit_bias_to_weights(job_problem *problem, topk_message *error) {
   return FAIL(error, "with --weights, --bias must be one row of %" PRId64, lengths[0]);
 }
 
-/* It lacks the dimension along which inputs are joined. */
+/* The bias lacks the dimension along which inputs are joined. Its masked elements read as -inf. */
 static bool open_bias(job_problem *problem, const topk_file *file, topk_message *error) {
   job_options *options = &problem->options;
-  const topk_request request = {options->bias, TOPK_ROLE_OPERAND, options->meaning,
-                                .smallest = options->smallest};
+  const topk_request request = request_for(options, options->bias, TOPK_ROLE_OPERAND);
   if (!open_dataset(problem, DATASET_BIAS, file, &request, error))
     return false;
   job_dataset *bias = &problem->datasets[DATASET_BIAS];
   if (!(options->weights ? fit_bias_to_weights : fit_bias_to_sum)(problem, error))
     return about_dataset(problem, DATASET_BIAS, file->path, error);
-  if ((problem->query.type == TOPK_F64 ? options->beta : (float)options->beta) == 0) {
+  if ((problem->type == TOPK_F64 ? options->beta : (float)options->beta) == 0) {
     topk_dataset_close(bias->handle);
     *bias = (job_dataset){0};
   }
@@ -78,8 +90,8 @@ static bool open_bias(job_problem *problem, const topk_file *file, topk_message 
 
 static bool open_weights(job_problem *problem, const topk_file *file, topk_message *error) {
   job_options *options = &problem->options;
-  const topk_request request = {
-      .path = options->weights, .role = TOPK_ROLE_OPERAND, .meaning = options->meaning};
+  topk_request request = request_for(options, options->weights, TOPK_ROLE_OPERAND);
+  request.refuses_masked = true;
   if (!open_dataset(problem, DATASET_WEIGHTS, file, &request, error))
     return false;
   const topk_description *about = problem->datasets[DATASET_WEIGHTS].about;
@@ -95,7 +107,7 @@ static bool open_weights(job_problem *problem, const topk_file *file, topk_messa
 /* They must fit the inputs that are joined so far. */
 static bool open_targets(job_problem *problem, const topk_file *file, topk_message *error) {
   job_options *options = &problem->options;
-  const topk_request request = {.path = options->targets, .role = TOPK_ROLE_TARGETS};
+  const topk_request request = request_for(options, options->targets, TOPK_ROLE_TARGETS);
   if (!open_dataset(problem, DATASET_TARGETS, file, &request, error))
     return false;
   const job_dataset *targets = &problem->datasets[DATASET_TARGETS];
@@ -140,51 +152,75 @@ static const char *path_in(const topk_file *file, const char *path, const char *
 static bool open_first(job_problem *problem, const topk_file *file, const topk_file *weights_file,
                        topk_message *error) {
   job_options *options = &problem->options;
-  const topk_request request = {
-      .path = options->dataset,
-      .role = TOPK_ROLE_LOGITS,
-      .meaning = options->meaning,
-      .smallest = options->smallest,
-      .shares_meaning = options->weights != NULL,
-      .masks = options->masks,
-      .other_paths = {path_in(file, options->weights, options->weights_file),
-                      path_in(file, options->bias, options->weights_file),
-                      path_in(file, options->targets, options->targets_file)}};
+  topk_request request = request_for(options, options->dataset, TOPK_ROLE_LOGITS);
+  request.smallest = options->smallest;
+  request.shares_meaning = request.refuses_masked = options->weights != NULL;
+  request.masks = options->masks;
+  request.other_paths[0] = path_in(file, options->weights, options->weights_file);
+  request.other_paths[1] = path_in(file, options->bias, options->weights_file);
+  request.other_paths[2] = path_in(file, options->targets, options->targets_file);
   if (!open_dataset(problem, DATASET_LOGITS, file, &request, error))
     return false;
   options->dataset = logits_of(problem)->path;
   if (!problem_take_axis(problem, error))
     return about_dataset(problem, DATASET_LOGITS, file->path, error);
-  topk_coordinates_open(problem->coordinates, problem->datasets[DATASET_LOGITS].handle,
-                        coordinates_wanted(problem));
-  return (!options->weights || open_weights(problem, weights_file, error)) &&
+  problem->join.has_several_inputs = options->input_count > 1;
+  problem->join.is_by_position = options->joins_by_position;
+  problem->join.wanted = coordinates_wanted(problem);
+  return topk_join_add(&problem->join, problem->datasets[DATASET_LOGITS].handle, error) &&
+         (!options->weights || open_weights(problem, weights_file, error)) &&
          (!options->targets || options->targets_file || open_targets(problem, file, error));
 }
 
-static bool append_input(job_problem *problem, const char *path, topk_message *error) {
+static bool joins_targets(const job_problem *problem) {
+  return problem->datasets[DATASET_TARGETS].handle && !problem->options.sums_partials &&
+         (problem->first_axis > 0 || problem->has_one_hot_targets);
+}
+
+static bool append_input(job_problem *problem, const topk_file *file, topk_message *error) {
   const job_options *options = &problem->options;
   const job_dataset *logits = &problem->datasets[DATASET_LOGITS];
-  topk_dataset *targets = problem->datasets[DATASET_TARGETS].handle;
-  const bool joins_targets = targets && !options->sums_partials &&
-                             (problem->first_axis > 0 || problem->has_one_hot_targets);
   const int64_t before = logits->about->shape[0];
-  topk_file *file;
-  bool ok = topk_file_open(&file, path, error) &&
-            topk_dataset_append(logits->handle, file, options->dataset, -1, error);
-  if (ok)
-    topk_coordinates_append(problem->coordinates, logits->handle);
+  if (!topk_dataset_append(logits->handle, file, options->dataset, -1, error) ||
+      !topk_join_add(&problem->join, logits->handle, error))
+    return false;
   problem_take_shape(problem);
-  ok = ok && (!joins_targets || topk_dataset_append(targets, file, options->targets,
-                                                    logits->about->shape[0] - before, error));
-  topk_file_close(file);
-  return ok;
+  return !joins_targets(problem) ||
+         topk_dataset_append(problem->datasets[DATASET_TARGETS].handle, file, options->targets,
+                             logits->about->shape[0] - before, error);
+}
+
+static bool append_inputs(job_problem *problem, const topk_file *first, topk_message *error) {
+  static const char LAYER_ADVICE[] = "run a job for each, or choose one with --weights-file";
+  const job_options *options = &problem->options;
+  const topk_request operand = request_for(options, NULL, TOPK_ROLE_OPERAND);
+  job_original originals[] = {
+      {.path = options->weights_file ? NULL : options->weights, operand, LAYER_ADVICE},
+      {.path = options->weights_file ? NULL : options->bias,
+       operand,
+       options->weights ? LAYER_ADVICE : "keep the bias in the first input alone"},
+      {.path = options->targets_file || joins_targets(problem) ? NULL : options->targets,
+       request_for(options, NULL, TOPK_ROLE_TARGETS),
+       "choose one with --targets-file"}};
+  enum { ORIGINALS = sizeof originals / sizeof *originals };
+  bool ok = true;
+  for (int i = 1; ok && i < options->input_count; i++) {
+    topk_file *file;
+    ok = topk_file_open(&file, options->inputs[i], error) && append_input(problem, file, error);
+    for (int j = 0; ok && j < ORIGINALS; j++)
+      ok = original_check_copy(&originals[j], first, file, error);
+    topk_file_close(file);
+  }
+  for (int j = 0; j < ORIGINALS; j++)
+    original_free(&originals[j]);
+  return ok && topk_join_end(&problem->join, problem->datasets[DATASET_LOGITS].handle, error);
 }
 
 static bool list_files(job_problem *problem, topk_message *error) {
   for (int i = 0; i < DATASET_COUNT + TOPK_MAX_DIMENSIONS; i++) {
-    const topk_dataset *dataset = i < DATASET_COUNT
-                                      ? problem->datasets[i].handle
-                                      : problem->coordinates[i - DATASET_COUNT].values;
+    const topk_dataset *dataset =
+        i < DATASET_COUNT ? problem->datasets[i].handle
+                          : problem->join.dimensions[i - DATASET_COUNT].coordinate.values;
     if (dataset && !topk_inodes_join(&problem->files, topk_dataset_files(dataset), error))
       return false;
   }
@@ -197,10 +233,8 @@ bool problem_open(job_problem *problem, const job_options *options, topk_message
   bool ok = topk_file_open(&first, options->input, error) &&
             (!options->weights_file || topk_file_open(&other, options->weights_file, error));
   const topk_file *weights_file = other ? other : first;
-  ok = ok && open_first(problem, first, weights_file, error);
-  for (int i = 1; ok && i < options->input_count; i++)
-    ok = append_input(problem, options->inputs[i], error);
-  ok = ok &&
+  ok = ok && open_first(problem, first, weights_file, error) &&
+       append_inputs(problem, first, error) &&
        (problem_take_region(problem, error) ||
         about_dataset(problem, DATASET_LOGITS, options_name_inputs(options).text, error)) &&
        (!options->bias || open_bias(problem, weights_file, error)) &&

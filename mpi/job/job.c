@@ -51,10 +51,10 @@ static job_state open_files(whole_job *job, const job_options *options) {
 /* Ranks that cut the job differently would wait for each other for ever. */
 static bool check_same_plan(const whole_job *job) {
   const job_plan *plan = &job->plan;
-  const int64_t cuts[] = {plan->is_collective, plan->batch_cells, plan->tile_cells, plan->slots,
+  const int64_t cuts[] = {plan->is_collective, plan->batch_grains, plan->tile_grains, plan->slots,
                           plan->exchange_bytes};
   const uint64_t own =
-      hash_more(hash_of(cuts, sizeof cuts), plan->origin.cell, sizeof plan->origin.cell);
+      hash_more(hash_of(cuts, sizeof cuts), plan->origin.grain, sizeof plan->origin.grain);
   uint64_t first = own;
   ranks_broadcast(job->ranks, &first, sizeof first);
   return own == first || FAIL(job->error,
@@ -69,7 +69,7 @@ static bool measure_devices(const whole_job *job, job_resources *resources) {
   int users = 1;
   const bool ok = device_measure(job->device, job->ranks, &free_bytes, &users, job->error);
   resources->free_bytes = -ranks_maximum(job->ranks, -free_bytes);
-  resources->ranks_a_device = (int)ranks_maximum(job->ranks, users);
+  resources->ranks_per_device = (int)ranks_maximum(job->ranks, users);
   return all_accept(job, ok);
 }
 
@@ -84,13 +84,16 @@ static bool make_plan(whole_job *job) {
   resources.threads = (int)ranks_maximum(ranks, device->threads);
   resources.has_gpu = ranks_maximum(ranks, device->ordinal != TOPK_DEVICE_CPU);
   const source_kind *source = source_of(&job->problem);
+  source_cuts cuts;
   if ((source->start &&
        !all_accept(job, source->start(&job->problem, device->context, job->error))) ||
-      (options->weights && !measure_devices(job, &resources)))
+      (options->weights && !measure_devices(job, &resources)) ||
+      !all_accept(job, source->describe(&job->problem, &resources, &cuts, job->error)))
     return false;
   job_origin origin = job->output.progress.origin;
   ranks_broadcast(ranks, &origin, sizeof origin);
-  return all_accept(job, plan_make(&job->plan, &job->problem, &resources, &origin, job->error)) &&
+  return all_accept(job,
+                    plan_make(&job->plan, &job->problem, &resources, &cuts, &origin, job->error)) &&
          all_accept(job, check_same_plan(job));
 }
 

@@ -8,8 +8,9 @@ libtopk_job_a_SOURCES = \
   mpi/job/axis.c mpi/job/axis.h \
   mpi/job/clock.h \
   mpi/job/coordinates.c mpi/job/coordinates.h \
-  mpi/job/cut.c mpi/job/cut.h \
+  mpi/job/copies.c mpi/job/copies.h \
   mpi/job/device.c mpi/job/device.h \
+  mpi/job/fields.c mpi/job/fields.h \
   mpi/job/gather.c mpi/job/gather.h \
   mpi/job/grid.c mpi/job/grid.h \
   mpi/job/inputs.c mpi/job/inputs.h \
@@ -33,13 +34,14 @@ libtopk_job_a_SOURCES = \
   mpi/job/report.c mpi/job/report.h \
   mpi/job/run.c mpi/job/run.h \
   mpi/job/say.c mpi/job/say.h \
-  mpi/job/schedule.c \
+  mpi/job/schedule.c mpi/job/schedule.h \
   mpi/job/show.c mpi/job/show.h \
   mpi/job/signals.c mpi/job/signals.h \
-  mpi/job/sizes.h \
   mpi/job/source/file.c \
   mpi/job/source/linear.c \
   mpi/job/source/source.h \
+  mpi/job/source/staging.c mpi/job/source/staging.h \
+  mpi/job/source/sum.c mpi/job/source/sum.h \
   mpi/job/source/weights.c mpi/job/source/weights.h \
   mpi/job/targets.c mpi/job/targets.h \
   mpi/job/watch.c mpi/job/watch.h \

@@ -4,15 +4,16 @@
 #include <unistd.h>
 
 #include "clock.h"
+#include "schedule.h"
 
 enum { FIRST_LINE_SECONDS = 5, LONGEST_SILENCE_SECONDS = 300, BAR_WIDTH = 16 };
 
 static int64_t rows_before(const job_plan *plan, int64_t end) {
   int64_t rows = 0;
-  for (int64_t cell = 0; cell < end;) {
+  for (int64_t grain = 0; grain < end;) {
     topk_box box;
-    cell += grid_take_before(&plan->selection_grid, cell, end, end, &box);
-    rows += problem_sides(plan->problem, &box).selections;
+    grain += grid_take_before(&plan->row_grid, grain, end, end, &box);
+    rows += problem_sides(plan->problem, &box).rows;
   }
   return rows;
 }
@@ -20,9 +21,9 @@ static int64_t rows_before(const job_plan *plan, int64_t end) {
 double meter_fraction(const job_plan *plan, job_position position) {
   topk_box batch;
   plan_batch(plan, position.batch, &batch);
-  const double begun = (double)problem_sides(plan->problem, &batch).selections *
-                       (double)position.column / (double)plan->column_grid.cells;
-  const double rows = (double)plan->problem->selections;
+  const double begun = (double)problem_sides(plan->problem, &batch).rows * (double)position.column /
+                       (double)plan->column_grid.boxes;
+  const double rows = (double)plan->problem->rows;
   return rows > 0 ? ((double)rows_before(plan, position.batch) + begun) / rows : 1;
 }
 
@@ -45,9 +46,9 @@ void meter_update(job_meter *meter, job_position position) {
   const double rate = (fraction - meter->start_fraction) / seconds;
   topk_message line;
   topk_message_set(&line, "%3d%%  %" PRId64 " of %" PRId64 " rows, ", (int)(100 * fraction),
-                   rows_before(meter->plan, position.batch), problem->selections);
+                   rows_before(meter->plan, position.batch), problem->rows);
   if (problem->options.weights)
-    topk_message_add(&line, "%.0f rows/s", rate * (double)problem->selections);
+    topk_message_add(&line, "%.0f rows/s", rate * (double)problem->rows);
   else
     topk_message_add(&line, "%.3g GB/s", rate * problem_bytes(problem) / 1e9);
   if (rate > 0) {

@@ -51,6 +51,11 @@ static const job_option OPTIONS[] = {
      .least = TOPK_MEANING_BF16},
     {"--mask", "V,...", MASKS, AT(masks), "also mask these stored values; nan is one",
      .is_setting = true, .is_omitted_when_unused = true},
+    {"--unwritten", "auto|mask|fill", CHOICE, AT(unwritten),
+     "mask unwritten chunks, or read their fill value", .is_setting = true,
+     .is_omitted_when_unused = true},
+    {"--join-by-position", NULL, SWITCH, AT(joins_by_position),
+     .help = "join inputs whose coordinates or units differ"},
     {"--sum-partials", NULL, SWITCH, AT(sums_partials), "first sum over the first dimension",
      .is_setting = true},
     {"--weights", "PATH", PATH, AT(weights),
@@ -245,7 +250,7 @@ static bool parse_columns(const char *text, int64_t *first, int64_t *end, topk_m
 /* A second --mask adds to the first. */
 static bool parse_masks(const char *text, topk_masks *masks, topk_message *must) {
   for (char *end; masks->count < TOPK_MAX_MASKS; text = end + 1) {
-    masks->values[masks->count++] = strtod(text, &end);
+    masks->values[masks->count++] = strtold(text, &end);
     if (end == text || (*end && *end != ','))
       break;
     if (!*end)
@@ -369,7 +374,8 @@ static topk_message format_value(const job_options *options, const job_option *o
     return options->all_axes ? (topk_message){"all"} : text;
   case MASKS:
     for (int i = 0; i < options->masks.count; i++)
-      topk_message_add(&text, "%s%s", i ? "," : "", format_real(options->masks.values[i]).text);
+      topk_message_add(&text, "%s%s", i ? "," : "",
+                       format_real((double)options->masks.values[i]).text);
     return text;
   case INTEGER:
     topk_message_set(&text, "%" PRId64, *(const int64_t *)field);

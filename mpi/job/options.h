@@ -39,6 +39,8 @@ typedef struct job_options {
   int64_t ignored_target; /* negative for none */
   topk_masks masks;
   topk_meaning meaning;
+  topk_unwritten unwritten;
+  bool joins_by_position;
   bool all_axes;
   bool has_rows;
   bool sums_partials;

@@ -1,32 +1,76 @@
 #include "plan.h"
 
-#include "cut.h"
-#include "sizes.h"
+#include "fields.h"
 
 enum {
-  /* Rather than make tiles smaller than this, use fewer workers. */
-  SMALL_TILE_BYTES = 512 * KIB,
-  RUN_SELECTIONS = 256,
-  /* Merging k entries is then cheap beside selecting them. */
+  KIB = 1 << 10,
+  MIB = 1 << 20,
+  /* Every tile sorts and merges k entries, which is cheap only beside many more columns. */
   COLUMNS_PER_K = 16,
+  /* A tile may outgrow its source's best size by that much, to have those columns. */
+  MAX_TILE_BYTES = 32 * MIB,
+  /* The ranks wait for each other after each batch, which is cheap beside reading so much. */
+  BATCH_COST = 32 * MIB,
+  /* Progress is saved between rounds, so a worker's part of one must not take long. */
+  MAX_ROUND_COST = 128 * MIB,
+  /* With so many pieces of work each, the workers all end at about the same time. */
+  PIECES_PER_WORKER = 4,
+  /* Shorter writes waste their time in the system call. */
+  MIN_WRITE_BYTES = 16 * KIB,
   MIN_SCRATCH_BYTES = 64 * KIB,
-  /* With less, the CPU's kernel cuts a long row into pieces, and takes up to five times as long. */
-  CPU_SCRATCH_BYTES_A_COLUMN = 24,
+  /* The library has no use for more scratch memory than this. */
+  SCRATCH_BYTES_PER_ELEMENT = 24,
   MAX_EXCHANGED_BYTES = 8 * MIB,
-  WRITER_QUEUE_BYTES = 2 * MIB,
-  /* Enough to keep a GPU fed when readers must take turns, or have little to read. */
-  MAX_SERIAL_GPU_WORKERS = 3,
-  MIN_CORES_TO_SPARE_ONE = 4,
-  MOST_CELL_HALVINGS = 4,
-  /* With --weights: the room for the library's own tiles. */
-  GPU_PRODUCT_BYTES = 1024 * MIB,
-  CPU_PRODUCT_BYTES = 32 * MIB
+  /* A buffer that only saves time takes this part of the memory. */
+  MINOR_PART = 16
 };
 
-/* The memory that is left once the datasets have what so many readers need. */
+/* What the search for a plan gives up, step by step, until the plan fits. */
+typedef struct plan_limits {
+  double tile_bytes;
+  int bands; /* that a rank has under way */
+} plan_limits;
+
+static int64_t clamp(double value, int64_t least, int64_t most) {
+  return value >= (double)most    ? most
+         : value <= (double)least ? topk_min(least, most)
+                                  : (int64_t)value;
+}
+
+static double record_bytes(const job_plan *plan) { return (double)plan->problem->record_bytes; }
+
+static double result_bytes(const job_plan *plan) {
+  return (double)fields_bytes(plan->problem, 16) / 16;
+}
+
+static int64_t grain_rows(const job_plan *plan) {
+  const box_grid *grid = &plan->row_grid;
+  return grid_box_size(grid, 0, plan->problem->first_axis) *
+         grid_box_size(grid, plan->problem->end_axis, grid->dimensions);
+}
+
+static int64_t grain_columns(const job_plan *plan) {
+  return grid_box_size(&plan->column_grid, plan->problem->first_axis, plan->problem->end_axis);
+}
+
+static double grain_elements(const job_plan *plan) {
+  return (double)grain_rows(plan) * (double)grain_columns(plan);
+}
+
+static int64_t wanted_columns(const job_plan *plan) {
+  return clamp(COLUMNS_PER_K * (double)plan->problem->list_length, 1, plan->problem->columns);
+}
+
+/* The grains of a row that one rank has. */
+static int64_t slab_grains(const job_plan *plan) {
+  return topk_ceil_div(plan->column_grid.boxes,
+                       plan->split == SPLIT_ROWS ? 1 : plan->resources.ranks);
+}
+
+/* The memory that is left once the datasets have what so many readers need. The weights do not
+ * count, since they are read before the workers start. */
 static double room_beside_readers(const job_plan *plan, int readers) {
   double room = (double)(plan->resources.memory - plan->problem->axis_bytes);
-  /* The weights are read before the workers start. */
   for (int id = 0; id < DATASET_WEIGHTS; id++) {
     const topk_description *about = plan->problem->datasets[id].about;
     room -= about ? (double)about->shared_bytes + readers * (double)about->reader_bytes : 0;
@@ -34,318 +78,294 @@ static double room_beside_readers(const job_plan *plan, int readers) {
   return room;
 }
 
-/* A filtered chunk is decoded again for each batch that has some of it, so it is cut only as the
- * memory demands: its results get a fraction of the room. Ranks and threads do not count here, so
- * that the cell still fits when a job is resumed with others. */
-static void choose_cell(job_plan *plan, double fraction) {
+/* Cuts the source's grain until its rows' results fit. A filtered grain is decoded again for each
+ * of its parts, so it gets half of the room. Ranks and threads do not count here, so that the grain
+ * still fits when the job is resumed with others. */
+static void choose_grain(job_plan *plan) {
   const job_problem *problem = plan->problem;
+  const source_cuts *cuts = &plan->cuts;
   const int first = problem->first_axis, axes = problem->end_axis - first;
   const double room = room_beside_readers(plan, 1);
-  double selections =
-      fraction * room / (record_bytes(plan) + 2 * result_bytes(plan) + input_bytes(plan));
-  if (!is_filtered(plan))
-    selections =
-        has_weights(plan)
-            ? 1
-            : fmin(selections, fmin((double)MIN_RUN_BYTES / logits_of(problem)->encoding.size,
-                                    CPU_TILE_BYTES / record_bytes(plan)));
-  int64_t *cell = plan->origin.cell;
-  for (int d = 0; d < problem->dimensions; d++)
-    cell[d] = is_axis(problem, d) ? 1 : topk_min(problem->chunk[d], problem->shape[d]);
-  shape_limit(problem->dimensions, cell, clamp(selections, 1, INT64_MAX));
+  const double minor = fmin(room / MINOR_PART, MAX_TILE_BYTES);
+  const bool is_in_one_tile = cuts->is_filtered && !cuts->shares_chunks;
+  int64_t *grain = plan->origin.grain, whole[TOPK_MAX_DIMENSIONS];
   for (int d = 0; d < problem->dimensions; d++) {
-    const int64_t side = topk_max(topk_min(problem->chunk[d], problem->shape[d]), 1);
-    if (is_axis(problem, d))
-      cell[d] = has_weights(plan) ? 1 : side;
-    /* Equal parts, a little larger if need be: a sliver would cost another decoding. */
-    if (!is_axis(problem, d) && is_filtered(plan) && cell[d] > 1)
-      cell[d] = topk_ceil_div(side, (int64_t)ceil(0.9 * (double)side / (double)cell[d]));
+    whole[d] = topk_max(topk_min(cuts->grain[d], problem->shape[d]), 1);
+    grain[d] = is_axis(problem, d) ? 1 : whole[d];
   }
-  const double bytes = fmin(room / MINOR_PART, is_filtered(plan) ? MAX_BAND_BYTES : CPU_TILE_BYTES);
-  shape_limit(is_filtered(plan) ? axes : problem->dimensions,
-              cell + (is_filtered(plan) ? first : 0),
-              clamp(bytes / element_bytes(plan), 1, INT64_MAX));
+  const double row_bytes =
+      record_bytes(plan) + result_bytes(plan) + cuts->row_bytes +
+      is_in_one_tile * (double)product(whole, first, first + axes) * cuts->element_bytes;
+  shape_limit(problem->dimensions, grain,
+              clamp((cuts->is_filtered ? room / 2 : minor) / row_bytes, 1, INT64_MAX));
+  const double column_bytes = (double)product(grain, 0, problem->dimensions) * cuts->element_bytes;
+  memcpy(grain + first, whole + first, (size_t)axes * sizeof *grain);
+  shape_limit(axes, grain + first,
+              clamp((is_in_one_tile ? room / 2 : minor) / column_bytes, 1, INT64_MAX));
+  /* Equal parts line up with the next chunk as well as any can. */
+  for (int d = 0; d < problem->dimensions; d++)
+    grain[d] = topk_ceil_div(whole[d], topk_ceil_div(whole[d], grain[d]));
 }
 
-/* A grid whose cells are whole along the axis, or else in every other dimension. */
-static cell_grid cut_grid(const job_problem *problem, const int64_t *cell, bool cuts_axis) {
+/* A grid whose boxes are whole along the axis, or else in every other dimension. */
+static box_grid grid_of_grains(const job_problem *problem, const int64_t *grain, bool cuts_axis) {
   int64_t sides[TOPK_MAX_DIMENSIONS];
   topk_box region = problem->region;
   for (int d = 0; d < problem->dimensions; d++) {
-    sides[d] = is_axis(problem, d) == cuts_axis ? cell[d] : problem->shape[d];
+    sides[d] = is_axis(problem, d) == cuts_axis ? grain[d] : problem->shape[d];
     /* A job with no rows still has its columns. */
     region.count[d] = topk_max(region.count[d], cuts_axis);
   }
   return grid_of(problem->dimensions, &region, sides);
 }
 
-cell_grid plan_selection_grid(const job_problem *problem, const job_origin *origin) {
-  return cut_grid(problem, origin->cell, false);
+box_grid plan_row_grid(const job_problem *problem, const job_origin *origin) {
+  return grid_of_grains(problem, origin->grain, false);
 }
 
-/* Doubles the cells that are written at a time until their results are long runs in the file. */
-static void choose_collected(job_plan *plan) {
-  const job_problem *problem = plan->problem;
-  const cell_grid *grid = &plan->selection_grid;
-  const topk_box whole = problem_with_length(problem, &problem->region, problem->query.k);
-  plan->collected_cells = plan->collected_bytes = 0;
-  for (int64_t cells = plan->batch_cells; cells < grid->cells; cells *= 2) {
-    topk_box box;
-    grid_take_before(grid, 0, grid->cells, cells, &box);
-    box = problem_with_length(problem, &box, problem->query.k);
-    const box_runs runs = box_runs_of(problem->dimensions, &whole, &box);
-    const int64_t doubled = topk_min(2 * cells, grid->cells);
-    const int64_t selections = topk_min(doubled * cell_selections(plan), problem->selections);
-    if (runs.count == 1 || runs.length * 4 >= MIN_RUN_BYTES ||
-        (double)selections * result_bytes(plan) > (double)plan->resources.memory / MINOR_PART)
-      return;
-    plan->collected_cells = doubled;
-    plan->collected_bytes = results_bytes(problem, selections);
-  }
+/* Whole rows need no merging, so they are best unless they would leave workers idle. But only a
+ * batch that all ranks share can be saved half done. */
+static job_split choose_split(const job_plan *plan, double fitting_grains) {
+  const double columns = (double)plan->column_grid.boxes;
+  const double row_cost = columns * grain_elements(plan) * plan->cuts.element_cost;
+  if (plan->cuts.split != SPLIT_AUTO)
+    return plan->cuts.split;
+  if (plan->origin.position.column > 0 ||
+      (columns > 1 && row_cost > (double)topk_min(plan->resources.memory, MAX_ROUND_COST)))
+    return SPLIT_COLUMNS;
+  if (plan->problem->options.split != SPLIT_AUTO)
+    return plan->problem->options.split;
+  const double enough = (double)PIECES_PER_WORKER * plan->resources.ranks * plan->workers;
+  return (double)plan->row_grid.boxes >= fmin(columns / fmax(fitting_grains, 1), enough)
+             ? SPLIT_ROWS
+             : SPLIT_COLUMNS;
 }
 
-/* Enough is under way that no worker waits for another, unless the plan is to be frugal. */
-static void choose_overlap(job_plan *plan, bool is_frugal) {
-  const int64_t batches = topk_ceil_div(topk_max(plan->selection_grid.cells, 1), plan->batch_cells);
-  const int64_t turns =
-      plan->is_collective ? batches : topk_ceil_div(batches, plan->resources.ranks);
-  const int64_t rounds =
-      plan->is_collective ? topk_ceil_div(slab_cells(plan), plan->tile_cells) : 1;
-  if (plan->shares_tiles) {
-    plan->workers = (int)topk_min(plan->workers, plan->tile_cells);
-    plan->slots = (int)topk_min(rounds, 2);
-    plan->arrays = plan->batches = plan->writer_slots = 1;
-    return;
+/* A band's rows must follow each other in its batch, since its records do. */
+static bool has_consecutive_grains(const job_plan *plan) {
+  const box_grid *grid = &plan->row_grid;
+  bool has_several = false;
+  for (int d = 0; d < grid->dimensions; d++) {
+    if (has_several && grid->counts[d] > 1)
+      return false;
+    has_several |= !is_axis(plan->problem, d) && grid_box_size(grid, d, d + 1) > 1;
   }
-  const int64_t bands =
-      plan->is_collective ? topk_ceil_div(plan->batch_selections, plan->band_selections) : 1;
-  plan->workers = (int)clamp((double)turns * (double)rounds * (double)bands, 1, plan->workers);
-  /* One more lets the workers go on while the ranks wait for each other and merge. */
-  const int64_t slots = topk_ceil_div((int64_t)2 * plan->workers, bands) + plan->is_collective;
-  plan->slots = is_frugal ? 1 : (int)clamp((double)turns * (double)rounds, 1, slots);
+  return true;
+}
+
+static double band_row_bytes(const job_plan *plan) {
+  return (double)(plan->tile_grains * grain_columns(plan)) * plan->cuts.element_bytes +
+         plan->cuts.row_bytes + record_bytes(plan);
+}
+
+/* A tile is made of whole grains: first along the rows, and then across them. */
+static void cut_between_grains(job_plan *plan, double tile_bytes) {
+  const double fitting_grains = tile_bytes / (grain_elements(plan) * plan->cuts.element_bytes);
+  plan->split = choose_split(plan, fitting_grains);
+  plan->tile_grains = clamp(fitting_grains, 1, slab_grains(plan));
+  const int64_t tiles = topk_ceil_div(slab_grains(plan), plan->tile_grains);
+  plan->is_collective = plan->split == SPLIT_COLUMNS && (plan->resources.ranks > 1 || tiles > 1 ||
+                                                         plan->origin.position.column > 0);
+  const double rows = (double)grain_rows(plan);
+  const double share = ceil((double)plan->row_grid.boxes / plan->workers /
+                            (plan->is_collective ? 1 : plan->resources.ranks));
+  const int64_t band_grains =
+      clamp(fmin(tile_bytes / (rows * band_row_bytes(plan)), share), 1, INT64_MAX);
+  plan->band_rows = band_grains * grain_rows(plan);
+
+  const double band_cost =
+      (double)(band_grains * slab_grains(plan)) * grain_elements(plan) * plan->cuts.element_cost;
+  const double bands =
+      fmin(fmin(BATCH_COST / band_cost, tile_bytes / (double)plan->band_rows / record_bytes(plan)),
+           share / (double)band_grains / PIECES_PER_WORKER);
+  /* A batch that the workers share has a tile for each of them. */
+  const int64_t least = plan->is_collective ? topk_ceil_div(plan->workers, tiles) : 1;
+  plan->batch_grains =
+      band_grains * (has_consecutive_grains(plan) ? clamp(bands, least, INT32_MAX) : 1);
+}
+
+/* A filtered grain may have a million rows and one column, as when it is a time step. A round then
+ * keeps many grains decoded, and each band goes across all of them. */
+static void cut_through_grains(job_plan *plan, double tile_bytes) {
+  const topk_description *logits = logits_of(plan->problem);
+  const double grain_bytes =
+      fmax((double)logits->chunk_bytes, grain_elements(plan) * logits->stored_size);
+  const double held = plan->workers * (double)logits->chunk_bytes;
+  const double wanted = fmax((double)wanted_columns(plan) / (double)grain_columns(plan),
+                             PIECES_PER_WORKER * plan->workers);
+  plan->split = SPLIT_COLUMNS;
+  plan->is_collective = true;
+  plan->batch_grains = 1;
+  plan->tile_grains = clamp(fmin(wanted, (held + room_beside_readers(plan, 1) / 4) / grain_bytes),
+                            1, slab_grains(plan));
+  plan->band_rows = clamp(fmin(fmin(tile_bytes, plan->cuts.tile_bytes) / band_row_bytes(plan),
+                               (double)grain_rows(plan) / PIECES_PER_WORKER / plan->workers),
+                          1, INT64_MAX);
+  plan->cache_bytes[DATASET_LOGITS] =
+      clamp((double)plan->tile_grains * grain_bytes - held, 0, INT64_MAX);
+}
+
+/* Enough rounds are under way for that many bands, and one more lets the workers go on while the
+ * ranks merge. */
+static void choose_overlap(job_plan *plan, int bands_under_way) {
+  const int64_t batches = topk_ceil_div(topk_max(plan->row_grid.boxes, 1), plan->batch_grains);
+  const bool shares = plan->is_collective;
+  const int64_t turns = shares ? batches : topk_ceil_div(batches, plan->resources.ranks);
+  const int64_t rounds = shares ? topk_ceil_div(slab_grains(plan), plan->tile_grains) : 1;
+  const int64_t bands = shares ? topk_ceil_div(plan->batch_rows, plan->band_rows) : 1;
+  const double all_rounds = (double)turns * (double)rounds;
+  plan->workers = (int)clamp(all_rounds * (double)bands, 1, plan->workers);
+  plan->slots = (int)clamp(all_rounds, 1,
+                           topk_ceil_div(bands_under_way, bands) + (shares && bands_under_way > 1));
   plan->arrays = (int)topk_min(plan->slots, rounds);
   plan->batches = (int)topk_min(topk_ceil_div(plan->slots - 1, rounds) + 1, turns);
-  /* Small batches queue up while the writer waits for a core, or for the disk. */
-  const double queued = fmin(WRITER_QUEUE_BYTES, (double)plan->resources.memory / MINOR_PART) /
-                        ((double)plan->batch_selections * result_bytes(plan));
-  plan->writer_slots = is_frugal ? 1 : (int)clamp(queued, 2, topk_min(batches, MAX_WRITER_SLOTS));
+  plan->writer_slots = (int)topk_min(topk_min(bands_under_way, batches), MAX_WRITER_SLOTS);
 }
 
-int64_t plan_cache_bytes(const job_plan *plan, dataset_id dataset) {
-  const topk_description *about = plan->problem->datasets[dataset].about;
-  return !about || !about->chunk_bytes || dataset == DATASET_WEIGHTS ? 0
-         : dataset == DATASET_LOGITS                                 ? plan->cache_bytes
-                                     : plan->resources.memory / MINOR_PART;
+/* Doubles the grains that are written at a time until their results are long runs in the file. */
+static void choose_collected(job_plan *plan) {
+  const job_problem *problem = plan->problem;
+  const box_grid *grid = &plan->row_grid;
+  const topk_box whole = problem_with_length(problem, &problem->region, problem->list_length);
+  plan->collected_grains = plan->collected_bytes = 0;
+  for (int64_t grains = plan->batch_grains; grains < grid->boxes; grains *= 2) {
+    topk_box box;
+    grid_take_before(grid, 0, grid->boxes, grains, &box);
+    box = problem_with_length(problem, &box, problem->list_length);
+    const box_runs runs = box_runs_of(problem->dimensions, &whole, &box);
+    const int64_t doubled = topk_min(2 * grains, grid->boxes);
+    const int64_t rows = topk_min(doubled * grain_rows(plan), problem->rows);
+    if (runs.count == 1 || runs.length * 4 >= MIN_WRITE_BYTES ||
+        (double)rows * result_bytes(plan) > (double)plan->resources.memory / MINOR_PART)
+      return;
+    plan->collected_grains = doubled;
+    plan->collected_bytes = fields_bytes(problem, rows);
+  }
 }
 
-static void count_memory(job_plan *plan, bool is_frugal) {
+static void count_memory(job_plan *plan) {
   const job_problem *problem = plan->problem;
   const job_resources *resources = &plan->resources;
-  const double record = record_bytes(plan), selections = (double)plan->batch_selections;
-  /* Room for some records, and on a CPU for the keys of a piece that a large k keeps long. */
-  const int64_t piece = topk_min(plan->tile_columns, problem->query.k * 2 * COLUMNS_PER_K);
-  const int64_t key_size =
-      resources->has_gpu ? 0 : topk_type_size(topk_real_type(problem->query.type));
-  plan->scratch_bytes =
-      clamp(fmax((double)plan->tile_bytes / 4, 4 * record + 1.5 * (double)(piece * key_size)),
-            plan->scratch_bytes, INT64_MAX);
-  if (!resources->has_gpu && !is_frugal)
-    plan->scratch_bytes =
-        topk_max(plan->scratch_bytes, topk_min(plan->tile_columns * CPU_SCRATCH_BYTES_A_COLUMN,
-                                               resources->memory / MINOR_PART / plan->workers));
-  if (has_weights(plan))
-    plan->scratch_bytes = topk_max(plan->scratch_bytes, plan->tile_bytes);
-  /* The library exchanges a 16th of its limit at a time, or one record, and uses half the limit. */
-  plan->exchange_bytes = clamp(fmin(16 * fmin(selections * record, MAX_EXCHANGED_BYTES),
+  const double record = record_bytes(plan), rows = (double)plan->batch_rows;
+  const double tile = (double)plan->band_rows * (band_row_bytes(plan) - record);
+  /* The library needs room for some records, and for the keys of the columns that k calls for. */
+  const double keys = (double)topk_min(plan->tile_columns, wanted_columns(plan)) * sizeof(double);
+  plan->scratch_bytes = clamp(fmax(tile / 4, 4 * record + keys), MIN_SCRATCH_BYTES, INT64_MAX);
+  /* It exchanges a 16th of its limit at a time, or one record, and uses half of the limit. */
+  plan->exchange_bytes = clamp(fmin(16 * fmin(rows * record, MAX_EXCHANGED_BYTES),
                                     2 * (double)resources->memory / MINOR_PART),
                                MIN_SCRATCH_BYTES, INT64_MAX);
-  const double exchange = fmax(fmin((double)plan->exchange_bytes / 2, 8 * selections * record),
+  const double exchange = fmax(fmin((double)plan->exchange_bytes / 2, 8 * rows * record),
                                (3 + (double)topk_min(resources->ranks, 15)) * record);
-  const double batch = plan->arrays * selections * record + plan->looks_up * selections * 8 +
-                       !plan->is_collective * selections * result_bytes(plan);
-  const double worker = source_of(problem)->worker_bytes(plan) + (double)plan->scratch_bytes +
-                        (problem->options.targets ? 8 * (double)plan->band_selections : 0);
+  const double worker = tile + (double)plan->scratch_bytes +
+                        (problem->options.targets ? (double)plan->band_rows * sizeof(int64_t) : 0);
+  const double batch = rows * (plan->arrays * record + plan->looks_up * (double)sizeof(double) +
+                               !plan->is_collective * result_bytes(plan));
   plan->memory_needed = (double)resources->memory - room_beside_readers(plan, plan->workers) +
                         plan->workers * worker + plan->batches * batch +
-                        plan->is_collective * exchange + (double)plan->collected_bytes +
-                        plan->writer_slots * selections * result_bytes(plan);
-  /* To add a tile, the main thread's context uses the other half of its limit. */
-  if (plan->shares_tiles)
-    plan->memory_needed +=
-        plan->slots * (double)plan_shared_tile_bytes(plan) + (double)plan->exchange_bytes / 2;
-  for (int id = 0; id < DATASET_COUNT; id++)
-    plan->memory_needed += (double)plan_cache_bytes(plan, (dataset_id)id);
+                        plan->is_collective * exchange +
+                        plan->writer_slots * rows * result_bytes(plan) +
+                        (double)(plan->collected_bytes + plan->cache_bytes[DATASET_LOGITS]);
 }
 
-/* Settles what follows from the cut, and returns whether the plan fits. */
-static bool complete_plan(job_plan *plan, void cut(job_plan *), bool is_frugal) {
+static bool fits(job_plan *plan, plan_limits limits) {
   const job_problem *problem = plan->problem;
-  plan->scratch_bytes = MIN_SCRATCH_BYTES;
-  cut(plan);
+  const source_cuts *cuts = &plan->cuts;
+  plan->workers = (int)topk_min(cuts->most_workers, limits.bands);
+  plan->cache_bytes[DATASET_LOGITS] = 0;
+  const bool cuts_grains =
+      cuts->shares_chunks && grain_rows(plan) > 1 && grain_columns(plan) < wanted_columns(plan) &&
+      (double)grain_rows(plan) * (double)wanted_columns(plan) * cuts->element_bytes >
+          limits.tile_bytes;
+  (cuts_grains ? cut_through_grains : cut_between_grains)(plan, limits.tile_bytes);
   if (plan->origin.position.column > 0)
-    plan->batch_cells = plan->origin.batch_cells;
-  plan->batch_selections =
-      topk_min(plan->batch_cells * cell_selections(plan), topk_max(problem->selections, 1));
-  plan->band_selections = topk_min(plan->band_selections, plan->batch_selections);
-  plan->tile_columns = topk_min(plan->tile_cells * cell_columns(plan), problem->columns);
+    plan->batch_grains = plan->origin.batch_grains;
+  plan->batch_rows =
+      clamp((double)plan->batch_grains * (double)grain_rows(plan), 1, topk_max(problem->rows, 1));
+  plan->band_rows = topk_min(plan->band_rows, plan->batch_rows);
+  plan->tile_columns = topk_min(plan->tile_grains * grain_columns(plan), problem->columns);
   const bool has_whole_rows =
-      plan->tile_cells >= plan->column_grid.cells && plan->origin.position.column == 0;
-  plan->looks_up = problem->options.targets && (has_weights(plan) || !has_whole_rows);
+      plan->tile_grains >= plan->column_grid.boxes && plan->origin.position.column == 0;
+  plan->looks_up = problem->options.targets &&
+                   (problem->options.weights || problem->keeps_target_values || !has_whole_rows);
+  choose_overlap(plan, cuts_grains ? 1 : limits.bands);
   choose_collected(plan);
-  choose_overlap(plan, is_frugal || cut == cut_through_cells);
-  count_memory(plan, is_frugal);
+  count_memory(plan);
   return plan->memory_needed <= (double)plan->resources.memory;
 }
 
-static bool try_plan(job_plan *plan, int workers, double tile_bytes, bool is_frugal) {
-  plan->workers = workers;
-  plan->shares_tiles = false;
-  plan->tile_bytes = (int64_t)tile_bytes;
-  const bool cuts_cells =
-      !has_weights(plan) && cell_selections(plan) > 1 &&
-      (double)least_tile_cells(plan) * cell_bytes(plan) > TILES_PER_WORKER * tile_bytes &&
-      (is_frugal || (is_filtered(plan) && least_tile_cells(plan) > 1));
-  plan->cache_bytes = is_frugal || cuts_cells ? 0 : plan->resources.memory / MINOR_PART;
-  const bool fits = complete_plan(plan,
-                                  has_weights(plan) ? cut_rows_of_product
-                                  : cuts_cells      ? cut_through_cells
-                                                    : cut_between_cells,
-                                  is_frugal);
-  if (!fits || !cuts_cells || !is_filtered(plan))
-    return fits;
-  const job_plan lean = *plan;
-  /* Two cells for each worker make up for a slow one, and long records want more for each merge. */
-  for (int64_t cells = topk_max((int64_t)2 * lean.workers, least_tile_cells(plan) / 2);
-       can_share_tiles(plan) && cells >= lean.workers; cells -= 1 + cells / 32) {
-    plan->tile_cells = topk_min(cells, slab_cells(plan));
-    if (complete_plan(plan, cut_shared_tiles, is_frugal))
-      return true;
-    *plan = lean;
-  }
-  /* What is left may hold decoded chunks, unless the longer tiles take it. */
-  for (int64_t room = lean.resources.memory - (int64_t)lean.memory_needed; room > 0;
-       room -= 1 + room / 16) {
-    plan->cache_bytes = room;
-    if (complete_plan(plan, cut_through_cells, is_frugal))
-      return true;
-    *plan = lean;
-  }
-  return true;
-}
-
-/* Looking up targets' values decodes chunks a second time. Tiles of whole rows need no look-up, and
- * so are worth up to half the workers. */
-static bool fit_whole_rows(job_plan *plan, int workers, double tile_bytes) {
-  const double rows_bytes = fmax(tile_bytes, cell_bytes(plan) * (double)plan->column_grid.cells);
-  for (int tried = workers; 2 * tried >= workers && rows_bytes <= most_band_bytes(plan); tried--)
-    if (try_plan(plan, tried, rows_bytes, false))
-      return !plan->looks_up && 2 * plan->workers >= workers;
-  return false;
-}
-
-static int most_workers(const job_plan *plan) {
-  const job_resources *resources = &plan->resources;
-  if (resources->has_gpu && !logits_of(plan->problem)->reads_in_parallel)
-    return (int)topk_min(resources->threads, MAX_SERIAL_GPU_WORKERS);
-  if (resources->has_gpu && has_weights(plan) && !is_filtered(plan) &&
-      !logits_of(plan->problem)->needs_decoding)
-    return (int)topk_min(resources->threads, MAX_SERIAL_GPU_WORKERS);
-  /* At a GPU's pace, rounds fall behind if each message waits for a main thread to get a core. */
-  const bool spares_core = resources->has_gpu && !is_filtered(plan) && resources->ranks > 1 &&
-                           !plan->problem->options.threads &&
-                           resources->threads >= MIN_CORES_TO_SPARE_ONE;
-  return resources->threads - spares_core;
-}
-
-/* Every tile sorts and merges k entries, which a CPU must spread over many columns. Along an inner
- * axis it must also have selections enough to be read and written in runs. */
-static double best_tile_bytes(const job_plan *plan, int workers) {
-  const job_problem *problem = plan->problem;
-  const double even = problem_bytes(problem) / plan->resources.ranks / workers / TILES_PER_WORKER;
-  if (plan->resources.has_gpu)
-    return (double)clamp(even, CPU_TILE_BYTES, GPU_TILE_BYTES);
-  const double columns = (double)topk_min(COLUMNS_PER_K * problem->query.k, problem->columns);
-  const double for_k =
-      (double)topk_min(problem_sides(problem, &problem->region).inner, RUN_SELECTIONS) *
-      fmax(columns * element_bytes(plan), 4 * record_bytes(plan));
-  const double most = fmin(even * TILES_PER_WORKER / 2, most_band_bytes(plan));
-  return fmax((double)clamp(even, MIB, CPU_TILE_BYTES), fmin(for_k, most));
-}
-
-/* Gives up the tiles' size, then workers, then the overlap of rounds and the rest of the size. */
-static bool fit_to_cell(job_plan *plan) {
-  plan->selection_grid = plan_selection_grid(plan->problem, &plan->origin);
-  plan->column_grid = cut_grid(plan->problem, plan->origin.cell, true);
-  int workers = most_workers(plan);
-  double tile_bytes =
-      !has_weights(plan) ? fmin(best_tile_bytes(plan, workers), chunks_bytes(plan, MAX_TILE_CHUNKS))
-      : plan->resources.has_gpu ? GPU_PRODUCT_BYTES
-                                : CPU_PRODUCT_BYTES;
-  if (!has_weights(plan) && plan->problem->options.targets && is_filtered(plan) &&
-      fit_whole_rows(plan, workers, tile_bytes))
-    return true;
-  while (!try_plan(plan, workers, tile_bytes, false)) {
-    if (workers == 1 && try_plan(plan, 1, tile_bytes, true))
-      return true;
-    if (tile_bytes > SMALL_TILE_BYTES || (workers == 1 && tile_bytes > KIB))
-      tile_bytes *= 0.75;
-    else if (workers > 1)
-      workers -= 1 + workers / 16;
-    else
-      return false;
-  }
-  return true;
-}
-
-static bool fit_plan(job_plan *plan, const job_origin *origin, int64_t memory) {
+/* The tile shrinks a little, then the bands under way go, and last the rest of the tile. It stays
+ * larger than a record, since merging would otherwise take longer than selecting. */
+static bool shrink_until_fits(job_plan *plan, const job_origin *origin, int64_t memory) {
   plan->origin = *origin;
   plan->resources.memory = memory;
-  if (origin->cell[0] > 0)
-    return fit_to_cell(plan);
-  for (int halvings = 0; halvings < MOST_CELL_HALVINGS; halvings++) {
-    choose_cell(plan, ldexp(0.6, -halvings));
-    if (fit_to_cell(plan))
-      return true;
-  }
-  return false;
+  if (origin->grain[0] == 0)
+    choose_grain(plan);
+  plan->row_grid = plan_row_grid(plan->problem, &plan->origin);
+  plan->column_grid = grid_of_grains(plan->problem, plan->origin.grain, true);
+  const double wanted_bytes =
+      (double)grain_rows(plan) * (double)wanted_columns(plan) * plan->cuts.element_bytes;
+  const double best =
+      fmax(fmax(plan->cuts.tile_bytes, fmin(wanted_bytes, MAX_TILE_BYTES)), 4 * record_bytes(plan));
+  for (plan_limits limits = {best, 2 * plan->cuts.most_workers}; !fits(plan, limits);)
+    if (limits.bands > 1 && limits.tile_bytes <= best / 4)
+      limits.bands = limits.bands * 3 / 4;
+    else if ((limits.tile_bytes /= 2) < record_bytes(plan))
+      return false;
+  return true;
 }
 
-/* In MiB. Some buffers grow with the memory, so each size has to be tried. */
-static int64_t least_memory(job_plan *plan, const job_origin *origin) {
+/* What is left saves time, as scratch memory for the library and as decoded chunks. Both are taken
+ * only as they are needed. */
+static void share_out_the_rest(job_plan *plan) {
+  double rest = (double)plan->resources.memory - plan->memory_needed;
+  bool is_filtered[DATASET_COUNT] = {0};
+  int filtered = 0;
+  for (int id = 0; id < DATASET_WEIGHTS; id++) {
+    const topk_description *about = plan->problem->datasets[id].about;
+    filtered += is_filtered[id] = about && about->chunk_bytes > 0;
+  }
+  const double usable =
+      (double)plan->band_rows * (double)plan->tile_columns * SCRATCH_BYTES_PER_ELEMENT;
+  const int64_t more = (int64_t)fmin(usable, rest / (filtered ? 4 : 1) / plan->workers);
+  plan->scratch_bytes += more;
+  rest -= (double)more * plan->workers;
+  for (int id = 0; id < DATASET_COUNT; id++)
+    plan->cache_bytes[id] += is_filtered[id] ? (int64_t)(rest / filtered) : 0;
+}
+
+/* Some buffers grow with the memory, so each size has to be tried. */
+static int64_t least_mebibytes(job_plan *plan, const job_origin *origin) {
   int64_t too_little = plan->resources.memory / MIB, enough = too_little + 1;
-  while (enough < INT64_MAX / MIB / 2 && !fit_plan(plan, origin, enough * MIB))
+  while (enough < INT64_MAX / MIB / 2 && !shrink_until_fits(plan, origin, enough * MIB))
     enough *= 2;
   while (enough - too_little > 1) {
     const int64_t middle = too_little + (enough - too_little) / 2;
-    *(fit_plan(plan, origin, middle * MIB) ? &enough : &too_little) = middle;
+    *(shrink_until_fits(plan, origin, middle * MIB) ? &enough : &too_little) = middle;
   }
   return enough;
 }
 
 bool plan_make(job_plan *plan, const job_problem *problem, const job_resources *resources,
-               const job_origin *origin, topk_message *error) {
-  *plan = (job_plan){.problem = problem, .resources = *resources};
-  if (has_weights(plan) && !weights_choose_split(problem, resources, &plan->split, error))
-    return false;
-  if (fit_plan(plan, origin, resources->memory)) {
-    plan->origin.batch_cells = plan->batch_cells;
+               const source_cuts *cuts, const job_origin *origin, topk_message *error) {
+  *plan = (job_plan){.problem = problem, .resources = *resources, .cuts = *cuts};
+  if (shrink_until_fits(plan, origin, resources->memory)) {
+    plan->origin.batch_grains = plan->batch_grains;
+    share_out_the_rest(plan);
     return true;
   }
   const topk_description *logits = logits_of(problem);
   topk_message_set(error, "--memory of %" PRId64 " bytes cannot hold ", resources->memory);
   if (origin->position.column > 0)
     topk_message_add(error, "the rows that were left half done");
-  else if (origin->cell[0] > 0)
+  else if (origin->grain[0] > 0)
     topk_message_add(error, "the batches in which the job was begun");
-  else if (is_filtered(plan))
+  else if (cuts->is_filtered)
     topk_message_add(error, "one chunk of %s (%s) and the results of one row", logits->path,
                      topk_describe_shape(logits->dimensions, logits->chunk).text);
-  else if (problem->partitions > 1)
-    topk_message_add(error, "the %" PRId64 " partials and the results of one row of %s",
-                     problem->partitions, logits->path);
   else
     topk_message_add(error, "the results of one row of %s", logits->path);
   topk_message_add(error, " at -k %" PRId64 "; give --memory %" PRId64 "M or more",
-                   problem->query.k, least_memory(plan, origin));
+                   problem->list_length, least_mebibytes(plan, origin));
   return false;
 }

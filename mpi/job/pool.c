@@ -90,8 +90,6 @@ bool pool_start(thread_pool **pool, int threads, int slots, pool_work *work, voi
   pthread_cond_init(&made->for_threads, NULL);
   pthread_cond_init(&made->for_main, &monotonic);
   pthread_condattr_destroy(&monotonic);
-  if (threads == 0)
-    return work(argument, 0, -1, 0, error);
   made->threads = calloc((size_t)threads, sizeof *made->threads);
   if (!made->threads)
     return OUT_OF_MEMORY(error);
@@ -140,28 +138,13 @@ void pool_retire(thread_pool *pool) {
   pthread_mutex_unlock(&pool->mutex);
 }
 
-bool pool_help(thread_pool *pool) {
-  if (pool->started || pool->has_failed || pool->emptied == pool->submitted)
-    return false;
-  pthread_mutex_lock(&pool->mutex);
-  do_next_item(pool, 0);
-  pthread_mutex_unlock(&pool->mutex);
-  return true;
-}
-
 job_state pool_wait(thread_pool *pool, double seconds, topk_message *error) {
   const double deadline = clock_now() + seconds;
   const struct timespec limit = {(time_t)deadline,
                                  (long)(1e9 * (deadline - (double)(time_t)deadline))};
   pthread_mutex_lock(&pool->mutex);
-  for (int late = seconds <= 0; !late && !is_oldest_done(pool) && !pool->has_failed;) {
-    if (pool->started) {
-      late = pthread_cond_timedwait(&pool->for_main, &pool->mutex, &limit);
-    } else {
-      do_next_item(pool, 0);
-      late = clock_now() > deadline;
-    }
-  }
+  for (int late = seconds <= 0; !late && !is_oldest_done(pool) && !pool->has_failed;)
+    late = pthread_cond_timedwait(&pool->for_main, &pool->mutex, &limit);
   const job_state state = pool->has_failed       ? JOB_FAILED
                           : is_oldest_done(pool) ? JOB_READY
                                                  : JOB_BUSY;

@@ -12,8 +12,7 @@ typedef struct thread_pool thread_pool;
  */
 typedef bool pool_work(void *argument, int thread, int slot, int64_t item, topk_message *error);
 
-/* Returns once every thread is ready. With no threads, the main thread does the work as number 0,
- * while it waits or helps. Stop the pool even on failure. */
+/* Returns once every thread is ready. Stop the pool even on failure. */
 bool pool_start(thread_pool **pool, int threads, int slots, pool_work *work, void *argument,
                 topk_message *error);
 
@@ -29,9 +28,6 @@ int pool_next(const thread_pool *pool);
 /* A slot has one item at least. */
 void pool_submit(thread_pool *pool, int64_t items);
 void pool_retire(thread_pool *pool);
-
-/* In a pool with no threads, does the next item. Returns whether it did. */
-bool pool_help(thread_pool *pool);
 
 /* Waits for the oldest slot, at most so many seconds. Gives JOB_FAILED once any work has failed. */
 job_state pool_wait(thread_pool *pool, double seconds, topk_message *error);

@@ -10,10 +10,30 @@ enum { DEFAULT_K = 10 };
 #define NO_PARTIALS "--sum-partials needs two or more dimensions, with partials in the first"
 
 box_sides problem_sides(const job_problem *problem, const topk_box *box) {
-  const int64_t rows = product(box->count, 0, problem->first_axis);
+  const int64_t outer = product(box->count, 0, problem->first_axis);
   const int64_t inner = product(box->count, problem->end_axis, problem->dimensions);
-  return (box_sides){rows, product(box->count, problem->first_axis, problem->end_axis), inner,
-                     rows * inner};
+  return (box_sides){outer, product(box->count, problem->first_axis, problem->end_axis), inner,
+                     outer * inner};
+}
+
+topk_options problem_selection(const job_problem *problem) {
+  const job_options *options = &problem->options;
+  return (topk_options){.k = options->k,
+                        .temperature = options->temperature,
+                        .smallest = options->smallest,
+                        .renormalize = options->renormalize,
+                        .ragged = options->ragged,
+                        .top_p = options->top_p};
+}
+
+bool problem_attach(const job_problem *problem, topk_context *context, const topk_box *box,
+                    const topk_records *records, topk_partial **partial, topk_message *error) {
+  const box_sides sides = problem_sides(problem, box);
+  const topk_input shape = {.type = problem->type, .rows = sides.outer, .inner = sides.inner};
+  const topk_options options = problem_selection(problem);
+  return succeeded(
+      topk_partial_attach(context, partial, &shape, &options, problem->wanted, records), context,
+      error);
 }
 
 topk_box problem_with_length(const job_problem *problem, const topk_box *box, int64_t length) {
@@ -62,7 +82,7 @@ topk_box problem_read_box(const job_problem *problem, dataset_id dataset, const 
 double problem_bytes(const job_problem *problem) {
   const topk_box box = problem_dataset_box(problem, DATASET_LOGITS, &problem->region);
   return (double)product(box.count, 0, logits_of(problem)->dimensions) *
-         logits_of(problem)->encoding.size;
+         logits_of(problem)->stored_size;
 }
 
 void problem_take_shape(job_problem *problem) {
@@ -118,22 +138,27 @@ static bool cut_region(job_problem *problem, topk_message *error) {
         topk_min(options->end_column, length) - options->first_column;
   }
   const box_sides sides = problem_sides(problem, region);
-  problem->selections = sides.selections;
+  problem->rows = sides.rows;
   problem->columns = sides.columns;
   options->end_column = options->first_column + sides.columns;
   return problem->columns > 0 || FAIL(error, "the axis is empty; choose another with --axis");
 }
 
-static bool take_query(job_problem *problem, topk_message *error) {
+static bool take_selection(job_problem *problem, topk_message *error) {
   job_options *options = &problem->options;
   const int64_t columns = problem->columns;
+  if (!options->k && options->top_p > 0 && columns > DEFAULT_K)
+    return FAIL(error,
+                "--top-p cuts a list of k entries, so it needs -k; -k %" PRId64
+                " leaves every list to --top-p alone",
+                columns);
   options->k = options->k ? options->k : topk_min(DEFAULT_K, columns);
   if (options->k > columns && !options->ragged)
     return FAIL(error,
                 "-k is %" PRId64 ", but must be at most a row's length, %" PRId64
                 ", without --ragged",
                 options->k, columns);
-  if (options->k > TOPK_MAX_ELEMENTS / topk_max(problem->selections, 1))
+  if (options->k > TOPK_MAX_ELEMENTS / topk_max(problem->rows, 1))
     return FAIL(error, "-k is %" PRId64 ", but an output can have at most 2^56 elements",
                 options->k);
   const int64_t last_index = options->index_type == INDEX_UINT16  ? UINT16_MAX - options->ragged
@@ -144,38 +169,27 @@ static bool take_query(job_problem *problem, topk_message *error) {
                 "--index-type %s cannot hold indices up to %" PRId64 "%s; choose a wider one",
                 options->index_type == INDEX_UINT16 ? "uint16" : "int32", options->end_column - 1,
                 options->ragged ? " and the padding" : "");
-  const topk_encoding *encoding = &logits_of(problem)->encoding;
-  const topk_type type = options->weights ? problem->product_type : encoding->decoded_type;
+  const topk_type type = options->weights ? problem->gemm_type : logits_of(problem)->type;
   if (type != TOPK_F64 && fmax(fabs(options->alpha), fabs(options->beta)) > FLT_MAX)
     return FAIL(error, "--alpha and --beta must fit in float32, the type of the sum");
   options->real_type = options->real_type ? options->real_type : topk_real_type(type);
-  problem->may_round = !options->weights && encoding->size == 8 && topk_is_integer(encoding);
-  /* The maximum shows which rows are not finite. The values show which hits are masked, and which
-   * integers were rounded. */
+  problem->type = options->sums_partials || options->weights ? topk_real_type(type) : type;
+  /* The maximum shows which rows are not finite. The values show which entries are masked, and
+   * which integers may have been rounded. */
   const unsigned needed = options->outputs | (options->wants_coordinates ? TOPK_WANT_INDICES : 0);
-  const bool needs_values = options->targets || (problem->may_round && needed & TOPK_WANT_WITH_K);
-  const unsigned wanted = needed | TOPK_WANT_ARGMAX_VALUE | (needs_values ? TOPK_WANT_VALUES : 0);
-  problem->query =
-      (topk_query){.type = options->sums_partials || options->weights ? topk_real_type(type) : type,
-                   .wanted = wanted,
-                   .k = wanted & TOPK_WANT_WITH_K ? options->k : 1,
-                   .temperature = options->temperature,
-                   .smallest = options->smallest,
-                   .renormalize = options->renormalize,
-                   .ragged = options->ragged,
-                   .top_p = options->top_p};
-  problem->uncut_query = problem->query;
-  problem->uncut_query.top_p = 0;
-  problem->uncut_query.wanted =
-      options->targets && topk_has_top_p(&problem->query) ? TOPK_WANT_COUNT : 0;
+  const bool needs_values = options->targets || (options->wants_coordinates && !options->ragged) ||
+                            (logits_of(problem)->has_wide_integers && needed & TOPK_WANT_WITH_K);
+  problem->wanted = needed | TOPK_WANT_ARGMAX_VALUE | (needs_values ? TOPK_WANT_VALUES : 0);
+  problem->list_length = problem->wanted & TOPK_WANT_WITH_K ? options->k : 1;
+  problem->record_bytes = topk_record_bytes(problem->list_length);
+  problem->keeps_target_values = options->targets && options->top_p > 0 && options->top_p < 1;
   return true;
 }
 
 static bool take_layer(job_problem *problem, topk_message *error) {
   const topk_description *inputs = logits_of(problem);
   const topk_description *weights = problem->datasets[DATASET_WEIGHTS].about;
-  const topk_type own = inputs->encoding.decoded_type, other = weights->encoding.decoded_type;
-  problem->product_type = own == other ? own : own == TOPK_F64 ? own : topk_real_type(other);
+  problem->gemm_type = topk_type_that_holds(inputs->type, weights->type);
   problem->depth = inputs->shape[problem->first_axis];
   if (weights->shape[1] != problem->depth)
     return FAIL(error,
@@ -193,5 +207,5 @@ bool problem_take_region(job_problem *problem, topk_message *error) {
   problem->partitions = problem->options.sums_partials ? logits_of(problem)->shape[0] : 1;
   return (problem->partitions > 0 || FAIL(error, NO_PARTIALS)) &&
          (!problem->options.weights || take_layer(problem, error)) && cut_region(problem, error) &&
-         take_query(problem, error);
+         take_selection(problem, error);
 }

@@ -51,11 +51,9 @@ job_ranks ranks_of(MPI_Comm comm) {
 }
 
 /* MPI's own waiting spins, on a core that a worker needs. */
-static void doze_until_done(const job_ranks *ranks, MPI_Request request) {
+static void doze_until_done(MPI_Request request) {
   const double start = clock_now();
   for (int done = 0; MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE), !done;) {
-    if (ranks->meanwhile && ranks->meanwhile(ranks->argument))
-      continue;
     const double waited = clock_now() - start;
     if (waited > 50e-6)
       nanosleep(&(struct timespec){.tv_nsec = waited > 0.02 ? 1000000 : 20000}, NULL);
@@ -73,7 +71,7 @@ job_state ranks_vote(const job_ranks *ranks, job_state state, int *request, topk
   int vote[4] = {(int)state, ranks->rank, request ? *request : 0, 0};
   MPI_Request voting;
   MPI_Iallreduce(MPI_IN_PLACE, vote, 2, MPI_2INT, MPI_MAXLOC, ranks->comm, &voting);
-  doze_until_done(ranks, voting);
+  doze_until_done(voting);
   MPI_Wait(&voting, MPI_STATUS_IGNORE);
   if (request)
     *request = vote[2];
@@ -88,6 +86,12 @@ job_state ranks_vote(const job_ranks *ranks, job_state state, int *request, topk
 int64_t ranks_maximum(const job_ranks *ranks, int64_t value) {
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_MAX, ranks->comm);
   return value;
+}
+
+int64_t ranks_sum(const job_ranks *ranks, int64_t value) {
+  int64_t sum = 0;
+  MPI_Reduce(&value, &sum, 1, MPI_INT64_T, MPI_SUM, 0, ranks->comm);
+  return sum;
 }
 
 void ranks_unite_bits(const job_ranks *ranks, unsigned char *bytes, int64_t count) {

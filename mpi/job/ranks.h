@@ -18,9 +18,6 @@ typedef struct job_ranks {
   char cores[CORE_LIST_SIZE]; /* that this rank may use, as "0-3,8" */
   int threads;                /* those cores, divided among the ranks that may use them too */
   bool is_confined;           /* to one core, while the launcher has cores that no rank uses */
-  /* Unless NULL, a vote that has to wait calls it, for as long as it finds work to do. */
-  bool (*meanwhile)(void *argument);
-  void *argument;
 } job_ranks;
 
 /* From best to worst. A refusal is of options or input, before the work starts. */
@@ -43,6 +40,9 @@ static inline job_state ranks_agree(const job_ranks *ranks, bool ok, topk_messag
 }
 
 int64_t ranks_maximum(const job_ranks *ranks, int64_t value);
+
+/* Returns the sum on rank 0. */
+int64_t ranks_sum(const job_ranks *ranks, int64_t value);
 
 /* Sets each bit that is set on any rank. */
 void ranks_unite_bits(const job_ranks *ranks, unsigned char *bytes, int64_t count);

@@ -8,24 +8,15 @@ static const char *split_name(const job_plan *plan) {
   return plan->split == SPLIT_ROWS ? "rows" : "columns";
 }
 
-static void warn_of_coordinate(const job_problem *problem, int d) {
-  const topk_coordinate *coordinate = coordinate_of(problem, d);
-  if (*coordinate->fault.text)
-    say_warning("a coordinate is left out of OUTPUT: %s", coordinate->fault.text);
-  if (*coordinate->warning.text)
-    say_warning("%s", coordinate->warning.text);
-  if (is_axis(problem, d) && coordinate->values && !problem->axis_values[d])
-    say_warning("%s holds text, so its at_ output has positions along it instead",
-                topk_dataset_description(coordinate->values)->path);
-}
-
 void report_input_warnings(const job_problem *problem) {
-  for (int id = 0; id < DATASET_COUNT; id++)
-    for (int kind = 0; problem->datasets[id].about && kind < TOPK_WARNING_COUNT; kind++)
-      if (*problem->datasets[id].about->warnings[kind].text)
-        say_warning("%s", problem->datasets[id].about->warnings[kind].text);
-  for (int d = 0; d < problem->dimensions; d++)
-    warn_of_coordinate(problem, d);
+  for (int d = 0; d < problem->dimensions; d++) {
+    const topk_joined_dimension *dimension = dimension_of(problem, d);
+    if (*dimension->fault.text)
+      say_warning("a coordinate is left out of OUTPUT: %s", dimension->fault.text);
+    if (is_axis(problem, d) && dimension->coordinate.values && !problem->at[d].values)
+      say_warning("%s holds text, so its at_ output has positions along it instead",
+                  topk_coordinate_description(&dimension->coordinate)->path);
+  }
 }
 
 void report_result_warnings(const job_problem *problem, const job_totals *totals) {
@@ -35,13 +26,8 @@ void report_result_warnings(const job_problem *problem, const job_totals *totals
   if (totals->nonfinite_rows)
     say_warning("%" PRId64 " of %" PRId64
                 " rows have no finite %s (they hold NaN or infinity, or are wholly masked)%s",
-                totals->nonfinite_rows, problem->selections,
-                options->smallest ? "minimum" : "maximum",
+                totals->nonfinite_rows, problem->rows, options->smallest ? "minimum" : "maximum",
                 options->outputs & of_softmax ? ", so their softmax is NaN or 0" : "");
-  if (totals->rounded_values)
-    say_warning("%s holds integers of 2^53 or more (%" PRId64 " selected), which are rounded to "
-                "float64, so close ones may be out of order; subtract an offset from them first",
-                logits_of(problem)->path, totals->rounded_values);
   if (totals->overflowed_values)
     say_warning("overflow: --real-type %s stores %" PRId64
                 " of the finite results as infinite; choose a wider type",
@@ -63,7 +49,7 @@ static void print_input(const job_problem *problem) {
     say_line("weights  %s in %s: %s %s, multiplied as %s", weights->path,
              problem->options.weights_file ? problem->options.weights_file : problem->options.input,
              topk_describe_shape(2, weights->shape).text, weights->type_name,
-             topk_type_name(problem->product_type));
+             topk_type_name(problem->gemm_type));
 }
 
 void report_plan(const job_plan *plan, const job_ranks *ranks, const job_device *device) {
@@ -82,8 +68,8 @@ void report_plan(const job_plan *plan, const job_ranks *ranks, const job_device 
     return;
   say_line("plan     split %s; batches of up to %" PRId64 " row%s, in tiles of up to %" PRId64
            " x %" PRId64 "; %d worker%s and %.0f of %.0f MiB a rank",
-           split_name(plan), plan->batch_selections, plural(plan->batch_selections),
-           plan->band_selections, plan->tile_columns, plan->workers, plural(plan->workers),
+           split_name(plan), plan->batch_rows, plural(plan->batch_rows), plan->band_rows,
+           plan->tile_columns, plan->workers, plural(plan->workers),
            ceil(plan->memory_needed / MIB), ceil((double)plan->resources.memory / MIB));
 }
 
@@ -132,7 +118,7 @@ void report_summary(const job_plan *plan, const job_ranks *ranks, const job_devi
     return;
   topk_message details;
   if (problem->options.weights)
-    topk_message_set(&details, "from %s at depth %" PRId64, topk_type_name(problem->product_type),
+    topk_message_set(&details, "from %s at depth %" PRId64, topk_type_name(problem->gemm_type),
                      problem->depth);
   else
     topk_message_set(&details, "%s", logits_of(problem)->type_name);
@@ -141,18 +127,21 @@ void report_summary(const job_plan *plan, const job_ranks *ranks, const job_devi
   if (output->resumed_rows)
     topk_message_add(&details, " (%" PRId64 " row%s resumed)", output->resumed_rows,
                      plural(output->resumed_rows));
-  say_line("Wrote %s: %" PRId64 " row%s of %" PRId64 " %s", problem->options.output,
-           problem->selections, plural(problem->selections), problem->columns, details.text);
+  say_line("Wrote %s: %" PRId64 " row%s of %" PRId64 " %s", problem->options.output, problem->rows,
+           plural(problem->rows), problem->columns, details.text);
   say_line("  %d rank%s, split %s, on %s, kernel %s", ranks->count, plural(ranks->count),
            split_name(plan), devices.text, *kernels.text ? kernels.text : "none");
   const double gigabytes = (1 - summary->start_fraction) * problem_bytes(problem) / 1e9;
-  const double rows_a_second =
-      (1 - summary->start_fraction) * (double)problem->selections / summary->seconds;
+  const double rows_per_second =
+      (1 - summary->start_fraction) * (double)problem->rows / summary->seconds;
   say_line("  %.4g GB in %.3f s, %.2f GB/s, %.*f rows/s, after %.2f s of start-up", gigabytes,
-           summary->seconds, gigabytes / summary->seconds, rows_a_second < 100 ? 2 : 0,
-           rows_a_second, summary->start - device->begun_at);
+           summary->seconds, gigabytes / summary->seconds, rows_per_second < 100 ? 2 : 0,
+           rows_per_second, summary->start - device->begun_at);
   say_line("  read %.3f s, copy and kernel %.3f s, merge %.3f s, write %.3f s", all.summary.read,
            all.summary.compute, all.summary.merge, all.summary.write);
+  const int64_t nans = output->progress.totals.masked_nans;
+  if (nans > 0)
+    say_line("  masked %" PRId64 " NaN%s that no attribute declares", nans, plural(nans));
   if (problem->options.targets)
     print_scores(problem, &output->progress.totals);
   if (all.is_confined)

@@ -60,7 +60,7 @@ static void advance(const job_run *run, run_cursor *at) {
 }
 
 static bool is_at_end(const job_run *run, const run_cursor *at) {
-  return at->position.batch == run->plan->selection_grid.cells;
+  return at->position.batch == run->plan->row_grid.boxes;
 }
 
 static bool can_submit(const job_run *run) {
@@ -78,17 +78,6 @@ static bool has_to_agree(const job_run *run) {
          run->done.total - run->agreed.total == run->plan->slots;
 }
 
-static bool add_shared_tile(job_run *run) {
-  run_summary *summary = run->summary;
-  const double start = clock_now();
-  const bool ok =
-      gather_shared_tile(&run->gather, &run->rounds[run->done.total % run->plan->slots]);
-  summary->compute += clock_now() - start;
-  if (ok && !*summary->kernel)
-    snprintf(summary->kernel, sizeof summary->kernel, "%s", topk_kernel_name(run->gather.context));
-  return ok;
-}
-
 /* Works up to the round at which the ranks next agree, or gives JOB_BUSY if that takes too long. */
 static job_state work_a_while(job_run *run, topk_message *error) {
   for (const double deadline = clock_now() + PATIENCE_SECONDS;;) {
@@ -96,10 +85,9 @@ static job_state work_a_while(job_run *run, topk_message *error) {
     /* With one slot the workers are idle whenever the ranks agree, so that needs no draining. */
     for (; can_submit(run) && (may_go_on || run->plan->slots > 1); advance(run, &run->submitted)) {
       const run_cursor *next = &run->submitted;
-      const int slot = pool_next(run->pool);
-      job_round *round = &run->rounds[slot];
-      *round = gather_begin(&run->gather, next->position, number_of(run, next), slot,
-                            only_looks_up(run, next));
+      job_round *round = &run->rounds[pool_next(run->pool)];
+      gather_begin(&run->gather, next->position, number_of(run, next), only_looks_up(run, next),
+                   round);
       pool_submit(run->pool, worker_items(run->plan, round));
     }
     if (!may_go_on)
@@ -107,8 +95,7 @@ static job_state work_a_while(job_run *run, topk_message *error) {
     const job_state state = pool_wait(run->pool, deadline - clock_now(), error);
     if (state != JOB_READY)
       return state;
-    if (run->plan->shares_tiles && !add_shared_tile(run))
-      return JOB_FAILED;
+    gather_end(&run->gather, &run->rounds[run->done.total % run->plan->slots]);
     pool_retire(run->pool);
     const run_cursor last = run->done;
     advance(run, &run->done);
@@ -150,18 +137,13 @@ static int own_request(const job_run *run) {
                                                       : WANTS_NOTHING;
 }
 
-static bool help_pool(void *pool) { return !signals_ask_to_stop() && pool_help(pool); }
-
 /* Ranks vote before each exchange, and while they wait, so that one's failure or signal soon
  * reaches all. */
 static job_state run_rounds(job_run *run, topk_message *error) {
-  job_ranks voters = *run->ranks;
-  voters.meanwhile = help_pool;
-  voters.argument = run->pool;
   while (!is_at_end(run, &run->agreed)) {
     job_state state = run->gather.has_failed ? JOB_FAILED : work_a_while(run, error);
     int request = own_request(run);
-    state = ranks_vote(&voters, state, &request, error);
+    state = ranks_vote(run->ranks, state, &request, error);
     if (state == JOB_FAILED || (state == JOB_READY && !agree(run)))
       return JOB_FAILED;
     const run_cursor *at = &run->agreed;
@@ -200,16 +182,14 @@ static bool prepare(job_run *run, job_output *output, topk_message *error) {
   topk_context *context = run->device->context;
   for (int id = 0; id < DATASET_COUNT; id++)
     if (plan->problem->datasets[id].handle)
-      topk_dataset_set_cache(plan->problem->datasets[id].handle,
-                             plan_cache_bytes(plan, (dataset_id)id));
+      topk_dataset_set_cache(plan->problem->datasets[id].handle, plan->cache_bytes[id]);
   run->workers = calloc((size_t)run->worker_count, sizeof *run->workers);
   run->rounds = calloc((size_t)plan->slots, sizeof *run->rounds);
   return gather_open(&run->gather, plan, run->ranks, context, output, error) &&
          ((run->workers && run->rounds) || OUT_OF_MEMORY(error)) &&
          weights_load(&run->weights, plan, run->ranks->rank, context, error) &&
          succeeded(topk_set_threads(context, run->device->threads), context, error) &&
-         pool_start(&run->pool, plan_works_on_main(plan) ? 0 : run->worker_count, plan->slots, work,
-                    run, error);
+         pool_start(&run->pool, run->worker_count, plan->slots, work, run, error);
 }
 
 static void close_workers(job_run *run) {
@@ -240,7 +220,7 @@ static job_state conclude(job_run *run, job_state state, job_output *output, top
     return JOB_FAILED;
   if (state == JOB_FAILED && writes && writer_flush(writer, &second) && !output->part.has_failed &&
       output->progress.origin.position.batch > 0)
-    output_commit(output, 0, 0, &second);
+    output_commit(output, &(job_half_batch){0}, &second);
   if (state == JOB_STOPPED && writes)
     topk_message_set(error, "stopped by a signal, with %.0f%% saved in %s; run again with --resume",
                      floor(100 * meter_fraction(run->plan, output->progress.origin.position)),

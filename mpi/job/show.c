@@ -37,9 +37,8 @@ static void print_element(const show_table *table, int field, show_element eleme
   if (!topk_field_is_integer(&table->layout, field))
     printf("  %*.*g", width, is_at && table->layout.element_sizes[field] == 8 ? 11 : 6,
            element.real);
-  else if (is_at && table->layout.is_ragged &&
-           element.integer ==
-               topk_integer_fill(table->layout.dimensions[field - TOPK_FIRST_AT].type))
+  else if (is_at && element.integer ==
+                        topk_integer_fill(table->layout.dimensions[field - TOPK_FIRST_AT].type))
     printf("  %*s", width, "nan");
   else if (topk_field_is_unsigned(&table->layout, field))
     printf("  %*" PRIu64, width, (uint64_t)element.integer);
@@ -48,10 +47,10 @@ static void print_element(const show_table *table, int field, show_element eleme
 }
 
 /* The row's coordinates in the input, without the axis. */
-static topk_message name_row(const job_problem *problem, int64_t selection) {
+static topk_message name_row(const job_problem *problem, int64_t row) {
   const topk_box rows = problem_with_length(problem, &problem->region, 1);
   int64_t point[TOPK_MAX_DIMENSIONS];
-  topk_point_in(problem->dimensions, &rows, selection, point);
+  topk_point_in(problem->dimensions, &rows, row, point);
   const int after = problem->dimensions - problem->end_axis;
   memmove(point + problem->first_axis, point + problem->end_axis, (size_t)after * sizeof *point);
   const int dimensions = problem->first_axis + after;
@@ -75,7 +74,7 @@ static bool read_block(const show_table *table, const topk_box *box, topk_messag
 /* The block's first row is `first`. Its lists have sides.columns entries, from `first_entry` on. */
 static void print_block(const show_table *table, int64_t first, int64_t first_entry,
                         box_sides sides) {
-  for (int64_t line = 0; line < sides.selections * sides.columns; line++) {
+  for (int64_t line = 0; line < sides.rows * sides.columns; line++) {
     const int64_t row = line / sides.columns, entry = line % sides.columns;
     const int64_t in_list =
         (row / sides.inner * sides.columns + entry) * sides.inner + row % sides.inner;
@@ -100,7 +99,7 @@ static bool print_rows(const show_table *table, int64_t count, topk_message *err
           : 1;
   topk_box box = problem_with_length(problem, &problem->region, 1);
   box.start[0] = 0; /* OUTPUT starts where --rows does */
-  const cell_grid rows = grid_of(problem->dimensions, &box, NULL);
+  const box_grid rows = grid_of(problem->dimensions, &box, NULL);
   for (int64_t row = 0, taken; row < count; row += taken) {
     taken = grid_take_before(&rows, row, count, topk_max(BLOCK / length, 1), &box);
     for (; box.start[axis] < length; box.start[axis] += BLOCK) {
@@ -116,11 +115,11 @@ static bool print_rows(const show_table *table, int64_t count, topk_message *err
 }
 
 bool show_rows(const job_problem *problem, topk_message *error) {
-  const int64_t count = topk_min(problem->options.shown_rows, problem->selections);
+  const int64_t count = topk_min(problem->options.shown_rows, problem->rows);
   if (count == 0)
     return true;
   const show_table table = {problem, layout_of(problem),
-                            (int)strlen(name_row(problem, problem->selections - 1).text) + 2,
+                            (int)strlen(name_row(problem, problem->rows - 1).text) + 2,
                             calloc(TOPK_FIELD_COUNT, sizeof *table.columns)};
   if (!table.columns)
     return OUT_OF_MEMORY(error);

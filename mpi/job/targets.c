@@ -5,12 +5,12 @@
 /* Elements of one-hot labels that are read at a time. */
 enum { BLOCK = 1 << 14 };
 
-bool targets_open(job_targets *targets, const job_problem *problem, int64_t most_selections,
+bool targets_open(job_targets *targets, const job_problem *problem, int64_t most_rows,
                   topk_message *error) {
   topk_dataset *dataset = problem->datasets[DATASET_TARGETS].handle;
   *targets = (job_targets){.problem = problem};
   return !dataset ||
-         (((targets->indices = malloc((size_t)most_selections * 8)) || OUT_OF_MEMORY(error)) &&
+         (((targets->indices = malloc((size_t)most_rows * 8)) || OUT_OF_MEMORY(error)) &&
           topk_reader_open(&targets->reader, dataset, error));
 }
 
@@ -55,18 +55,18 @@ static bool read_plain(job_targets *targets, const topk_box *band, topk_message 
   const int dimensions = problem->datasets[DATASET_TARGETS].about->dimensions;
   const topk_box box = problem_read_box(problem, DATASET_TARGETS, band);
   const int64_t count = product(box.count, 0, dimensions);
-  const int64_t selections = problem_sides(problem, band).selections;
+  const int64_t rows = problem_sides(problem, band).rows;
   if (!topk_read_integers(targets->reader, &box, -1, targets->indices, error))
     return false;
   for (int64_t at = 0; at < count; at++)
     if (!take_label(problem, &box, at, &targets->indices[at], error))
       return false;
-  if (count < selections)
-    ignore_last_of_each(targets->indices, selections, box.count[dimensions - 1] + 1);
+  if (count < rows)
+    ignore_last_of_each(targets->indices, rows, box.count[dimensions - 1] + 1);
   return true;
 }
 
-/* Marks a selection that has shown no 1 so far. */
+/* Marks a row that has shown no 1 so far. */
 static const int64_t NONE = -2;
 
 static bool find_ones(job_targets *targets, const topk_box *band, const topk_box *box,
@@ -76,13 +76,13 @@ static bool find_ones(job_targets *targets, const topk_box *band, const topk_box
   double values[BLOCK];
   if (!topk_read_reals(targets->reader, box, TOPK_F64, values, error))
     return false;
-  const topk_box selections = problem_with_length(problem, band, 1);
+  const topk_box rows = problem_with_length(problem, band, 1);
   for (int64_t at = 0, end = product(box->count, 0, problem->dimensions); at < end; at++) {
     if (values[at] == 0 || values[at] == -INFINITY)
       continue;
     topk_box element = {0};
     topk_point_in(problem->dimensions, box, at, element.start);
-    int64_t *label = &targets->indices[box_offset(problem->dimensions, &selections,
+    int64_t *label = &targets->indices[box_offset(problem->dimensions, &rows,
                                                   problem_with_length(problem, &element, 1).start)];
     if (values[at] != 1 || *label != NONE)
       return FAIL(error,
@@ -105,15 +105,15 @@ static bool read_one_hot(job_targets *targets, const topk_box *band, topk_messag
   topk_box whole = problem_with_length(problem, band, 1);
   for (int d = problem->first_axis; d < problem->end_axis; d++)
     whole.count[d] = about->shape[d];
-  for (int64_t at = 0, end = problem_sides(problem, band).selections; at < end; at++)
+  for (int64_t at = 0, end = problem_sides(problem, band).rows; at < end; at++)
     targets->indices[at] = NONE;
-  const cell_grid chunks = grid_of(problem->dimensions, &whole, about->chunk);
-  const int64_t fitting = topk_max(BLOCK / grid_cell_size(&chunks, 0, problem->dimensions), 1);
-  for (int64_t chunk = 0; chunk < chunks.cells;) {
+  const box_grid chunks = grid_of(problem->dimensions, &whole, about->chunk);
+  const int64_t fitting = topk_max(BLOCK / grid_box_size(&chunks, 0, problem->dimensions), 1);
+  for (int64_t chunk = 0; chunk < chunks.boxes;) {
     topk_box box;
     chunk += grid_take(&chunks, chunk, fitting, &box);
-    const cell_grid elements = grid_of(problem->dimensions, &box, NULL);
-    for (int64_t element = 0; element < elements.cells;) {
+    const box_grid elements = grid_of(problem->dimensions, &box, NULL);
+    for (int64_t element = 0; element < elements.boxes;) {
       element += grid_take(&elements, element, BLOCK, &box);
       if (!find_ones(targets, band, &box, error))
         return false;

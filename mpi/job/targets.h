@@ -7,12 +7,12 @@
 typedef struct job_targets {
   const job_problem *problem;
   topk_reader *reader;
-  int64_t *indices; /* for each selection of the band: from 0, or negative if ignored */
+  int64_t *indices; /* for each row of the band: from 0, or negative if ignored */
   topk_box band;
 } job_targets;
 
 /* Leaves them zeroed for a job without targets. Close them even on failure. */
-bool targets_open(job_targets *targets, const job_problem *problem, int64_t most_selections,
+bool targets_open(job_targets *targets, const job_problem *problem, int64_t most_rows,
                   topk_message *error);
 void targets_close(job_targets *targets);
 

@@ -3,7 +3,6 @@
 #define TOPK_JOB_WORKER_H
 
 #include "output/results.h"
-#include "plan.h"
 #include "source/source.h"
 #include "targets.h"
 
@@ -13,9 +12,9 @@ typedef struct job_round {
   bool only_looks_up;
   bool is_first; /* to write these records */
   char *records;
-  char *shared_tile;
   char *target_values;
   job_results *results; /* unless the batch is finished collectively */
+  _Atomic int64_t masked_nans;
 } job_round;
 
 typedef struct job_worker {
@@ -36,10 +35,10 @@ bool worker_open(job_worker *worker, const job_plan *plan, const job_weights *we
 void worker_close(job_worker *worker);
 
 /* A round's items are its bands or, where any one of the workers may finish the batch, all of them
- * as one. With a shared tile, they are its cells. */
+ * as one. */
 int64_t worker_items(const job_plan *plan, const job_round *round);
 
 /* Returns when the device is done too. */
-bool worker_do(job_worker *worker, const job_round *round, int64_t item, topk_message *error);
+bool worker_do(job_worker *worker, job_round *round, int64_t item, topk_message *error);
 
 #endif

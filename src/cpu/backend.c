@@ -163,7 +163,6 @@ const topk_backend *topk_cpu_backend(void) {
                                        .look_up_targets = look_up_targets,
                                        .merge = merge,
                                        .finish = finish,
-                                       .reduce_splitk = topk_cpu_reduce_splitk,
-                                       .decode = topk_cpu_decode};
+                                       .reduce_splitk = topk_cpu_reduce_splitk};
   return &backend;
 }

@@ -8,8 +8,6 @@ topk_status topk_cpu_select(topk_context *context, const topk_task *task);
 topk_status topk_cpu_settle_ids(topk_context *context, const topk_task *task,
                                 const void *by_position);
 topk_status topk_cpu_reduce_splitk(topk_context *context, const topk_splitk_task *task);
-topk_status topk_cpu_decode(topk_context *context, const struct topk_encoding *encoding,
-                            int64_t count, const void *stored, void *decoded);
 
 /* look_up_targets, which needs no context. */
 void topk_look_up_on_host(const topk_task *task, void *values);

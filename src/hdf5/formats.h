@@ -2,7 +2,7 @@
 #ifndef TOPK_HDF5_FORMATS_H
 #define TOPK_HDF5_FORMATS_H
 
-#include "encoding.h"
+#include "hdf5/encoding.h"
 
 /* --type: what untyped elements mean. It is an error for logits whose own type contradicts it. */
 typedef enum topk_meaning {
@@ -33,21 +33,5 @@ const topk_format *topk_format_of(const topk_encoding *encoding);
 bool topk_recognise_type(int64_t type, topk_encoding *encoding);
 /* In the host's byte order. The caller closes it. */
 int64_t topk_create_type(const topk_format *format);
-
-static inline bool topk_is_integer(const topk_encoding *encoding) {
-  return encoding->kind == TOPK_KIND_SIGNED || encoding->kind == TOPK_KIND_UNSIGNED;
-}
-
-/* topk_stored_bits for memory that is also used as another type. */
-static inline uint64_t topk_copy_stored_bits(const topk_encoding *encoding, const void *stored,
-                                             int64_t at) {
-  union {
-    uint16_t two;
-    uint32_t four;
-    uint64_t eight;
-  } element = {.eight = 0};
-  memcpy(&element, (const char *)stored + at * encoding->size, (size_t)encoding->size);
-  return topk_stored_bits(encoding, &element, 0);
-}
 
 #endif

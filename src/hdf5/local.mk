@@ -4,7 +4,9 @@ libtopk_hdf5_a_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) $(DEFLATE_CPPFLAGS) $(
 libtopk_hdf5_a_SOURCES = \
   src/hdf5/attributes.c src/hdf5/attributes.h \
   src/hdf5/box.h \
+  src/hdf5/calendar.c src/hdf5/calendar.h \
   src/hdf5/coordinate_type.h \
+  src/hdf5/encoding.h \
   src/hdf5/filters.c src/hdf5/filters.h \
   src/hdf5/formats.c src/hdf5/formats.h \
   src/hdf5/ids.h \

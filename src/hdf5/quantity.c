@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "attributes.h"
+#include "calendar.h"
 
 const char *topk_quantity_attribute_name(int attribute) {
   static const char *const names[TOPK_QUANTITY_ATTRIBUTES] = {
@@ -15,28 +16,35 @@ void topk_read_quantity(hid_t dataset, topk_quantity *quantity) {
     quantity->attributes[i] = topk_attribute_text(dataset, topk_quantity_attribute_name(i));
 }
 
-static const char *usual_calendar_name(const char *name) {
-  static const char *const synonyms[][2] = {
-      {"", "standard"}, {"gregorian", "standard"}, {"365_day", "noleap"}, {"366_day", "all_leap"}};
-  for (size_t i = 0; i < sizeof synonyms / sizeof *synonyms; i++)
-    if (strcasecmp(name, synonyms[i][0]) == 0)
-      return synonyms[i][1];
-  return name;
+/* Gives the first of the spellings of some units, without the spaces that Fortran pads with. */
+static topk_message usual_spelling(const char *units) {
+  static const char *const spellings[][7] = {
+      {"K", "kelvin", "Kelvin", "degK", "deg_K"},
+      {"degC", "deg_C", "celsius", "Celsius", "degree_Celsius", "degrees_Celsius", "degrees_C"},
+      {"degrees_north", "degree_north", "degree_N", "degrees_N", "degreeN", "degreesN"},
+      {"degrees_east", "degree_east", "degree_E", "degrees_E", "degreeE", "degreesE"},
+      {"hPa", "mb", "mbar", "millibar", "millibars"},
+      {"m", "meter", "meters", "metre", "metres"},
+      {"m s-1", "m/s", "m s**-1", "m s^-1"}};
+  units += strspn(units, " ");
+  int length = (int)strlen(units);
+  while (length > 0 && units[length - 1] == ' ')
+    length--;
+  topk_message usual;
+  topk_message_set(&usual, "%.*s", length, units);
+  for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++)
+    for (size_t j = 1; j < sizeof *spellings / sizeof **spellings && spellings[i][j]; j++)
+      if (strcmp(usual.text, spellings[i][j]) == 0)
+        topk_message_set(&usual, "%s", spellings[i][0]);
+  return usual;
 }
 
-bool topk_is_gregorian(const topk_quantity *quantity) {
-  const char *name = usual_calendar_name(quantity->attributes[TOPK_CALENDAR].text);
-  return strcasecmp(name, "standard") == 0 || strcasecmp(name, "proleptic_gregorian") == 0;
+bool topk_are_same_units(const char *first, const char *second) {
+  return strcmp(usual_spelling(first).text, usual_spelling(second).text) == 0;
 }
 
-bool topk_has_same_units(hid_t dataset, const topk_quantity *quantity, topk_message *difference) {
-  for (int i = TOPK_UNITS; i <= TOPK_CALENDAR; i++) {
-    const char *name = topk_quantity_attribute_name(i), *expected = quantity->attributes[i].text;
-    const topk_message own = topk_attribute_text(dataset, name);
-    if (i == TOPK_UNITS
-            ? strcmp(own.text, expected) != 0
-            : strcasecmp(usual_calendar_name(own.text), usual_calendar_name(expected)) != 0)
-      return TOPK_COMPLAIN(difference, "the %s '%s', not '%s'", name, own.text, expected);
-  }
-  return true;
+bool topk_is_same_calendar(const char *first, const char *second) {
+  const topk_calendar calendar = topk_calendar_named(first);
+  return calendar == TOPK_CALENDAR_UNKNOWN ? strcasecmp(first, second) == 0
+                                           : calendar == topk_calendar_named(second);
 }

@@ -23,14 +23,11 @@ typedef struct topk_quantity {
 
 const char *topk_quantity_attribute_name(int attribute);
 
-/* True also where there is no calendar. */
-bool topk_is_gregorian(const topk_quantity *quantity);
-
-/* Call these two under the lock. An HDF5 identifier is an int64_t here. */
+/* Reads them under the lock. An HDF5 identifier is an int64_t here. */
 void topk_read_quantity(int64_t dataset, topk_quantity *quantity);
 
-/* Whether the dataset has the same units and calendar. If not, it tells both, as "the units 'K',
- * not 'degC'". */
-bool topk_has_same_units(int64_t dataset, const topk_quantity *quantity, topk_message *difference);
+/* These two know the usual spellings, but convert nothing. */
+bool topk_are_same_units(const char *first, const char *second);
+bool topk_is_same_calendar(const char *first, const char *second);
 
 #endif

@@ -60,8 +60,6 @@ FALLIBLE(follow, (topk_context *context, topk_context *leader), (context, leader
 FALLIBLE(finish, (topk_context *context, const topk_task *task, const void *records),
          (context, task, records))
 FALLIBLE(reduce_splitk, (topk_context *context, const topk_splitk_task *task), (context, task))
-FALLIBLE(decode, (topk_context *context, const struct topk_encoding *encoding, int64_t count,
-                  const void *stored, void *decoded), (context, encoding, count, stored, decoded))
 /* clang-format on */
 
 static topk_backend gpu;
@@ -87,7 +85,6 @@ static void fill_table(void) {
   gpu.merge = fallible_merge;
   gpu.finish = fallible_finish;
   gpu.reduce_splitk = fallible_reduce_splitk;
-  gpu.decode = fallible_decode;
 }
 
 /* With this defined, the linker takes nothing of the real back end from libtopk.a. */

@@ -13,7 +13,7 @@ static void add_attribute(hid_t dataset, const char *name, float value) {
   H5Sclose(space);
 }
 
-static void add_coordinates(hid_t file, hid_t dataset) {
+static void add_coordinates(hid_t file, hid_t dataset, int first_row) {
   static const char *const names[] = {"row", "column"};
   hobj_ref_t scales[2];
   for (int d = 0; d < 2; d++) {
@@ -21,7 +21,7 @@ static void add_coordinates(hid_t file, hid_t dataset) {
     const hid_t scale =
         H5Dcreate2(file, names[d], H5T_NATIVE_INT, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     CHECK(H5Dwrite(scale, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, H5P_DEFAULT,
-                   (int[]){10, 20, 30, 40, 50}) >= 0 &&
+                   (int[]){d ? 10 : first_row, d ? 20 : first_row + 1, 30, 40, 50}) >= 0 &&
               H5Rcreate(&scales[d], file, names[d], H5R_OBJECT, -1) >= 0,
           "cannot write %s", names[d]);
     H5Dclose(scale);
@@ -37,7 +37,7 @@ static void add_coordinates(hid_t file, hid_t dataset) {
   H5Sclose(space);
 }
 
-void write_packed(const char *path) {
+void write_packed(const char *path, int first_row) {
   static const float values[2][5] = {{1, 99, 3, 7, 5}, {8, 2, 99, 4, 6}};
   const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
   H5Pset_libver_bounds(access, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST);
@@ -51,7 +51,7 @@ void write_packed(const char *path) {
   for (char name[] = "a"; *name <= 'z'; (*name)++)
     add_attribute(dataset, name, 0);
   add_attribute(dataset, "_FillValue", 99);
-  add_coordinates(file, dataset);
+  add_coordinates(file, dataset, first_row);
   H5Dclose(dataset);
   H5Sclose(space);
   H5Pclose(access);

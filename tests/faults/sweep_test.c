@@ -28,8 +28,7 @@ static const job jobs[] = {
     {"rows", AFRESH, SCORES "--device cpu --split rows --memory 800K plain.h5"},
     {"columns", AFRESH, SCORES "--device cuda --split columns --memory 800K plain.h5"},
     {"chunks", OVER_OLD_OUTPUT, SCORES "--device cuda --split rows --threads 2 --force gzip.h5"},
-    {"packed", AFRESH,
-     "-k 3 --device cpu --outputs indices,values,coordinates packed.h5 packed.h5"},
+    {"packed", AFRESH, "-k 3 --device cpu --outputs indices,values,coordinates later.h5 packed.h5"},
     {"threads", AFRESH, "-k 3 --device cpu --threads 3 --split rows large.h5"},
     {"partials", AFRESH, "-k 3 --device cuda --sum-partials --axis 0 --memory 800K fp8.h5"},
     {"one-row", HALF_DONE, "-k 5 --device cpu --axis all --memory 450K --resume large.h5"},
@@ -181,8 +180,10 @@ int main(int argc, char **argv) {
   setvbuf(stdout, NULL, _IOLBF, 0);
   const int64_t stride = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
   CHECK(stride > 0, "usage: sweep_test STRIDE [JOB]");
-  if (rank == 0)
-    write_packed("packed.h5");
+  if (rank == 0) {
+    write_packed("packed.h5", 10);
+    write_packed("later.h5", 20);
+  }
   MPI_Barrier(MPI_COMM_WORLD);
   uint64_t seed = 1;
   int64_t totals[FAULT_KINDS] = {0};

@@ -29,7 +29,7 @@ static void half_written(file_recipe how, bool is_compressed, H5D_fill_time_t fi
   const hid_t rows = rows_of(shape, 0, 2);
   SURE(H5Dwrite(dataset, H5T_NATIVE_FLOAT, rows, rows, H5P_DEFAULT, ramp()));
   SURE(H5Fclose(file));
-  expect_ramp(INPUT, DEFAULT, (int64_t)2 * COLUMNS, "3 unwritten chunks of 4");
+  expect_ramp(INPUT, DEFAULT, (int64_t)2 * COLUMNS, "unwritten chunks");
 }
 
 /* HDF5 would take long to count these chunks. */
@@ -42,8 +42,8 @@ static void vast_and_sparse(file_recipe how) {
                 H5Screate(H5S_SCALAR), corner, H5P_DEFAULT, ramp() + 7));
   SURE(H5Fclose(file));
   expect_refusal(INPUT, ASK(.path = "never"), "never written");
-  input in = open_input(INPUT, DEFAULT);
-  expect_words(in.about->warnings[TOPK_WARNING_UNWRITTEN].text, "unwritten|in a sample");
+  expect_refusal(INPUT, DEFAULT, "unwritten chunks");
+  input in = open_input(INPUT, ASK(.unwritten = TOPK_UNWRITTEN_FILL));
   float values[2];
   topk_message error;
   CHECK(topk_read_stored(in.reader, &(topk_box){{3, 4}, {1, 2}}, values, NULL, &error) &&

@@ -15,7 +15,7 @@ typedef struct trial {
 static void check_box(const trial *test, topk_reader *reader, const topk_box *box,
                       const int64_t *extent) {
   const topk_description *about = test->in.about;
-  const int64_t size = about->encoding.size;
+  const int64_t size = about->stored_size;
   int64_t room = 1;
   for (int d = 0; d < about->dimensions; d++)
     room *= extent[d];

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "cpu/operations.h"
-
 hid_t sure(hid_t result, const char *call) {
   CHECK(result >= 0, "%s: %s", call, topk_hdf5_cause().text);
   return result;
@@ -146,28 +144,18 @@ static bool is_same(double a, double b) {
 }
 
 double *read_values(const input *in) {
-  const topk_encoding *encoding = &in->about->encoding;
   const size_t room = (size_t)in->count + 1;
+  const topk_type type = in->about->type;
   double *values = calloc(room, sizeof *values);
-  void *stored = calloc(room, sizeof *values), *decoded = calloc(room, sizeof *values);
+  void *own = calloc(room, sizeof *values);
   topk_message error = {"out of memory"};
-  CHECK(values && stored && decoded &&
-            topk_read_reals(in->reader, &in->whole, TOPK_F64, values, &error) &&
-            topk_read_stored(in->reader, &in->whole, stored, NULL, &error),
+  CHECK(values && own && topk_read_reals(in->reader, &in->whole, type, own, &error) &&
+            topk_read_reals(in->reader, &in->whole, TOPK_F64, values, &error),
         "%s", error.text);
-  topk_context *context = NULL;
-  CHECK(topk_create(&context, TOPK_DEVICE_CPU) == TOPK_OK &&
-            topk_cpu_decode(context, encoding, in->count, stored, decoded) == TOPK_OK,
-        "%s", topk_last_error(context));
-  topk_destroy(context);
-  for (int64_t i = 0; i < in->count; i++) {
-    const double value =
-        topk_load(in->about->needs_decoding ? decoded : stored, encoding->decoded_type, i);
-    CHECK(is_same(value, values[i]), "%s element %lld is both %.17g and %.17g",
-          in->about->type_name, (long long)i, value, values[i]);
-  }
-  free(stored);
-  free(decoded);
+  for (int64_t i = 0; i < in->count; i++)
+    CHECK(is_same(topk_load(own, type, i), values[i]), "%s element %lld is both %.17g and %.17g",
+          in->about->type_name, (long long)i, topk_load(own, type, i), values[i]);
+  free(own);
   return values;
 }
 
@@ -206,13 +194,14 @@ void expect_read_failure(const char *name, const char *words) {
   close_input(&in);
 }
 
-void expect_ramp(const char *name, topk_request request, int64_t count, const char *warning) {
+void expect_ramp(const char *name, topk_request request, int64_t count, const char *refusal) {
+  if (refusal) {
+    expect_refusal(name, request, refusal);
+    request.unwritten = TOPK_UNWRITTEN_FILL;
+  }
   input in = open_input(name, request);
   double *values = read_values(&in);
-  CHECK(warning || (!in.about->warnings[TOPK_WARNING_UNWRITTEN].text[0] && in.count == count),
-        "%s: %lld elements; %s", name, (long long)in.count,
-        in.about->warnings[TOPK_WARNING_UNWRITTEN].text);
-  expect_words(in.about->warnings[TOPK_WARNING_UNWRITTEN].text, warning ? warning : "");
+  CHECK(refusal || in.count == count, "%s: %lld elements", name, (long long)in.count);
   for (int64_t i = 0; i < in.count; i++)
     CHECK(values[i] == (double)(i < count ? i : 0), "%s in %s has %g at %lld", in.about->path, name,
           values[i], (long long)i);
@@ -220,19 +209,10 @@ void expect_ramp(const char *name, topk_request request, int64_t count, const ch
   close_input(&in);
 }
 
-void expect_warning(topk_request request, topk_warning kind, const char *words) {
-  input in = open_input(INPUT, request);
-  const char *warning = in.about->warnings[kind].text;
-  CHECK(words || !*warning, "%s", warning);
-  expect_words(warning, words ? words : "");
-  close_input(&in);
-}
-
 void expect_values(topk_request request, topk_type type, int count, const double *expected) {
   input in = open_input(INPUT, request);
-  CHECK(in.count == count && in.about->encoding.decoded_type == type,
-        "%s has %lld elements of type %d", in.about->path, (long long)in.count,
-        in.about->encoding.decoded_type);
+  CHECK(in.count == count && in.about->type == type, "%s has %lld elements of type %d",
+        in.about->path, (long long)in.count, in.about->type);
   double *values = read_values(&in);
   for (int i = 0; i < count; i++)
     CHECK(is_same(values[i], expected[i]), "%s (%s) has %.17g at %d, not %.17g", in.about->path,

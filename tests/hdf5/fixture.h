@@ -10,6 +10,8 @@
 void test_array_types(void);
 void test_bad_data(void);
 void test_bad_files(void);
+void test_calendar(void);
+void test_gaps(void);
 void test_joining(void);
 void test_layouts(void);
 void test_lzf(void);
@@ -98,7 +100,7 @@ typedef struct input {
 input open_input(const char *name, topk_request request);
 void close_input(input *in);
 
-/* The caller frees them. Decoding by the reader and by the CPU back end must agree. */
+/* The caller frees them. Decoding to their own type and to float64 must agree. */
 double *read_values(const input *in);
 
 /* `data` has the stored elements of the whole. `number` names the case in a failure. */
@@ -108,10 +110,8 @@ void check_random_boxes(const input *in, const void *data, int number, uint64_t 
 void expect_words(const char *text, const char *words);
 void expect_refusal(const char *name, topk_request request, const char *words);
 void expect_read_failure(const char *name, const char *words);
-/* With `warning` NULL there must be none of unwritten data. */
-void expect_ramp(const char *name, topk_request request, int64_t count, const char *warning);
-/* With `words` NULL there must be none of that kind. */
-void expect_warning(topk_request request, topk_warning kind, const char *words);
+/* Unless `refusal` is NULL, zeros follow the ramp, and are read only with --unwritten fill. */
+void expect_ramp(const char *name, topk_request request, int64_t count, const char *refusal);
 void expect_values(topk_request request, topk_type type, int count, const double *expected);
 #define EXPECT_VALUES(request, type, ...)                                                          \
   expect_values(request, type, COUNT_OF(((double[]){__VA_ARGS__})), (double[]){__VA_ARGS__})

@@ -12,6 +12,8 @@ int main(int count, char **arguments) {
   test_netcdf();
   test_array_types();
   test_lzf();
+  test_calendar();
+  test_gaps();
   test_joining();
   test_other_files();
   test_layouts();

@@ -60,7 +60,6 @@ static void store_packed(const char *name, hid_t type, const void *data, double 
   const hid_t file = new_file(name), dataset = PUT(file, .type = type, SHAPE(1, 2), .data = data);
   put_numbers(dataset, "scale_factor", H5T_NATIVE_DOUBLE, 1, &scale);
   put_numbers(dataset, "_FillValue", H5T_NATIVE_INT, 1, &fill);
-  put_text(dataset, "units", fill == 9 ? "degC" : "K");
   SURE(H5Fclose(file));
 }
 
@@ -70,8 +69,8 @@ static void each_with_its_own_packing(void) {
   store_packed("c.h5", H5T_NATIVE_DOUBLE, (double[]){3, 4}, 0.5, 9);
   input in = open_for_joining("a.h5", DEFAULT);
   topk_message error;
-  CHECK(append(&in, "b.h5", -1, &error) && !*in.about->warnings[TOPK_WARNING_OTHER_UNITS].text &&
-            append(&in, "c.h5", -1, &error) && append(&in, "a.h5", -1, &error),
+  CHECK(append(&in, "b.h5", -1, &error) && append(&in, "c.h5", -1, &error) &&
+            append(&in, "a.h5", -1, &error),
         "%s", error.text);
   reopen_reader(&in);
   const double expected[] = {6, -INFINITY, -INFINITY, 8, 1.5, 2, 6, -INFINITY};
@@ -79,8 +78,22 @@ static void each_with_its_own_packing(void) {
   CHECK(topk_read_reals(in.reader, &in.whole, TOPK_F64, values, &error), "%s", error.text);
   for (int i = 0; i < COUNT_OF(expected); i++)
     CHECK(values[i] == expected[i], "%g at %d", values[i], i);
-  expect_words(in.about->warnings[TOPK_WARNING_OTHER_UNITS].text, "c.h5|'degC', not 'K'");
-  CHECK(!*in.about->quantity.attributes[TOPK_UNITS].text, "the units are kept");
+  close_input(&in);
+}
+
+static void each_with_its_own_type(void) {
+  const hid_t file = new_file("f16.h5");
+  PUT(file, .type = float_type(5, 10), SHAPE(1), .data = (uint16_t[]){0x3c01});
+  SURE(H5Fclose(file));
+  STORE(.type = float_type(8, 7), SHAPE(1), .data = (uint16_t[]){0x7100});
+  input in = open_for_joining("f16.h5", DEFAULT);
+  topk_message error;
+  CHECK(append(&in, INPUT, -1, &error), "%s", error.text);
+  reopen_reader(&in);
+  double *values = read_values(&in);
+  CHECK(in.about->type == TOPK_F32 && values[0] == 0x1.004p0 && values[1] == 0x1p99, "%g and %g",
+        values[0], values[1]);
+  free(values);
   close_input(&in);
 }
 
@@ -98,7 +111,7 @@ static void expect_misfit(recipe how, int64_t length, const char *words) {
 void test_joining(void) {
   more_files_than_descriptors();
   each_with_its_own_packing();
-  expect_misfit((recipe){SHAPE(1, 2)}, -1, "f32|int16|a.h5");
+  each_with_its_own_type();
   expect_misfit((recipe){.type = H5T_NATIVE_INT, SHAPE(1, 3)}, -1, "1 x 3|1 x 2|first dimension");
   expect_misfit((recipe){.type = H5T_NATIVE_INT, SHAPE(2)}, -1, "is 2, |1 x 2");
   expect_misfit((recipe){.type = H5T_NATIVE_INT, SHAPE(1, 2)}, 3, "must be 3 x 2");

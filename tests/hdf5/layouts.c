@@ -75,10 +75,8 @@ static void random_file(int number) {
   input in = open_input(INPUT, DEFAULT);
   /* Parts of a large chunk are left to HDF5 where it cannot give the address. */
   const bool is_large = in.about->is_chunked && bytes > 1 << 20;
-  CHECK((in.about->reads_in_parallel == is_parallel || is_large) &&
-            !in.about->warnings[TOPK_WARNING_UNWRITTEN].text[0],
-        "file %d is read by %s. %s", number, in.about->method_name,
-        in.about->warnings[TOPK_WARNING_UNWRITTEN].text);
+  CHECK((strcmp(in.about->method_name, "H5Dread") != 0) == is_parallel || is_large,
+        "file %d is read by %s", number, in.about->method_name);
   topk_dataset_set_cache(in.dataset, random_below(&seed, 2 * (int64_t)bytes));
   check_random_boxes(&in, data, number, random_bits(&seed));
   close_input(&in);

@@ -8,7 +8,9 @@ tests_hdf5_input_test_SOURCES = \
   tests/hdf5/bad_data.c \
   tests/hdf5/bad_files.c \
   tests/hdf5/boxes.c \
+  tests/hdf5/calendar.c \
   tests/hdf5/fixture.c tests/hdf5/fixture.h \
+  tests/hdf5/gaps.c \
   tests/hdf5/input_test.c \
   tests/hdf5/joining.c \
   tests/hdf5/layouts.c \

@@ -39,10 +39,10 @@ static void default_fills(void) {
                 (int[]){7});
     SURE(H5Fclose(file));
     EXPECT_VALUES(DEFAULT, decoded, H5Tget_size(type) == 1 ? fill : MASKED, 7);
-    EXPECT_VALUES(ASK(.path = "no fill"), decoded, fill, 7);
+    EXPECT_VALUES(ASK(.path = "no fill"), decoded, H5Tget_size(type) == 1 ? fill : MASKED, 7);
     EXPECT_VALUES(ASK(.path = "declared"), decoded, fill, MASKED);
     input in = open_input(INPUT, DEFAULT);
-    CHECK(!in.about->declared.is_masked, "the fingerprint would change");
+    CHECK(in.about->declared.missing_count == 0, "the fingerprint would change");
     close_input(&in);
   }
   const hid_t longs[] = {H5T_NATIVE_INT64, H5T_NATIVE_UINT64};
@@ -66,7 +66,40 @@ static void short_integers(void) {
   EXPECT_VALUES(ASK(.path = "x"), TOPK_F64, 0x3c00, -7);
   EXPECT_VALUES(ASK(.path = "scaled"), TOPK_F64, 0x3c00, -7);
   EXPECT_VALUES(ASK(.path = "matlab"), TOPK_F64, 0x3c00, -7);
-  EXPECT_VALUES(ASK(.path = "scaled", .meaning = TOPK_MEANING_F16), TOPK_F16, 1, NAN);
+  EXPECT_VALUES(ASK(.path = "scaled", .meaning = TOPK_MEANING_F16), TOPK_F16, 1, MASKED);
+  const char *const attributes[] = {"_FillValue", "missing_value", "units"};
+  for (int i = 0; i < COUNT_OF(attributes); i++) {
+    const hid_t plain = new_file(INPUT);
+    put_text(PUT(plain, .type = H5T_NATIVE_INT16, SHAPE(2), .data = counts), attributes[i], "9");
+    SURE(H5Fclose(plain));
+    EXPECT_VALUES(DEFAULT, TOPK_F64, 0x3c00, -7);
+  }
+}
+
+static int64_t count_masked_nans(topk_request request) {
+  input in = open_input(INPUT, request);
+  float values[7];
+  topk_message error;
+  CHECK(topk_read_reals(in.reader, &in.whole, TOPK_F32, values, &error), "%s", error.text);
+  const int64_t count = topk_take_masked_nans(in.reader);
+  close_input(&in);
+  return count;
+}
+
+static void nans(void) {
+  const float x[] = {1, NAN, -NAN, (float)FLOAT_FILL, 2, NAN, 3};
+  const hid_t file = new_netcdf();
+  PUT(file, SHAPE(7), .data = x);
+  put_numbers(PUT(file, "declared", SHAPE(7), .data = x), "_FillValue", H5T_NATIVE_FLOAT, 1, x + 1);
+  SURE(H5Fclose(file));
+  EXPECT_VALUES(DEFAULT, TOPK_F32, 1, MASKED, MASKED, MASKED, 2, MASKED, 3);
+  EXPECT_VALUES(ASK(.keeps_nans = true), TOPK_F32, 1, NAN, NAN, MASKED, 2, NAN, 3);
+  EXPECT_VALUES(ASK(.path = "declared", .keeps_nans = true), TOPK_F32, 1, MASKED, MASKED,
+                FLOAT_FILL, 2, MASKED, 3);
+  CHECK(count_masked_nans(DEFAULT) == 3 && count_masked_nans(ASK(.path = "declared")) == 0,
+        "the wrong NaNs are counted");
+  STORE(SHAPE(7), .data = x);
+  EXPECT_VALUES(DEFAULT, TOPK_F32, 1, NAN, NAN, FLOAT_FILL, 2, NAN, 3);
 }
 
 static hid_t put_bare_dimension(hid_t file, recipe how) {
@@ -115,10 +148,11 @@ static void store_short_variables(bool is_netcdf) {
 static void shorter_than_unlimited(void) {
   store_short_variables(true);
   EXPECT_VALUES(DEFAULT, TOPK_F32, 0, MASKED, 1, MASKED, MASKED, MASKED);
-  expect_warning(DEFAULT, TOPK_WARNING_UNWRITTEN, "2 x 1|3 x 2|unwritten");
   EXPECT_VALUES(ASK(.path = "no fill"), TOPK_F32, 0, 1, MASKED, MASKED, MASKED, MASKED);
   EXPECT_VALUES(ASK(.path = "unwritten"), TOPK_F32, MASKED, MASKED, MASKED, MASKED, MASKED, MASKED);
-  EXPECT_VALUES(ASK(.path = "own fill"), TOPK_F32, 0, 1, 2, 3, -5, -5);
+  expect_refusal(INPUT, ASK(.path = "own fill"), "shorter than its unlimited|as -5|--unwritten");
+  EXPECT_VALUES(ASK(.path = "own fill", .unwritten = TOPK_UNWRITTEN_FILL), TOPK_F32, 0, 1, 2, 3, -5,
+                -5);
   EXPECT_VALUES(ASK(.path = "declared"), TOPK_F32, 0, MASKED, 2, 3, MASKED, MASKED);
   expect_ramp(INPUT, ASK(.path = "group/longest"), 6, NULL);
   store_short_variables(false);
@@ -128,6 +162,7 @@ static void shorter_than_unlimited(void) {
 void test_netcdf(void) {
   default_fills();
   short_integers();
+  nans();
   named_as_a_dimension();
   shorter_than_unlimited();
 }

@@ -83,7 +83,7 @@ static void virtual_datasets(void) {
   store_virtual(MANY, MANY);
   expect_ramp(MAIN, DEFAULT, (int64_t)MANY * SHARD, NULL);
   store_virtual(3, 2);
-  expect_ramp(MAIN, DEFAULT, (int64_t)2 * SHARD, "40 unwritten elements of 120");
+  expect_ramp(MAIN, DEFAULT, (int64_t)2 * SHARD, "no source");
   store_virtual(2, 0);
   expect_refusal(MAIN, DEFAULT, "never written");
 

@@ -76,8 +76,9 @@ static void one_value_declared_twice(void) {
   end();
   EXPECT_VALUES(DEFAULT, TOPK_F32, MASKED, 3);
   input in = open_input(INPUT, DEFAULT);
-  CHECK(in.about->encoding.missing_count == 1 && in.about->declared.missing_count == 2,
-        "%d missing values", in.about->encoding.missing_count);
+  const topk_encoding *encoding = &in.about->segments->encoding;
+  CHECK(encoding->missing_count == 1 && in.about->declared.missing_count == 2, "%d missing values",
+        encoding->missing_count);
   close_input(&in);
 }
 
@@ -92,13 +93,21 @@ static void odd_attributes(void) {
   EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 4);
   store_text("valid_min", " 0 ");
   EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 4);
-  expect_warning(DEFAULT, TOPK_WARNING_TEXT_MASK, NULL);
+  const char *const typed[] = {"-999s", "-9.99D+2", "-999.f", "[7; -999]", "-888,-999"};
+  for (int i = 0; i < COUNT_OF(typed); i++) {
+    store_text("missing_value", typed[i]);
+    EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 4);
+  }
+  store_text("valid_range", "0,400");
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 4);
   const char *const masks[] = {"_FillValue", "missing_value", "valid_max", "valid_range"};
   for (int i = 0; i < COUNT_OF(masks); i++) {
-    store_text(masks[i], i % 2 ? "none" : "0 to 9");
+    store_text(masks[i], i % 2 ? "none" : "N/A");
     EXPECT_VALUES(DEFAULT, TOPK_F64, -999, 4);
-    expect_warning(DEFAULT, TOPK_WARNING_TEXT_MASK, masks[i]);
-    expect_warning(DEFAULT, TOPK_WARNING_TEXT_MASK, "ignored|--mask");
+    store_text(masks[i], i == 1 ? "-999,9" : "0 to 9");
+    expect_refusal(INPUT, DEFAULT, masks[i]);
+    expect_refusal(INPUT, DEFAULT, "--mask");
+    EXPECT_VALUES(ASK(.masks = {1, {4}}), TOPK_F64, -999, MASKED);
   }
   store_text("scale_factor", "half");
   expect_refusal(INPUT, DEFAULT, "scale_factor|not 1 number");
@@ -129,7 +138,6 @@ static void store_limited(double scale, double offset, const char *name, hsize_t
 static void limits_in_unpacked_units(void) {
   store_limited(0.01, 250, "valid_range", 2, (double[]){100.5, 500.5});
   EXPECT_VALUES(DEFAULT, TOPK_F64, 220, 260, 450, 251.5, MASKED);
-  expect_warning(DEFAULT, TOPK_WARNING_UNPACKED_LIMITS, "valid_range|unpacked units");
   input in = open_input(INPUT, DEFAULT);
   CHECK(in.about->declared.valid_max == 500.5, "the fingerprint would change");
   close_input(&in);
@@ -140,10 +148,46 @@ static void limits_in_unpacked_units(void) {
   EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 1000 * tenth, MASKED, MASKED, MASKED);
   store_limited(1, 0, "valid_max", 1, (double[]){1000});
   EXPECT_VALUES(DEFAULT, TOPK_F64, -3000, 1000, MASKED, 150, MASKED);
-  expect_warning(DEFAULT, TOPK_WARNING_UNPACKED_LIMITS, NULL);
 }
 
-/* Long runs take the decoder's fast paths, which read_values holds against the plain one. */
+static void limits_in_stored_units(void) {
+  store_limited(0.5, 0, "valid_range", 2, (double[]){0, 25000});
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 500, 10000, 75, MASKED);
+  store_limited(0.5, 0, "valid_max", 1, (double[]){25000});
+  EXPECT_VALUES(DEFAULT, TOPK_F64, -1500, 500, 10000, 75, MASKED);
+  /* These are unpacked: the packing can represent the first, and the others span too little. */
+  store_limited(0.5, 0, "valid_range", 2, (double[]){0, 12000});
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 500, 10000, 75, MASKED);
+  store_limited(0x1p-10, 290, "valid_range", 2, (double[]){150, 310});
+  EXPECT_VALUES(DEFAULT, TOPK_F64, 287.0703125, 290.9765625, 309.53125, 290.146484375, MASKED);
+  store_limited(0x1p-10, 290, "valid_min", 1, (double[]){0});
+  EXPECT_VALUES(DEFAULT, TOPK_F64, 287.0703125, 290.9765625, 309.53125, 290.146484375, 319.296875);
+}
+
+static void masks_of_another_precision(void) {
+  const double near = 1.0000002e20;
+  begin(H5T_NATIVE_DOUBLE, 4, (double[]){1e20, (double)1e20F, near, 0.7});
+  put_numbers(dataset, "missing_value", H5T_NATIVE_FLOAT, 1, (float[]){1e20F});
+  put_numbers(dataset, "valid_min", H5T_NATIVE_FLOAT, 1, (float[]){0.7F});
+  end();
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, MASKED, near, 0.7);
+  begin(H5T_NATIVE_DOUBLE, 2, (double[]){(double)1e20F, 0.1});
+  put_text(dataset, "missing_value", "1.e20f");
+  put_numbers(dataset, "valid_min", H5T_NATIVE_FLOAT, 1, (float[]){0.1F});
+  end();
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 0.1);
+  begin(H5T_NATIVE_INT64, 2, (int64_t[]){(1LL << 53) + 1, 1LL << 53});
+  put_numbers(dataset, "_FillValue", H5T_NATIVE_INT64, 1, (int64_t[]){(1LL << 53) + 1});
+  end();
+  EXPECT_VALUES(DEFAULT, TOPK_F64, MASKED, 0x1p53);
+  begin(H5T_NATIVE_UINT8, 3, (uint8_t[]){1, 255, 254});
+  put_text(dataset, "_Unsigned", "false");
+  put_numbers(dataset, "_FillValue", H5T_NATIVE_INT, 1, (int[]){254});
+  end();
+  EXPECT_VALUES(DEFAULT, TOPK_F64, 1, -1, MASKED);
+}
+
+/* Long runs take the decoder's fast paths, which must agree with a new reader's single elements. */
 static void long_runs(void) {
   const hid_t types[] = {H5T_STD_I8LE,     H5T_STD_U8LE,      H5T_STD_I16LE,   H5T_STD_U16BE,
                          H5T_STD_I32BE,    H5T_STD_U32LE,     H5T_STD_I64LE,   H5T_STD_U64BE,
@@ -167,6 +211,15 @@ static void long_runs(void) {
     input in = open_input(INPUT, DEFAULT);
     double *values = read_values(&in);
     CHECK(values[0] == (variant & 4 ? MASKED : 0), "variant %d: %g", variant, values[0]);
+    close_input(&in);
+    in = open_input(INPUT, DEFAULT);
+    for (topk_box one = {{0}, {1}}; one.start[0] < 200; one.start[0]++) {
+      double value;
+      topk_message error;
+      CHECK(topk_read_reals(in.reader, &one, TOPK_F64, &value, &error), "%s", error.text);
+      CHECK(isnan(value) ? isnan(values[one.start[0]]) : value == values[one.start[0]],
+            "variant %d has %g and %g", variant, value, values[one.start[0]]);
+    }
     free(values);
     close_input(&in);
   }
@@ -182,5 +235,7 @@ void test_packing(void) {
   odd_attributes();
   given_masks();
   limits_in_unpacked_units();
+  limits_in_stored_units();
+  masks_of_another_precision();
   long_runs();
 }

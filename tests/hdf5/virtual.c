@@ -87,7 +87,7 @@ static void expect_as_hdf5_reads(const char *path, int number) {
   SURE(H5Dread(dataset, H5T_NATIVE_FLOAT, space, space, H5P_DEFAULT, data));
   SURE(H5Dclose(dataset));
   SURE(H5Fclose(file));
-  input in = open_input(INPUT, ASK(.path = path));
+  input in = open_input(INPUT, ASK(.path = path, .unwritten = TOPK_UNWRITTEN_FILL));
   check_random_boxes(&in, data, number, (uint64_t)number);
   close_input(&in);
 }
@@ -170,7 +170,7 @@ static void more_sources_than_descriptors(void) {
             setrlimit(RLIMIT_NOFILE, &(struct rlimit){FEW_DESCRIPTORS, usual.rlim_max}) == 0,
         "setting the limit");
   input in = open_input(INPUT, DEFAULT);
-  CHECK(in.about->reads_in_parallel, "it is read by %s", in.about->method_name);
+  CHECK(strcmp(in.about->method_name, "H5Dread") != 0, "it is read by %s", in.about->method_name);
   check_random_boxes(&in, ramp(), 0, 0);
   CHECK(setrlimit(RLIMIT_NOFILE, &usual) == 0, "restoring the limit");
 

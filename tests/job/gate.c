@@ -65,13 +65,10 @@ int __wrap_MPI_Init_thread(int *count, char ***arguments, int required, int *pro
 
 static _Thread_local bool is_worker;
 
-bool __real_worker_do(job_worker *worker, const job_round *round, int64_t item,
-                      topk_message *error);
-bool __wrap_worker_do(job_worker *worker, const job_round *round, int64_t item,
-                      topk_message *error);
+bool __real_worker_do(job_worker *worker, job_round *round, int64_t item, topk_message *error);
+bool __wrap_worker_do(job_worker *worker, job_round *round, int64_t item, topk_message *error);
 
-bool __wrap_worker_do(job_worker *worker, const job_round *round, int64_t item,
-                      topk_message *error) {
+bool __wrap_worker_do(job_worker *worker, job_round *round, int64_t item, topk_message *error) {
   is_worker = true;
   return __real_worker_do(worker, round, item, error);
 }

@@ -72,8 +72,7 @@ static topk_message with_files(const char *words) {
   return line;
 }
 
-static void expect_status(const job_ranks *ranks, const char *words, int status,
-                          const char *expected) {
+void expect_status(const job_ranks *ranks, const char *words, int status, const char *expected) {
   topk_message line, said;
   topk_message_set(&line, "--device cpu %s", words);
   const int got = run_job(ranks, line.text, &said);
@@ -137,3 +136,26 @@ double read_number(const char *name) {
 }
 
 bool exists(const char *path) { return access(path, F_OK) == 0; }
+
+input open_result(const char *path) {
+  return open_input(OUTPUT, ASK(.path = path, TOPK_ROLE_COORDINATE));
+}
+
+void expect_attribute(const char *path, topk_quantity_attribute attribute, const char *text) {
+  input in = open_result(path);
+  const char *found = in.about->quantity.attributes[attribute].text;
+  CHECK(strcmp(found, text) == 0, "%s has '%s', not '%s'", path, found, text);
+  close_input(&in);
+}
+
+void expect_reals(const char *path, const char *type, const char *expected) {
+  input in = open_result(path);
+  double *values = read_values(&in);
+  topk_message found = {""};
+  for (int64_t at = 0; at < in.count; at++)
+    topk_message_add(&found, "%s%g", at ? " " : "", values[at]);
+  CHECK(strcmp(found.text, expected) == 0 && strcmp(in.about->type_name, type) == 0, "%s is %s: %s",
+        path, in.about->type_name, found.text);
+  free(values);
+  close_input(&in);
+}

@@ -11,7 +11,9 @@
 void test_accuracy(const job_ranks *ranks);
 void test_files(const job_ranks *ranks);
 void test_integrity(const job_ranks *ranks);
-void test_plans(void);
+void test_joins(const job_ranks *ranks);
+void test_masks(const job_ranks *ranks);
+void test_plans(const job_ranks *ranks);
 void test_provenance(const job_ranks *ranks);
 void test_refusals(const job_ranks *ranks);
 void test_reports(const job_ranks *ranks);
@@ -51,6 +53,14 @@ void expect_kept(const job_ranks *ranks, const char *path, const char *words, co
 const char *expect_printed_by(const job_ranks *ranks, const char *words, const char *expected);
 void expect_kept_by(const job_ranks *ranks, const char *path, const char *words,
                     const char *expected);
+
+/* Collective. Runs a job whose words name the files. */
+void expect_status(const job_ranks *ranks, const char *words, int status, const char *expected);
+
+/* These read a dataset of OUTPUT. What it declares as missing is NaN. */
+input open_result(const char *path);
+void expect_attribute(const char *path, topk_quantity_attribute attribute, const char *text);
+void expect_reals(const char *path, const char *type, const char *expected);
 
 /* Collective. Waits without spinning. */
 void meet(const job_ranks *ranks);

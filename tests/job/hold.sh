@@ -2,7 +2,6 @@
 # Sourced by the tests that catch a job half way. It makes in.h5, and notes that job's results.
 # shellcheck source=tests/job/common.sh
 . "${srcdir:?}/tests/job/common.sh"
-# With one thread, the gate would stop a rank's main thread, and so keep other ranks from reaching it.
 options=(--device "${1:-cpu}" --threads 2 --memory 600K --outputs 'indices,values' --targets labels)
 
 # A command that each rank of a held job is started through.

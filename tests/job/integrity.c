@@ -104,7 +104,7 @@ static void test_carried_target(const job_ranks *ranks) {
   const hid_t file = new_file("labels.h5");
   PUT(file, "labels", H5T_NATIVE_INT, .data = &(int){5});
   SURE(H5Fclose(file));
-  stop_after(ranks, ONE_ROW LABELS "--memory 1200K");
+  stop_after(ranks, ONE_ROW LABELS "--memory 900K");
   expect_printed(ranks, ONE_ROW LABELS "--resume --memory 1G", NULL);
   const hid_t output = SURE(H5Fopen(OUTPUT, H5F_ACC_RDONLY, H5P_DEFAULT));
   const hid_t dataset = SURE(H5Dopen2(output, "target_rank", H5P_DEFAULT));

@@ -40,7 +40,9 @@ int main(int count, char **arguments) {
     test_weights(&sets[2]);
   }
   if (!uses_real_gpu && sets[0].count) {
-    test_plans();
+    test_plans(&sets[0]);
+    test_joins(&sets[0]);
+    test_masks(&sets[0]);
     test_integrity(&sets[0]);
     test_provenance(&sets[0]);
     test_reports(&sets[0]);

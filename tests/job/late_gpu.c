@@ -4,17 +4,15 @@
 #include <sys/mman.h>
 
 #include "check.h"
-#include "encoding.h"
 
 enum { MOST_BLOCKS = 512, QUEUE_LENGTH = 256 };
 
 typedef struct operation {
-  enum { COPY, CLEAR, SELECT, SETTLE, MERGE, FINISH, REDUCE, DECODE, MULTIPLY, LOOK_UP } kind;
+  enum { COPY, CLEAR, SELECT, SETTLE, MERGE, FINISH, REDUCE, MULTIPLY, LOOK_UP } kind;
   topk_copy copy;
   topk_task task;
   topk_merge_task merge;
   topk_splitk_task sum;
-  topk_encoding encoding;
   topk_linear layer;
   int64_t count;
   const void *from;
@@ -66,6 +64,7 @@ static int space_of(const void *pointer, int64_t bytes) {
 
 static topk_status perform(topk_context *cpu, const operation *op) {
   const topk_backend *backend = cpu->backend;
+  topk_task piece = op->task;
   switch (op->kind) {
   case COPY:
     return backend->copy(cpu, &op->copy);
@@ -82,12 +81,9 @@ static topk_status perform(topk_context *cpu, const operation *op) {
   case REDUCE:
     return backend->reduce_splitk(cpu, &op->sum);
   case MULTIPLY:
-    return topk_cpu_linear_operations()->multiply(
-        cpu, &op->layer, &(topk_task){.data = op->to, .row_stride = op->count});
-  case LOOK_UP:
-    return topk_cpu_linear_operations()->look_up(cpu, &op->layer, op->from, op->count, op->to);
+    return topk_cpu_linear_operations()->multiply(cpu, &op->layer, &piece);
   default:
-    return backend->decode(cpu, &op->encoding, op->count, op->from, op->to);
+    return topk_cpu_linear_operations()->look_up(cpu, &op->layer, &piece, op->to);
   }
 }
 
@@ -205,12 +201,6 @@ static topk_status reduce_splitk(topk_context *context, const topk_splitk_task *
   return enqueue(context, (operation){REDUCE, .sum = *task});
 }
 
-static topk_status decode(topk_context *context, const topk_encoding *encoding, int64_t count,
-                          const void *stored, void *decoded) {
-  return enqueue(context, (operation){DECODE, .encoding = *encoding, .count = count, .from = stored,
-                                      .to = decoded});
-}
-
 /* An event is the count of operations that were queued before it. */
 static topk_status create_event(topk_context *context, void **event) {
   (void)context;
@@ -274,8 +264,7 @@ const topk_backend *late_gpu(void) {
                                        .settle_ids = settle_ids,
                                        .merge = merge,
                                        .finish = finish,
-                                       .reduce_splitk = reduce_splitk,
-                                       .decode = decode};
+                                       .reduce_splitk = reduce_splitk};
   return &backend;
 }
 
@@ -284,14 +273,12 @@ static topk_status load_blas(topk_context *context) {
 }
 
 static topk_status multiply(topk_context *context, const topk_linear *tile, topk_task *piece) {
-  return enqueue(context, (operation){MULTIPLY, .layer = *tile, .count = piece->row_stride,
-                                      .to = (void *)piece->data});
+  return enqueue(context, (operation){MULTIPLY, .layer = *tile, .task = *piece});
 }
 
-static topk_status look_up(topk_context *context, const topk_linear *tile, const int64_t *targets,
-                           int64_t index_base, void *values) {
-  return enqueue(context, (operation){LOOK_UP, .layer = *tile, .count = index_base, .from = targets,
-                                      .to = values});
+static topk_status look_up(topk_context *context, const topk_linear *tile, const topk_task *piece,
+                           void *values) {
+  return enqueue(context, (operation){LOOK_UP, .layer = *tile, .task = *piece, .to = values});
 }
 
 const topk_linear_operations *late_gpu_linear(void) {

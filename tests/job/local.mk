@@ -13,7 +13,7 @@ tests_job_gated_topk_LDADD = $(JOB_LDADD)
 
 tests_job_job_test_CPPFLAGS = $(JOB_CPPFLAGS) $(HDF5_CPPFLAGS) -I$(srcdir)/tests
 tests_job_job_test_LDFLAGS = -Wl,--wrap=topk_cuda_backend,--wrap=signals_ask_to_stop,--wrap=ranks_vote \
-  -Wl,--wrap=topk_cuda_linear_operations
+  -Wl,--wrap=topk_cuda_linear_operations,--wrap=topk_undo_filters
 tests_job_job_test_LDADD = tests/unit/liboracle.a $(JOB_LDADD)
 tests_job_job_test_SOURCES = \
   tests/hdf5/fixture.c \
@@ -22,7 +22,9 @@ tests_job_job_test_SOURCES = \
   tests/job/harness.c tests/job/harness.h \
   tests/job/integrity.c \
   tests/job/job_test.c \
+  tests/job/joins.c \
   tests/job/late_gpu.c tests/job/late_gpu.h \
+  tests/job/masks.c \
   tests/job/plans.c \
   tests/job/provenance.c \
   tests/job/ramp.c tests/job/ramp.h \

@@ -4,7 +4,8 @@
 
 #include "harness.h"
 
-#define SORT "--outputs values -k 64 "
+/* The records of all the rows take several times this memory, so any plan needs many rounds. */
+#define SORT "--outputs values -k 64 --memory 600K "
 
 enum { ROWS = 2048, ELEMENTS = ROWS * 64 };
 

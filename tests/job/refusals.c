@@ -69,7 +69,7 @@ static const char *const REFUSALS[][2] = {
     {"--memory lots", "--memory|256M"},
     {"--memory 1K", "--memory of 1024 bytes|give --memory 1M"},
     {"-d wide -k 65537 --memory 1M", "-k 65537|give --memory"},
-    {"--sum-partials --memory 1K", "the 4 partials|give --memory 1M"},
+    {"--sum-partials --memory 1K", "results of one row|give --memory 1M"},
     {"--checkpoint -1", "--checkpoint|0 or more"},
 };
 

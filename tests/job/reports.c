@@ -14,17 +14,6 @@ static void test_lossy_types(const job_ranks *ranks) {
   STORE(SHAPE(3), .data = (float[]){0x1.ffp127F, 0x1.fefffep127F, 1 + 0x1.8p-7F});
   expect_printed(ranks, "--force --outputs values --real-type bf16 --show 1",
                  "overflow|bf16 stores 1 of| inf;| 3.38953e+38;| 1.01562;");
-
-  const int64_t large = 1LL << 53;
-  STORE(.type = H5T_NATIVE_INT64, SHAPE(3), .data = (int64_t[]){large - 1, 5, -large - 1});
-  expect_printed(ranks, "--force --outputs indices -k 2", NULL);
-  expect_printed(ranks, "--force --outputs indices -k 3", "/logits|rounded");
-  expect_printed(ranks, "--force --outputs argmax --smallest", "rounded");
-  const hid_t file = new_file(INPUT);
-  put_numbers(PUT(file, .type = H5T_NATIVE_UINT64, SHAPE(2), .data = (int64_t[]){large, large + 1}),
-              "scale_factor", H5T_NATIVE_DOUBLE, 1, &(double){1e-9});
-  SURE(H5Fclose(file));
-  expect_printed(ranks, "--force --outputs argmax", "rounded");
 }
 
 static void test_nonfinite_rows(const job_ranks *ranks) {

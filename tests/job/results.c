@@ -5,42 +5,28 @@
 #include "job/inputs.h"
 #include "job/output/checkpoint.h"
 #include "job/output/fingerprint.h"
+#include "job/source/source.h"
 #include "scenario.h"
 
 enum { MOST_STOPS = 3, ROOMY = 64 << 20 };
-
-/* Gives the memory at which a plan shares its tiles among the most workers, or else its own. */
-static int64_t memory_to_share(const job_problem *problem, job_resources resources) {
-  int64_t best = resources.memory;
-  for (int workers = 0; resources.memory < ROOMY; resources.memory += resources.memory / 32) {
-    job_plan plan;
-    topk_message error;
-    if (plan_make(&plan, problem, &resources, &(job_origin){0}, &error) && plan.shares_tiles &&
-        plan.workers > workers) {
-      best = resources.memory;
-      workers = plan.workers;
-    }
-  }
-  return best;
-}
 
 /* Near the least memory, even a small input is cut into many tiles, bands and batches. */
 static int64_t least_memory(const scenario *it, const char *split, job_resources resources) {
   topk_message words;
   topk_message_set(&words, "%s --split %s " INPUT " " OUTPUT, it->words.text, split);
   resources.free_bytes = ROOMY;
-  resources.ranks_a_device = 1;
+  resources.ranks_per_device = 1;
   job_options options;
   job_problem problem;
   job_plan plan;
   topk_message error;
   CHECK(parse_words(&options, words.text, &error) && problem_open(&problem, &options, &error), "%s",
         error.text);
+  source_cuts cuts;
+  CHECK(source_of(&problem)->describe(&problem, &resources, &cuts, &error), "%s", error.text);
   for (resources.memory = 1 << 16;
-       !plan_make(&plan, &problem, &resources, &(job_origin){0}, &error);)
+       !plan_make(&plan, &problem, &resources, &cuts, &(job_origin){0}, &error);)
     resources.memory += resources.memory / 64;
-  if (it->has_steps)
-    resources.memory = memory_to_share(&problem, resources);
   problem_close(&problem);
   options_free(&options);
   return resources.memory;
@@ -65,17 +51,16 @@ static int run_leg(const scenario *it, const job_ranks *ranks, bool on_gpu, bool
                    uint64_t state) {
   static const char *const SPLITS[] = {"auto", "columns", "rows"};
   /* Every rank has a GPU, every second one, or none. */
-  const int64_t gpu_step = on_gpu ? 1 : topk_max(random_below(&state, 3), it->has_steps);
+  const int64_t gpu_step = on_gpu ? 1 : random_below(&state, 3);
   const bool has_gpu = gpu_step && ranks->rank % gpu_step == 0;
   job_resources resources = {.ranks = ranks->count,
                              .threads = 1 + (int)random_below(&state, 4),
                              .has_gpu = gpu_step > 0,
                              .memory = ROOMY};
   const char *split = SPLITS[random_below(&state, COUNT_OF(SPLITS))];
-  const int64_t spare = it->has_steps  ? 0
-                        : it->is_large ? random_below(&state, 16 << 20) + (1 << 20)
-                                       : (int64_t)1 << (10 + random_below(&state, 8));
-  if (random_below(&state, 4) > 0 || it->has_steps)
+  const int64_t spare = it->is_large ? random_below(&state, 16 << 20) + (1 << 20)
+                                     : (int64_t)1 << (10 + random_below(&state, 8));
+  if (random_below(&state, 4) > 0)
     resources.memory =
         ranks_maximum(ranks, ranks->rank ? 0 : least_memory(it, split, resources) + spare);
   const int stop = (int)random_below(&state, 4);
@@ -110,6 +95,7 @@ int test_results(const job_ranks *sets, int set_count, bool on_gpu, int first_se
     if (leads) {
       fprintf(stderr, "seed %d\n", seed);
       remove(OUTPUT);
+      remove(PART);
       scenario_write(&it);
     }
     bool was_inside = false;

@@ -151,7 +151,7 @@ static void draw_options(scenario *it, uint64_t *state) {
   } else if (is_ragged) {
     topk_message_add(&it->words, " --ragged");
   }
-  it->has_targets = one_in(state, 2) && !it->has_steps;
+  it->has_targets = one_in(state, 2);
   /* With one column in the first input, one-hot labels are shaped as plain ones. */
   it->is_one_hot = one_in(state, 4) && !it->is_large && scenario_whole(it).columns > 1 &&
                    (it->first_axis > 0 || it->partitions || it->starts[1] > 1);
@@ -312,7 +312,8 @@ static void put_layer(scenario *it, const hid_t *files) {
     for (int64_t d = 0; d < it->depth; d++)
       sum += element_value(inputs, it->type, at / x.columns * it->depth + d) *
              element_value(weights, it->weights_type, at % x.columns * it->depth + d);
-    topk_store(it->x, x.type, at, 0.5 * sum + 2 * bias[at % x.columns]);
+    const double value = 0.5 * sum + 2 * bias[at % x.columns];
+    topk_store(it->x, x.type, at, isinf(value) && it->options.smallest ? INFINITY : value);
   }
   for (int nth = 0; nth < it->inputs; nth++)
     put_logits(it, files, nth, inputs);
@@ -361,6 +362,21 @@ static void put_targets(scenario *it, const hid_t *files) {
   free(stored);
 }
 
+/* The job then masks the NaNs, and counts those within --rows and --columns. */
+static void make_netcdf(scenario *it, const hid_t *files, int64_t count) {
+  const topk_input x = scenario_whole(it);
+  for (int nth = 0; nth < it->inputs; nth++)
+    put_text(files[nth], "_NCProperties", "version=2");
+  for (int64_t at = 0; at < count; at++) {
+    if (!isnan(topk_load(it->x, it->type, at)))
+      continue;
+    topk_store(it->x, it->type, at, it->options.smallest ? INFINITY : -INFINITY);
+    const int64_t first = at / (count / it->shape[0]), column = at / x.inner % x.columns;
+    it->masked_nans += first >= it->first_row && first < it->end_row &&
+                       column >= it->first_column && column < it->first_column + it->columns;
+  }
+}
+
 void scenario_write(scenario *it) {
   const topk_input whole = scenario_whole(it);
   const int64_t selections = whole.rows * whole.inner, count = selections * whole.columns;
@@ -382,6 +398,8 @@ void scenario_write(scenario *it) {
     }
     for (int nth = 0; nth < it->inputs; nth++)
       put_logits(it, files, nth, it->x);
+    if (!it->has_targets && one_in(&it->seed, 2))
+      make_netcdf(it, files, count);
   }
   if (it->has_targets)
     put_targets(it, files);

@@ -47,6 +47,7 @@ typedef struct scenario {
   /* From scenario_write on. Both are whole: --rows and --columns have not cut them. */
   void *x;
   int64_t *targets;
+  int64_t masked_nans;
 } scenario;
 
 scenario scenario_draw(uint64_t seed);

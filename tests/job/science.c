@@ -9,10 +9,8 @@ enum { DAYS = 2, PLACES = 3 };
 typedef struct year {
   const char *name;
   int number;
-  const char *units;    /* of time */
   const char *calendar; /* NULL for none */
   const char *place;    /* the name of that dimension; "/lat" */
-  bool is_flipped;
 } year;
 
 /* Values rise with time, and then with the place, where the last is always missing. */
@@ -22,13 +20,12 @@ static void store_year(year it) {
   const hid_t time =
       as_scale(PUT(file, "time", H5T_NATIVE_INT64, SHAPE(DAYS),
                    .data = (int64_t[]){(1LL << 60) + first, (1LL << 60) + first + 1}));
-  put_text(time, "units", it.units ? it.units : DAYS_SINCE);
+  put_text(time, "units", DAYS_SINCE);
   put_text(time, "bounds", "time_bnds");
   if (it.calendar)
     put_text(time, "calendar", it.calendar);
   const char *place = it.place ? it.place : "/lat";
-  const float edge = it.is_flipped ? 7.5F : -7.5F;
-  put_text(as_scale(PUT(file, place, SHAPE(PLACES), .data = (float[]){edge, 0, -edge})), "units",
+  put_text(as_scale(PUT(file, place, SHAPE(PLACES), .data = (float[]){-7.5F, 0, 7.5F})), "units",
            "\260N");
   SURE(H5Tset_size(text, 3));
   as_scale(PUT(file, "member", text, SHAPE(1), .data = "r\3511"));
@@ -50,31 +47,6 @@ static void run_years(const job_ranks *ranks, const char *words, int status, con
   topk_message_set(&line, "--device cpu %s " YEARS INPUT " " OUTPUT, words);
   CHECK(run_job(ranks, line.text, &said) == status, "%s: %s", words, said.text);
   expect_words(said.text, expected);
-}
-
-static input open_result(const char *path) {
-  return open_input(OUTPUT, ASK(.path = path, TOPK_ROLE_COORDINATE));
-}
-
-static void expect_attribute(const char *path, topk_quantity_attribute attribute,
-                             const char *text) {
-  input in = open_result(path);
-  const char *found = in.about->quantity.attributes[attribute].text;
-  CHECK(strcmp(found, text) == 0, "%s has '%s', not '%s'", path, found, text);
-  close_input(&in);
-}
-
-/* What the result declares as missing is NaN. */
-static void expect_reals(const char *path, const char *type, const char *expected) {
-  input in = open_result(path);
-  double *values = read_values(&in);
-  topk_message found = {""};
-  for (int64_t at = 0; at < in.count; at++)
-    topk_message_add(&found, "%s%g", at ? " " : "", values[at]);
-  CHECK(strcmp(found.text, expected) == 0 && strcmp(in.about->type_name, type) == 0, "%s is %s: %s",
-        path, in.about->type_name, found.text);
-  free(values);
-  close_input(&in);
 }
 
 /* Days are past 2^53, so that a detour through reals would show. -1 stands for a missing one. */
@@ -122,23 +94,6 @@ static void test_dates_and_places(const job_ranks *ranks) {
   expect_reals("at_member", "int64", "0 0 nan 0 0 nan");
   run_years(ranks, "--force --axis day", EXIT_REFUSED, "'day'|time, lat, member");
   run_years(ranks, "--force --axis time,member", EXIT_REFUSED, "--axis|adjacent|time, lat, member");
-}
-
-static void test_coordinates_that_differ(const job_ranks *ranks) {
-  const year odd[] = {{"b.nc", .number = 1, .units = "days since 2001-01-01"},
-                      {"b.nc", .number = 1, .calendar = "noleap"}};
-  for (int i = 0; i < COUNT_OF(odd); i++) {
-    store_year(odd[i]);
-    run_years(ranks, "--force --axis time --outputs coordinates", EXIT_REFUSED,
-              i ? "/time in b.nc|'noleap'" : "/time in b.nc|2001|2000|--outputs");
-    remove(OUTPUT);
-    expect_printed_by(ranks, "--axis lat " YEARS INPUT " " OUTPUT, "left out|/time in b.nc");
-    expect_refusal(OUTPUT, ASK(.path = "time"), "dimension with no variable");
-  }
-  STORE_YEAR("b.nc", .number = 1, .is_flipped = true);
-  expect_printed_by(ranks, "--force --axis 0 " YEARS INPUT " " OUTPUT,
-                    "/lat in b.nc runs from 7.5 to -7.5");
-  STORE_YEAR("b.nc", .number = 1);
 }
 
 static void test_resuming_and_replacing(const job_ranks *ranks) {
@@ -233,7 +188,6 @@ void test_science(const job_ranks *ranks) {
   STORE_YEAR(INPUT, .number = 2, .calendar = "standard");
   remove(OUTPUT);
   test_dates_and_places(ranks);
-  test_coordinates_that_differ(ranks);
   test_resuming_and_replacing(ranks);
   test_names_of_dimensions(ranks);
   test_unsigned_coordinate(ranks);

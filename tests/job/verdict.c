@@ -154,6 +154,7 @@ void scenario_check(scenario *it) {
   expect_number("smallest", options.smallest);
   expect_number("renormalize", options.renormalize);
   expect_number("nonfinite_rows", count_nonfinite(&x, options.smallest));
+  expect_number("masked_nans", (double)it->masked_nans);
   if (it->has_targets)
     check_scores(&x, &options, &output);
   free(memory);

@@ -79,7 +79,7 @@ static void read_lists(const char *name, double lists[ROWS][2]) {
   SURE(H5Fclose(file));
 }
 
-/* The masked column is the smallest, and the first one the next. */
+/* The second column is masked, so the first and the third are the smallest. */
 static void test_cap_and_coordinates(const job_ranks *ranks) {
   expect_on_gpu(ranks,
                 "--force --bias bias --softcap 2e4 -k 2 --smallest --outputs values,coordinates", 0,
@@ -89,8 +89,7 @@ static void test_cap_and_coordinates(const job_ranks *ranks) {
   read_lists("at_id", ids);
   for (int row = 0; row < ROWS; row++) {
     const double capped = 2e4 * tanh((24 * row + 14) / 2e4);
-    CHECK(values[row][0] == -INFINITY && fabs(values[row][1] / capped - 1) < 1e-5 &&
-              ids[row][0] == 5001 && ids[row][1] == 5000,
+    CHECK(fabs(values[row][0] / capped - 1) < 1e-5 && ids[row][0] == 5000 && ids[row][1] == 5002,
           "row %d has %g and %g", row, values[row][0], values[row][1]);
   }
   meet(ranks);
@@ -130,16 +129,16 @@ static void test_room(const job_ranks *ranks) {
   late_gpu_free_bytes = usual;
 }
 
-static job_split split_for(int64_t rows, int64_t gigabytes, int ranks_a_device) {
+static job_split split_for(int64_t rows, int64_t gigabytes, int ranks_per_device) {
   const job_problem problem = {.options.weights = "/head",
-                               .selections = rows,
+                               .rows = rows,
                                .columns = 1 << 20,
                                .depth = 1 << 12,
-                               .product_type = TOPK_BF16};
+                               .gemm_type = TOPK_BF16};
   const job_resources resources = {.ranks = 4,
                                    .memory = 1 << 30,
                                    .free_bytes = gigabytes << 30,
-                                   .ranks_a_device = ranks_a_device};
+                                   .ranks_per_device = ranks_per_device};
   job_split split;
   topk_message error;
   return weights_choose_split(&problem, &resources, &split, &error) ? split : SPLIT_AUTO;
@@ -172,10 +171,11 @@ void test_weights(const job_ranks *ranks) {
   test_cap_and_coordinates(ranks);
   test_fingerprint(ranks);
   test_default_dataset(ranks);
-  expect_on_gpu(ranks, "--force --weights huge", EXIT_REFUSED,
+  expect_on_gpu(ranks, "--force --weights huge --unwritten fill", EXIT_REFUSED,
                 "1.76e+04 GB|GPU has room|ranks or more");
   if (!uses_real_gpu) {
-    expect_job(ranks, HEAD "--force --weights huge", EXIT_REFUSED, "host has room|ranks or more");
+    expect_job(ranks, HEAD "--force --weights huge --unwritten fill", EXIT_REFUSED,
+               "host has room|ranks or more");
     test_room(ranks);
   }
   if (ranks->rank == 0)

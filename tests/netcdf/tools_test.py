@@ -4,6 +4,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
+import cftime
 import h5py
 import netCDF4
 import numpy as np
@@ -99,6 +100,51 @@ class Inputs(unittest.TestCase):
         for name in "lzf", "mixed", "arrays":
             self.assert_reads_as(name, x)
 
+    def test_missing_data_of_a_converted_file(self):
+        with netCDF4.Dataset("classic.nc", "w", format="NETCDF3_CLASSIC") as file:
+            file.createDimension("time", 4)
+            tas = file.createVariable("tas", "f4", "time")
+            tas[:] = np.ma.array([280, 0, np.nan, 290], mask=[0, 1, 0, 0])
+        run("ncks", "-O", "-4", "classic.nc", "in.nc")
+        self.assert_reads_as("tas", np.ma.masked_invalid([280, np.nan, np.nan, 290]))
+
+
+class Times(unittest.TestCase):
+    def test_every_calendar_as_cftime_has_it(self):
+        random = np.random.default_rng(2)
+        paths = [f"{n}.nc" for n in range(40)]
+        steps = ["days", "hours", "minutes", "seconds", "milliseconds"]
+        calendars = "standard proleptic_gregorian julian noleap all_leap 360_day"
+        for calendar in calendars.split():
+            dates = []
+            for n, path in enumerate(paths):
+                year, month, day, hour = random.integers(1, [2400, 13, 29, 24])
+                units = f"{steps[n % 5]} since {year}-{month}-{day} {hour}:30:00"
+                units += random.choice(["", "Z", " -06:00", " +05:30"])
+                times = random.choice(10**5, 3, replace=False)
+                dates += list(cftime.num2date(times, units, calendar))
+                with netCDF4.Dataset(path, "w") as file:
+                    file.createDimension("time", 3)
+                    file.createDimension("x", 1)
+                    time = file.createVariable("time", "i4", "time")
+                    time.setncatts({"units": units, "calendar": calendar})
+                    time[:] = times
+                    file.createVariable("tas", "f4", ("time", "x"))[:] = 0
+            topk("", *paths)
+            with netCDF4.Dataset(OUTPUT) as file:
+                expected = cftime.date2num(dates, file["time"].units, calendar)
+                np.testing.assert_allclose(file["time"], expected, 0, 1e-9, calendar)
+
+    def test_files_that_xarray_writes_with_its_defaults(self):
+        time = xr.date_range("2001-01-01", periods=30, freq="36h")
+        tas = xr.DataArray(field(30, 2), {"time": time, "x": [0, 1]}, name="tas")
+        paths = [f"{n}.nc" for n in range(3)]
+        for n, path in enumerate(paths):
+            tas[[slice(0, 1), slice(1, 12), slice(12, 30)][n]].to_netcdf(path)
+        topk("--axis time -k 1 --outputs coordinates", *paths)
+        found = xr.load_dataset(OUTPUT).at_time.isel(k=0)
+        xr.testing.assert_equal(found, tas.idxmax("time"))
+
 
 class Results(unittest.TestCase):
     def test_xarray_shows_dates_and_places(self):
@@ -112,8 +158,12 @@ class Results(unittest.TestCase):
             )
             sea = {"lat": [0, 2]}
             xr.testing.assert_equal(top.at_time[sea], tas[sea].idxmax("time"))
-            self.assertTrue(calendar == "noleap" or top.at_time[1, 2].isnull())
-            self.assertTrue(top.at_time.where(top["values"].notnull())[1, 2].isnull())
+            missing = top.at_time[1, 2]
+            if calendar == "noleap":
+                self.assertEqual(missing.item(), cftime.DatetimeNoLeap(9999, 1, 1))
+                self.assertIn("9999", missing.comment)
+            else:
+                self.assertTrue(missing.isnull())
         topk("--axis lat,lon -k 1 --outputs coordinates", *paths)
         top = xr.load_dataset(OUTPUT).isel(k=0)
         xr.testing.assert_equal(top.at_lat, tas.max("lon").idxmax("lat"))

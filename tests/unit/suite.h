@@ -73,7 +73,6 @@ void test_sampling(void);
 void test_short_rows(void);
 void test_every_kernel(void);
 void test_splitk(void);
-void test_decode(void);
 void test_narrow(void);
 void test_arguments(void);
 void test_float_state(void);

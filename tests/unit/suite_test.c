@@ -14,7 +14,6 @@ static const struct {
   int sets;
 } groups[] = {{"kernels", test_every_kernel, FULL | REDUCED},
               {"splitk", test_splitk, FULL | REDUCED},
-              {"decode", test_decode, FULL | REDUCED},
               {"narrow", test_narrow, FULL},
               {"arguments", test_arguments, FULL},
               {"patterns", test_patterns, FULL},

@@ -14,6 +14,7 @@ typedef struct job_progress {
   job_origin origin;
   job_totals totals;
   int64_t record_bytes;     /* 0 between batches */
+  int64_t masked_nans;      /* among the columns that those records have had */
   uint64_t header_checksum; /* of all before the checkpoints but the datasets' elements */
   uint64_t row_checksum;    /* of the finished rows */
 } job_progress;

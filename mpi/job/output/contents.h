@@ -11,9 +11,9 @@ typedef struct job_contents {
   const job_checkpoints *checkpoints;
 } job_contents;
 
-/* Adds to `sum` the checksum of some selection cells, which it writes from packed results that
+/* Adds to `sum` the checksum of some grains of rows, which it writes from packed results that
  * hold them or, given none, reads. */
-bool contents_transfer(const job_contents *contents, const cell_grid *grid, int64_t first,
+bool contents_transfer(const job_contents *contents, const box_grid *grid, int64_t first,
                        int64_t end, const job_results *results, uint64_t *sum, topk_message *error);
 
 /* Adds the checksum of all that precedes the checkpoints but the datasets' elements. */

@@ -1,7 +1,7 @@
 #include "fingerprint.h"
 
 #include "checksum.h"
-#include "job/coordinates.h"
+#include "job/fields.h"
 
 /* The samples of a dataset together have at most so many elements. */
 enum { SAMPLES = 16, SAMPLED_ELEMENTS = 1 << 16, READ_LENGTH = 1024 };
@@ -9,8 +9,8 @@ enum { SAMPLES = 16, SAMPLED_ELEMENTS = 1 << 16, READ_LENGTH = 1024 };
 /* Hashes elements of a box in C order, from the first on. */
 static bool hash_run(topk_reader *reader, const topk_description *about, const topk_box *within,
                      int64_t first, int64_t most, uint64_t *hash, topk_message *error) {
-  const cell_grid elements = grid_of(about->dimensions, within, NULL);
-  const int64_t end = topk_min(first + most, elements.cells);
+  const box_grid elements = grid_of(about->dimensions, within, NULL);
+  const int64_t end = topk_min(first + most, elements.boxes);
   while (first < end) {
     topk_box box;
     uint64_t stored[READ_LENGTH];
@@ -25,15 +25,34 @@ static bool hash_run(topk_reader *reader, const topk_description *about, const t
   return true;
 }
 
-static uint64_t hash_encoding(const topk_encoding *encoding) {
+static uint64_t hash_encoding(const topk_encoding *encoding, const topk_mask_values *masks) {
+  const bool is_masked =
+      masks->missing_count > 0 || masks->valid_min > -INFINITY || masks->valid_max < INFINITY;
   const double facts[] = {encoding->kind,
                           encoding->swaps_bytes,
                           encoding->is_scaled ? encoding->scale : 1,
                           encoding->is_scaled ? encoding->offset : 0,
-                          encoding->is_masked ? encoding->valid_min : 0,
-                          encoding->is_masked ? encoding->valid_max : 0};
-  return hash_more(hash_of(facts, sizeof facts), encoding->missing,
-                   (size_t)encoding->missing_count * sizeof *encoding->missing);
+                          is_masked ? masks->valid_min : 0,
+                          is_masked ? masks->valid_max : 0};
+  return hash_more(hash_of(facts, sizeof facts), masks->missing,
+                   (size_t)masks->missing_count * sizeof *masks->missing);
+}
+
+/* For a later input, the format lists each missing value once, and none that is out of range. A
+ * range with no missing value is followed by an infinity that lies outside it. */
+static uint64_t hash_later_segment(const topk_segment *segment) {
+  const topk_mask_values *all = &segment->masks;
+  topk_mask_values kept = {.valid_min = all->valid_min, .valid_max = all->valid_max};
+  for (const double *it = all->missing; it < all->missing + all->missing_count; it++) {
+    bool is_said = *it < all->valid_min || *it > all->valid_max;
+    for (const double *before = all->missing; before < it; before++)
+      is_said |= *before == *it || (isnan(*before) && isnan(*it));
+    if (!is_said)
+      kept.missing[kept.missing_count++] = *it;
+  }
+  if (kept.missing_count == 0 && (all->valid_min > -INFINITY || all->valid_max < INFINITY))
+    kept.missing[kept.missing_count++] = all->valid_min > -INFINITY ? -INFINITY : INFINITY;
+  return hash_encoding(&segment->encoding, &kept);
 }
 
 /* Samples are spread evenly over what the job reads, from its start to its end. Where chunks must
@@ -44,38 +63,43 @@ static bool hash_dataset(const job_problem *problem, dataset_id id, uint64_t *ha
   *hash = 0;
   if (!about)
     return true;
-  *hash = hash_more(hash_encoding(&about->declared), about->path, strlen(about->path));
+  *hash = hash_more(hash_encoding(&about->segments[0].encoding, &about->declared), about->path,
+                    strlen(about->path));
   for (int64_t i = 1; i < about->segment_count; i++) {
     const uint64_t facts[] = {(uint64_t)about->segments[i].start,
-                              hash_encoding(&about->segments[i].encoding)};
+                              hash_later_segment(&about->segments[i])};
     *hash = hash_more(*hash, facts, sizeof facts);
   }
   const topk_box region = problem_read_box(problem, id, &problem->region);
   const bool by_chunks = about->is_sampled_by_chunks;
-  const cell_grid grid = grid_of(about->dimensions, &region, by_chunks ? about->chunk : NULL);
+  const box_grid grid = grid_of(about->dimensions, &region, by_chunks ? about->first_chunk : NULL);
   const int64_t samples =
-      topk_min(grid.cells, by_chunks || grid.cells > SAMPLED_ELEMENTS ? SAMPLES : 1);
+      topk_min(grid.boxes, by_chunks || grid.boxes > SAMPLED_ELEMENTS ? SAMPLES : 1);
   const int64_t length = SAMPLED_ELEMENTS / topk_max(samples, 1);
-  const int64_t last = by_chunks ? grid.cells - 1 : grid.cells - length;
+  const int64_t last = by_chunks ? grid.boxes - 1 : grid.boxes - length;
   topk_reader *reader = NULL;
+  /* Samples that follow the first input's chunks may all cross the same chunks of a later one. */
+  topk_dataset_set_cache(problem->datasets[id].handle, problem->options.memory / 2);
   bool ok = topk_reader_open(&reader, problem->datasets[id].handle, error);
   for (int64_t sample = 0; ok && sample < samples; sample++) {
-    const int64_t cell = sample ? last * sample / (samples - 1) : 0;
+    const int64_t first = sample ? last * sample / (samples - 1) : 0;
     topk_box within = region;
     if (by_chunks)
-      grid_take(&grid, cell, 1, &within);
-    ok = hash_run(reader, about, &within, by_chunks ? 0 : cell, length, hash, error);
+      grid_take(&grid, first, 1, &within);
+    ok = hash_run(reader, about, &within, by_chunks ? 0 : first, length, hash, error);
   }
   topk_reader_close(reader);
+  topk_dataset_set_cache(problem->datasets[id].handle, 0);
   return ok;
 }
 
 /* The at_ outputs of rows still to come must agree with those that are written. */
 static uint64_t hash_axis_values(const job_problem *problem, uint64_t hash) {
   for (int d = 0; d < problem->dimensions; d++)
-    if (problem->axis_values[d])
-      hash = hash_more(hash, problem->axis_values[d],
-                       (size_t)(problem->region.count[d] * coordinates_size(problem, d)));
+    if (problem->at[d].values)
+      hash = hash_more(
+          hash, problem->at[d].values,
+          (size_t)(problem->region.count[d] * field_stored_size(problem, TOPK_FIRST_AT + d)));
   return hash;
 }
 

@@ -3,9 +3,8 @@
 #include <stdlib.h>
 
 #include "checkpoint.h"
-#include "job/coordinates.h"
 
-enum { MAX_OUTCOMES = 8, TARGET_OUTCOMES = 6 };
+enum { MAX_OUTCOMES = 9, TARGET_OUTCOMES = 6 };
 
 #define INTEGER(key, value)                                                                        \
   { .name = (key), .integer = (value) }
@@ -14,34 +13,16 @@ enum { MAX_OUTCOMES = 8, TARGET_OUTCOMES = 6 };
 #define TEXT(key, value)                                                                           \
   { .name = (key), .text = (value) }
 
-static int64_t length_of(const job_problem *problem, int field) {
-  return topk_field_is_list(field) ? problem->query.k : 1;
-}
-
-int64_t layout_element_size(const job_problem *problem, int field) {
-  const int dimension = field - TOPK_FIRST_AT;
-  if (dimension < 0)
-    return problem->options.outputs >> field & 1 ? results_element_size(problem, field) : 0;
-  return problem->options.wants_coordinates && is_axis(problem, dimension)
-             ? coordinates_size(problem, dimension)
-             : 0;
-}
-
-topk_box layout_box(const job_problem *problem, int field, const topk_box *box) {
-  return problem_with_length(problem, box, length_of(problem, field));
-}
-
-int64_t layout_bytes(const job_problem *problem, int field) {
-  return problem->selections * length_of(problem, field) * layout_element_size(problem, field);
-}
-
-static topk_result_dimension dimension_of(const job_problem *problem, int d, int64_t length) {
-  const topk_coordinate *coordinate = coordinate_of(problem, d);
-  topk_result_dimension dimension = {.length = length, .label = label_of(problem, d)};
-  if (is_axis(problem, d) ? problem->axis_values[d] != NULL : coordinate->values != NULL) {
-    dimension.coordinate = &topk_dataset_description(coordinate->values)->quantity;
-    dimension.type =
-        is_axis(problem, d) ? problem->axis_types[d] : topk_coordinate_type_of(coordinate);
+static topk_result_dimension describe_dimension(const job_problem *problem, int d, int64_t length) {
+  const topk_joined_dimension *joined = dimension_of(problem, d);
+  const job_at_output *at = &problem->at[d];
+  topk_result_dimension dimension = {.length = length,
+                                     .label = joined->name.text.text,
+                                     .padding = at->padding,
+                                     .pads_with_date = at->pads_with_date};
+  if (is_axis(problem, d) ? at->values != NULL : joined->coordinate.values != NULL) {
+    dimension.coordinate = &topk_coordinate_description(&joined->coordinate)->quantity;
+    dimension.type = is_axis(problem, d) ? at->type : joined->coordinate.type;
   }
   return dimension;
 }
@@ -53,14 +34,14 @@ topk_result_layout layout_of(const job_problem *problem) {
   topk_result_layout layout = {.dimension_count = problem->dimensions,
                                .first_axis = problem->first_axis,
                                .end_axis = problem->end_axis,
-                               .values = problem->options.weights ? &UNKNOWN
-                                                                  : &logits_of(problem)->quantity,
+                               .values =
+                                   problem->options.weights ? &UNKNOWN : &problem->join.quantity,
                                .is_ragged = problem->options.ragged,
                                .has_bf16 = problem->options.real_type == TOPK_BF16};
   for (int d = 0; d < problem->dimensions; d++)
-    layout.dimensions[d] = dimension_of(problem, d, lists.count[d]);
+    layout.dimensions[d] = describe_dimension(problem, d, lists.count[d]);
   for (int field = 0; field < TOPK_FIELD_COUNT; field++)
-    layout.element_sizes[field] = layout_element_size(problem, field);
+    layout.element_sizes[field] = field_stored_size(problem, field);
   return layout;
 }
 
@@ -70,6 +51,7 @@ static void list_outcomes(const job_problem *problem, const job_totals *totals,
   const job_scores scores = totals_scores(totals);
   const topk_attribute outcomes[MAX_OUTCOMES] = {INTEGER("nonfinite_rows", totals->nonfinite_rows),
                                                  INTEGER("resumed_rows", resumed_rows),
+                                                 INTEGER("masked_nans", totals->masked_nans),
                                                  INTEGER("target_count", totals->target_count),
                                                  REAL("nll_sum", totals->nll_sum),
                                                  REAL("mean_nll", scores.mean_nll),
@@ -118,9 +100,9 @@ typedef struct coordinate_copy {
 
 static bool read_coordinate(void *state, int dimension, int64_t first, int64_t count, void *to) {
   coordinate_copy *copy = state;
-  const topk_coordinate *coordinate = coordinate_of(copy->problem, dimension);
+  const topk_coordinate *coordinate = &dimension_of(copy->problem, dimension)->coordinate;
   copy->has_failed =
-      !topk_coordinate_read(coordinate, topk_coordinate_type_of(coordinate),
+      !topk_coordinate_read(coordinate, coordinate->type,
                             copy->problem->region.start[dimension] + first, count, to, copy->error);
   return !copy->has_failed;
 }

@@ -16,11 +16,4 @@ bool layout_complete(job_part *part, const job_problem *problem, const job_total
 
 topk_result_layout layout_of(const job_problem *problem);
 
-/* What one element of a field takes in the file, and what all do; 0 if it is not stored. */
-int64_t layout_element_size(const job_problem *problem, int field);
-int64_t layout_bytes(const job_problem *problem, int field);
-
-/* A box of x as the elements of a field that it gives. */
-topk_box layout_box(const job_problem *problem, int field, const topk_box *box);
-
 #endif

@@ -186,7 +186,7 @@ bool output_open(job_output *output, const job_problem *problem, const job_finge
     return false;
   output->part.needed_bytes = CHECKPOINT_SPARE_BYTES;
   for (int field = 0; field < TOPK_FIELD_COUNT; field++)
-    output->part.needed_bytes += layout_bytes(problem, field);
+    output->part.needed_bytes += field_file_bytes(problem, field);
   /* Until the lock is taken, another job may be finishing. */
   if (!output->facts.is_complete &&
       (!part_hold(&output->part, error) || !check_output(output, options->resume, error)))
@@ -225,20 +225,22 @@ bool output_begin(job_output *output, const job_plan *plan, topk_message *error)
          contents_add_header(&output->contents, &output->progress.header_checksum, error);
 }
 
-bool output_commit(job_output *output, int64_t column, int64_t record_bytes, topk_message *error) {
+bool output_commit(job_output *output, const job_half_batch *half, topk_message *error) {
   const job_checkpoint *latest = &output->checkpoints.latest;
   const job_position then = latest->progress.origin.position;
   job_progress *progress = &output->progress;
   if (latest->sequence > 0 && then.batch == progress->origin.position.batch &&
-      then.column >= column)
+      then.column >= half->column)
     return true;
-  progress->origin.position.column = column;
-  progress->record_bytes = record_bytes;
+  progress->origin.position.column = half->column;
+  progress->record_bytes = half->record_bytes;
+  progress->masked_nans = half->masked_nans;
   return checkpoints_commit(&output->checkpoints, progress, error);
 }
 
 bool output_finish(job_output *output, topk_message *error) {
-  return output_commit(output, 0, 0, error) && part_check_name(&output->part, error) &&
+  return output_commit(output, &(job_half_batch){0}, error) &&
+         part_check_name(&output->part, error) &&
          layout_complete(&output->part, output->problem, &output->progress.totals,
                          output->resumed_rows, error) &&
          publish(output, error);

@@ -26,10 +26,16 @@ void output_close(job_output *output);
 /* Makes a new file, unless there is progress to go on from. */
 bool output_begin(job_output *output, const job_plan *plan, topk_message *error);
 
-/* Makes the finished batches durable, and with them the records just written of the next batch's
- * column cells before `column`, unless that is 0. It never saves less than an earlier checkpoint
- * did. */
-bool output_commit(job_output *output, int64_t column, int64_t record_bytes, topk_message *error);
+/* How far the batch after the finished ones has come. It is all zeros if it has not begun. */
+typedef struct job_half_batch {
+  int64_t column;
+  int64_t record_bytes; /* of the records that have just been written for it */
+  int64_t masked_nans;
+} job_half_batch;
+
+/* Saves the finished batches and the half-done one. It never saves less than an earlier checkpoint
+ * has. */
+bool output_commit(job_output *output, const job_half_batch *half, topk_message *error);
 
 /* Turns OUTPUT.part into OUTPUT. */
 bool output_finish(job_output *output, topk_message *error);

@@ -1,11 +1,11 @@
 #include "results.h"
 
-enum { ALIGNMENT = 16 };
+#include "job/coordinates.h"
 
 void totals_add(job_totals *totals, const job_totals *more) {
   totals->rows += more->rows;
   totals->nonfinite_rows += more->nonfinite_rows;
-  totals->rounded_values += more->rounded_values;
+  totals->masked_nans += more->masked_nans;
   totals->overflowed_values += more->overflowed_values;
   totals->target_count += more->target_count;
   totals->top1_count += more->top1_count;
@@ -19,95 +19,72 @@ job_scores totals_scores(const job_totals *totals) {
                       (double)totals->top1_count / count, (double)totals->topk_count / count};
 }
 
-int64_t results_element_size(const job_problem *problem, int field) {
-  const job_options *options = &problem->options;
-  if (!(options->outputs >> field & 1) &&
-      !(options->wants_coordinates && 1 << field == TOPK_WANT_INDICES))
-    return 0;
-  if (topk_output_is_list(field) && topk_output_is_integer(field))
-    return options->index_type == INDEX_UINT16 ? 2 : options->index_type == INDEX_INT32 ? 4 : 8;
-  if (topk_output_is_list(field))
-    return topk_type_size(options->real_type);
-  return topk_output_element_size(&problem->query, field);
+char *results_field(const job_problem *problem, const job_results *results, int field) {
+  return (char *)results->memory +
+         field_offset(problem, field, problem_sides(problem, &results->batch).rows);
 }
 
-static int64_t field_bytes(const job_problem *problem, int64_t selections, int field) {
-  const topk_query *query = &problem->query;
-  const int64_t size =
-      topk_max(topk_output_element_size(query, field), results_element_size(problem, field));
-  const int64_t count = query->wanted >> field & 1 ? topk_output_length(query, field) : 0;
-  return topk_ceil_div(selections * count * size, ALIGNMENT) * ALIGNMENT;
-}
-
-/* The uncut counts come first in the memory. */
-static int64_t uncut_bytes(const job_problem *problem, int64_t selections) {
-  return problem->uncut_query.wanted ? topk_ceil_div(selections * 8, ALIGNMENT) * ALIGNMENT : 0;
-}
-
-int64_t results_bytes(const job_problem *problem, int64_t selections) {
-  int64_t bytes = uncut_bytes(problem, selections);
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
-    bytes += field_bytes(problem, selections, field);
-  return bytes;
-}
-
-topk_output results_output(const job_problem *problem, const job_results *results) {
-  const int64_t selections = problem_sides(problem, &results->batch).selections;
+static topk_output output_of(const job_problem *problem, const job_results *results) {
   topk_output output = {0};
-  char *next = (char *)results->memory + uncut_bytes(problem, selections);
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    const int64_t bytes = field_bytes(problem, selections, field);
-    topk_output_set(&output, field, bytes ? next : NULL);
-    next += bytes;
-  }
+  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++)
+    if (field_computed_size(problem, field))
+      topk_output_set(&output, field, results_field(problem, results, field));
   return output;
 }
 
-topk_output results_uncut_output(const job_problem *problem, const job_results *results) {
-  return (topk_output){.count = problem->uncut_query.wanted ? results->memory : NULL};
+topk_output results_begin(const job_problem *problem, job_results *results,
+                          const void *target_values, int64_t masked_nans) {
+  const int64_t rows = problem_sides(problem, &results->batch).rows;
+  results->is_packed = false;
+  results->totals = (job_totals){.rows = rows, .masked_nans = masked_nans};
+  memcpy(results_field(problem, results, FIELD_TARGET_VALUES), target_values,
+         (size_t)(rows * field_computed_size(problem, FIELD_TARGET_VALUES)));
+  return output_of(problem, results);
 }
 
-static int64_t count_rounded(const job_problem *problem, const double *values, int64_t count) {
-  const topk_encoding *encoding = &logits_of(problem)->encoding;
-  const double offset = encoding->is_scaled ? encoding->offset : 0;
-  const double scale = encoding->is_scaled ? encoding->scale : 1;
-  int64_t rounded = 0;
-  for (int64_t at = 0; at < count; at++) {
-    const double stored = (values[at] / problem->options.alpha - offset) / scale;
-    rounded += fabs(stored) >= 0x1p53 && isfinite(stored);
-  }
-  return rounded;
+/* Rounding keeps the order, so it can have changed a selection only among the selected values. */
+static bool check_exact(const job_problem *problem, const double *values, int64_t count,
+                        topk_message *error) {
+  const topk_description *about = logits_of(problem);
+  double lowest = -INFINITY, highest = INFINITY;
+  for (const topk_segment *it = about->segments; it < about->segments + about->segment_count; it++)
+    if (topk_is_wide_integer(&it->encoding)) {
+      const double ends[] = {problem->options.alpha * topk_unpacked(&it->encoding, -0x1p53L),
+                             problem->options.alpha * topk_unpacked(&it->encoding, 0x1p53L)};
+      lowest = fmax(lowest, fmin(ends[0], ends[1]));
+      highest = fmin(highest, fmax(ends[0], ends[1]));
+    }
+  for (int64_t at = 0; lowest < highest && at < count; at++)
+    if (isfinite(values[at]) && (values[at] <= lowest || values[at] >= highest))
+      return FAIL(error, "%s in %s gives %.17g from " TOPK_INEXACT_ADVICE, about->path,
+                  options_name_inputs(&problem->options).text, values[at]);
+  return true;
 }
 
-static job_totals count_totals(const job_problem *problem, const job_results *results,
-                               const topk_output *output) {
-  const topk_query *query = &problem->query;
-  const box_sides sides = problem_sides(problem, &results->batch);
-  const int64_t *uncut_counts = results_uncut_output(problem, results).count;
-  const topk_type real = topk_real_type(query->type);
-  job_totals totals = {.rows = sides.selections};
-  for (int64_t at = 0; at < totals.rows; at++) {
-    const double maximum = topk_load(output->argmax_value, real, at);
-    totals.nonfinite_rows += !isfinite(maximum);
-    const int64_t rank = output->target_rank ? output->target_rank[at] : -1;
+/* Every target has a rank, but NaNs and masked values have theirs only by their index. */
+static void count_totals(const job_problem *problem, job_results *results,
+                         const topk_output *output) {
+  const int64_t inner = problem_sides(problem, &results->batch).inner, k = problem->list_length;
+  const void *target_values = results_field(problem, results, FIELD_TARGET_VALUES);
+  const topk_type real = topk_real_type(problem->type);
+  job_totals *totals = &results->totals;
+  for (int64_t row = 0; row < totals->rows; row++) {
+    const double maximum = topk_load(output->argmax_value, real, row);
+    totals->nonfinite_rows += !isfinite(maximum);
+    const int64_t rank = output->target_rank ? output->target_rank[row] : -1;
     if (rank < 0)
       continue;
-    /* Every target has a rank, but NaNs and masks have theirs only by their index. */
-    const topk_place place = topk_place_of(query, at / sides.inner, at % sides.inner, sides.inner);
-    const double listed =
-        rank < query->k ? topk_load(output->values, real, place.list + rank * place.stride) : NAN;
-    const bool is_listed =
-        uncut_counts ? rank < uncut_counts[at] : !isnan(listed) && !topk_is_masked(query, listed);
-    const bool is_hit = is_listed && !isnan(maximum);
-    totals.target_count++;
-    totals.top1_count += is_hit && rank == 0;
-    totals.topk_count += is_hit;
-    totals.nll_sum -= topk_load(output->target_log_probability, real, at);
+    const double value =
+        rank >= k ? NAN
+        : problem->keeps_target_values
+            ? topk_load(target_values, real, row)
+            : topk_load(output->values, real, (row / inner * k + rank) * inner + row % inner);
+    const bool is_hit = !isnan(maximum) && !isnan(value) && value != masked_value(problem);
+    totals->target_count++;
+    totals->top1_count += is_hit && rank == 0;
+    totals->topk_count += is_hit;
+    totals->nll_sum -= topk_load(output->target_log_probability, real, row);
   }
-  if (problem->may_round)
-    totals.rounded_values = count_rounded(
-        problem, output->values ? output->values : output->argmax_value, totals.rows * query->k);
-  return totals;
 }
 
 /* These two work in place, so elements move by memcpy, which may alias any type. */
@@ -145,21 +122,28 @@ static int64_t convert_reals(char *reals, topk_type to, topk_type from, int64_t 
   return overflows;
 }
 
-void results_pack(const job_problem *problem, job_results *results) {
-  const topk_query *query = &problem->query;
-  const topk_output output = results_output(problem, results);
-  job_totals *totals = &results->totals;
-  *totals = count_totals(problem, results, &output);
-  results->is_packed = true;
+bool results_pack(const job_problem *problem, job_results *results, topk_message *error) {
+  const topk_output output = output_of(problem, results);
+  const int64_t count = results->totals.rows * problem->list_length;
+  if (logits_of(problem)->has_wide_integers && !problem->options.weights &&
+      !check_exact(problem, output.values ? output.values : output.argmax_value, count, error))
+    return false;
+  count_totals(problem, results, &output);
+  for (int d = problem->first_axis; problem->options.wants_coordinates && d < problem->end_axis;
+       d++)
+    coordinates_look_up(problem, d, output.indices, output.values, count,
+                        results_field(problem, results, TOPK_FIRST_AT + d));
   for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    const int64_t size = results_element_size(problem, field), count = totals->rows * query->k;
+    const int64_t size = field_stored_size(problem, field);
     char *list = topk_output_get(&output, field);
-    if (size == 0 || size == topk_output_element_size(query, field))
+    if (size == 0 || size == field_computed_size(problem, field))
       continue;
     if (topk_output_is_integer(field))
       narrow_indices(list, size, count);
     else
-      totals->overflowed_values +=
-          convert_reals(list, problem->options.real_type, topk_real_type(query->type), count);
+      results->totals.overflowed_values +=
+          convert_reals(list, problem->options.real_type, topk_real_type(problem->type), count);
   }
+  results->is_packed = true;
+  return true;
 }

@@ -3,12 +3,12 @@
 #ifndef TOPK_JOB_RESULTS_H
 #define TOPK_JOB_RESULTS_H
 
-#include "job/problem.h"
+#include "job/fields.h"
 
 typedef struct job_totals {
   int64_t rows;
   int64_t nonfinite_rows;
-  int64_t rounded_values;    /* selected integers that reach 2^53 */
+  int64_t masked_nans;       /* that no attribute declares */
   int64_t overflowed_values; /* finite, but stored as infinite */
   int64_t target_count;
   int64_t top1_count;
@@ -18,7 +18,7 @@ typedef struct job_totals {
 
 void totals_add(job_totals *totals, const job_totals *more);
 
-/* Means over the targets, which are NaN where there are none. */
+/* These are means over the targets, and are NaN where there are none. */
 typedef struct job_scores {
   double mean_nll;
   double perplexity;
@@ -28,26 +28,22 @@ typedef struct job_scores {
 
 job_scores totals_scores(const job_totals *totals);
 
-/* The bytes of a packed element; 0 for an output that the file is not made from. */
-int64_t results_element_size(const job_problem *problem, int field);
-
 typedef struct job_results {
   topk_box batch;
-  void *memory;
+  void *memory; /* as fields.h lays it out */
   bool is_packed;
-  job_totals totals; /* once packed */
+  job_totals totals; /* They are complete once the results are packed. */
 } job_results;
 
-/* The memory for so many selections, packed or not. */
-int64_t results_bytes(const job_problem *problem, int64_t selections);
+char *results_field(const job_problem *problem, const job_results *results, int field);
 
-/* Where each output lies, packed or not. */
-topk_output results_output(const job_problem *problem, const job_results *results);
+/* Takes what the library does not give of a batch, and returns where the library is to put the
+ * rest. */
+topk_output results_begin(const job_problem *problem, job_results *results,
+                          const void *target_values, int64_t masked_nans);
 
-/* The same for the problem's uncut query. */
-topk_output results_uncut_output(const job_problem *problem, const job_results *results);
-
-/* Counts the totals, and converts each output to its stored type in place. */
-void results_pack(const job_problem *problem, job_results *results);
+/* Counts the totals, makes the at_ outputs, and converts each output to its stored type in place.
+ * It fails if the rounding of integers may have changed a result. */
+bool results_pack(const job_problem *problem, job_results *results, topk_message *error);
 
 #endif

@@ -4,42 +4,41 @@
 
 #include "hdf5/runs.h"
 #include "job/clock.h"
-#include "layout.h"
+#include "job/schedule.h"
 
-/* Writes the cells from the first that is collected to the last that was handed over. */
-static bool write_cells(job_writer *writer, const job_results *results, topk_message *error) {
+/* Writes the grains from the first that is collected to the last that was handed over. */
+static bool write_grains(job_writer *writer, const job_results *results, topk_message *error) {
   job_progress *progress = &writer->output->progress;
   const int64_t first = writer->first_collected;
   writer->first_collected = progress->origin.position.batch;
-  return contents_transfer(&writer->output->contents, &writer->plan->selection_grid, first,
+  return contents_transfer(&writer->output->contents, &writer->plan->row_grid, first,
                            writer->first_collected, results, &progress->row_checksum, error);
 }
 
 static void copy_results(const job_problem *problem, const job_results *from, job_results *to) {
-  const topk_output source = results_output(problem, from), target = results_output(problem, to);
-  for (int field = 0; field < TOPK_OUTPUT_COUNT; field++) {
-    const int64_t size = results_element_size(problem, field);
+  for (int field = 0; field < TOPK_FIELD_COUNT; field++) {
+    const int64_t size = field_stored_size(problem, field);
     if (size == 0)
       continue;
-    const topk_box part = layout_box(problem, field, &from->batch);
-    const topk_box whole = layout_box(problem, field, &to->batch);
+    const topk_box part = field_box(problem, field, &from->batch);
+    const topk_box whole = field_box(problem, field, &to->batch);
     const topk_runs runs =
         topk_plan_runs(problem->dimensions, size, part.count, part.count, whole.count);
-    topk_copy_runs(&runs, runs.levels, topk_output_get(&source, field),
-                   (char *)topk_output_get(&target, field) +
+    topk_copy_runs(&runs, runs.levels, results_field(problem, from, field),
+                   results_field(problem, to, field) +
                        box_offset(problem->dimensions, &whole, part.start) * size);
   }
 }
 
 static bool collect(job_writer *writer, const job_results *results, topk_message *error) {
   const job_plan *plan = writer->plan;
-  const cell_grid *grid = &plan->selection_grid;
+  const box_grid *grid = &plan->row_grid;
   job_results *collected = &writer->collected;
   const topk_box inside = box_intersection(grid->dimensions, &collected->batch, &results->batch);
-  if (problem_sides(plan->problem, &inside).selections < results->totals.rows) {
-    if (!write_cells(writer, collected, error))
+  if (problem_sides(plan->problem, &inside).rows < results->totals.rows) {
+    if (!write_grains(writer, collected, error))
       return false;
-    grid_take_before(grid, writer->first_collected, grid->cells, plan->collected_cells,
+    grid_take_before(grid, writer->first_collected, grid->boxes, plan->collected_grains,
                      &collected->batch);
   }
   copy_results(plan->problem, results, collected);
@@ -54,15 +53,15 @@ static bool write_batch(void *argument, int thread, int slot, int64_t item, topk
   job_results *results = &writer->slots[slot];
   job_progress *progress = &writer->output->progress;
   const double start = clock_now();
-  if (!results->is_packed)
-    results_pack(writer->plan->problem, results);
+  if (!results->is_packed && !results_pack(writer->plan->problem, results, error))
+    return false;
   if (writer->collected.memory && !collect(writer, results, error))
     return false;
   topk_box batch;
   progress->origin.position.batch +=
       plan_batch(writer->plan, progress->origin.position.batch, &batch);
   totals_add(&progress->totals, &results->totals);
-  const bool ok = writer->collected.memory || write_cells(writer, results, error);
+  const bool ok = writer->collected.memory || write_grains(writer, results, error);
   writer->seconds += clock_now() - start;
   return ok;
 }
@@ -98,5 +97,5 @@ bool writer_wait(job_writer *writer, topk_message *error) {
 }
 
 bool writer_flush(job_writer *writer, topk_message *error) {
-  return wait_until_pending(writer, 0, error) && write_cells(writer, &writer->collected, error);
+  return wait_until_pending(writer, 0, error) && write_grains(writer, &writer->collected, error);
 }

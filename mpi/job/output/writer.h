@@ -11,7 +11,7 @@ typedef struct job_writer {
   thread_pool *pool;
   job_results slots[MAX_WRITER_SLOTS]; /* their memory is the caller's */
   job_results collected;               /* batches whose results are short runs wait here */
-  int64_t first_collected;             /* the cell at which they start */
+  int64_t first_collected;             /* the grain at which they start */
   double seconds;
 } job_writer;
 

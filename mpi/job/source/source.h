@@ -4,35 +4,32 @@
 
 #include "weights.h"
 
-/* How every source's own struct begins. */
+/* Every source's own struct begins with this. */
 typedef struct job_source {
   const job_plan *plan;
   topk_context *context;
   double read_seconds;
+  int64_t masked_nans; /* in the tiles that it has added, until the caller resets the count */
 } job_source;
 
 typedef struct source_kind {
-  /* For the planner: the memory that an element of a tile takes, and all that one source takes
-   * under a plan, but for its readers. */
-  double (*element_bytes)(const job_problem *problem);
-  double (*worker_bytes)(const job_plan *plan);
-
-  /* Unless NULL, it loads what the source needs on this device, or says what is missing. */
+  /* Unless it is NULL, this loads what the source needs on a device, or says what is missing. */
   bool (*start)(const job_problem *problem, topk_context *context, topk_message *error);
+
+  /* Tells the planner how x may be cut, or refuses a job that no cut would fit. */
+  bool (*describe)(const job_problem *problem, const job_resources *resources, source_cuts *cuts,
+                   topk_message *error);
 
   /* Close a source even if opening fails, unless it is NULL. Its context must then be idle. */
   bool (*open)(job_source **source, const job_plan *plan, const job_weights *weights,
                topk_context *context, topk_message *error);
   void (*close)(job_source *source);
 
-  /* Adds a box of x to a partial of the same selections. The work may only be queued. */
+  /* Adds a box of x to a partial of the same rows. The work may only be queued. */
   bool (*add)(job_source *source, const topk_box *tile, topk_partial *partial, topk_message *error);
 
-  /* Puts a box of x, dense, in device memory, and waits. Only plans that share tiles need it. */
-  bool (*fill)(job_source *source, const topk_box *box, void *to, topk_message *error);
-
   /* Writes x at those targets that lie in the box, and leaves the other values as they are. Both
-   * arrays are in host memory, with an element for each selection of the box. */
+   * arrays are in host memory, with an element for each row of the box. */
   bool (*look_up)(job_source *source, const topk_box *tile, const int64_t *targets, void *values,
                   topk_message *error);
 } source_kind;

@@ -8,11 +8,11 @@ enum {
 };
 
 static int64_t bias_size(const job_problem *problem) {
-  return problem->datasets[DATASET_BIAS].handle ? topk_type_size(problem->query.type) : 0;
+  return problem->datasets[DATASET_BIAS].handle ? topk_type_size(problem->type) : 0;
 }
 
 static int64_t column_bytes(const job_problem *problem) {
-  return problem->depth * topk_type_size(problem->product_type) + bias_size(problem);
+  return problem->depth * topk_type_size(problem->gemm_type) + bias_size(problem);
 }
 
 bool weights_choose_split(const job_problem *problem, const job_resources *resources,
@@ -22,18 +22,18 @@ bool weights_choose_split(const job_problem *problem, const job_resources *resou
   const int64_t fitting = room / column_bytes(problem), columns = problem->columns;
   *split = problem->options.split;
   if (*split == SPLIT_AUTO)
-    *split = columns > fitting / resources->ranks_a_device ||
-                     problem->selections < (int64_t)FEW_ROWS * resources->ranks
+    *split = columns > fitting / resources->ranks_per_device ||
+                     problem->rows < (int64_t)FEW_ROWS * resources->ranks
                  ? SPLIT_COLUMNS
                  : SPLIT_ROWS;
   const int64_t slab = *split == SPLIT_ROWS ? columns : topk_ceil_div(columns, resources->ranks);
   /* Ranks that seem to share a GPU may each have been shown another. */
-  if (slab <= fitting / (resources->has_gpu ? 1 : resources->ranks_a_device))
+  if (slab <= fitting / (resources->has_gpu ? 1 : resources->ranks_per_device))
     return true;
   const char *device = resources->has_gpu ? "GPU" : "host";
   topk_message_set(error, "--weights %s takes %.3g GB as %s, but a %s has room for %.3g GB; ",
                    problem->options.weights, (double)columns * (double)column_bytes(problem) / 1e9,
-                   topk_type_name(problem->product_type), device, (double)room / 1e9);
+                   topk_type_name(problem->gemm_type), device, (double)room / 1e9);
   if (fitting == 0)
     topk_message_add(error, "free some of its memory");
   else if (columns <= fitting)
@@ -52,18 +52,18 @@ static bool copy_box(topk_context *context, const job_dataset *dataset, const to
                      topk_type type, const topk_upload *upload, char *to, topk_message *error) {
   const int dimensions = dataset->about->dimensions, last = dimensions - 1;
   const int64_t size = topk_type_size(type);
-  const cell_grid chunks = grid_of(dimensions, whole, dataset->about->chunk);
-  const int64_t fitting = topk_max(READ_ELEMENTS / grid_cell_size(&chunks, 0, dimensions), 1);
+  const box_grid chunks = grid_of(dimensions, whole, dataset->about->chunk);
+  const int64_t fitting = topk_max(READ_ELEMENTS / grid_box_size(&chunks, 0, dimensions), 1);
   topk_reader *reader = NULL;
   bool ok = topk_reader_open(&reader, dataset->handle, error);
-  for (int64_t chunk = 0; ok && chunk < chunks.cells;) {
+  for (int64_t chunk = 0; ok && chunk < chunks.boxes;) {
     topk_box box;
     chunk += grid_take(&chunks, chunk, fitting, &box);
-    const cell_grid elements = grid_of(dimensions, &box, NULL);
-    for (int64_t element = 0; ok && element < elements.cells;) {
+    const box_grid elements = grid_of(dimensions, &box, NULL);
+    for (int64_t element = 0; ok && element < elements.boxes;) {
       element += grid_take(&elements, element, READ_ELEMENTS, &box);
       ok = topk_read_reals(reader, &box, type, upload->memory, error) &&
-           succeeded(topk_upload_send(context, upload, 0, box.count[last] * size,
+           succeeded(topk_upload_send(context, upload, box.count[last] * size,
                                       product(box.count, 0, last),
                                       to + box_offset(dimensions, whole, box.start) * size,
                                       whole->count[last] * size),
@@ -80,7 +80,7 @@ static bool load_dataset(const job_problem *problem, dataset_id id, const topk_b
   const job_dataset *dataset = &problem->datasets[id];
   if (!dataset->handle)
     return true;
-  const topk_type type = id == DATASET_BIAS ? problem->query.type : problem->product_type;
+  const topk_type type = id == DATASET_BIAS ? problem->type : problem->gemm_type;
   const topk_box box = problem_dataset_box(problem, id, slab);
   const int64_t elements = product(box.count, 0, dataset->about->dimensions);
   if (topk_allocate(context, false, elements * topk_type_size(type), memory) != TOPK_OK)
@@ -102,12 +102,12 @@ bool weights_load(job_weights *weights, const job_plan *plan, int rank, topk_con
   *weights = (job_weights){.context = context};
   if (!problem->options.weights)
     return true;
-  /* Every round gives a rank the same columns, and a cell has one. */
+  /* Every round gives a rank the same columns, and a grain has one. */
   const job_assignment own = plan_assignment(plan, (job_position){0}, rank);
   topk_box slab = problem->region;
-  slab.start[problem->first_axis] += own.first_cell;
-  slab.count[problem->first_axis] = own.end_cell - own.first_cell;
-  return own.first_cell == own.end_cell ||
+  slab.start[problem->first_axis] += own.first_grain;
+  slab.count[problem->first_axis] = own.end_grain - own.first_grain;
+  return own.first_grain == own.end_grain ||
          (load_dataset(problem, DATASET_WEIGHTS, &slab, context, &weights->matrix, error) &&
           load_dataset(problem, DATASET_BIAS, &slab, context, &weights->bias, error));
 }

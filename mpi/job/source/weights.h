@@ -3,11 +3,11 @@
 #ifndef TOPK_JOB_WEIGHTS_H
 #define TOPK_JOB_WEIGHTS_H
 
-#include "job/plan.h"
+#include "job/schedule.h"
 
 typedef struct job_weights {
   topk_context *context;
-  void *matrix; /* [columns][depth], of the product's type */
+  void *matrix; /* [columns][depth], of the GEMM's type */
   void *bias;   /* reals, or NULL */
 } job_weights;
 

@@ -50,8 +50,8 @@ static bool read_mapping(mapped_read *read, char *to) {
         topk_slice_count_before(&mapping->slices[d], box->start[d] + box->count[d]))
       return true;
   if (mapping->selection)
-    return topk_h5dread_mapping(read->storage, mapping, box, (topk_destination){to, read->strides},
-                                read->error);
+    return topk_h5dread_mapping(read->storage, mapping, box, read->buffers->marks_gaps,
+                                (topk_destination){to, read->strides}, read->error);
   for (int e = 0; e < mapping->source->dimensions; e++) {
     read->source_box.start[e] = mapping->source_slices[e].start;
     read->source_box.count[e] = read->source_strides[e] = 1;
@@ -75,10 +75,11 @@ static int64_t count_begun(const topk_storage *storage, int64_t index) {
 static bool read_mapped(topk_buffers *buffers, const topk_storage *storage, const topk_box *box,
                         topk_destination to, topk_message *error) {
   const int d = storage->sorted_dimension;
-  /* Mappings that overlap may hide a gap from the count of what they cover. */
-  if (storage->has_gaps || d < 0)
-    topk_fill_box(storage->dimensions, box->count, &storage->fill, storage->element_size, to.data,
-                  to.strides);
+  /* Where H5Dread meets a gap in a source with no fill value, it leaves the buffer as it was. */
+  if (storage->reaches_gaps || d < 0)
+    topk_fill_box(storage->dimensions, box->count,
+                  buffers->marks_gaps ? &TOPK_GAP_MARK : &storage->fill, storage->element_size,
+                  to.data, to.strides);
   const int64_t first = d < 0 ? 0 : topk_max(count_begun(storage, box->start[d]) - 1, 0);
   const int64_t end =
       d < 0 ? storage->mapping_count : count_begun(storage, box->start[d] + box->count[d] - 1);
@@ -96,6 +97,12 @@ bool topk_read_box(topk_buffers *buffers, topk_storage *storage, const topk_box 
                    topk_destination to, topk_message *error) {
   if (storage->layout == TOPK_LAYOUT_MAPPED)
     return read_mapped(buffers, storage, box, to, error);
+  if (buffers->marks_gaps) {
+    topk_fill_box(storage->dimensions, box->count, &(uint64_t){0}, storage->element_size, to.data,
+                  to.strides);
+    if (!storage->has_gaps)
+      return true;
+  }
   if (storage->layout == TOPK_LAYOUT_CHUNKED)
     return topk_read_chunks(buffers, storage, box, to, error);
   if (storage->layout == TOPK_LAYOUT_OTHER)

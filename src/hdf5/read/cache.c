@@ -1,6 +1,6 @@
 /* Many threads read short parts of the same chunks, so a hit takes no lock. That is safe because an
- * entry is never freed, and changes its chunk only while nobody can hold it. Entries are replaced
- * in the order of a queue, with a second chance for those that were referenced. */
+ * entry is not freed meanwhile, and changes its chunk only while nobody can hold it. Entries are
+ * replaced in the order of a queue, with a second chance for those that were referenced. */
 #include "cache.h"
 
 #include <pthread.h>
@@ -32,14 +32,24 @@ topk_cache *topk_cache_create(int64_t entry_bytes) {
   return cache;
 }
 
-void topk_cache_destroy(topk_cache *cache) {
-  if (!cache)
-    return;
+static void free_entries(topk_cache *cache) {
   for (topk_cached *entry = TAILQ_FIRST(&cache->queue), *next; entry; entry = next) {
     next = TAILQ_NEXT(entry, in_queue);
     free(entry->data);
     free(entry);
   }
+  TAILQ_INIT(&cache->queue);
+  cache->entries = 0;
+  for (int i = 0; i < BUCKETS; i++) {
+    LIST_INIT(&cache->buckets[i]);
+    cache->latest[i] = NULL;
+  }
+}
+
+void topk_cache_destroy(topk_cache *cache) {
+  if (!cache)
+    return;
+  free_entries(cache);
   pthread_cond_destroy(&cache->loaded);
   pthread_mutex_destroy(&cache->mutex);
   free(cache);
@@ -53,9 +63,8 @@ void topk_cache_add_readers(topk_cache *cache, int readers) {
 
 void topk_cache_set_spare(topk_cache *cache, int64_t bytes) {
   const int64_t entries = bytes / (cache->entry_bytes + ENTRY_OVERHEAD);
-  pthread_mutex_lock(&cache->mutex);
+  free_entries(cache);
   cache->spare_entries = entries < MOST_SPARE_ENTRIES ? entries : MOST_SPARE_ENTRIES;
-  pthread_mutex_unlock(&cache->mutex);
 }
 
 static size_t bucket_of(const void *dataset, int64_t number) {

@@ -1,6 +1,5 @@
 #include "chunked.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "chunks.h"
@@ -91,18 +90,13 @@ static bool has_chunk_index(const topk_storage *storage) {
 
 /* To count chunks, HDF5 may visit each one that is declared. Among very many, that is worth it only
  * when a sample finds them all written, since the job will then take longer still. */
-static bool find_unwritten(topk_storage *storage, hid_t creation, topk_message *warning,
-                           topk_message *error) {
-  static const char consequence[] = "which read as its fill value (0 unless set)";
+static bool find_unwritten(topk_storage *storage, hid_t creation, topk_message *error) {
   const int64_t chunks = topk_chunk_count(storage->dimensions, storage->shape, storage->chunk);
   if (chunks > MOST_COUNTED_AT_ONCE) {
     const int unwritten = count_unwritten_in_sample(storage, chunks);
     if (unwritten == SAMPLED_CHUNKS && !has_chunk_index(storage))
       return topk_refuse_never_written(storage, error);
     storage->has_gaps = unwritten > 0;
-    if (storage->has_gaps)
-      topk_message_set(warning, "%s has unwritten chunks (%d in a sample of %d), %s", storage->name,
-                       unwritten, SAMPLED_CHUNKS, consequence);
     H5D_alloc_time_t allocation = H5D_ALLOC_TIME_DEFAULT;
     H5Pget_alloc_time(creation, &allocation);
     if (storage->has_gaps || allocation == H5D_ALLOC_TIME_EARLY)
@@ -116,13 +110,17 @@ static bool find_unwritten(topk_storage *storage, hid_t creation, topk_message *
   if (!is_counted)
     return TOPK_COMPLAIN_OF(error, storage->name,
                             " has a damaged chunk index (%s): copy or write it again", cause.text);
-  if (written == 0)
-    return topk_refuse_never_written(storage, error);
   storage->has_gaps = (int64_t)written < chunks;
-  if (storage->has_gaps)
-    topk_message_set(warning, "%s has %" PRId64 " unwritten chunks of %" PRId64 ", %s",
-                     storage->name, chunks - (int64_t)written, chunks, consequence);
-  return true;
+  return written > 0 || topk_refuse_never_written(storage, error);
+}
+
+/* The fill value of an array type is a whole array, and so is never taken for a masked one. */
+static void take_fill(topk_storage *storage, hid_t creation) {
+  H5D_fill_time_t when = H5D_FILL_TIME_NEVER;
+  H5Pget_fill_time(creation, &when);
+  if (when != H5D_FILL_TIME_NEVER && !storage->array_dimensions)
+    H5Pget_fill_value(creation, storage->memory_type, &storage->fill);
+  storage->reaches_gaps = true;
 }
 
 /* HDF5's addresses are unreliable behind a user block, and where a later dimension can grow. */
@@ -202,7 +200,7 @@ static bool locate_chunks(topk_storage *storage, int64_t *table_bytes, topk_mess
 }
 
 bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *table_bytes,
-                          topk_message *warning, topk_message *error) {
+                          topk_message *error) {
   hsize_t chunk[TOPK_MAX_DIMENSIONS];
   topk_to_sizes(storage->dimensions, storage->shape, chunk);
   if (H5Pget_chunk(creation, TOPK_MAX_DIMENSIONS, chunk) !=
@@ -214,9 +212,11 @@ bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *table_
   H5Pget_chunk_opts(creation, &options);
   storage->has_unfiltered_edges = options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS;
   storage->layout = TOPK_LAYOUT_CHUNKED;
-  if (!find_unwritten(storage, creation, warning, error) ||
-      !inspect_filters(storage, creation, error) || !locate_chunks(storage, table_bytes, error))
+  if (!find_unwritten(storage, creation, error) || !inspect_filters(storage, creation, error) ||
+      !locate_chunks(storage, table_bytes, error))
     return false;
+  if (storage->has_gaps)
+    take_fill(storage, creation);
   storage->is_cached = storage->filters.count > 0 ||
                        (!storage->addresses && topk_chunk_bytes(storage) <= SMALL_CHUNK_BYTES);
   storage->reads_raw_chunks &= storage->is_cached;

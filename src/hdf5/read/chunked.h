@@ -7,6 +7,6 @@
 
 /* `table_bytes` counts what this and other datasets keep of chunks' addresses, which is bounded. */
 bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *table_bytes,
-                          topk_message *warning, topk_message *error);
+                          topk_message *error);
 
 #endif

@@ -167,6 +167,21 @@ static bool read_in_place(const chunked_read *read, const chunk_part *part) {
                                part->to.data, read->error);
 }
 
+static bool mark_if_unwritten(const chunked_read *read, const chunk_part *part) {
+  topk_storage *storage = read->storage;
+  if (address_of(read, part) > 0)
+    return true;
+  hsize_t start[TOPK_MAX_DIMENSIONS], size = 0;
+  topk_to_sizes(storage->dimensions, part->chunk.start, start);
+  topk_hdf5_lock();
+  const bool is_open = topk_storage_reopen(storage, read->error);
+  if (is_open && (H5Dget_chunk_storage_size(storage->id, start, &size) < 0 || size == 0))
+    topk_fill_box(storage->dimensions, part->wanted.count, &TOPK_GAP_MARK, storage->element_size,
+                  part->to.data, part->to.strides);
+  topk_hdf5_unlock();
+  return is_open;
+}
+
 typedef enum outcome { DONE, BUSY, FAILED } outcome;
 
 static outcome read_part(const chunked_read *read, int64_t nth, bool waits) {
@@ -174,6 +189,8 @@ static outcome read_part(const chunked_read *read, int64_t nth, bool waits) {
   topk_cache *cache = read->buffers->cache;
   chunk_part part = {0};
   find_part(read, nth, &part);
+  if (read->buffers->marks_gaps)
+    return mark_if_unwritten(read, &part) ? DONE : FAILED;
   if (!storage->is_cached)
     return read_in_place(read, &part) ? DONE : FAILED;
   topk_cached *entry;

@@ -1,8 +1,9 @@
-/* What opening a dataset leaves for its readers. */
+/* What opening a dataset leaves for its readers, and what each reader has of its own. */
 #ifndef TOPK_HDF5_DATASET_H
 #define TOPK_HDF5_DATASET_H
 
-#include "cache.h"
+#include "buffers.h"
+#include "decode.h"
 #include "description.h"
 #include "sources.h"
 
@@ -13,6 +14,7 @@ struct topk_dataset {
   int64_t described;     /* how many of the sources the description has counted */
   topk_storage *storage; /* one of the sources */
   topk_storage *latest;  /* the dataset in the latest file, as HDF5 has it */
+  int64_t latest_start;  /* where that begins in the first dimension */
   bool is_joined;        /* the storage then has a mapping for each file */
   topk_cache *cache;
   bool uses_pread;
@@ -20,5 +22,17 @@ struct topk_dataset {
   bool uses_h5dread;
   bool undoes_filters;
 };
+
+struct topk_reader {
+  struct topk_dataset *dataset;
+  topk_buffers buffers;
+  void *table;
+  topk_decoding tabled; /* what that was made for */
+  int64_t masked_nans;
+};
+
+/* Writes a dense box of stored elements whose bytes are 0 where the file has data, and are not 0
+ * in its gaps. */
+bool topk_mark_gaps(struct topk_reader *reader, const topk_box *box, void *to, topk_message *error);
 
 #endif

@@ -19,8 +19,15 @@ enum { TOPK_MAX_MASKS = TOPK_MAX_MISSING_VALUES / 2, TOPK_MAX_OTHER_PATHS = 4 };
 /* --mask: stored values that are masked besides those that attributes declare. */
 typedef struct topk_masks {
   int count;
-  double values[TOPK_MAX_MASKS];
+  long double values[TOPK_MAX_MASKS];
 } topk_masks;
+
+/* --unwritten: what the gaps in a dataset mean. */
+typedef enum topk_unwritten {
+  TOPK_UNWRITTEN_AUTO,
+  TOPK_UNWRITTEN_MASK,
+  TOPK_UNWRITTEN_FILL
+} topk_unwritten;
 
 typedef struct topk_request {
   const char *path; /* NULL means /logits, or else the file's only numeric dataset */
@@ -28,22 +35,31 @@ typedef struct topk_request {
   topk_meaning meaning;
   bool smallest;       /* masked elements become +inf */
   bool shares_meaning; /* with weights, so it too follows that only where it fits */
+  bool keeps_nans;     /* A netCDF variable's undeclared NaNs are then not masked. */
+  bool refuses_masked;
+  bool refuses_inexact; /* Reading then fails at an integer that float64 does not hold. */
+  topk_unwritten unwritten;
   topk_masks masks;
   const char *other_paths[TOPK_MAX_OTHER_PATHS]; /* are never the default. Any may be NULL */
 } topk_request;
 
-typedef enum topk_warning {
-  TOPK_WARNING_UNWRITTEN,
-  TOPK_WARNING_TEXT_MASK,
-  TOPK_WARNING_UNPACKED_LIMITS,
-  TOPK_WARNING_OTHER_UNITS,
-  TOPK_WARNING_COUNT
-} topk_warning;
+/* The masks as plain numbers. Fingerprints rest on them, so they are part of the result format. */
+typedef struct topk_mask_values {
+  int missing_count;
+  double missing[TOPK_MAX_MISSING_VALUES];
+  double valid_min;
+  double valid_max;
+} topk_mask_values;
+
+/* What a reader does about gaps. It just reads those whose fill value is right. */
+typedef enum topk_gaps { TOPK_GAPS_READ, TOPK_GAPS_MASKED, TOPK_GAPS_REFUSED } topk_gaps;
 
 /* The part of the first dimension in which consecutive files store their elements alike. */
 typedef struct topk_segment {
   int64_t start;
   topk_encoding encoding;
+  topk_mask_values masks;
+  topk_gaps gaps;
   bool holds_pointers; /* to text of any length */
 } topk_segment;
 
@@ -52,30 +68,32 @@ typedef struct topk_description {
   int dimensions;
   bool is_chunked;
   int64_t shape[TOPK_MAX_DIMENSIONS];
-  /* Boxes are best cut at multiples of this. All ones where any cut is as good as another. */
+  /* Boxes are best cut at multiples of this, which is as large in each dimension as the chunks of
+   * any file. It is all ones where any cut is as good as another. */
   int64_t chunk[TOPK_MAX_DIMENSIONS];
+  /* These two are the first file's. */
   char labels[TOPK_MAX_DIMENSIONS][TOPK_LABEL_SIZE]; /* empty where there is none */
-  topk_quantity quantity;                            /* has no units if the files' differ */
+  topk_quantity quantity;
 
-  /* A stored element has its segment's encoding.size bytes. If the dataset needs no decoding, it is
-   * an encoding.decoded_type as it stands. */
   topk_segment *segments;
   int64_t segment_count;
-  topk_encoding encoding; /* of the widest elements */
-  bool needs_decoding;
+  int stored_size; /* of the widest elements */
+  topk_type type;  /* the narrowest that holds all the decoded elements exactly */
+  bool has_wide_integers;
+  bool marks_gaps; /* A read then takes as much memory again as its stored elements. */
+  bool counts_nans;
   bool is_text;
-  const char *type_name;   /* of those elements: "bf16", "e4m3", "int16", ... */
+  const char *type_name;   /* of the widest elements: "bf16", "e4m3", "int16", ... */
   const char *method_name; /* how it is read: "pread", "raw chunks" or "H5Dread" */
 
-  bool reads_in_parallel; /* if not, readers take turns, and more than two gain nothing */
-  int64_t chunk_bytes;    /* of one decoded chunk; 0 where reading needs no whole chunks */
-  int64_t reader_bytes;   /* memory that each reader takes */
-  int64_t shared_bytes;   /* memory taken once, whatever the number of readers */
-  topk_message warnings[TOPK_WARNING_COUNT]; /* the latest of each kind, or empty */
+  int64_t chunk_bytes;  /* of one decoded chunk; 0 where reading needs no whole chunks */
+  int64_t reader_bytes; /* memory that each reader takes */
+  int64_t shared_bytes; /* memory taken once, whatever the number of readers */
 
-  /* Fingerprints rest on these two, so they must not change from one release to the next. */
-  topk_encoding declared; /* the first file's attributes, just as they are written */
+  /* Fingerprints rest on these, so they are part of the result format. */
+  topk_mask_values declared; /* the first file's attributes, just as they are written */
   bool is_sampled_by_chunks;
+  int64_t first_chunk[TOPK_MAX_DIMENSIONS]; /* of the first file that has chunks */
 } topk_description;
 
 #endif

@@ -99,15 +99,14 @@ static hid_t converted_type(hid_t type) {
                                                                              : H5T_NATIVE_DOUBLE;
 }
 
-static bool is_packed(hid_t dataset) {
-  return H5Aexists(dataset, "scale_factor") > 0 || H5Aexists(dataset, "add_offset") > 0 ||
-         H5Aexists(dataset, "_Unsigned") > 0;
-}
-
-/* Nobody keeps the bits of floats in a netCDF or MATLAB variable. */
-static bool is_declared_as_numbers(hid_t dataset) {
-  return H5Aexists(dataset, "DIMENSION_LIST") > 0 || topk_is_scale(dataset) ||
-         H5Aexists(dataset, "MATLAB_class") > 0 || topk_is_in_netcdf(dataset);
+/* Nobody describes the bits of floats with these attributes. */
+static bool has_numeric_attribute(hid_t dataset) {
+  static const char *const names[] = {"scale_factor", "add_offset",    "_Unsigned",
+                                      "_FillValue",   "missing_value", "units"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    if (H5Aexists(dataset, names[i]) > 0)
+      return true;
+  return false;
 }
 
 /* Settles whether small integers and opaque elements are numbers or the bits of floats. */
@@ -135,8 +134,10 @@ static bool apply_meaning(topk_elements *elements, topk_message *error) {
     encoding->kind = TOPK_KIND_BF16;
     return true;
   }
-  if (request->role >= TOPK_ROLE_TARGETS || (!is_opaque && is_packed(elements->dataset)) ||
-      is_declared_as_numbers(elements->dataset))
+  /* Nobody keeps the bits of floats in a netCDF or MATLAB variable. */
+  if (request->role >= TOPK_ROLE_TARGETS ||
+      (!is_opaque && has_numeric_attribute(elements->dataset)) || elements->is_netcdf ||
+      H5Aexists(elements->dataset, "MATLAB_class") > 0)
     return true;
   return TOPK_COMPLAIN_OF(
       error, elements->name,
@@ -184,13 +185,16 @@ bool topk_describe_elements(topk_elements *elements, topk_message *error) {
   elements->memory_type = choose_memory_type(elements);
   if (!topk_recognise_type(elements->memory_type, encoding))
     return TOPK_COMPLAIN_OF(error, elements->name, " has a type that cannot be read");
-  if (encoding->kind == TOPK_KIND_SIGNED && topk_attribute_begins(dataset, "_Unsigned", "true"))
-    encoding->kind = TOPK_KIND_UNSIGNED;
+  const bool is_signed = encoding->kind == TOPK_KIND_SIGNED;
+  elements->has_other_sign =
+      H5Tget_class(elements->memory_type) == H5T_INTEGER &&
+      topk_attribute_begins(dataset, "_Unsigned", is_signed ? "true" : "false");
+  if (elements->has_other_sign)
+    encoding->kind = is_signed ? TOPK_KIND_UNSIGNED : TOPK_KIND_SIGNED;
+  elements->is_netcdf = H5Aexists(dataset, "DIMENSION_LIST") > 0 || topk_is_scale(dataset) ||
+                        topk_is_in_netcdf(dataset);
   if (!apply_meaning(elements, error) || !topk_read_packing(elements, error))
     return false;
-  encoding->masked_value = request->role == TOPK_ROLE_COORDINATE ? NAN
-                           : request->smallest                   ? INFINITY
-                                                                 : -INFINITY;
   const topk_format *format = topk_format_of(encoding);
   encoding->decoded_type = !format               ? TOPK_F64
                            : encoding->is_scaled ? topk_real_type(format->decoded_type)

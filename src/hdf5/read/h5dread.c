@@ -115,7 +115,8 @@ bool topk_h5dread(topk_storage *storage, const topk_box *box, topk_destination t
 }
 
 bool topk_h5dread_mapping(const topk_storage *storage, const topk_mapping *mapping,
-                          const topk_box *box, topk_destination to, topk_message *error) {
+                          const topk_box *box, bool only_clears, topk_destination to,
+                          topk_message *error) {
   topk_hdf5_lock();
   const hid_t wanted = select_box(storage->dimensions, storage->shape, box);
   const hid_t whole = select_in_memory(storage->dimensions, box->count, to.strides);
@@ -124,7 +125,10 @@ bool topk_h5dread_mapping(const topk_storage *storage, const topk_mapping *mappi
       H5Sselect_project_intersection(mapping->selection, mapping->source_selection, wanted);
   const bool is_read =
       H5Sget_select_npoints(in_memory) == 0 ||
-      read_selection(mapping->source, in_file, in_memory, to.data, storage, box, error);
+      (only_clears
+           ? H5Dfill(NULL, storage->memory_type, to.data, storage->memory_type, in_memory) >= 0 ||
+                 topk_lacks_memory(storage, error)
+           : read_selection(mapping->source, in_file, in_memory, to.data, storage, box, error));
   topk_close_id(in_file);
   topk_close_id(in_memory);
   topk_close_id(whole);

@@ -5,6 +5,7 @@
 #include "dataset.h"
 #include "elements.h"
 #include "find.h"
+#include "gaps.h"
 #include "grow.h"
 #include "netcdf.h"
 #include "scales.h"
@@ -51,73 +52,62 @@ static bool pad(topk_dataset *dataset, const int64_t *shape, const topk_elements
   const topk_box box = whole_of(written);
   if (!create_storage(dataset, written, written->dimensions, shape, storage, error))
     return false;
-  (*storage)->has_gaps = !elements->is_text;
+  (*storage)->has_gaps = (*storage)->reaches_gaps = !elements->is_text;
   (*storage)->fill = elements->fill;
-  topk_message_set(
-      &dataset->sources.warning,
-      "%s is %s, but netCDF shows it as %s: the unwritten rest reads as its fill value",
-      written->name, topk_describe_shape(written->dimensions, written->shape).text,
-      topk_describe_shape(written->dimensions, shape).text);
   return topk_sources_map(*storage, written, &box, error);
+}
+
+static bool masks_all_of(const topk_encoding *encoding, const topk_encoding *other) {
+  for (const topk_interval *it = other->missing; it < other->missing + other->missing_count; it++)
+    if (!topk_is_missing(encoding, it->low) || !topk_is_missing(encoding, it->high))
+      return false;
+  return true;
 }
 
 static bool are_alike(const topk_segment *first, const topk_segment *second) {
   const topk_encoding *a = &first->encoding, *b = &second->encoding;
-  bool is_same = a->kind == b->kind && a->size == b->size && a->swaps_bytes == b->swaps_bytes &&
-                 a->scale == b->scale && a->offset == b->offset &&
-                 !signbit(a->offset) == !signbit(b->offset) && a->valid_min == b->valid_min &&
-                 a->valid_max == b->valid_max && a->missing_count == b->missing_count &&
-                 first->holds_pointers == second->holds_pointers;
-  for (int i = 0; is_same && i < a->missing_count; i++)
-    is_same = topk_is_missing(b, a->missing[i]);
-  return is_same;
+  return a->kind == b->kind && a->size == b->size && a->swaps_bytes == b->swaps_bytes &&
+         a->scale == b->scale && a->offset == b->offset &&
+         !signbit(a->offset) == !signbit(b->offset) && a->valid.low == b->valid.low &&
+         a->valid.high == b->valid.high && a->masks_nans == b->masks_nans &&
+         a->counts_nans == b->counts_nans && masks_all_of(a, b) && masks_all_of(b, a) &&
+         first->gaps == second->gaps && first->holds_pointers == second->holds_pointers;
 }
 
-static bool add_segment(topk_dataset *dataset, const topk_elements *elements, topk_message *error) {
+/* The description names the widest elements, and of those the integers. */
+static bool add_segment(topk_dataset *dataset, const topk_elements *elements,
+                        const topk_segment *segment, topk_message *error) {
   topk_description *description = &dataset->description;
-  const topk_encoding *encoding = &elements->encoding, *widest = &description->encoding;
+  const topk_encoding *encoding = &segment->encoding;
   const int64_t count = description->segment_count;
-  if (count > 0 && (elements->is_text != description->is_text ||
-                    (dataset->request.role == TOPK_ROLE_LOGITS &&
-                     encoding->decoded_type != widest->decoded_type)))
-    return TOPK_COMPLAIN_OF(error, elements->name,
-                            " holds %s, which does not read as the same type as the %s of %s; "
-                            "convert it, or leave the file out",
-                            elements->is_text ? "text" : topk_encoding_name(encoding),
-                            description->type_name, dataset->storage->name);
-  if (encoding->size > widest->size ||
-      (encoding->size == widest->size && topk_is_integer(encoding) && !topk_is_integer(widest))) {
-    description->encoding = *encoding;
-    description->type_name = elements->is_text ? "text" : topk_encoding_name(encoding);
+  const char *type_name = elements->is_text ? "text" : topk_encoding_name(encoding);
+  if (count > 0 && elements->is_text != description->is_text)
+    return TOPK_COMPLAIN_OF(error, elements->name, " holds %s, but %s holds %s", type_name,
+                            dataset->storage->name, description->type_name);
+  if (encoding->size > description->stored_size ||
+      (encoding->size == description->stored_size && topk_is_integer(encoding) &&
+       !strstr(description->type_name, "int"))) {
+    description->stored_size = encoding->size;
+    description->type_name = type_name;
   }
-  description->needs_decoding |= topk_is_integer(encoding) || encoding->size == 1 ||
-                                 encoding->swaps_bytes || encoding->is_scaled ||
-                                 encoding->is_masked;
-  const topk_segment segment = {description->shape[0], *encoding,
-                                elements->is_text && H5Tis_variable_str(elements->memory_type) > 0};
-  if (count > 0 && are_alike(&description->segments[count - 1], &segment))
+  description->type = topk_type_that_holds(count ? description->type : encoding->decoded_type,
+                                           encoding->decoded_type);
+  description->has_wide_integers |= topk_is_wide_integer(encoding);
+  description->marks_gaps |= segment->gaps != TOPK_GAPS_READ;
+  description->counts_nans |= encoding->counts_nans;
+  if (count > 0 && are_alike(&description->segments[count - 1], segment))
     return true;
-  if (!topk_grow((void *)&description->segments, count, sizeof segment))
+  if (!topk_grow((void *)&description->segments, count, sizeof *segment))
     return TOPK_COMPLAIN(error, "out of host memory to open %s", elements->name);
-  description->segments[description->segment_count++] = segment;
+  description->segments[description->segment_count++] = *segment;
   return true;
 }
 
-static void take_attributes(topk_dataset *dataset, const topk_elements *elements) {
-  topk_description *description = &dataset->description;
-  topk_message difference, *warning = &description->warnings[TOPK_WARNING_OTHER_UNITS];
-  if (description->segment_count == 0) {
-    description->declared = elements->declared;
-    description->is_text = elements->is_text;
-    topk_read_labels(elements->dataset, description->labels);
-    topk_read_quantity(elements->dataset, &description->quantity);
-  } else if (!*warning->text &&
-             !topk_has_same_units(elements->dataset, &description->quantity, &difference)) {
-    topk_message_set(warning, "%s has %s as in the first input; its numbers are not converted",
-                     elements->name, difference.text);
-    description->quantity.attributes[TOPK_UNITS].text[0] = '\0';
-    description->quantity.attributes[TOPK_CALENDAR].text[0] = '\0';
-  }
+static void take_attributes(topk_description *description, const topk_elements *elements) {
+  description->declared = elements->declared;
+  description->is_text = elements->is_text;
+  topk_read_labels(elements->dataset, description->labels);
+  topk_read_quantity(elements->dataset, &description->quantity);
 }
 
 /* Opens what one file has of the dataset. */
@@ -126,21 +116,21 @@ static bool open_storage(topk_dataset *dataset, const topk_file *file, const cha
   /* The file before is more likely to be read long after than soon. */
   if (dataset->latest)
     topk_storage_close(dataset->latest);
-  if (!topk_sources_open(&dataset->sources, file, path, made, error))
+  topk_sources *sources = &dataset->sources;
+  const int64_t first = sources->count;
+  if (!topk_sources_open(sources, file, path, made, error))
     return false;
   topk_storage *storage = dataset->latest = *made;
   topk_box shown = whole_of(storage);
   topk_elements elements = {.dataset = storage->id,
                             .name = storage->name,
                             .request = &dataset->request,
-                            .is_padded = topk_extend_to_unlimited(storage->id, shown.count),
-                            .warnings = dataset->description.warnings};
-  bool is_described = topk_describe_elements(&elements, error);
-  if (is_described) {
+                            .is_padded = topk_extend_to_unlimited(storage->id, shown.count)};
+  const bool is_described = topk_describe_elements(&elements, error);
+  if (is_described)
     topk_storage_set_type(storage, elements.memory_type);
-    take_attributes(dataset, &elements);
-    is_described = add_segment(dataset, &elements, error);
-  }
+  if (is_described && dataset->description.segment_count == 0)
+    take_attributes(&dataset->description, &elements);
   topk_close_id(elements.memory_type);
   if (!is_described ||
       (H5Aexists(storage->id, "MATLAB_empty") > 0 && !read_empty_matlab_shape(storage, error)))
@@ -148,25 +138,38 @@ static bool open_storage(topk_dataset *dataset, const topk_file *file, const cha
   if (dataset->request.role == TOPK_ROLE_LOGITS && storage->dimensions == 0)
     return TOPK_COMPLAIN_OF(error, storage->name,
                             " is a single number: choose an array with --dataset");
+  topk_segment segment = {dataset->description.shape[0], elements.encoding, elements.applied,
+                          .holds_pointers = H5Tis_variable_str(storage->memory_type) > 0};
   /* Text is left to H5Dread. */
-  if (!elements.is_text && !topk_sources_inspect(&dataset->sources, storage, error))
-    return false;
-  return !elements.is_padded || pad(dataset, shown.count, &elements, made, error);
+  return (elements.is_text || topk_sources_inspect(sources, storage, error)) &&
+         (!elements.is_padded || pad(dataset, shown.count, &elements, made, error)) &&
+         topk_settle_gaps(sources->items + first, sources->count - first, &dataset->request,
+                          elements.has_fill_value, &segment, error) &&
+         add_segment(dataset, &elements, &segment, error);
 }
 
-/* A dataset that is made of others is cut as its first chunked source is. */
+/* A source may have fewer dimensions than the dataset, and then lines up with its last ones. */
+static void take_chunks(topk_description *description, const topk_storage *source) {
+  const int skipped = description->dimensions - source->dimensions;
+  for (int d = 0; d < description->dimensions; d++) {
+    const int64_t side = d < skipped ? 1 : source->chunk[d - skipped];
+    const int64_t length = d < skipped ? 1 : source->shape[d - skipped];
+    if (!description->is_chunked)
+      description->first_chunk[d] = side;
+    description->chunk[d] = topk_max(description->chunk[d], topk_min(side, length));
+  }
+  description->is_chunked = true;
+}
+
 static void describe_source(topk_dataset *dataset, const topk_storage *source) {
   topk_description *description = &dataset->description;
   const topk_storage *storage = dataset->storage;
   const bool uses_pread =
       source->layout == TOPK_LAYOUT_CONTIGUOUS || (source->addresses && !source->is_cached);
-  if (source->layout == TOPK_LAYOUT_CHUNKED && !description->is_chunked) {
+  if (source->layout == TOPK_LAYOUT_CHUNKED && !description->is_chunked)
     description->is_sampled_by_chunks = source != storage || !uses_pread;
-    description->is_chunked = source->dimensions <= storage->dimensions;
-    if (description->is_chunked)
-      memcpy(description->chunk + storage->dimensions - source->dimensions, source->chunk,
-             (size_t)source->dimensions * sizeof *source->chunk);
-  }
+  if (source->layout == TOPK_LAYOUT_CHUNKED && source->dimensions <= storage->dimensions)
+    take_chunks(description, source);
   dataset->uses_pread |= uses_pread;
   dataset->undoes_filters |= source->reads_raw_chunks && source->filters.count > 0;
   dataset->uses_raw_chunks |= source->reads_raw_chunks;
@@ -186,8 +189,8 @@ static bool describe(topk_dataset *dataset, topk_message *error) {
   description->path = storage->path;
   description->dimensions = storage->dimensions;
   memcpy(description->shape, storage->shape, sizeof storage->shape);
-  if (!description->is_chunked)
-    memcpy(description->chunk, storage->chunk, sizeof storage->chunk);
+  for (int d = 0; !description->is_chunked && d < storage->dimensions; d++)
+    description->chunk[d] = description->first_chunk[d] = 1;
   while (dataset->described < dataset->sources.count)
     describe_source(dataset, dataset->sources.items[dataset->described++]);
   const bool uses_h5dread = dataset->uses_h5dread;
@@ -196,13 +199,11 @@ static bool describe(topk_dataset *dataset, topk_message *error) {
   description->method_name = uses_h5dread               ? "H5Dread"
                              : dataset->uses_raw_chunks ? "raw chunks"
                                                         : "pread";
-  description->reads_in_parallel = !uses_h5dread;
   description->reader_bytes =
       (dataset->uses_pread ? TOPK_STAGING_BYTES : 0) + (1 + dataset->undoes_filters) * entry_bytes;
   /* While HDF5 undoes a filter, it holds a chunk in both forms, and may overshoot the second. */
   description->shared_bytes = dataset->sources.table_bytes +
                               (uses_h5dread ? H5DREAD_BYTES + 3 * description->chunk_bytes : 0);
-  description->warnings[TOPK_WARNING_UNWRITTEN] = dataset->sources.warning;
   if (description->chunk_bytes == cached_bytes)
     return true;
   topk_cache_destroy(dataset->cache);
@@ -272,7 +273,7 @@ bool topk_dataset_append(topk_dataset *dataset, const topk_file *file, const cha
     return false;
   topk_storage *storage = dataset->storage;
   topk_box box = whole_of(storage);
-  box.start[0] = storage->shape[0];
+  box.start[0] = dataset->latest_start = storage->shape[0];
   box.count[0] = length < 0 ? source->shape[0] : length;
   const bool is_like_first =
       source->dimensions == dimensions &&
@@ -304,6 +305,13 @@ void topk_dataset_close(topk_dataset *dataset) {
   topk_cache_destroy(dataset->cache);
   free(dataset->description.segments);
   free(dataset);
+}
+
+bool topk_file_has(const topk_file *file, const char *path) {
+  topk_hdf5_lock();
+  const bool exists = H5Oexists_by_name(file->id, path, H5P_DEFAULT) > 0;
+  topk_hdf5_unlock();
+  return exists;
 }
 
 const topk_description *topk_dataset_description(const topk_dataset *dataset) {

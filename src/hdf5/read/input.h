@@ -28,6 +28,9 @@ bool topk_dataset_reshape(topk_dataset *dataset, int dimensions, const int64_t *
 bool topk_dataset_append(topk_dataset *dataset, const topk_file *file, const char *path,
                          int64_t length, topk_message *error);
 
+/* Whether the file has anything at that path. */
+bool topk_file_has(const topk_file *file, const char *path);
+
 /* Valid until the dataset is closed. */
 const topk_description *topk_dataset_description(const topk_dataset *dataset);
 
@@ -50,7 +53,8 @@ bool topk_next_overlap(const topk_description *description, const topk_box *box,
                        topk_overlap *overlap);
 
 /* Readers share their decoded chunks, and keep one each. Where boxes cut through chunks, this lets
- * them keep up to `bytes` more, taken as needed, so that a chunk is still decoded once. */
+ * them keep up to `bytes` more, taken as needed, so that a chunk is still decoded once. It frees
+ * the chunks that are kept so far, so no reader may be reading. */
 void topk_dataset_set_cache(topk_dataset *dataset, int64_t bytes);
 
 /* A reader serves one thread at a time. Different readers may work at once. */
@@ -67,10 +71,13 @@ void topk_reader_allow_mmap(topk_reader *reader);
 bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, const int64_t *extent,
                       topk_message *error);
 
-/* Reads a dense box and decodes it on the host, to TOPK_F32, TOPK_F64 or its own decoded type.
- * `to` must have room for the box at the larger of the stored size and the type's. */
+/* Reads a dense box and decodes it. `to` must have room for the box at the larger of the stored
+ * size and the type's. */
 bool topk_read_reals(topk_reader *reader, const topk_box *box, topk_type type, void *to,
                      topk_message *error);
+
+/* How many NaNs that no attribute declares the reader has masked since the last such call. */
+int64_t topk_take_masked_nans(topk_reader *reader);
 
 /* Reads a dense box of whole numbers, of any type. A target past INT64_MAX becomes that. */
 bool topk_read_integers(topk_reader *reader, const topk_box *box, int64_t masked, int64_t *to,
@@ -78,5 +85,10 @@ bool topk_read_integers(topk_reader *reader, const topk_box *box, int64_t masked
 
 /* Reads a dense box of text as UTF-8. `to` starts as NULLs; free each even on failure. */
 bool topk_read_texts(topk_reader *reader, const topk_box *box, char **to, topk_message *error);
+
+/* The end of a message about an integer that float64 may have rounded. */
+#define TOPK_INEXACT_ADVICE                                                                        \
+  "an integer of 2^53 or more in size, which float64 cannot keep apart from its neighbours; "      \
+  "subtract an offset first, or mask it with --mask"
 
 #endif

@@ -1,129 +1,150 @@
 #include "packing.h"
 
 #include <float.h>
-#include <stdlib.h>
 
 #include "array_types.h"
 #include "hdf5/attributes.h"
 #include "netcdf.h"
+#include "numbers.h"
 
-/* The rest of an encoding's room is for a fill value and --mask. */
-enum { MOST_NUMBERS = TOPK_MAX_MISSING_VALUES - TOPK_MAX_MASKS - 1 };
+_Static_assert(1 + TOPK_MAX_NUMBERS + TOPK_MAX_MASKS <= TOPK_MAX_MISSING_VALUES,
+               "an encoding holds a fill value, missing_value and --mask");
 
-typedef struct numbers {
-  int count;
-  double values[MOST_NUMBERS];
-} numbers;
-
-/* An untyped attribute of the same size as `like`'s elements is taken to mean what they do. */
-static bool read_values(hid_t attribute, const topk_encoding *like, numbers *found) {
-  const hid_t type = H5Aget_type(attribute);
-  topk_encoding own;
-  uint64_t stored[MOST_NUMBERS];
-  const bool is_raw = topk_recognise_type(type, &own) && H5Aread(attribute, type, stored) >= 0;
-  topk_close_id(type);
-  if (!is_raw)
-    return H5Aread(attribute, H5T_NATIVE_DOUBLE, found->values) >= 0;
-  if (like && topk_is_integer(&own) && own.size == like->size &&
-      (own.size <= 2 || topk_is_integer(like)))
-    own.kind = like->kind;
-  for (int i = 0; i < found->count; i++)
-    found->values[i] = topk_stored_value(&own, topk_copy_stored_bits(&own, stored, i));
-  return true;
-}
-
-static bool parse_texts(hid_t dataset, const char *name, numbers *found) {
-  char texts[MOST_NUMBERS][TOPK_LABEL_SIZE], *end;
-  if (!topk_read_strings(dataset, name, found->count, sizeof *texts, texts))
-    return false;
-  for (int i = 0; i < found->count; i++) {
-    found->values[i] = strtod(texts[i], &end);
-    if (end == texts[i] || end[strspn(end, " ")])
-      return false;
-  }
-  return true;
-}
-
-static void warn_of_text(const topk_elements *elements, const char *name) {
-  topk_message *warning = &elements->warnings[TOPK_WARNING_TEXT_MASK];
-  if (!*warning->text)
-    topk_message_set(warning,
-                     "%s has text for a mask, which is ignored (give the stored values with "
-                     "--mask): %s",
-                     elements->name, name);
-  else if (strstr(warning->text, elements->name) == warning->text)
-    topk_message_add(warning, ", %s", name);
-}
-
-/* An absent attribute has no numbers, nor has a mask whose text is not a number. */
-static bool read_numbers(const topk_elements *elements, const char *name, int least, int most,
-                         bool is_mask, numbers *found, topk_message *error) {
-  *found = (numbers){0};
-  const hid_t attribute = topk_open_attribute(elements->dataset, name);
-  if (attribute < 0)
+static bool read_factor(const topk_elements *elements, const char *name, double *factor,
+                        topk_message *error) {
+  topk_numbers found;
+  if (H5Aexists(elements->dataset, name) <= 0)
     return true;
-  const bool is_text = topk_attribute_class(elements->dataset, name) == H5T_STRING;
-  const int64_t length = topk_attribute_length(attribute);
-  found->count = (int)length;
-  const bool is_read =
-      length >= topk_max(least, is_text) && length <= most &&
-      (is_text ? parse_texts(elements->dataset, name, found)
-               : read_values(attribute, is_mask ? &elements->encoding : NULL, found));
-  topk_close_id(attribute);
-  if (!is_read && !(is_text && is_mask))
+  if (!topk_read_numbers(elements->dataset, name, NULL, &found) || found.count != 1)
     return TOPK_COMPLAIN_OF(error, elements->name,
-                            " has a %s that is not %s%d number%s: correct or remove it", name,
-                            least < most ? "at most " : "", most, most > 1 ? "s" : "");
-  if (!is_read) {
-    found->count = 0;
-    warn_of_text(elements, name);
-  }
-  return true;
-}
-
-/* A mask written as a double means the nearest value that an element can hold. */
-static double as_stored(const topk_encoding *encoding, double value) {
-  if (encoding->kind == TOPK_KIND_BF16)
-    return (double)topk_widen_bf16(topk_narrow(value, TOPK_BF16));
-  if (encoding->kind == TOPK_KIND_IEEE && encoding->size == 2)
-    return (double)topk_widen_f16(topk_narrow(value, TOPK_F16));
-  if (encoding->kind == TOPK_KIND_IEEE && encoding->size == 4)
-    return (double)(float)value;
-  return value;
+                            " has a %s that is not 1 number: correct or remove it", name);
+  *factor = (double)found.values[0];
+  return isfinite(*factor) ||
+         TOPK_COMPLAIN_OF(error, elements->name,
+                          " has a %s that is not finite: correct or remove it", name);
 }
 
 static bool read_scaling(topk_elements *elements, topk_message *error) {
   topk_encoding *encoding = &elements->encoding;
-  numbers scale, offset;
-  if (!read_numbers(elements, "scale_factor", 1, 1, false, &scale, error) ||
-      !read_numbers(elements, "add_offset", 1, 1, false, &offset, error))
-    return false;
-  encoding->scale = scale.count ? scale.values[0] : 1;
+  encoding->scale = 1;
   /* Adding -0 changes nothing, not even the sign of a zero. */
-  encoding->offset = offset.count ? offset.values[0] : -0.0;
+  encoding->offset = -0.0;
+  if (!read_factor(elements, "scale_factor", &encoding->scale, error) ||
+      !read_factor(elements, "add_offset", &encoding->offset, error))
+    return false;
   encoding->is_scaled = encoding->scale != 1 || encoding->offset != 0;
-  if (!isfinite(encoding->scale) || !isfinite(encoding->offset))
-    return TOPK_COMPLAIN_OF(
-        error, elements->name,
-        " has a scale_factor or add_offset that is not finite: correct or remove it");
   return true;
 }
 
-static void add_missing(topk_elements *elements, int count, const double *values) {
+/* Reads a masking attribute of up to `most` numbers. A range has both or none. */
+static bool read_mask(const topk_elements *elements, const char *name, int most,
+                      topk_numbers *found, topk_message *error) {
+  const bool is_range = most == 2;
+  if (topk_read_numbers(elements->dataset, name, &elements->encoding, found) &&
+      found->count <= most && !(is_range && found->count == 1))
+    return true;
+  found->count = 0;
+  const bool takes_masks = found->is_text && elements->request->role == TOPK_ROLE_LOGITS;
+  return (takes_masks && elements->request->masks.count > 0) ||
+         TOPK_COMPLAIN_OF(error, elements->name,
+                          " has a %s that is not %s%d number%s: correct or remove it%s", name,
+                          most > 2 ? "at most " : "", most, most > 1 ? "s" : "",
+                          takes_masks ? ", or give the stored values to mask with --mask" : "");
+}
+
+static long double rounded(long double value, topk_type type) {
+  return type == TOPK_F32   ? (float)value
+         : type == TOPK_F64 ? (double)value
+         : type == TOPK_F16 ? topk_widen_f16(topk_narrow((double)value, type))
+                            : topk_widen_bf16(topk_narrow((double)value, type));
+}
+
+/* A mask that is more precise than the data means the nearest value that an element can hold. */
+static long double as_stored(const topk_encoding *encoding, long double value) {
+  return topk_is_integer(encoding) || encoding->size == 1
+             ? value
+             : rounded(value, topk_format_of(encoding)->decoded_type);
+}
+
+/* A mask that is less precise than the data means all that rounds to it. This finds the last such
+ * number on one side, which is -1 or 1. */
+static long double edge_of(const topk_encoding *encoding, const topk_numbers *mask, int nth,
+                           int side) {
+  long double inside = as_stored(encoding, mask->values[nth]);
+  const topk_format *format = topk_format_of(encoding);
+  const bool is_precise =
+      mask->is_integer || (mask->is_text && mask->precision == TOPK_F64) ||
+      (format && topk_type_that_holds(format->decoded_type, mask->precision) == mask->precision);
+  if (is_precise || !isfinite(inside))
+    return inside;
+  const long double target = rounded(inside, mask->precision);
+  long double outside = inside + side * fabsl(inside);
+  for (int step = 0; step < LDBL_MANT_DIG; step++) {
+    const long double middle = inside + (outside - inside) / 2;
+    *(rounded(middle, mask->precision) == target ? &inside : &outside) = middle;
+  }
+  return inside;
+}
+
+/* `_Unsigned` changes the meaning of a mask's bits as it does the data's. */
+static long double with_own_sign(const topk_elements *elements, long double value) {
+  const topk_encoding *encoding = &elements->encoding;
+  const long double range = ldexpl(1, 8 * encoding->size);
+  if (!elements->has_other_sign)
+    return value;
+  if (encoding->kind == TOPK_KIND_UNSIGNED)
+    return value < 0 && value >= -range / 2 ? value + range : value;
+  return value >= range / 2 && value < range ? value - range : value;
+}
+
+static void add_missing(topk_elements *elements, topk_numbers mask) {
   topk_encoding *encoding = &elements->encoding;
-  for (int i = 0; i < count; i++) {
-    double value = as_stored(encoding, values[i]);
-    if (value < 0 && encoding->kind == TOPK_KIND_UNSIGNED &&
-        topk_attribute_begins(elements->dataset, "_Unsigned", "true") &&
-        value >= -ldexp(1, 8 * encoding->size - 1))
-      value += ldexp(1, 8 * encoding->size);
-    encoding->missing[encoding->missing_count++] = value;
+  for (int i = 0; i < mask.count; i++) {
+    mask.values[i] = with_own_sign(elements, mask.values[i]);
+    const topk_interval same = {edge_of(encoding, &mask, i, -1), edge_of(encoding, &mask, i, 1)};
+    topk_mask_values *applied = &elements->applied;
+    applied->missing[applied->missing_count++] = (double)as_stored(encoding, mask.values[i]);
+    if (isnan(same.low))
+      encoding->masks_nans = true;
+    else if (!topk_is_missing(encoding, same.low) || !topk_is_missing(encoding, same.high))
+      encoding->missing[encoding->missing_count++] = same;
   }
 }
 
-static void narrow_range(topk_encoding *encoding, double low, double high) {
-  encoding->valid_min = fmax(encoding->valid_min, as_stored(encoding, low));
-  encoding->valid_max = fmin(encoding->valid_max, as_stored(encoding, high));
+static void add_missing_value(topk_elements *elements, long double value) {
+  add_missing(elements, (topk_numbers){1, {value}, .is_integer = true});
+}
+
+/* The limits of valid_min, valid_max or valid_range. One that is absent is infinite. */
+static bool read_limits(const topk_elements *elements, const char *name, bool has_low,
+                        bool has_high, topk_numbers *limits, topk_message *error) {
+  if (!read_mask(elements, name, has_low + has_high, limits, error))
+    return false;
+  const long double low = limits->count && has_low ? limits->values[0] : -INFINITY;
+  limits->values[1] = limits->count && has_high ? limits->values[has_low] : INFINITY;
+  limits->values[0] = low;
+  return true;
+}
+
+/* The conventions want limits in the stored type and units. Those that are not of an integer type
+ * are mostly in unpacked units instead, unless they make sense only as stored ones. A limit that
+ * stands alone spans from 0. */
+static bool are_in_stored_units(const topk_encoding *encoding, topk_interval limits) {
+  const long double range = ldexpl(1, 8 * encoding->size);
+  const long double least = encoding->kind == TOPK_KIND_SIGNED ? -range / 2 : 0;
+  const long double most = least + range - 1;
+  const double ends[] = {topk_unpacked(encoding, least), topk_unpacked(encoding, most)};
+  long double given[] = {limits.low, limits.high};
+  bool is_beyond = false;
+  for (int i = 0; i < 2; i++) {
+    if (isinf(given[i]))
+      given[i] = 0;
+    else if (given[i] != floorl(given[i]) || given[i] < least || given[i] > most)
+      return false;
+    else
+      is_beyond |= given[i] < fmin(ends[0], ends[1]) || given[i] > fmax(ends[0], ends[1]);
+  }
+  return is_beyond && fabsl(given[1] - given[0]) >= range / 8;
 }
 
 /* Gives a little toward `side`, since a scale of 0.1f must not carry 1000 past a limit of 100. */
@@ -132,36 +153,44 @@ static double pack_limit(const topk_encoding *encoding, double limit, double sid
   return (limit - encoding->offset) / encoding->scale + side * fmin(slack, 0.25);
 }
 
-static bool read_limits(topk_elements *elements, const char *name, bool has_low, bool has_high,
-                        topk_message *error) {
+static void narrow(topk_interval *interval, long double low, long double high) {
+  *interval = (topk_interval){fmaxl(interval->low, low), fminl(interval->high, high)};
+}
+
+static bool read_valid_range(topk_elements *elements, topk_message *error) {
   topk_encoding *encoding = &elements->encoding;
-  const int count = has_low + has_high;
-  numbers limits;
-  if (!read_numbers(elements, name, count, count, true, &limits, error))
+  topk_numbers limits[3];
+  if (!read_limits(elements, "valid_min", true, false, &limits[0], error) ||
+      !read_limits(elements, "valid_max", false, true, &limits[1], error) ||
+      !read_limits(elements, "valid_range", true, true, &limits[2], error))
     return false;
-  if (limits.count == 0)
-    return true;
-  const double low = has_low ? limits.values[0] : -INFINITY;
-  const double high = has_high ? limits.values[has_low] : INFINITY;
-  narrow_range(&elements->declared, low, high);
-  if (topk_is_integer(encoding) && encoding->is_scaled && encoding->scale != 0 &&
-      topk_attribute_class(elements->dataset, name) == H5T_FLOAT) {
-    const bool rises = encoding->scale > 0;
-    narrow_range(encoding, pack_limit(encoding, rises ? low : high, -1),
-                 pack_limit(encoding, rises ? high : low, 1));
-    topk_message_set(&elements->warnings[TOPK_WARNING_UNPACKED_LIMITS],
-                     "%s holds packed integers but has a floating %s, which is taken to be in "
-                     "unpacked units",
-                     elements->name, name);
-  } else {
-    narrow_range(encoding, low, high);
+  topk_interval floating = {-INFINITY, INFINITY}, declared = floating, applied = floating;
+  for (const topk_numbers *it = limits; it < limits + 3; it++)
+    if (!it->is_integer)
+      narrow(&floating, it->values[0], it->values[1]);
+  const bool are_unpacked = topk_is_integer(encoding) && encoding->is_scaled &&
+                            encoding->scale != 0 && !are_in_stored_units(encoding, floating);
+  for (topk_numbers *it = limits; it < limits + 3; it++) {
+    narrow(&declared, as_stored(encoding, it->values[0]), as_stored(encoding, it->values[1]));
+    if (are_unpacked && !it->is_integer) {
+      const bool falls = encoding->scale < 0;
+      *it = (topk_numbers){2,
+                           {pack_limit(encoding, (double)it->values[falls], -1),
+                            pack_limit(encoding, (double)it->values[!falls], 1)},
+                           .is_integer = true};
+    }
+    narrow(&applied, as_stored(encoding, it->values[0]), as_stored(encoding, it->values[1]));
+    narrow(&encoding->valid, edge_of(encoding, it, 0, -1), edge_of(encoding, it, 1, 1));
   }
-  if (encoding->valid_min > encoding->valid_max)
-    return TOPK_COMPLAIN_OF(error, elements->name,
-                            " has a valid range from %g to %g, which masks everything: correct "
-                            "valid_min, valid_max or valid_range",
-                            elements->declared.valid_min, elements->declared.valid_max);
-  return true;
+  elements->declared.valid_min = (double)declared.low;
+  elements->declared.valid_max = (double)declared.high;
+  elements->applied.valid_min = (double)applied.low;
+  elements->applied.valid_max = (double)applied.high;
+  return applied.low <= applied.high ||
+         TOPK_COMPLAIN_OF(error, elements->name,
+                          " has a valid range from %Lg to %Lg, which masks everything: correct "
+                          "valid_min, valid_max or valid_range",
+                          declared.low, declared.high);
 }
 
 static bool read_hdf5_fill(const topk_elements *elements, uint64_t *fill) {
@@ -178,62 +207,48 @@ static bool read_hdf5_fill(const topk_elements *elements, uint64_t *fill) {
 }
 
 /* netCDF pads with HDF5's fill value. A variable made without one has its _FillValue for that, or
- * else the default, which no attribute declares. */
-static void take_fill(topk_elements *elements, bool has_attribute) {
-  topk_encoding *encoding = &elements->encoding;
+ * else the type's default, which no attribute declares. nccopy keeps the default in the data but
+ * drops HDF5's fill value, so a netCDF variable needs none for the default to be masked. */
+static void take_fill(topk_elements *elements) {
+  const topk_encoding *encoding = &elements->encoding;
   uint64_t usual = 0;
   const bool has_usual = topk_default_fill(elements->memory_type, &usual);
   if (!read_hdf5_fill(elements, &elements->fill) && elements->is_padded) {
     const hid_t attribute =
-        has_attribute ? topk_open_attribute(elements->dataset, "_FillValue") : -1;
+        elements->has_fill_value ? topk_open_attribute(elements->dataset, "_FillValue") : -1;
     if (attribute < 0 || H5Aread(attribute, elements->memory_type, &elements->fill) < 0)
       elements->fill = usual;
     topk_close_id(attribute);
   }
-  if (has_usual && !has_attribute && encoding->size > 1 &&
-      memcmp(&elements->fill, &usual, (size_t)encoding->size) == 0)
-    encoding->missing[encoding->missing_count++] =
-        topk_stored_value(encoding, topk_copy_stored_bits(encoding, &usual, 0));
-}
-
-static bool has_masks(const topk_encoding *encoding) {
-  return encoding->missing_count > 0 || encoding->valid_min > -INFINITY ||
-         encoding->valid_max < INFINITY;
-}
-
-/* Files often say one thing twice, and the decoder is quickest with one missing value. */
-static void drop_repeats(topk_encoding *encoding) {
-  topk_encoding kept = *encoding;
-  kept.missing_count = 0;
-  for (int i = 0; i < encoding->missing_count; i++)
-    if (!topk_is_missing(&kept, encoding->missing[i]))
-      kept.missing[kept.missing_count++] = encoding->missing[i];
-  /* What lies outside the valid range needs no entry, but that case too is slower. */
-  if (kept.missing_count == 0 && encoding->is_masked)
-    kept.missing[kept.missing_count++] = encoding->valid_min > -INFINITY ? -INFINITY : INFINITY;
-  *encoding = kept;
+  const bool holds_float_bits = encoding->size == 2 && !topk_is_integer(encoding);
+  if (has_usual && !elements->has_fill_value && encoding->size > 1 &&
+      ((elements->is_netcdf && !holds_float_bits) ||
+       memcmp(&elements->fill, &usual, (size_t)encoding->size) == 0))
+    add_missing_value(elements, topk_stored_value(encoding, topk_stored_bits(encoding, &usual, 0)));
 }
 
 bool topk_read_packing(topk_elements *elements, topk_message *error) {
+  const topk_request *request = elements->request;
   topk_encoding *encoding = &elements->encoding;
-  numbers fill, missing;
-  if (!read_scaling(elements, error) ||
-      !read_numbers(elements, "_FillValue", 0, 1, true, &fill, error) ||
-      !read_numbers(elements, "missing_value", 0, MOST_NUMBERS, true, &missing, error))
+  topk_numbers fill, missing;
+  encoding->valid = (topk_interval){-INFINITY, INFINITY};
+  if (!read_scaling(elements, error) || !read_mask(elements, "_FillValue", 1, &fill, error) ||
+      !read_mask(elements, "missing_value", TOPK_MAX_NUMBERS, &missing, error))
     return false;
-  add_missing(elements, fill.count, fill.values);
-  add_missing(elements, missing.count, missing.values);
-  encoding->valid_min = -INFINITY;
-  encoding->valid_max = INFINITY;
-  elements->declared = *encoding;
-  if (!read_limits(elements, "valid_min", true, false, error) ||
-      !read_limits(elements, "valid_max", false, true, error) ||
-      !read_limits(elements, "valid_range", true, true, error))
+  add_missing(elements, fill);
+  add_missing(elements, missing);
+  elements->declared = elements->applied;
+  elements->has_fill_value = fill.count > 0;
+  const bool declares_nans = encoding->masks_nans;
+  if (!read_valid_range(elements, error))
     return false;
-  take_fill(elements, fill.count > 0);
-  add_missing(elements, elements->request->masks.count, elements->request->masks.values);
-  elements->declared.is_masked = has_masks(&elements->declared);
-  encoding->is_masked = has_masks(encoding);
-  drop_repeats(encoding);
+  take_fill(elements);
+  for (int i = 0; i < request->masks.count; i++)
+    add_missing_value(elements, request->masks.values[i]);
+  encoding->masks_nans |= elements->is_netcdf && !request->keeps_nans;
+  encoding->masks_nans &= !topk_is_integer(encoding);
+  encoding->counts_nans = encoding->masks_nans && !declares_nans;
+  encoding->is_masked = encoding->masks_nans || encoding->missing_count > 0 ||
+                        encoding->valid.low > -INFINITY || encoding->valid.high < INFINITY;
   return true;
 }

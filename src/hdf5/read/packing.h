@@ -11,13 +11,16 @@ typedef struct topk_elements {
   hid_t dataset;
   const char *name; /* for messages */
   const topk_request *request;
-  bool is_padded;         /* it is shorter than an unlimited dimension */
-  topk_message *warnings; /* by topk_warning */
+  bool is_padded; /* it is shorter than an unlimited dimension */
 
   /* The rest is found out. */
   hid_t memory_type; /* in which to read them */
   topk_encoding encoding;
-  topk_encoding declared;
+  topk_mask_values declared; /* by the attributes, as they are written */
+  topk_mask_values applied;  /* in stored units, with the default fill and --mask */
+  bool is_netcdf;
+  bool has_other_sign; /* by `_Unsigned` */
+  bool has_fill_value;
   bool is_text;
   uint64_t fill; /* the bytes of an element that pads it */
 } topk_elements;

@@ -278,14 +278,10 @@ static bool inspect_virtual(topk_sources *sources, topk_storage *storage, hid_t 
     return TOPK_COMPLAIN_OF(error, storage->name,
                             " is virtual, and was never written: it maps no source");
   storage->has_gaps = state.covered < elements;
-  if (storage->has_gaps)
-    topk_message_set(&sources->warning,
-                     "%s is virtual, and %" PRId64 " unwritten elements of %" PRId64
-                     " have no source: they read as its fill value (0 unless set)",
-                     storage->name, elements - state.covered, elements);
-  /* Where H5Dread meets a gap in a source with no fill value, it leaves the buffer as it was. */
+  storage->may_hide_gaps = storage->sorted_dimension < 0;
+  storage->reaches_gaps = storage->has_gaps || storage->may_hide_gaps;
   for (int64_t i = 0; i < storage->mapping_count; i++)
-    storage->has_gaps |= storage->mappings[i].selection && storage->mappings[i].source->has_gaps;
+    storage->reaches_gaps |= storage->mappings[i].source->reaches_gaps;
   return true;
 }
 
@@ -305,8 +301,7 @@ static bool inspect(topk_sources *sources, topk_storage *storage, int depth, top
   else if (topk_element_count(storage) == 0 || layout == H5D_COMPACT)
     is_readable = true;
   else if (layout == H5D_CHUNKED)
-    is_readable =
-        topk_inspect_chunked(storage, creation, &sources->table_bytes, &sources->warning, error);
+    is_readable = topk_inspect_chunked(storage, creation, &sources->table_bytes, error);
   else
     is_readable = topk_inspect_contiguous(storage, creation, &sources->files, error);
   topk_close_id(creation);
@@ -317,5 +312,8 @@ static bool inspect(topk_sources *sources, topk_storage *storage, int depth, top
 }
 
 bool topk_sources_inspect(topk_sources *sources, topk_storage *storage, topk_message *error) {
+  /* Inputs share no sources, since each may make something else of the gaps in one. */
+  tdestroy(sources->tree, keep);
+  sources->tree = NULL;
   return inspect(sources, storage, 0, error);
 }

@@ -12,8 +12,7 @@ typedef struct topk_sources {
   int64_t count;
   void *tree; /* of tsearch, with the inspected sources of virtual datasets */
   topk_inodes files;
-  int64_t table_bytes;  /* for their chunks' addresses */
-  topk_message warning; /* the latest about absent data */
+  int64_t table_bytes; /* for their chunks' addresses */
 } topk_sources;
 
 void topk_sources_free(topk_sources *sources);

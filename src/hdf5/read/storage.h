@@ -41,7 +41,9 @@ typedef struct topk_storage {
   hid_t memory_type;    /* of the elements that reading gives */
   int element_size;     /* of that type */
   bool is_converted;    /* those are not the file's own bits */
-  bool has_gaps;        /* some elements were never written */
+  bool has_gaps;        /* It has unwritten chunks, or elements with no source. */
+  bool may_hide_gaps;   /* Its mappings may overlap, so that their sizes do not tell. */
+  bool reaches_gaps;    /* Either holds for it, or for a dataset that it is made of. */
   topk_layout layout;
 
   /* The file with the elements, which may lie behind an external link. */
@@ -63,7 +65,7 @@ typedef struct topk_storage {
   topk_mapping *mappings; /* a later one overwrites an earlier one */
   int64_t mapping_count;
   int sorted_dimension; /* in which the mappings follow one another, or -1 */
-  uint64_t fill;        /* the bytes of an element that has no source */
+  uint64_t fill;        /* the bytes that an element in a gap reads as */
 } topk_storage;
 
 /* Call all of these under the lock, except topk_storage_open_descriptor. */
@@ -101,7 +103,7 @@ static inline int64_t topk_chunk_bytes(const topk_storage *storage) {
 }
 
 static inline bool topk_lacks_memory(const topk_storage *storage, topk_message *error) {
-  return TOPK_COMPLAIN_OF(error, storage->name, " does not open: out of host memory");
+  return TOPK_COMPLAIN_OF(error, storage->name, " cannot be read: out of host memory");
 }
 
 static inline bool topk_refuse_never_written(const topk_storage *storage, topk_message *error) {

@@ -53,16 +53,24 @@ static bool holds_values(int field) {
   return field < TOPK_FIRST_AT && 1 << field == TOPK_WANT_VALUES;
 }
 
-/* Gives what pads a field's lists, if the field declares it. */
-static bool find_fill(const topk_result_layout *layout, int field, hid_t type, int64_t *fill) {
-  if (!layout->is_ragged || (field < TOPK_FIRST_AT && !holds_values(field)))
-    return false;
-  if (topk_field_is_integer(layout, field)) {
-    *fill = topk_integer_fill(layout->dimensions[field - TOPK_FIRST_AT].type);
-    return true;
+/* Gives what pads a field's lists, if the field declares it. A coordinate pads masked entries too.
+ */
+static bool find_fill(const topk_result_layout *layout, int field, hid_t type, topk_padding *fill) {
+  if (field >= TOPK_FIRST_AT) {
+    const topk_result_dimension *dimension = &layout->dimensions[field - TOPK_FIRST_AT];
+    *fill = dimension->padding;
+    return !dimension->pads_with_date && (layout->is_ragged || dimension->coordinate);
   }
-  memcpy(fill, &(double){NAN}, sizeof *fill);
-  return H5Tconvert(H5T_NATIVE_DOUBLE, type, 1, fill, NULL, H5P_DEFAULT) >= 0;
+  fill->wide = NAN;
+  return layout->is_ragged && holds_values(field) &&
+         H5Tconvert(H5T_NATIVE_DOUBLE, type, 1, fill, NULL, H5P_DEFAULT) >= 0;
+}
+
+static bool describe_at_output(hid_t dataset, const topk_result_dimension *dimension) {
+  return topk_write_quantity(dataset, dimension->coordinate, TOPK_CALENDAR) &&
+         (!dimension->pads_with_date ||
+          topk_write_fixed_text(dataset, "comment",
+                                "A missing date is the first day of the year 9999."));
 }
 
 static bool create_dataset(hid_t file, const topk_result_layout *layout, int field,
@@ -78,7 +86,7 @@ static bool create_dataset(hid_t file, const topk_result_layout *layout, int fie
   H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
   H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
   H5Pset_obj_track_times(creation, false);
-  int64_t fill;
+  topk_padding fill;
   const bool has_fill = find_fill(layout, field, type, &fill);
   if (has_fill)
     H5Pset_fill_value(creation, type, &fill);
@@ -89,8 +97,7 @@ static bool create_dataset(hid_t file, const topk_result_layout *layout, int fie
       (!has_fill || topk_write_attribute(*dataset, "_FillValue", H5Tcopy(type), 1, &fill)) &&
       (field < TOPK_FIRST_AT
            ? !holds_values(field) || topk_write_quantity(*dataset, layout->values, TOPK_LONG_NAME)
-           : topk_write_quantity(*dataset, layout->dimensions[field - TOPK_FIRST_AT].coordinate,
-                                 TOPK_CALENDAR));
+           : describe_at_output(*dataset, &layout->dimensions[field - TOPK_FIRST_AT]));
   topk_close_quietly(creation);
   topk_close_quietly(type);
   topk_close_quietly(space);

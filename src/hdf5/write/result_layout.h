@@ -19,6 +19,8 @@ typedef struct topk_result_dimension {
   const char *label;               /* one that is empty or unusable is replaced */
   const topk_quantity *coordinate; /* NULL if it has none */
   topk_coordinate_type type;       /* of that, and of its at_ output */
+  topk_padding padding;            /* of that output */
+  bool pads_with_date;
 } topk_result_dimension;
 
 /* Lists have one dimension of k in place of first_axis to end_axis - 1; the others have none. */

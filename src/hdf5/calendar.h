@@ -1,0 +1,44 @@
+/* Times as the CF conventions store them: a number of some unit since a date, in a calendar. */
+#ifndef TOPK_HDF5_CALENDAR_H
+#define TOPK_HDF5_CALENDAR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum topk_calendar {
+  TOPK_CALENDAR_STANDARD, /* It is Julian before 15 October 1582, and Gregorian from then on. */
+  TOPK_CALENDAR_PROLEPTIC,
+  TOPK_CALENDAR_JULIAN,
+  TOPK_CALENDAR_NO_LEAP,
+  TOPK_CALENDAR_ALL_LEAP,
+  TOPK_CALENDAR_360_DAY,
+  TOPK_CALENDAR_TAI,
+  TOPK_CALENDAR_UNKNOWN
+} topk_calendar;
+
+/* An empty name means the standard calendar. */
+topk_calendar topk_calendar_named(const char *name);
+
+static inline bool topk_is_gregorian(topk_calendar calendar) {
+  return calendar == TOPK_CALENDAR_STANDARD || calendar == TOPK_CALENDAR_PROLEPTIC;
+}
+
+typedef struct topk_time_units {
+  topk_calendar calendar;
+  long double step; /* the nanoseconds of one unit */
+  /* The date from which times count. The real calendars all number their days alike. */
+  int64_t day;
+  long double nanoseconds;
+} topk_time_units;
+
+/* Returns false for anything but "UNIT since DATE" with a unit of fixed length and a date that the
+ * calendar has. */
+bool topk_parse_time_units(const char *text, topk_calendar calendar, topk_time_units *units);
+
+long double topk_convert_time(long double time, const topk_time_units *from,
+                              const topk_time_units *to);
+
+/* The time at which a day of the units' own calendar begins. */
+long double topk_time_of_date(const topk_time_units *units, int year, int month, int day);
+
+#endif

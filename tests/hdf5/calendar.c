@@ -1,0 +1,46 @@
+/* The spellings of time units. tests/netcdf holds every calendar against cftime. */
+#include "hdf5/calendar.h"
+#include "fixture.h"
+
+static void expect_hours(const char *calendar, const char *units, long double hours) {
+  topk_time_units from, to;
+  CHECK(topk_parse_time_units("hours since 2000-01-01", topk_calendar_named(calendar), &to) &&
+            topk_parse_time_units(units, to.calendar, &from),
+        "%s", units);
+  CHECK(topk_convert_time(2, &from, &to) == hours, "2 %s are %Lg hours", units,
+        topk_convert_time(2, &from, &to));
+}
+
+void test_calendar(void) {
+  static const char *const SIX_HOURS_ON[] = {"hours since 2000-1-1 6",
+                                             " Hours  SINCE  2000-01-01T06:00:00Z ",
+                                             "h since 20000101T060000",
+                                             "hr since 2000-01-01_06:00:00.000",
+                                             "hours since 2000-01-01 00:00:00 -6:00",
+                                             "hours since 2000-01-01 11:30+0530",
+                                             "hours since 2000-01-01 06:00:00 0:00",
+                                             "hours after 2000/01/01 6:0:0 UTC"};
+  for (int i = 0; i < COUNT_OF(SIX_HOURS_ON); i++)
+    expect_hours("", SIX_HOURS_ON[i], 8);
+  expect_hours("gregorian", "days since 2001-03", 24 * 427);
+  expect_hours("365_day", "days since 2001-03-01", 24 * 426);
+  expect_hours("all_leap", "days since 2001-03-01", 24 * 428);
+  expect_hours("360_day", "months since 2001-02-30", 24 * 479);
+  expect_hours("standard", "days since 1-1-1", 24 * -730119);
+  expect_hours("proleptic_gregorian", "days since 1-1-1", 24 * -730117);
+  expect_hours("julian", "weeks since 1900", 24 * (14 - 36525));
+
+  static const char *const REFUSED[] = {"K",
+                                        "days",
+                                        "days since",
+                                        "months since 2000-01-01",
+                                        "days since 2001-02-29",
+                                        "days since 2000-13-01",
+                                        "days since 0000-01-01",
+                                        "days since 1582-10-10",
+                                        "days since 2000-01-01 00:00 EST",
+                                        "days since 01-01-2000"};
+  for (int i = 0; i < COUNT_OF(REFUSED); i++)
+    CHECK(!topk_parse_time_units(REFUSED[i], TOPK_CALENDAR_STANDARD, &(topk_time_units){0}), "%s",
+          REFUSED[i]);
+}
