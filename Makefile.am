@@ -17,7 +17,7 @@ if WERROR
 WARNINGS += -Werror
 endif
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/src/include
 # Contraction is off so that only a written fma fuses, on every compiler. Intel's has fast math
 # on by default.
 AM_CFLAGS = -std=c11 -fPIC -pthread -fno-fast-math -ffp-contract=off $(WARNINGS)
@@ -29,12 +29,11 @@ TOPK_LIBS = $(CUDA_LIBS) -lm -lpthread
 include src/local.mk
 include src/cpu/local.mk
 include src/linear/local.mk
-include src/hdf5/local.mk
 include src/fortran/local.mk
 include src/python/local.mk
 include kernels/local.mk
 include mpi/local.mk
-include mpi/job/local.mk
+include jobs/topk/local.mk
 include jobs/local.mk
 include jobs/sample/local.mk
 include jobs/examples/local.mk

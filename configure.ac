@@ -1,7 +1,7 @@
 AC_PREREQ([2.69])
 AC_INIT([libtopk],
-        m4_esyscmd_s([awk '/^.define TOPK_VERSION_/ { printf "%s%s", dot, $3; dot = "." }' src/topk.h]))
-AC_CONFIG_SRCDIR([src/topk.h])
+        m4_esyscmd_s([awk '/^.define TOPK_VERSION_/ { printf "%s%s", dot, $3; dot = "." }' src/include/topk.h]))
+AC_CONFIG_SRCDIR([src/include/topk.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
@@ -14,7 +14,7 @@ AC_PROG_RANLIB
 AC_SYS_LARGEFILE
 PKG_PROG_PKG_CONFIG
 
-dnl src/element.h refuses the same, but only where the compiler tells it.
+dnl src/common/element.h refuses the same, but only where the compiler tells it.
 for topk_flag in $CC $CFLAGS $NVCCFLAGS; do
   AS_CASE([$topk_flag],
     [-Ofast|*fast?math|-funsafe-math*|-ffinite-math*|-fassociative-math|-freciprocal-math|\

@@ -57,6 +57,8 @@ if WERROR
 AM_NVCCFLAGS += -Werror all-warnings -Xcompiler -Werror
 endif
 
+AM_NVCCFLAGS += -I$(srcdir)/src/include -I$(srcdir)/src/common -I$(srcdir)/src/core
+
 nvcc_verbose = $(nvcc_verbose_@AM_V@)
 nvcc_verbose_ = $(nvcc_verbose_@AM_DEFAULT_V@)
 nvcc_verbose_0 = @echo "  NVCC    " $@;

@@ -3,8 +3,8 @@
 #define TOPK_BATCH_H
 
 #include "call.h"
+#include "core/tile.h"
 #include "rounds.h"
-#include "tile.h"
 
 enum { TOPK_EXCHANGE_TAG = 2 };
 

@@ -2,10 +2,10 @@
 #ifndef TOPK_CALL_H
 #define TOPK_CALL_H
 
-#include "block.h"
 #include "communicator.h"
-#include "hash.h"
-#include "ranges.h"
+#include "core/block.h"
+#include "core/hash.h"
+#include "core/ranges.h"
 #include "topk_mpi.h"
 
 typedef struct topk_call {

@@ -1,14 +1,14 @@
 #include "collective.h"
 
-#include "arguments.h"
+#include "core/arguments.h"
+#include "core/float_state.h"
+#include "core/outputs.h"
+#include "core/partial.h"
+#include "core/run.h"
+#include "core/tile.h"
 #include "exchange.h"
-#include "float_state.h"
-#include "outputs.h"
 #include "overlap.h"
-#include "partial.h"
-#include "run.h"
 #include "terms.h"
-#include "tile.h"
 
 /* Only the root knows what is wanted, so the others select for what it wanted last time. They do so
  * only up to these sizes, where a wrong guess costs about as much as asking first. */

@@ -1,8 +1,8 @@
 #include "exchange.h"
 
 #include "batch.h"
-#include "outputs.h"
-#include "run.h"
+#include "core/outputs.h"
+#include "core/run.h"
 
 _Static_assert(TOPK_MAX_SENDERS <= (int)TOPK_MAX_MERGE_INPUTS, "a round must fit in one merge");
 

@@ -1,18 +1,32 @@
 if HAVE_MPI
 lib_LIBRARIES += libtopk_mpi.a
-include_HEADERS += mpi/topk_mpi.h
+include_HEADERS += src/include/topk_mpi.h
 libtopk_mpi_a_SOURCES = \
   mpi/batch.c mpi/batch.h \
   mpi/call.h \
   mpi/collective.c mpi/collective.h \
   mpi/communicator.c mpi/communicator.h \
   mpi/exchange.c mpi/exchange.h \
-  mpi/fortran.c mpi/fortran.h \
+  mpi/fortran/calls.c mpi/fortran/calls.h \
   mpi/messages.c mpi/messages.h \
   mpi/overlap.c mpi/overlap.h \
   mpi/rounds.c mpi/rounds.h \
   mpi/save.c \
   mpi/terms.c mpi/terms.h \
   mpi/tree.c mpi/tree.h
-libtopk_mpi_a_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+libtopk_mpi_a_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/mpi $(MPI_CPPFLAGS)
+
+fortran_DATA += mpi/fortran/topk_mpi.f90
+if HAVE_FORTRAN
+FORTRAN_MPI_MODULES = topk_mpi.mod topk_mpi_calls.mod
+nodist_libtopk_mpi_a_SOURCES = mpi/fortran/topk_mpi.f90
+fmod_DATA += $(FORTRAN_MPI_MODULES)
+mpi/fortran/topk_mpi.$(OBJEXT): src/fortran/topk.$(OBJEXT)
+$(FORTRAN_MPI_MODULES): mpi/fortran/topk_mpi.$(OBJEXT)
 endif
+endif
+
+FORTRAN_MPI_TEMPLATES = $(srcdir)/src/fortran/arguments.f90.in $(srcdir)/mpi/fortran/topk_mpi.f90.in
+EXTRA_DIST += mpi/fortran/topk_mpi.f90.in
+mpi/fortran/topk_mpi.f90: $(srcdir)/src/fortran/expand.awk $(FORTRAN_MPI_TEMPLATES)
+	$(AM_V_GEN)$(EXPAND_FORTRAN) $(FORTRAN_MPI_TEMPLATES) >$@.new && mv $@.new $@

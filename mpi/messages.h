@@ -4,8 +4,8 @@
 
 #include <mpi.h>
 
-#include "context.h"
-#include "internal.h"
+#include "core/context.h"
+#include "core/internal.h"
 
 /* TOPK_OK for MPI_SUCCESS; otherwise keeps MPI's message. The context may be NULL. */
 topk_status topk_mpi_status(topk_context *context, const char *call, int code);

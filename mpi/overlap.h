@@ -3,7 +3,7 @@
 #define TOPK_OVERLAP_H
 
 #include "communicator.h"
-#include "ranges.h"
+#include "core/ranges.h"
 
 /* Collective, with the same status on every rank. Each passes its own ranges. */
 topk_status topk_check_overlap(const topk_communicator *communicator, const topk_ranges *ranges);

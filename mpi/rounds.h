@@ -7,7 +7,7 @@
 #ifndef TOPK_ROUNDS_H
 #define TOPK_ROUNDS_H
 
-#include "ranges.h"
+#include "core/ranges.h"
 #include "topk_mpi.h"
 
 enum {

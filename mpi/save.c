@@ -1,9 +1,9 @@
 /* Merging all ranks' records on the host without finishing them, for the program's checkpoints. */
 #include "tree.h"
 
+#include "core/partial.h"
+#include "core/run.h"
 #include "cpu/records.h"
-#include "partial.h"
-#include "run.h"
 
 /* The incoming records are followed by room for one more. */
 static void merge_incoming(const topk_reduction *reduction) {

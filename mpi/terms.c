@@ -1,8 +1,8 @@
 #include "terms.h"
 
+#include "core/outputs.h"
+#include "core/run.h"
 #include "cpu/records.h"
-#include "outputs.h"
-#include "run.h"
 
 enum { PAYLOAD_BYTES = sizeof(topk_terms_message) - offsetof(topk_terms_message, payload) };
 

@@ -1,32 +1,33 @@
 lib_LIBRARIES += libtopk.a
-include_HEADERS += src/topk.h
+include_HEADERS += src/include/topk.h
 libtopk_a_SOURCES = \
-  src/arguments.c src/arguments.h \
-  src/backend.h \
-  src/block.c src/block.h \
-  src/context.c src/context.h \
-  src/cumulative.h \
-  src/device.c \
-  src/element.h \
-  src/finish.h \
-  src/float_state.h \
-  src/grid_map.h \
-  src/hash.h \
-  src/ids.h \
-  src/internal.h \
-  src/merge.h \
-  src/outputs.c src/outputs.h \
-  src/partial.c src/partial.h \
-  src/ranges.c src/ranges.h \
-  src/record.h \
-  src/reduce.c \
-  src/region.c src/region.h \
-  src/run.c src/run.h \
-  src/select.c \
-  src/splitk.h \
-  src/task.h \
-  src/tile.c src/tile.h \
-  src/warp.h
+  src/common/cumulative.h \
+  src/common/element.h \
+  src/common/finish.h \
+  src/common/grid_map.h \
+  src/common/ids.h \
+  src/common/merge.h \
+  src/common/record.h \
+  src/common/splitk.h \
+  src/common/task.h \
+  src/common/warp.h \
+  src/core/arguments.c src/core/arguments.h \
+  src/core/backend.h \
+  src/core/block.c src/core/block.h \
+  src/core/context.c src/core/context.h \
+  src/core/cores.c src/core/cores.h \
+  src/core/device.c \
+  src/core/float_state.h \
+  src/core/hash.h \
+  src/core/internal.h \
+  src/core/outputs.c src/core/outputs.h \
+  src/core/partial.c src/core/partial.h \
+  src/core/ranges.c src/core/ranges.h \
+  src/core/reduce.c \
+  src/core/region.c src/core/region.h \
+  src/core/run.c src/core/run.h \
+  src/core/select.c \
+  src/core/tile.c src/core/tile.h
 if !HAVE_CUDA
-libtopk_a_SOURCES += src/no_cuda.c
+libtopk_a_SOURCES += src/core/no_cuda.c
 endif

@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 #include "check.h"
-#include "context.h"
+#include "core/context.h"
 
 static struct {
   pthread_mutex_t lock;

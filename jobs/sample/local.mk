@@ -5,7 +5,8 @@ topk_sample_SOURCES = \
   jobs/sample/values.c jobs/sample/values.h \
   jobs/sample/write.c jobs/sample/write.h
 # It needs no GPU, and this keeps the kernels and the CUDA runtime out of it.
-topk_sample_SOURCES += src/no_cuda.c
+topk_sample_SOURCES += src/core/no_cuda.c
+topk_sample_CPPFLAGS = $(HDF5_PART_CPPFLAGS)
 topk_sample_LDADD = libtopk_hdf5.a libtopk.a $(TOPK_HDF5_LIBS) -lpthread
 endif
 

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "arguments.h"
+#include "core/arguments.h"
 #include "write.h"
 
 enum { EXIT_USAGE = 2 };

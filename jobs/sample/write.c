@@ -4,9 +4,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "context.h"
+#include "base/runs.h"
+#include "core/context.h"
 #include "hdf5/filters.h"
-#include "hdf5/runs.h"
 #include "values.h"
 
 enum { BLOCK_BYTES = 1 << 20, MOST_THREADS = 32, BUFFER_BUDGET = 256 << 20 };

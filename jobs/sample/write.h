@@ -2,7 +2,7 @@
 #ifndef TOPK_SAMPLE_WRITE_H
 #define TOPK_SAMPLE_WRITE_H
 
-#include "hdf5/write/sample_file.h"
+#include "output/sample_file.h"
 
 /* Leaves a part-written file behind if it fails. */
 bool sample_write(const char *path, const topk_sample_layout *layout, uint64_t seed,

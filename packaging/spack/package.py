@@ -10,7 +10,7 @@ class Libtopk(AutotoolsPackage, CudaPackage):  # type: ignore[misc]
 
     # The source is a checkout that `spack develop` or `spack dev-build` names.
     license("BSD-3-Clause")
-    version("0.2.0")
+    version("0.3.0")
 
     variant("fortran", default=True, description="Compile the Fortran modules")
 

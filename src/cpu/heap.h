@@ -2,7 +2,7 @@
 #ifndef TOPK_CPU_HEAP_H
 #define TOPK_CPU_HEAP_H
 
-#include "record.h"
+#include "common/record.h"
 
 /* Keeps the best `capacity` of the entries offered. They are a heap once there are that many. */
 void topk_heap_offer(const topk_query *query, topk_entry *heap, int64_t *count, int64_t capacity,

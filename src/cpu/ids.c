@@ -1,5 +1,5 @@
 /* The second step of ids.h. */
-#include "ids.h"
+#include "common/ids.h"
 
 #include "heap.h"
 #include "operations.h"

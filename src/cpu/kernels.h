@@ -3,9 +3,9 @@
 #ifndef TOPK_CPU_KERNELS_H
 #define TOPK_CPU_KERNELS_H
 
-#include "block.h"
-#include "splitk.h"
-#include "task.h"
+#include "common/splitk.h"
+#include "common/task.h"
+#include "core/block.h"
 
 #define INLINE static inline __attribute__((always_inline, unused))
 

@@ -3,7 +3,6 @@ libtopk_a_SOURCES += \
   src/cpu/builds/avx2_double.c src/cpu/builds/avx2_float.c \
   src/cpu/builds/avx512_double.c src/cpu/builds/avx512_float.c \
   src/cpu/builds/portable_double.c src/cpu/builds/portable_float.c \
-  src/cpu/cores.c src/cpu/cores.h \
   src/cpu/gather.c src/cpu/gather.h \
   src/cpu/heap.c src/cpu/heap.h \
   src/cpu/ids.c \

@@ -2,7 +2,7 @@
 #ifndef TOPK_CPU_OPERATIONS_H
 #define TOPK_CPU_OPERATIONS_H
 
-#include "context.h"
+#include "core/context.h"
 
 topk_status topk_cpu_select(topk_context *context, const topk_task *task);
 topk_status topk_cpu_settle_ids(topk_context *context, const topk_task *task,

@@ -1,6 +1,6 @@
 #include "records.h"
 
-#include "cumulative.h"
+#include "common/cumulative.h"
 #include "kernels.h"
 
 enum { RECORDS_AHEAD = 3, MAX_PREFETCHED_BYTES = 2048 };

@@ -2,8 +2,8 @@
 #ifndef TOPK_CPU_RECORDS_H
 #define TOPK_CPU_RECORDS_H
 
-#include "merge.h"
-#include "task.h"
+#include "common/merge.h"
+#include "common/task.h"
 
 /* Does the task's selections from begin to end. */
 void topk_merge_records(const topk_merge_task *task, int64_t begin, int64_t end);

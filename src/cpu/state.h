@@ -2,7 +2,7 @@
 #ifndef TOPK_CPU_STATE_H
 #define TOPK_CPU_STATE_H
 
-#include "context.h"
+#include "core/context.h"
 #include "kernels.h"
 
 typedef struct topk_instruction_set {

@@ -2,7 +2,7 @@
 #ifndef TOPK_CPU_THREADS_H
 #define TOPK_CPU_THREADS_H
 
-#include "context.h"
+#include "core/context.h"
 
 /* Does items begin to end. No two calls at a time have the same worker, a number from 0. */
 typedef void topk_work(const void *argument, int worker, int64_t begin, int64_t end);

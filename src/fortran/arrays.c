@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "arguments.h"
-#include "float_state.h"
-#include "partial.h"
-#include "run.h"
+#include "core/arguments.h"
+#include "core/float_state.h"
+#include "core/partial.h"
+#include "core/run.h"
 
 /* An address that is never read, for an array that must count as given. */
 static void *placeholder(void) {

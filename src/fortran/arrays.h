@@ -3,8 +3,8 @@
 #ifndef TOPK_FORTRAN_ARRAYS_H
 #define TOPK_FORTRAN_ARRAYS_H
 
-#include "outputs.h"
-#include "partial.h"
+#include "core/outputs.h"
+#include "core/partial.h"
 
 typedef struct topk_array {
   void *data; /* means nothing if the array is empty */

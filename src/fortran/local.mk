@@ -5,20 +5,14 @@ libtopk_a_SOURCES += src/fortran/arrays.c src/fortran/arrays.h src/fortran/secti
 
 FORTRAN_TEMPLATES = $(srcdir)/src/fortran/arguments.f90.in $(srcdir)/src/fortran/types.f90.in \
   $(srcdir)/src/fortran/functions.f90.in $(srcdir)/src/fortran/topk.f90.in
-FORTRAN_MPI_TEMPLATES = $(srcdir)/src/fortran/arguments.f90.in $(srcdir)/src/fortran/topk_mpi.f90.in
-EXPAND_FORTRAN = $(MKDIR_P) src/fortran && $(AWK) -f $(srcdir)/src/fortran/expand.awk
-EXTRA_DIST += src/fortran/expand.awk $(FORTRAN_TEMPLATES) src/fortran/topk_mpi.f90.in
+EXPAND_FORTRAN = $(MKDIR_P) $(@D) && $(AWK) -f $(srcdir)/src/fortran/expand.awk
+EXTRA_DIST += src/fortran/expand.awk $(FORTRAN_TEMPLATES)
 
 src/fortran/topk.f90: $(srcdir)/src/fortran/expand.awk $(FORTRAN_TEMPLATES)
 	$(AM_V_GEN)$(EXPAND_FORTRAN) $(FORTRAN_TEMPLATES) >$@.new && mv $@.new $@
-src/fortran/topk_mpi.f90: $(srcdir)/src/fortran/expand.awk $(FORTRAN_MPI_TEMPLATES)
-	$(AM_V_GEN)$(EXPAND_FORTRAN) $(FORTRAN_MPI_TEMPLATES) >$@.new && mv $@.new $@
 
 fortrandir = $(pkgdatadir)/fortran
 fortran_DATA = src/fortran/topk.f90
-if HAVE_MPI
-fortran_DATA += src/fortran/topk_mpi.f90
-endif
 
 # Not includedir: pkg-config drops /usr/include, where Fortran compilers do not look.
 fmoddir = $(pkglibdir)/fortran
@@ -28,14 +22,7 @@ CLEANFILES += $(fortran_DATA) $(fmod_DATA)
 if HAVE_FORTRAN
 AM_FCFLAGS = -fPIC $(FORTRAN_CHECKS)
 FORTRAN_MODULES = topk.mod topk_descriptors.mod topk_functions.mod topk_types.mod
-FORTRAN_MPI_MODULES = topk_mpi.mod topk_mpi_calls.mod
 nodist_libtopk_a_SOURCES = src/fortran/topk.f90
 fmod_DATA += $(FORTRAN_MODULES)
 $(FORTRAN_MODULES): src/fortran/topk.$(OBJEXT)
-if HAVE_MPI
-nodist_libtopk_mpi_a_SOURCES = src/fortran/topk_mpi.f90
-fmod_DATA += $(FORTRAN_MPI_MODULES)
-src/fortran/topk_mpi.$(OBJEXT): src/fortran/topk.$(OBJEXT)
-$(FORTRAN_MPI_MODULES): src/fortran/topk_mpi.$(OBJEXT)
-endif
 endif

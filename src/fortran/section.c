@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "float_state.h"
-#include "run.h"
+#include "core/float_state.h"
+#include "core/run.h"
 
 static topk_status take_dimension(topk_context *context, const topk_section *section, int dimension,
                                   topk_block *block) {

@@ -2,9 +2,9 @@
 #ifndef TOPK_LINEAR_ARITHMETIC_H
 #define TOPK_LINEAR_ARITHMETIC_H
 
-#include "record.h"
+#include "common/record.h"
+#include "common/warp.h"
 #include "topk_linear.h"
-#include "warp.h"
 
 TOPK_SHARED bool topk_has_epilogue(const topk_linear *layer) {
   return layer->bias || layer->softcap > 0;

@@ -2,7 +2,7 @@
 #ifndef TOPK_LINEAR_BLAS_H
 #define TOPK_LINEAR_BLAS_H
 
-#include "context.h"
+#include "core/context.h"
 #include "topk_linear.h"
 
 topk_status topk_blas_load(topk_context *context);

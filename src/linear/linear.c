@@ -2,11 +2,11 @@
 #include <float.h>
 #include <inttypes.h>
 
-#include "arguments.h"
-#include "float_state.h"
-#include "partial.h"
-#include "region.h"
-#include "run.h"
+#include "core/arguments.h"
+#include "core/float_state.h"
+#include "core/partial.h"
+#include "core/region.h"
+#include "core/run.h"
 #include "tiles.h"
 
 /* A BLAS counts in int. */

@@ -1,5 +1,5 @@
 lib_LIBRARIES += libtopk_linear.a
-include_HEADERS += src/topk_linear.h
+include_HEADERS += src/include/topk_linear.h
 libtopk_linear_a_SOURCES = \
   src/linear/arithmetic.h \
   src/linear/blas.c src/linear/blas.h \

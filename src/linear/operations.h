@@ -3,7 +3,7 @@
 #ifndef TOPK_LINEAR_OPERATIONS_H
 #define TOPK_LINEAR_OPERATIONS_H
 
-#include "context.h"
+#include "core/context.h"
 #include "topk_linear.h"
 
 #ifdef __cplusplus

@@ -2,8 +2,8 @@
 #ifndef TOPK_LINEAR_TILES_H
 #define TOPK_LINEAR_TILES_H
 
+#include "core/tile.h"
 #include "operations.h"
-#include "tile.h"
 
 typedef struct topk_linear_tiles {
   topk_producer producer;

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "context.h"
+#include "core/context.h"
 #include "driver.h"
 
 static topk_pooled_context *_Atomic pool;

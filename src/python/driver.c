@@ -3,7 +3,7 @@
 #include <cudaTypedefs.h>
 #include <dlfcn.h>
 
-#include "context.h"
+#include "core/context.h"
 
 static struct {
   PFN_cuStreamGetCaptureInfo_v11030 describe_capture;

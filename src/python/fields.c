@@ -2,8 +2,8 @@
 #include "objects.h"
 
 #include "call.h"
-#include "context.h"
-#include "outputs.h"
+#include "core/context.h"
+#include "core/outputs.h"
 
 /* The library takes 0 for a default, which nobody means by it in Python: hence POSITIVE_. */
 typedef enum field_type {

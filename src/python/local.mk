@@ -27,7 +27,7 @@ src_python__native_abi3_so_LDADD = $(LINEAR_LIBS) $(TOPK_LIBS)
 
 if HAVE_MPI
 python_libraries += src/python/libtopk_python_mpi.so
-src_python_libtopk_python_mpi_so_SOURCES = src/python/collective.c
+src_python_libtopk_python_mpi_so_SOURCES = mpi/python/collective.c
 src_python_libtopk_python_mpi_so_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/mpi $(MPI_CPPFLAGS)
 src_python_libtopk_python_mpi_so_LDFLAGS = -shared -Wl,-rpath,'$$ORIGIN'
 src_python_libtopk_python_mpi_so_LDADD = libtopk_mpi.a src/python/_native.abi3.so $(MPI_LIBS)

@@ -4,8 +4,8 @@
 #include <dlfcn.h>
 
 #include "call.h"
-#include "context.h"
 #include "contexts.h"
+#include "core/context.h"
 #include "driver.h"
 
 static topk_python_collective_call *collective;

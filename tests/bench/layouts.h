@@ -3,7 +3,7 @@
 #define TOPK_BENCH_LAYOUTS_H
 
 #include "check.h"
-#include "element.h"
+#include "common/element.h"
 
 static inline int64_t particle_bytes(const topk_input *dense) {
   return dense->columns * (topk_type_size(dense->type) + 8);

@@ -14,7 +14,7 @@ int topk_main(int count, char **arguments);
 
 /* The program's, compiled into this file under another name. */
 #define main topk_main
-#include "job/main.c" /* NOLINT(bugprone-suspicious-include) */
+#include "main.c" /* NOLINT(bugprone-suspicious-include) */
 
 /* MPI's profiling interface lets these take the place of the real ones. */
 int MPI_Init_thread(int *count, char ***arguments, int required, int *provided) {

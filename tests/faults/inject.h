@@ -3,7 +3,7 @@
 #define TOPK_TESTS_INJECT_H
 
 #include "check.h"
-#include "context.h"
+#include "core/context.h"
 
 /* Begins the definition that --wrap=name puts in a function's place. */
 #define WRAP(type, name, ...)                                                                      \

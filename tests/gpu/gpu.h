@@ -5,7 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include "check.h"
-#include "context.h"
+#include "core/context.h"
 
 #define CHECK_CUDA(call)                                                                           \
   do {                                                                                             \

@@ -1,6 +1,6 @@
 /* Every kernel replays from a CUDA graph on new data, even after the scratch memory has grown. */
+#include "core/outputs.h"
 #include "gpu/gpu.h"
-#include "outputs.h"
 #include "unit/oracle.h"
 
 enum { MEMORY_BYTES = 64 << 20 };

@@ -1,5 +1,5 @@
 /* Sizes past 2^31: elements, rows, inner positions and columns, and in a split-K reduction. */
-#include "element.h"
+#include "common/element.h"
 #include "gpu/gpu.h"
 #include "unit/oracle.h"
 

@@ -1,8 +1,8 @@
 /* Linear layers large enough for tensor cores replay from a CUDA graph on new data, with every
  * output: in whole rows, in tiles that merge, and through a partial. Without targets, Hopper
  * uses the library's own product. */
+#include "core/outputs.h"
 #include "gpu/gpu.h"
-#include "outputs.h"
 #include "unit/layer.h"
 #include "unit/oracle.h"
 

@@ -5,7 +5,7 @@
 #include <hdf5.h>
 
 #include "check.h"
-#include "hdf5/read/input.h"
+#include "input/input.h"
 
 void test_array_types(void);
 void test_bad_data(void);

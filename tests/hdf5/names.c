@@ -1,6 +1,6 @@
 /* Which dataset is read, and the labels of its dimensions. */
+#include "base/text.h"
 #include "fixture.h"
-#include "hdf5/text.h"
 
 static hid_t text_type(void) {
   const hid_t type = H5Tcopy(H5T_C_S1);

@@ -6,7 +6,7 @@
 # A copy, since configure refuses a source folder that is configured already.
 mkdir -p copy/src module/{bin,lib,include}
 cp -r "$srcdir/configure" "$srcdir/build-aux" copy
-cp "$srcdir/src/topk.h" copy/src
+cp -r "$srcdir/src/include" copy/src
 module=$PWD/module nvcc=${NVCC:-}
 unset NVCC FC MPIFC MPIEXEC
 cd copy
@@ -27,7 +27,7 @@ refuses libhdf5-dev --with-hdf5="$module"
 refuses gfortran --with-fortran
 refuses inexact CFLAGS='-O2 -ffast-math'
 refuses inexact NVCCFLAGS=--use_fast_math
-! $CC -Ofast -fsyntax-only -x c "$srcdir/src/element.h" 2>said || fail "make would take -Ofast"
+! $CC -Ofast -fsyntax-only -I"$srcdir/src/include" -x c "$srcdir/src/common/element.h" 2>said || fail "make would take -Ofast"
 grep 'exact arithmetic' said
 
 if [ -n "$nvcc" ]; then

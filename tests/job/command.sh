@@ -10,7 +10,7 @@ exits 0 topk --help
 # The man page has an entry for each option of the table, and for no other.
 options_in() { grep -Eo -e '(^|[ "])(--[a-z-]+|-[a-z]\b)' | tr -d ' "' | sort -u; }
 grep -Eo -e '^  (-[a-z], )?-[a-z-]+' said | options_in >table
-sed -n '/^\.TP/ { n; s/\\-/-/gp }' "$srcdir/mpi/job/topk.1" | options_in | diff table - ||
+sed -n '/^\.TP/ { n; s/\\-/-/gp }' "$srcdir/jobs/topk/cli/topk.1" | options_in | diff table - ||
   fail "the man page's options are not those of --help"
 grep -E '^\| `-' "$srcdir/docs/program.md" | cut -d'|' -f2 | tr '`' ' ' | options_in | diff table - ||
   fail "the manual's options are not those of --help"

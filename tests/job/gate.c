@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "check.h"
-#include "hdf5/read/input.h"
-#include "job/signals.h"
-#include "job/worker.h"
+#include "input/input.h"
+#include "run/signals.h"
+#include "run/worker.h"
 
 static bool must_wait(int64_t row) {
   char gated_row[32] = "";

@@ -3,7 +3,7 @@
 #define TOPK_TESTS_JOB_HARNESS_H
 
 #include "hdf5/fixture.h"
-#include "job/job.h"
+#include "run/job.h"
 
 #define OUTPUT "out.h5"
 #define PART OUTPUT ".part"

@@ -1,7 +1,7 @@
 /* What --resume must not trust: damaged progress, and another version's. */
-#include "hdf5/write/result.h"
-#include "job/output/checkpoint.h"
-#include "job/output/checksum.h"
+#include "base/checksum.h"
+#include "output/checkpoint.h"
+#include "output/result.h"
 #include "ramp.h"
 
 #define AFRESH PART "|starts afresh"

@@ -6,7 +6,7 @@ if HAVE_PROGRAM
 TESTS += $(job_scripts)
 check_PROGRAMS += tests/job/gated_topk tests/job/job_test
 
-tests_job_gated_topk_SOURCES = mpi/job/main.c tests/job/gate.c tests/job/no_locks.c
+tests_job_gated_topk_SOURCES = jobs/topk/main.c tests/job/gate.c tests/job/no_locks.c
 tests_job_gated_topk_CPPFLAGS = $(JOB_CPPFLAGS) -I$(srcdir)/tests
 tests_job_gated_topk_LDFLAGS = -ffast-math -Wl,--wrap=topk_read_stored,--wrap=worker_do,--wrap=MPI_Init_thread
 tests_job_gated_topk_LDADD = $(JOB_LDADD)

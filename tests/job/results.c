@@ -2,10 +2,10 @@
  * and memory, and half the jobs are stopped and resumed on the way. */
 #include <inttypes.h>
 
-#include "job/inputs.h"
-#include "job/output/checkpoint.h"
-#include "job/output/fingerprint.h"
-#include "job/source/source.h"
+#include "output/checkpoint.h"
+#include "output/fingerprint.h"
+#include "plan/inputs.h"
+#include "run/source/source.h"
 #include "scenario.h"
 
 enum { MOST_STOPS = 3, ROOMY = 64 << 20 };

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "job/grid.h"
-#include "outputs.h"
+#include "base/grid.h"
+#include "core/outputs.h"
 #include "unit/oracle.h"
 
 #define WEIGHTS_FILE "weights.h5"

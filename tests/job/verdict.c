@@ -1,6 +1,6 @@
 /* Holds OUTPUT, as HDF5 reads it, against the reference. */
 
-#include "outputs.h"
+#include "core/outputs.h"
 #include "scenario.h"
 #include "unit/oracle.h"
 

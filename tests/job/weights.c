@@ -1,5 +1,5 @@
 /* What the seeded jobs leave out of --weights: refusals, room on the device, and the soft cap. */
-#include "job/source/weights.h"
+#include "run/source/weights.h"
 #include "harness.h"
 #include "late_gpu.h"
 

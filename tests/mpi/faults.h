@@ -3,7 +3,7 @@
 #ifndef TOPK_TESTS_FAULTS_H
 #define TOPK_TESTS_FAULTS_H
 
-#include "context.h"
+#include "core/context.h"
 
 /* The CPU back end, as a device that reaches all memory and whose every operation can fail. */
 const topk_backend *faulty_backend(void);

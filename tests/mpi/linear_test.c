@@ -1,6 +1,6 @@
 /* Each rank holds a slice of a linear layer's weights, and all finish together.
  * usage: linear_test cpu|cuda */
-#include "outputs.h"
+#include "core/outputs.h"
 #include "ranks.h"
 #include "topk_linear.h"
 #include "unit/layer.h"

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "context.h"
+#include "core/context.h"
 #include "ranks.h"
 
 enum { ROWS = 100, COLUMNS = 8, K = 5, THREADS = 3, SMALL_MEMORY = 64 << 10 };

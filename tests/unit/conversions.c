@@ -1,6 +1,6 @@
 /* Rounding to 16 bits. */
 #include "array.h"
-#include "element.h"
+#include "common/element.h"
 
 static void check_rounding(topk_type type, double value, int wanted) {
   const int got = topk_narrow(value, type);

@@ -5,7 +5,7 @@
 #endif
 
 #include "array.h"
-#include "outputs.h"
+#include "core/outputs.h"
 
 enum { ROWS = 6, COLUMNS = 1000, K = 3, RESULT_BYTES = 1 << 15 };
 

@@ -1,7 +1,7 @@
 #include "layer.h"
 
 #include "check.h"
-#include "element.h"
+#include "common/element.h"
 #include "oracle.h"
 
 static void *draw_matrix(topk_type type, int64_t lines, int64_t depth, int64_t stride,

@@ -1,7 +1,7 @@
 #include <float.h>
 
 #include "check.h"
-#include "element.h"
+#include "common/element.h"
 #include "oracle.h"
 
 /* What a pattern draws once for a selection. */

@@ -1,5 +1,5 @@
 /* A partial notices a column that comes twice, among any number of pieces in any order. */
-#include "ranges.h"
+#include "core/ranges.h"
 #include "array.h"
 
 enum { COLUMNS = 3000, MANY = 200000 };

@@ -1,6 +1,6 @@
 /* A stand-in for a GPU, so that staging and tiling are tested on any machine. */
+#include "core/outputs.h"
 #include "device_memory.h"
-#include "outputs.h"
 #include "suite.h"
 
 static void require_ours(const char *name, const void *pointer) {

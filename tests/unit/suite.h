@@ -4,9 +4,9 @@
 
 #include <inttypes.h>
 
-#include "arguments.h"
 #include "check.h"
-#include "context.h"
+#include "core/arguments.h"
+#include "core/context.h"
 #include "oracle.h"
 
 #define PICK(seed, array) ((array)[random_below(seed, COUNT_OF(array))])

@@ -3,7 +3,7 @@
 #define TOPK_TESTS_TRIAL_H
 
 #include "array.h"
-#include "outputs.h"
+#include "core/outputs.h"
 
 typedef struct shape {
   int64_t rows;

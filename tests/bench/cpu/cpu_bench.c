@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <malloc.h>
 
-#include "arguments.h"
+#include "core/arguments.h"
 #include "cpu/state.h"
 #include "measure.h"
 

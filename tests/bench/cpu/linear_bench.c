@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "check.h"
-#include "internal.h"
+#include "core/internal.h"
 #include "unit/layer.h"
 
 enum { TURNS = 5, ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };

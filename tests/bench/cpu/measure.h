@@ -2,7 +2,7 @@
 #define TOPK_BENCH_CPU_MEASURE_H
 
 #include "check.h"
-#include "context.h"
+#include "core/context.h"
 #include "unit/oracle.h"
 
 typedef enum operation {

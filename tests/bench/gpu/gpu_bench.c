@@ -7,8 +7,8 @@
  */
 #include <inttypes.h>
 
-#include "arguments.h"
 #include "cases.h"
+#include "core/arguments.h"
 
 static const char *const OPERATIONS[] = {"select", "unsorted",  "score", "argmax",   "split-K",
                                          "sample", "magnitude", "block", "particles"};

@@ -1,7 +1,7 @@
 /* Fills the input, checks the result and times graph replays. */
 #include "bench/layouts.h"
 #include "cases.h"
-#include "outputs.h"
+#include "core/outputs.h"
 #include "testing/yardsticks.h"
 
 enum {

@@ -2,8 +2,8 @@
  * the thresholds between kernels are found among them by bisection. */
 #include <inttypes.h>
 
-#include "arguments.h"
 #include "cases.h"
+#include "core/arguments.h"
 
 enum {
   INPUT_BYTES = 128 << 20,

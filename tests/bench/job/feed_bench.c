@@ -11,10 +11,10 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "check.h"
-#include "context.h"
-#include "internal.h"
-#include "job/clock.h"
+#include "core/context.h"
+#include "core/internal.h"
 #include "topk_linear.h"
 
 enum { BLOCK_BYTES = 4 << 20, MOST_THREADS = 256 };

@@ -4,7 +4,7 @@ EXTRA_DIST += tests/bench/job/compare.py tests/bench/job/layouts.py tests/bench/
 .PHONY: bench-job
 if HAVE_PROGRAM
 EXTRA_PROGRAMS += tests/bench/job/feed_bench
-tests_bench_job_feed_bench_CPPFLAGS = $(AM_CPPFLAGS) $(HDF5_CPPFLAGS) -I$(srcdir)/mpi -I$(srcdir)/tests
+tests_bench_job_feed_bench_CPPFLAGS = $(HDF5_PART_CPPFLAGS) -I$(srcdir)/tests
 tests_bench_job_feed_bench_LDADD = libtopk_linear.a libtopk.a $(TOPK_HDF5_LIBS) $(LINEAR_LIBS) \
   $(TOPK_LIBS)
 

@@ -1,10 +1,10 @@
 #include "model.h"
 
+#include "core/outputs.h"
+#include "core/run.h"
 #include "cpu/records.h"
 #include "mpi/ranks.h"
-#include "outputs.h"
 #include "rounds.h"
-#include "run.h"
 #include "terms.h"
 
 enum { BURST = 8, AGREEMENTS = 4, MERGED = 4, SHORT_BYTES = 128 };

@@ -3,7 +3,7 @@
  *
  *   tree_bench cpu|cuda
  */
-#include "arguments.h"
+#include "core/arguments.h"
 #include "model.h"
 #include "mpi/ranks.h"
 #include "unit/oracle.h"

@@ -1,0 +1,52 @@
+/* A list of files. It recognizes them under any name, and can tell whether they have changed. */
+#ifndef TOPK_HDF5_INODES_H
+#define TOPK_HDF5_INODES_H
+
+#include <sys/types.h>
+#include <time.h>
+
+#include "base/message.h"
+
+/* The facts are those of the moment at which the file was added. */
+typedef struct topk_inode {
+  dev_t device;
+  ino_t number;
+  off_t size;
+  struct timespec modified;
+  struct timespec status_changed;
+  bool is_watched; /* This process must look for changes to it. */
+  char *path;
+} topk_inode;
+
+/* A list starts as zeros, and holds each file once. */
+typedef struct topk_inodes {
+  topk_inode *items;
+  size_t count;
+  size_t room;
+  void *tree; /* of tsearch, with a key for each item */
+} topk_inodes;
+
+void topk_inodes_free(topk_inodes *list);
+
+/* These fail only for lack of memory. A path that leads nowhere adds nothing. */
+bool topk_inodes_add(topk_inodes *list, const char *path, topk_message *error);
+bool topk_inodes_join(topk_inodes *list, const topk_inodes *more, topk_message *error);
+
+bool topk_inodes_hold(const topk_inodes *list, const char *path);
+
+/* Gives false if either path leads nowhere. */
+bool topk_is_same_file(const char *path, const char *other);
+
+/* Returns a line for each file, with its size, modification time and path, or NULL if memory is
+ * lacking. The caller frees the text. */
+char *topk_inodes_describe(const topk_inodes *list);
+
+/* Names the files whose size or time differs from such a text, or gives an empty message. Files are
+ * matched by their order, so that they may have moved. The list must not be empty. */
+topk_message topk_inodes_changed(const topk_inodes *list, const char *described);
+
+/* Whether the path now leads to a file of another size or modification time. One that has gone does
+ * not count, since it is either still open or cannot be read. */
+bool topk_inode_has_changed(const topk_inode *inode);
+
+#endif

@@ -1,0 +1,38 @@
+/* What opening a dataset leaves for its readers, and what each reader has of its own. */
+#ifndef TOPK_INPUT_DATASET_H
+#define TOPK_INPUT_DATASET_H
+
+#include "buffers.h"
+#include "decode.h"
+#include "description.h"
+#include "sources.h"
+
+struct topk_dataset {
+  topk_description description;
+  topk_request request;
+  topk_sources sources;
+  int64_t described;     /* how many of the sources the description has counted */
+  topk_storage *storage; /* one of the sources */
+  topk_storage *latest;  /* the dataset in the latest file, as HDF5 has it */
+  int64_t latest_start;  /* where that begins in the first dimension */
+  bool is_joined;        /* the storage then has a mapping for each file */
+  topk_cache *cache;
+  bool uses_pread;
+  bool uses_raw_chunks;
+  bool uses_h5dread;
+  bool undoes_filters;
+};
+
+struct topk_reader {
+  struct topk_dataset *dataset;
+  topk_buffers buffers;
+  void *table;
+  topk_decoding tabled; /* what that was made for */
+  int64_t masked_nans;
+};
+
+/* Writes a dense box of stored elements whose bytes are 0 where the file has data, and are not 0
+ * in its gaps. */
+bool topk_mark_gaps(struct topk_reader *reader, const topk_box *box, void *to, topk_message *error);
+
+#endif

@@ -1,0 +1,94 @@
+/* Reading datasets of any HDF5 file, from several threads at once.
+ *
+ * A function that can fail returns false, and leaves in `error` a message that names the file and
+ * the dataset. Opening finds every fault of the input but a damaged chunk. Closing takes NULL. */
+#ifndef TOPK_INPUT_INPUT_H
+#define TOPK_INPUT_INPUT_H
+
+#include "description.h"
+#include "file.h"
+#include "hdf5/inodes.h"
+#include "hdf5/library.h"
+
+typedef struct topk_dataset topk_dataset;
+typedef struct topk_reader topk_reader;
+
+/* Close a dataset's readers before it. */
+bool topk_dataset_open(topk_dataset **dataset, const topk_file *file, const topk_request *request,
+                       topk_message *error);
+void topk_dataset_close(topk_dataset *dataset);
+
+/* These two come before any reader is opened, and after a failure the dataset can only be closed.
+ * The first gives it a shape that differs from its own only by dimensions of 1. */
+bool topk_dataset_reshape(topk_dataset *dataset, int dimensions, const int64_t *shape,
+                          topk_message *error);
+
+/* Joins another file's dataset to the end of the first dimension. That one must
+ * add `length`, and is reshaped to fit; or with -1 it adds what it has. The file may then close. */
+bool topk_dataset_append(topk_dataset *dataset, const topk_file *file, const char *path,
+                         int64_t length, topk_message *error);
+
+/* Whether the file has anything at that path. */
+bool topk_file_has(const topk_file *file, const char *path);
+
+/* Valid until the dataset is closed. */
+const topk_description *topk_dataset_description(const topk_dataset *dataset);
+
+/* The files that hold some of the dataset, or a link on the way to it. The opened one is first. */
+const topk_inodes *topk_dataset_files(const topk_dataset *dataset);
+
+/* As "/labels[3,0] in b.h5": where the element lies in its own file. */
+topk_message topk_name_element(const topk_dataset *dataset, const int64_t *point);
+
+/* What a box has of one segment: `count` of its elements in C order, from number `first` on. */
+typedef struct topk_overlap {
+  const topk_segment *segment;
+  topk_box box;
+  int64_t first;
+  int64_t count;
+} topk_overlap;
+
+/* Steps from a zeroed overlap through those of a box, and returns false after the last. */
+bool topk_next_overlap(const topk_description *description, const topk_box *box,
+                       topk_overlap *overlap);
+
+/* Readers share their decoded chunks, and keep one each. Where boxes cut through chunks, this lets
+ * them keep up to `bytes` more, taken as needed, so that a chunk is still decoded once. It frees
+ * the chunks that are kept so far, so no reader may be reading. */
+void topk_dataset_set_cache(topk_dataset *dataset, int64_t bytes);
+
+/* A reader serves one thread at a time. Different readers may work at once. */
+bool topk_reader_open(topk_reader **reader, topk_dataset *dataset, topk_message *error);
+void topk_reader_close(topk_reader *reader);
+
+/* Speeds up short runs of a cached file, unless many threads do so: each mapping that ends
+ * interrupts them all. See mmap.h. */
+void topk_reader_allow_mmap(topk_reader *reader);
+
+/* Reads stored elements, in C order, with the box's first at `to`. With `extent` NULL they are
+ * dense. Otherwise `to` points into a larger array of that shape, and only the box is written.
+ * The box lies within one segment. */
+bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, const int64_t *extent,
+                      topk_message *error);
+
+/* Reads a dense box and decodes it. `to` must have room for the box at the larger of the stored
+ * size and the type's. */
+bool topk_read_reals(topk_reader *reader, const topk_box *box, topk_type type, void *to,
+                     topk_message *error);
+
+/* How many NaNs that no attribute declares the reader has masked since the last such call. */
+int64_t topk_take_masked_nans(topk_reader *reader);
+
+/* Reads a dense box of whole numbers, of any type. A target past INT64_MAX becomes that. */
+bool topk_read_integers(topk_reader *reader, const topk_box *box, int64_t masked, int64_t *to,
+                        topk_message *error);
+
+/* Reads a dense box of text as UTF-8. `to` starts as NULLs; free each even on failure. */
+bool topk_read_texts(topk_reader *reader, const topk_box *box, char **to, topk_message *error);
+
+/* The end of a message about an integer that float64 may have rounded. */
+#define TOPK_INEXACT_ADVICE                                                                        \
+  "an integer of 2^53 or more in size, which float64 cannot keep apart from its neighbours; "      \
+  "subtract an offset first, or mask it with --mask"
+
+#endif

@@ -1,0 +1,27 @@
+/* Making HDF5's attributes and types. Call under the lock. */
+#ifndef TOPK_OUTPUT_OBJECTS_H
+#define TOPK_OUTPUT_OBJECTS_H
+
+#include "hdf5/coordinate_type.h"
+#include "hdf5/ids.h"
+#include "hdf5/quantity.h"
+
+/* Closes an identifier, and keeps the cause of an earlier failure. */
+void topk_close_quietly(hid_t id);
+
+/* Makes an attribute of so many elements, or a scalar for 0, and closes the type. */
+bool topk_write_attribute(hid_t object, const char *name, hid_t type, int count, const void *data);
+
+/* Of a fixed length, with its final zero, as dimension scales need. */
+bool topk_write_fixed_text(hid_t object, const char *name, const char *text);
+
+/* Writes those attributes that it has, up to `last`, as netCDF writes characters. The quantity may
+ * be NULL. */
+bool topk_write_quantity(hid_t dataset, const topk_quantity *quantity,
+                         topk_quantity_attribute last);
+
+/* Each gives a new type. The first is for UTF-8 text of any length. */
+hid_t topk_text_type(void);
+hid_t topk_create_coordinate_type(topk_coordinate_type type);
+
+#endif

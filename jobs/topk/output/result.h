@@ -1,0 +1,64 @@
+/* The HDF5 side of a result file: its datasets, dimensions and attributes. The datasets are
+ * contiguous and allocated at once, so the caller writes their elements at plain file offsets.
+ * Nothing here locks the file. */
+#ifndef TOPK_OUTPUT_RESULT_H
+#define TOPK_OUTPUT_RESULT_H
+
+#include "hdf5/library.h"
+#include "result_layout.h"
+
+enum { TOPK_FORMAT_VERSION = 1, TOPK_FINGERPRINT_SIZE = 17, TOPK_SETTINGS_SIZE = 4096 };
+
+/* Holds a text, else an array of integers, else one number. A list ends with a NULL name. */
+typedef struct topk_attribute {
+  const char *name;
+  const char *text;
+  const int64_t *integers;
+  int count;
+  bool is_real;
+  double real;
+  int64_t integer;
+} topk_attribute;
+
+/* These two leave only the cause in `error`. Creating empties a file that exists. Updating
+ * overwrites numbers where they lie, and then cuts off what follows HDF5's part of the file. */
+bool topk_result_create(const char *path, const topk_result_layout *layout,
+                        const topk_attribute *attributes, topk_message *error);
+bool topk_result_update(const char *path, const topk_attribute *attributes, topk_message *error);
+
+typedef struct topk_result_facts {
+  int64_t format_version; /* 0 if the file has none */
+  bool is_result;         /* topk wrote it; if not, the rest is zero */
+  bool is_complete;       /* nonfinite_rows is no longer negative */
+  char version[32];       /* of topk */
+  char fingerprint[TOPK_FINGERPRINT_SIZE];
+  char settings[TOPK_SETTINGS_SIZE];
+  int64_t offsets[TOPK_FIELD_COUNT]; /* of each field's elements; 0 where there are none */
+  int64_t end;                       /* of HDF5's part of the file */
+} topk_result_facts;
+
+/* What a result records of its inputs. */
+typedef struct topk_result_sources {
+  char *names;         /* the attribute source, or NULL if it is absent */
+  char *files;         /* source_files, or NULL */
+  int64_t latest_time; /* source_time, or INT64_MAX */
+} topk_result_sources;
+
+void topk_result_sources_free(topk_result_sources *sources);
+
+/* Takes any regular file. It fails only where the system does, so that the content is unknown.
+ * The sources may be NULL, and must otherwise be freed even on failure. The layout, unless NULL,
+ * names the at_ outputs to look for. */
+bool topk_result_inspect(const char *path, topk_result_sources *sources,
+                         const topk_result_layout *layout, topk_result_facts *facts,
+                         topk_message *error);
+
+/* Finds whether an input file is itself a result of topk. */
+bool topk_input_is_result(const char *path, bool *is_result, topk_message *error);
+
+/* Reads a box of an output as 64-bit integers or doubles, however the file stores it by now. The
+ * box has every dimension of the layout. Leaves only the cause in `error`. */
+bool topk_result_read(const char *path, const topk_result_layout *layout, int field,
+                      const topk_box *box, void *to, topk_message *error);
+
+#endif

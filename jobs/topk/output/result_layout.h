@@ -1,0 +1,48 @@
+/* The datasets and dimensions of a result file, and their names. */
+#ifndef TOPK_OUTPUT_RESULT_LAYOUT_H
+#define TOPK_OUTPUT_RESULT_LAYOUT_H
+
+#include "base/field.h"
+#include "hdf5/coordinate_type.h"
+#include "hdf5/quantity.h"
+
+typedef struct topk_result_dimension {
+  int64_t length;
+  const char *label;               /* one that is empty or unusable is replaced */
+  const topk_quantity *coordinate; /* NULL if it has none */
+  topk_coordinate_type type;       /* of that, and of its at_ output */
+  topk_padding padding;            /* of that output */
+  bool pads_with_date;
+} topk_result_dimension;
+
+/* Lists have one dimension of k in place of first_axis to end_axis - 1; the others have none. */
+typedef struct topk_result_layout {
+  int dimension_count;
+  int first_axis;
+  int end_axis;
+  topk_result_dimension dimensions[TOPK_MAX_DIMENSIONS];
+  int64_t element_sizes[TOPK_FIELD_COUNT]; /* 0 for a field that is not stored */
+  const topk_quantity *values;
+  bool is_ragged;
+  bool has_bf16;       /* its reals of 2 bytes are not f16 */
+  int64_t spare_bytes; /* left to the caller at the end of HDF5's part */
+
+  /* Gives some of a dimension's coordinate, as topk_coordinate_read does. */
+  bool (*read_coordinate)(void *state, int dimension, int64_t first, int64_t count, void *to);
+  void *state;
+} topk_result_layout;
+
+typedef struct topk_name {
+  char text[TOPK_LABEL_SIZE];
+} topk_name;
+
+topk_name topk_field_name(const topk_result_layout *layout, int field);
+topk_name topk_dimension_name(const topk_result_layout *layout, int dimension);
+
+bool topk_field_is_integer(const topk_result_layout *layout, int field);
+bool topk_field_is_unsigned(const topk_result_layout *layout, int field); /* in 64 bits */
+
+/* The layout's dimensions that a field has. Returns how many. */
+int topk_dimensions_of(const topk_result_layout *layout, int field, int *kept);
+
+#endif

@@ -1,0 +1,94 @@
+/* The table that each back end fills in. Operations are queued on the context's stream, in order;
+ * the CPU does them at once. A failure leaves its message in the context. */
+#ifndef TOPK_BACKEND_H
+#define TOPK_BACKEND_H
+
+#include "common/merge.h"
+#include "common/splitk.h"
+#include "common/task.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum topk_space {
+  TOPK_SPACE_DEVICE, /* where the back end computes */
+  TOPK_SPACE_PINNED  /* host memory that copies to and from the device without waiting */
+} topk_space;
+
+/* `height` lines of `width` bytes, between any two kinds of memory. */
+typedef struct topk_copy {
+  void *to;
+  int64_t to_pitch;
+  const void *from;
+  int64_t from_pitch;
+  int64_t width;
+  int64_t height;
+} topk_copy;
+
+/* Lines that lie end to end on both sides become one. */
+static inline topk_copy topk_join_lines(topk_copy lines) {
+  if (lines.to_pitch == lines.width && lines.from_pitch == lines.width) {
+    lines.width *= lines.height;
+    lines.height = 1;
+  }
+  return lines;
+}
+
+typedef struct topk_backend {
+  const char *name;
+  /* Whether work runs behind the caller's back, in memory that the host cannot read. */
+  bool is_remote;
+
+  /* These two need no context, and report through topk_last_error(NULL). Counting gives 0 and
+   * TOPK_OK where there is no such hardware, and an error where it is present but unusable.
+   * Making a device the calling thread's current one is for programs: the library never does. */
+  topk_status (*count_devices)(int *count);
+  topk_status (*make_current)(int device);
+
+  /* Opening sets the context's device, device_name, faults and state. Closing follows it even if
+   * it failed. */
+  topk_status (*open)(topk_context *context, int device);
+  void (*close)(topk_context *context);
+  /* Gives the context a stream of its own, so that its work overlaps that of others. */
+  topk_status (*use_own_stream)(topk_context *context);
+  topk_status (*synchronize)(topk_context *context);
+  /* Puts the context's later work behind all that the leader, on the same device, has queued. */
+  topk_status (*follow)(topk_context *context, topk_context *leader);
+
+  topk_status (*allocate)(topk_context *context, topk_space space, int64_t bytes, void **memory);
+  void (*release)(topk_context *context, topk_space space, void *memory);
+  topk_status (*free_memory)(topk_context *context, int64_t *bytes); /* only a GPU has it */
+  /* Whether operations can use this pointer where it lies. */
+  topk_status (*reaches)(topk_context *context, const void *pointer, bool *reached);
+  topk_status (*copy)(topk_context *context, const topk_copy *copy);
+  topk_status (*clear)(topk_context *context, void *memory, int64_t bytes);
+
+  /* An event marks a point in a context's work. Waiting for it blocks the calling thread. */
+  topk_status (*create_event)(topk_context *context, void **event);
+  void (*destroy_event)(topk_context *context, void *event);
+  topk_status (*record)(topk_context *context, void *event);
+  topk_status (*wait)(topk_context *context, void *event);
+
+  /* A task has at least one selection and one column. It may have fewer columns than k only if it
+   * is ragged or its sink is records. Selecting sets the context's kernel_name. */
+  topk_status (*select)(topk_context *context, const topk_task *task);
+  /* The second step of ids.h, from the first one's records to those of the task's sink. */
+  topk_status (*settle_ids)(topk_context *context, const topk_task *task, const void *by_position);
+  topk_status (*look_up_targets)(topk_context *context, const topk_task *task, void *values);
+  topk_status (*merge)(topk_context *context, const topk_merge_task *task);
+  /* Of the task, only the query, rows, inner, uniforms and sink are read. */
+  topk_status (*finish)(topk_context *context, const topk_task *task, const void *records);
+  topk_status (*reduce_splitk)(topk_context *context, const topk_splitk_task *task);
+} topk_backend;
+
+const topk_backend *topk_cpu_backend(void);
+
+/* In a build without CUDA this counts no devices, and fails to open. */
+const topk_backend *topk_cuda_backend(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
