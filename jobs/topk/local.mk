@@ -45,7 +45,6 @@ libtopk_hdf5_a_SOURCES = \
   jobs/topk/input/input.c jobs/topk/input/input.h \
   jobs/topk/input/join.c jobs/topk/input/join.h \
   jobs/topk/input/mapping.c jobs/topk/input/mapping.h \
-  jobs/topk/input/mmap.c jobs/topk/input/mmap.h \
   jobs/topk/input/netcdf.c jobs/topk/input/netcdf.h \
   jobs/topk/input/numbers.c jobs/topk/input/numbers.h \
   jobs/topk/input/packing.c jobs/topk/input/packing.h \

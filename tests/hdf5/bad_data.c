@@ -46,7 +46,7 @@ static void vast_and_sparse(file_recipe how) {
   input in = open_input(INPUT, ASK(.unwritten = TOPK_UNWRITTEN_FILL));
   float values[2];
   topk_message error;
-  CHECK(topk_read_stored(in.reader, &(topk_box){{3, 4}, {1, 2}}, values, NULL, &error) &&
+  CHECK(topk_read_stored(in.reader, &(topk_box){{3, 4}, {1, 2}}, values, &error) &&
             values[0] == 0 && values[1] == 7,
         "%g and %g", values[0], values[1]);
   close_input(&in);
@@ -113,7 +113,7 @@ static void box_out_of_range(void) {
   float values[ROWS * COLUMNS];
   topk_message error;
   in.whole.start[1] = 1;
-  CHECK(!topk_read_stored(in.reader, &in.whole, values, NULL, &error), "it was read");
+  CHECK(!topk_read_stored(in.reader, &in.whole, values, &error), "it was read");
   expect_words(error.text, "[0:8, 1:101]|out of range");
   close_input(&in);
 }

@@ -60,7 +60,7 @@ static void cut_while_open(void) {
   float values[RAMP_LENGTH];
   topk_message error;
   CHECK(truncate(INPUT, sizeof values) == 0, "cutting it");
-  CHECK(!topk_read_stored(in.reader, &in.whole, values, NULL, &error), "it was read");
+  CHECK(!topk_read_stored(in.reader, &in.whole, values, &error), "it was read");
   expect_words(error.text, INPUT "|truncated");
   close_input(&in);
 }

@@ -187,7 +187,7 @@ void expect_read_failure(const char *name, const char *words) {
   topk_message error;
   /* A failure must leave nothing behind that a second try would take for data. */
   for (int try = 0; try < 2; try++) {
-    CHECK(!topk_read_stored(in.reader, &in.whole, values, NULL, &error), "'%s' expected", words);
+    CHECK(!topk_read_stored(in.reader, &in.whole, values, &error), "'%s' expected", words);
     expect_words(error.text, name);
     expect_words(error.text, words);
   }

@@ -15,7 +15,6 @@ void test_gaps(void);
 void test_joining(void);
 void test_layouts(void);
 void test_lzf(void);
-void test_mmap(void);
 void test_names(void);
 void test_netcdf(void);
 void test_other_files(void);

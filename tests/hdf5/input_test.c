@@ -17,7 +17,6 @@ int main(int count, char **arguments) {
   test_joining();
   test_other_files();
   test_layouts();
-  test_mmap();
   test_virtual();
   test_sample(arguments[1]);
   return EXIT_SUCCESS;

@@ -101,7 +101,7 @@ static void expect_decoded_once(const char *path, int chunks) {
   for (topk_box row = {.count = {1, 100}}; row.start[0] < in.about->shape[0]; row.start[0]++) {
     float values[100];
     topk_message error;
-    CHECK(topk_read_stored(in.reader, &row, values, NULL, &error), "%s", error.text);
+    CHECK(topk_read_stored(in.reader, &row, values, &error), "%s", error.text);
     for (int i = 0; i < 100; i++)
       CHECK(values[i] == ramp()[row.start[0] % 35 * 100 + i], "%s has %g", path, values[i]);
   }
@@ -141,35 +141,12 @@ static void large_chunks_are_read_in_part(hsize_t user_block) {
   close_input(&in);
 }
 
-static atomic_int locked_fetches;
-
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
-herr_t __real_H5Dget_chunk_storage_size(hid_t dataset, const hsize_t *start, hsize_t *size);
-herr_t __wrap_H5Dget_chunk_storage_size(hid_t dataset, const hsize_t *start, hsize_t *size);
-
-/* The reader asks for a chunk's size before it reads the chunk through HDF5. */
-herr_t __wrap_H5Dget_chunk_storage_size(hid_t dataset, const hsize_t *start, hsize_t *size) {
-  locked_fetches++;
-  return __real_H5Dget_chunk_storage_size(dataset, start, size);
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-/* Threads take turns only where HDF5 cannot tell where a chunk lies. */
-static void filtered_chunks_are_fetched_with_no_lock(hsize_t user_block) {
-  enum { ROWS = 50, COLUMNS = 8192 };
-  static float data[ROWS * COLUMNS];
-  for (int i = 0; i < COUNT_OF(data); i++)
-    data[i] = (float)i;
+static void expect_sampling(hsize_t user_block, hid_t creation, bool is_by_chunks) {
   const hid_t file = new_file_as(INPUT, (file_recipe){.user_block = user_block});
-  const hid_t creation = in_chunks(1, COLUMNS);
-  SURE(H5Pset_deflate(creation, 1));
-  PUT(file, SHAPE(ROWS, COLUMNS), .creation = creation, .data = data);
+  PUT(file, SHAPE(4, 1024), .creation = creation, .data = ramp());
   SURE(H5Fclose(file));
   input in = open_input(INPUT, DEFAULT);
-  locked_fetches = 0;
-  check_random_boxes(&in, data, 0, user_block);
-  CHECK((locked_fetches > 0) == (user_block > 0), "%d fetches under the lock", locked_fetches);
-  CHECK(in.about->is_sampled_by_chunks, "the fingerprint differs from that of 0.1.0");
+  CHECK(in.about->is_sampled_by_chunks == is_by_chunks, "the result format has changed");
   close_input(&in);
 }
 
@@ -182,6 +159,9 @@ void test_layouts(void) {
   chunks_are_decoded_once();
   large_chunks_are_read_in_part(0);
   large_chunks_are_read_in_part(512);
-  filtered_chunks_are_fetched_with_no_lock(0);
-  filtered_chunks_are_fetched_with_no_lock(512);
+  const hid_t creation = in_chunks(1, 1024);
+  expect_sampling(0, creation, false);
+  expect_sampling(512, creation, true);
+  SURE(H5Pset_deflate(creation, 1));
+  expect_sampling(0, creation, true);
 }

@@ -2,7 +2,6 @@ if HAVE_HDF5
 check_PROGRAMS += tests/hdf5/input_test
 tests_hdf5_input_test_CPPFLAGS = $(HDF5_PART_CPPFLAGS) $(LZF_CPPFLAGS) -I$(srcdir)/tests
 tests_hdf5_input_test_LDADD = libtopk_hdf5.a libtopk.a $(TOPK_HDF5_LIBS) $(TOPK_LIBS)
-tests_hdf5_input_test_LDFLAGS = -Wl,--wrap=mmap,--wrap=preadv2,--wrap=H5Dget_chunk_storage_size
 tests_hdf5_input_test_SOURCES = \
   tests/hdf5/array_types.c \
   tests/hdf5/bad_data.c \
@@ -15,7 +14,6 @@ tests_hdf5_input_test_SOURCES = \
   tests/hdf5/joining.c \
   tests/hdf5/layouts.c \
   tests/hdf5/lzf.c \
-  tests/hdf5/mmap.c \
   tests/hdf5/names.c \
   tests/hdf5/netcdf.c \
   tests/hdf5/other_files.c \

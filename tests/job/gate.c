@@ -74,12 +74,12 @@ bool __wrap_worker_do(job_worker *worker, job_round *round, int64_t item, topk_m
 }
 
 bool __real_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
-                             const int64_t *extent, topk_message *error);
+                             topk_message *error);
 bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
-                             const int64_t *extent, topk_message *error);
+                             topk_message *error);
 
 bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
-                             const int64_t *extent, topk_message *error) {
+                             topk_message *error) {
   if (is_worker && must_wait(box->start[0])) {
     char name[32];
     snprintf(name, sizeof name, "waiting.%d", (int)getpid());
@@ -88,6 +88,6 @@ bool __wrap_topk_read_stored(topk_reader *reader, const topk_box *box, void *to,
     while (must_wait(box->start[0]))
       usleep(5000);
   }
-  return __real_topk_read_stored(reader, box, to, extent, error);
+  return __real_topk_read_stored(reader, box, to, error);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

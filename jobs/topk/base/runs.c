@@ -27,36 +27,14 @@ topk_runs topk_plan_runs(int dimensions, int64_t size, const int64_t *count,
   return topk_plan_strided_runs(dimensions, size, count, from_shape, to_strides);
 }
 
-/* Covers a run of `width` to 2 * `width` bytes with two moves, which is quicker than a call. */
-static inline void copy_short(struct topk_level level, size_t bytes, size_t width, const char *from,
-                              char *to) {
-  for (int64_t i = 0; i < level.count; i++) {
-    memcpy(to + i * level.to_step, from + i * level.from_step, width);
-    memcpy(to + i * level.to_step + bytes - width, from + i * level.from_step + bytes - width,
-           width);
-  }
-}
-
 void topk_copy_runs(const topk_runs *runs, int levels, const char *from, char *to) {
-  const size_t bytes = (size_t)runs->bytes;
   if (levels == 0) {
-    memcpy(to, from, bytes);
+    memcpy(to, from, (size_t)runs->bytes);
     return;
   }
   const struct topk_level level = runs->level[levels - 1];
-  if (levels > 1 || bytes > 32)
-    for (int64_t i = 0; i < level.count; i++)
-      topk_copy_runs(runs, levels - 1, from + i * level.from_step, to + i * level.to_step);
-  else if (bytes >= 16)
-    copy_short(level, bytes, 16, from, to);
-  else if (bytes >= 8)
-    copy_short(level, bytes, 8, from, to);
-  else if (bytes >= 4)
-    copy_short(level, bytes, 4, from, to);
-  else if (bytes >= 2)
-    copy_short(level, bytes, 2, from, to);
-  else
-    copy_short(level, bytes, 1, from, to);
+  for (int64_t i = 0; i < level.count; i++)
+    topk_copy_runs(runs, levels - 1, from + i * level.from_step, to + i * level.to_step);
 }
 
 static void fill_levels(const topk_runs *runs, int levels, const void *element, int64_t size,

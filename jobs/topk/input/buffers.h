@@ -10,8 +10,7 @@ enum { TOPK_STAGING_BYTES = 256 << 10 };
 static const uint64_t TOPK_GAP_MARK = UINT64_MAX;
 
 typedef struct topk_buffers {
-  void *staging; /* for pread */
-  bool may_mmap;
+  void *staging;   /* for pread */
   bool marks_gaps; /* A read then gives no data: see topk_mark_gaps. */
   topk_cache *cache;
   void *spare; /* for undoing filters; as large as an entry of the cache, with which it may swap */

@@ -1,13 +1,9 @@
-/* Many threads read short parts of the same chunks, so a hit takes no lock. That is safe because an
- * entry is not freed meanwhile, and changes its chunk only while nobody can hold it. Entries are
- * replaced in the order of a queue, with a second chance for those that were referenced. */
 #include "cache.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 enum { BUCKETS = 16381, MOST_SPARE_ENTRIES = 8 * BUCKETS, ENTRY_OVERHEAD = 128 };
-enum { LOADING = -1 };
 
 struct topk_cache {
   pthread_mutex_t mutex;
@@ -16,9 +12,8 @@ struct topk_cache {
   int64_t entries;
   int64_t readers;
   int64_t spare_entries;
-  TAILQ_HEAD(, topk_cached) queue;
+  TAILQ_HEAD(, topk_cached) idle; /* Nobody holds these. The next to be reused is first. */
   LIST_HEAD(, topk_cached) buckets[BUCKETS];
-  topk_cached *_Atomic latest[BUCKETS]; /* that joined each bucket, and may have left it */
 };
 
 topk_cache *topk_cache_create(int64_t entry_bytes) {
@@ -27,23 +22,21 @@ topk_cache *topk_cache_create(int64_t entry_bytes) {
     pthread_mutex_init(&cache->mutex, NULL);
     pthread_cond_init(&cache->loaded, NULL);
     cache->entry_bytes = entry_bytes;
-    TAILQ_INIT(&cache->queue);
+    TAILQ_INIT(&cache->idle);
   }
   return cache;
 }
 
 static void free_entries(topk_cache *cache) {
-  for (topk_cached *entry = TAILQ_FIRST(&cache->queue), *next; entry; entry = next) {
-    next = TAILQ_NEXT(entry, in_queue);
+  for (topk_cached *entry = TAILQ_FIRST(&cache->idle), *next; entry; entry = next) {
+    next = TAILQ_NEXT(entry, in_idle);
     free(entry->data);
     free(entry);
   }
-  TAILQ_INIT(&cache->queue);
+  TAILQ_INIT(&cache->idle);
   cache->entries = 0;
-  for (int i = 0; i < BUCKETS; i++) {
+  for (int i = 0; i < BUCKETS; i++)
     LIST_INIT(&cache->buckets[i]);
-    cache->latest[i] = NULL;
-  }
 }
 
 void topk_cache_destroy(topk_cache *cache) {
@@ -84,36 +77,13 @@ static void forget(topk_cached *entry) {
   entry->dataset = NULL;
 }
 
-static void requeue(topk_cache *cache, topk_cached *entry, bool goes_first) {
-  TAILQ_REMOVE(&cache->queue, entry, in_queue);
-  if (goes_first)
-    TAILQ_INSERT_HEAD(&cache->queue, entry, in_queue);
-  else
-    TAILQ_INSERT_TAIL(&cache->queue, entry, in_queue);
-}
-
-/* Fails while the entry is being loaded. */
-static bool hold(topk_cached *entry) {
-  for (int holders = entry->holders; holders != LOADING;)
-    if (atomic_compare_exchange_weak(&entry->holders, &holders, holders + 1))
-      return true;
-  return false;
-}
-
-/* Gives an entry that is ready to be loaded. A full cache has one that nobody holds, since it has
- * one for each reader, and the caller holds none. */
-static topk_cached *vacant_entry(topk_cache *cache) {
-  const bool is_full = cache->entries >= cache->readers + cache->spare_entries;
-  topk_cached *entry;
-  while ((entry = TAILQ_FIRST(&cache->queue)) && (is_full || entry->unread <= 0)) {
-    requeue(cache, entry, false);
-    const bool is_spared = atomic_exchange(&entry->is_referenced, false) && entry->unread > 0;
-    if (!is_spared && atomic_compare_exchange_strong(&entry->holders, &(int){0}, LOADING)) {
-      forget(entry);
-      return entry;
-    }
-    if (!is_full)
-      break;
+/* The cache grows only while it has room, and all its idle chunks have parts still to be read. */
+static topk_cached *take_vacant(topk_cache *cache) {
+  topk_cached *entry = TAILQ_FIRST(&cache->idle);
+  if (entry && (entry->unread <= 0 || cache->entries >= cache->readers + cache->spare_entries)) {
+    TAILQ_REMOVE(&cache->idle, entry, in_idle);
+    forget(entry);
+    return entry;
   }
   entry = calloc(1, sizeof *entry);
   if (entry)
@@ -122,34 +92,27 @@ static topk_cached *vacant_entry(topk_cache *cache) {
     free(entry);
     return NULL;
   }
-  entry->holders = LOADING;
-  TAILQ_INSERT_TAIL(&cache->queue, entry, in_queue);
   cache->entries++;
   return entry;
 }
 
 topk_lookup topk_cache_take(topk_cache *cache, const void *dataset, int64_t number, bool waits,
                             topk_cached **entry) {
-  const size_t bucket = bucket_of(dataset, number);
-  topk_cached *found = *entry = cache->latest[bucket];
-  if (found && hold(found)) {
-    if (found->dataset == dataset && found->number == number)
-      return TOPK_CACHE_HIT;
-    found->holders--;
-  }
   pthread_mutex_lock(&cache->mutex);
-  while ((found = find(cache, dataset, number)) && found->holders == LOADING && waits)
+  topk_cached *found;
+  while ((found = find(cache, dataset, number)) && found->is_loading && waits)
     pthread_cond_wait(&cache->loaded, &cache->mutex);
   topk_lookup result = TOPK_CACHE_NO_MEMORY;
-  if (found) {
-    result = hold(found) ? TOPK_CACHE_HIT : TOPK_CACHE_BUSY;
-  } else if ((found = vacant_entry(cache))) {
+  if (found && found->is_loading) {
+    result = TOPK_CACHE_BUSY;
+  } else if (found) {
+    result = TOPK_CACHE_HIT;
+    if (found->holders++ == 0)
+      TAILQ_REMOVE(&cache->idle, found, in_idle);
+  } else if ((found = take_vacant(cache))) {
     result = TOPK_CACHE_MISS;
-    found->dataset = dataset;
-    found->number = number;
-    found->unread = INT64_MAX;
-    LIST_INSERT_HEAD(&cache->buckets[bucket], found, in_bucket);
-    cache->latest[bucket] = found;
+    *found = (topk_cached){found->data, dataset, number, .holders = 1, .is_loading = true};
+    LIST_INSERT_HEAD(&cache->buckets[bucket_of(dataset, number)], found, in_bucket);
   }
   pthread_mutex_unlock(&cache->mutex);
   *entry = found;
@@ -158,32 +121,22 @@ topk_lookup topk_cache_take(topk_cache *cache, const void *dataset, int64_t numb
 
 void topk_cache_publish(topk_cache *cache, topk_cached *entry, int64_t elements) {
   pthread_mutex_lock(&cache->mutex);
+  if (elements == 0)
+    forget(entry);
   entry->unread = elements;
-  entry->holders = 1;
-  pthread_cond_broadcast(&cache->loaded);
-  pthread_mutex_unlock(&cache->mutex);
-}
-
-void topk_cache_abandon(topk_cache *cache, topk_cached *entry) {
-  pthread_mutex_lock(&cache->mutex);
-  forget(entry);
-  entry->unread = 0;
-  entry->holders = 0;
-  requeue(cache, entry, true);
+  entry->is_loading = false;
   pthread_cond_broadcast(&cache->loaded);
   pthread_mutex_unlock(&cache->mutex);
 }
 
 void topk_cache_give_back(topk_cache *cache, topk_cached *entry, int64_t elements_read) {
-  const int64_t was_unread = atomic_fetch_sub(&entry->unread, elements_read);
+  pthread_mutex_lock(&cache->mutex);
   /* A chunk that is read a second time over is likely to be read to its end again. */
-  if (was_unread <= 0)
-    entry->unread = INT64_MAX;
-  atomic_store_explicit(&entry->is_referenced, true, memory_order_relaxed);
+  entry->unread = entry->dataset && entry->unread <= 0 ? INT64_MAX : entry->unread - elements_read;
   entry->holders--;
-  if (was_unread <= elements_read) {
-    pthread_mutex_lock(&cache->mutex);
-    requeue(cache, entry, entry->unread <= 0);
-    pthread_mutex_unlock(&cache->mutex);
-  }
+  if (entry->holders == 0 && entry->unread <= 0)
+    TAILQ_INSERT_HEAD(&cache->idle, entry, in_idle);
+  else if (entry->holders == 0)
+    TAILQ_INSERT_TAIL(&cache->idle, entry, in_idle);
+  pthread_mutex_unlock(&cache->mutex);
 }

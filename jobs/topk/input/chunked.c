@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "chunks.h"
 #include "h5dread.h"
 #include "hdf5/library.h"
 
@@ -10,8 +9,8 @@ enum {
   MOST_TABLE_BYTES = 8 << 20,
   MOST_COUNTED_AT_ONCE = 1 << 20,
   SAMPLED_CHUNKS = 1024,
-  /* So many are quicker to look up at once than it is to open the file again. */
-  FEW_CHUNKS = 32,
+  /* An HDF5 with no iterator walks its index from the start for each chunk's address. */
+  MOST_LOOKED_UP = 1024,
   /* Up to this size, HDF5 reads an unfiltered chunk whole sooner than it reads parts of it. */
   SMALL_CHUNK_BYTES = 1 << 20
 };
@@ -139,9 +138,17 @@ static bool can_locate_chunks(const topk_storage *storage) {
   return user_block == 0;
 }
 
+static void note_chunk(topk_storage *storage, int64_t number, haddr_t address, hsize_t size,
+                       unsigned skipped) {
+  if (size > 0 && size <= UINT32_MAX && address < INT64_MAX / 2)
+    storage->chunks[number] = (topk_stored_chunk){(int64_t)address, (uint32_t)size, skipped};
+}
+
 #if H5_VERSION_GE(1, 12, 3) || (H5_VERSION_GE(1, 10, 10) && !H5_VERSION_GE(1, 11, 0))
-static int note_address(const hsize_t *start, unsigned skipped, haddr_t address, hsize_t size,
-                        void *state) {
+enum { HAS_CHUNK_ITERATOR = true };
+
+static int visit_chunk(const hsize_t *start, unsigned skipped, haddr_t address, hsize_t size,
+                       void *state) {
   topk_storage *storage = state;
   int64_t number = 0;
   for (int d = 0; d < storage->dimensions - storage->array_dimensions; d++) {
@@ -150,52 +157,54 @@ static int note_address(const hsize_t *start, unsigned skipped, haddr_t address,
       return H5_ITER_ERROR;
     number = number * topk_ceil_div(storage->shape[d], chunk) + (int64_t)start[d] / chunk;
   }
-  topk_note_chunk(storage, number, address, size, skipped);
+  note_chunk(storage, number, address, size, skipped);
   return H5_ITER_CONT;
 }
 
-static bool list_addresses(topk_storage *storage, int64_t chunks) {
-  for (int64_t i = 0; i < chunks; i++)
-    storage->addresses[i] = TOPK_NO_ADDRESS;
-  return H5Dchunk_iter(storage->id, H5P_DEFAULT, note_address, storage) >= 0;
+static bool list_chunks(topk_storage *storage, int64_t chunks) {
+  (void)chunks;
+  return H5Dchunk_iter(storage->id, H5P_DEFAULT, visit_chunk, storage) >= 0;
 }
 #else
-/* HDF5 walks its index from the start for each address, which pays only while a step costs less
- * than reading 64 bytes, or 512 before filtering. Readers ask for what they need. */
-static bool list_addresses(topk_storage *storage, int64_t chunks) {
-  if (chunks > (storage->stored_chunks ? topk_max(topk_chunk_bytes(storage) / 512, FEW_CHUNKS)
-                                       : topk_chunk_bytes(storage) / 64))
-    return false;
-  for (int64_t i = 0; chunks <= FEW_CHUNKS && i < chunks; i++) {
+enum { HAS_CHUNK_ITERATOR = false };
+
+static bool list_chunks(topk_storage *storage, int64_t chunks) {
+  for (int64_t i = 0; i < chunks; i++) {
     int64_t start[TOPK_MAX_DIMENSIONS];
+    hsize_t position[TOPK_MAX_DIMENSIONS], size = 0;
+    haddr_t address = HADDR_UNDEF;
+    unsigned skipped = 0;
     find_chunk_start(storage, i, start);
-    topk_look_up_chunk(storage, i, start);
+    topk_to_sizes(storage->dimensions, start, position);
+    if (H5Dget_chunk_info_by_coord(storage->id, position, &skipped, &address, &size) >= 0)
+      note_chunk(storage, i, address, size, skipped);
   }
   return true;
 }
 #endif
 
-/* Chunks whose addresses are known can be read with no lock, and unfiltered ones with no cache. */
+/* A table of the chunks' addresses lets them be read without HDF5, and so without its lock or
+ * opening the file again. */
 static bool locate_chunks(topk_storage *storage, int64_t *table_bytes, topk_message *error) {
   const int64_t chunks = topk_chunk_count(storage->dimensions, storage->shape, storage->chunk);
-  const bool is_filtered = storage->filters.count > 0;
-  const int64_t each = (int64_t)(sizeof(int64_t) + is_filtered * sizeof(topk_stored_chunk));
-  if (!storage->reads_raw_chunks || chunks > (MOST_TABLE_BYTES - *table_bytes) / each ||
-      !can_locate_chunks(storage))
+  const int64_t each = sizeof *storage->chunks;
+  const bool can_locate = storage->reads_raw_chunks && can_locate_chunks(storage);
+  /* This rule is part of the result format, since it chooses what a fingerprint samples. */
+  storage->is_sampled_by_chunks = !can_locate || storage->filters.count > 0 || chunks > 1 << 20 ||
+                                  (!HAS_CHUNK_ITERATOR && chunks > topk_chunk_bytes(storage) / 64);
+  if (!can_locate || chunks > (MOST_TABLE_BYTES - *table_bytes) / each ||
+      (!HAS_CHUNK_ITERATOR && chunks > MOST_LOOKED_UP))
     return true;
-  storage->addresses = calloc((size_t)chunks, sizeof *storage->addresses);
-  if (is_filtered)
-    storage->stored_chunks = calloc((size_t)chunks, sizeof *storage->stored_chunks);
-  if (!storage->addresses || (is_filtered && !storage->stored_chunks))
+  storage->chunks = calloc((size_t)chunks, (size_t)each);
+  if (!storage->chunks)
     return topk_lacks_memory(storage, error);
-  if (list_addresses(storage, chunks)) {
+  if (list_chunks(storage, chunks)) {
     *table_bytes += chunks * each;
     return topk_storage_use_pread(storage, storage->data_path, error);
   }
-  free((void *)storage->addresses);
-  free(storage->stored_chunks);
-  storage->addresses = NULL;
-  storage->stored_chunks = NULL;
+  free(storage->chunks);
+  storage->chunks = NULL;
+  storage->is_sampled_by_chunks = true;
   return true;
 }
 
@@ -218,7 +227,7 @@ bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *table_
   if (storage->has_gaps)
     take_fill(storage, creation);
   storage->is_cached = storage->filters.count > 0 ||
-                       (!storage->addresses && topk_chunk_bytes(storage) <= SMALL_CHUNK_BYTES);
+                       (!storage->chunks && topk_chunk_bytes(storage) <= SMALL_CHUNK_BYTES);
   storage->reads_raw_chunks &= storage->is_cached;
   return true;
 }

@@ -51,56 +51,16 @@ static void find_part(const chunked_read *read, int64_t nth, chunk_part *part) {
   part->offset = topk_flat_index(dimensions, storage->chunk, in_chunk) * size;
 }
 
-void topk_note_chunk(topk_storage *storage, int64_t number, haddr_t address, hsize_t size,
-                     unsigned skipped) {
-  const bool is_filtered = storage->stored_chunks;
-  if (is_filtered)
-    storage->stored_chunks[number] = (topk_stored_chunk){(uint32_t)size, skipped};
-  if (size == 0 || address >= INT64_MAX / 2 || (is_filtered && size > UINT32_MAX))
-    storage->addresses[number] = TOPK_NO_ADDRESS;
-  else if (is_filtered || size == (hsize_t)topk_chunk_bytes(storage))
-    storage->addresses[number] = (int64_t)address;
-  else
-    storage->addresses[number] = TOPK_WRONG_SIZE;
-}
-
-void topk_look_up_chunk(topk_storage *storage, int64_t number, const int64_t *start) {
-  hsize_t position[TOPK_MAX_DIMENSIONS], size = 0;
-  haddr_t address = HADDR_UNDEF;
-  unsigned skipped = 0;
-  topk_to_sizes(storage->dimensions, start, position);
-  if (H5Dget_chunk_info_by_coord(storage->id, position, &skipped, &address, &size) < 0)
-    size = 0;
-  topk_note_chunk(storage, number, address, size, skipped);
-}
-
-/* Gives 0 if the dataset does not open. */
-static int64_t address_of(const chunked_read *read, const chunk_part *part) {
-  topk_storage *storage = read->storage;
-  if (!storage->addresses)
-    return TOPK_NO_ADDRESS;
-  const _Atomic int64_t *address = &storage->addresses[part->number];
-  if (*address == 0) {
-    topk_hdf5_lock();
-    if (*address == 0 && topk_storage_reopen(storage, read->error))
-      topk_look_up_chunk(storage, part->number, part->chunk.start);
-    topk_hdf5_unlock();
-  }
-  return *address;
-}
-
 /* Fails for a chunk that is unwritten, oversized or unreadable, which H5Dread then deals with. */
 static bool fetch_raw(const chunked_read *read, const chunk_part *part, topk_raw_chunk *raw) {
   topk_storage *storage = read->storage;
-  if (storage->stored_chunks) {
-    const int64_t address = address_of(read, part);
-    if (address <= 0)
-      return false;
-    raw->bytes = storage->stored_chunks[part->number].bytes;
-    raw->skipped = storage->stored_chunks[part->number].skipped;
-    return raw->bytes <= raw->capacity &&
-           topk_pread_runs(read->buffers, storage, &(topk_runs){.bytes = raw->bytes}, address,
-                           raw->data, read->error);
+  if (storage->chunks) {
+    const topk_stored_chunk *stored = &storage->chunks[part->number];
+    raw->bytes = stored->bytes;
+    raw->skipped = stored->skipped;
+    return stored->address && raw->bytes <= raw->capacity &&
+           topk_pread_runs(read->buffers, storage, &(topk_runs){.bytes = raw->bytes},
+                           stored->address, raw->data, read->error);
   }
   hsize_t start[TOPK_MAX_DIMENSIONS], size = 0;
   topk_to_sizes(storage->dimensions, part->chunk.start, start);
@@ -156,20 +116,18 @@ static bool load(const chunked_read *read, const chunk_part *part, void **data) 
 /* Reads from an unfiltered chunk where it lies in the file. */
 static bool read_in_place(const chunked_read *read, const chunk_part *part) {
   topk_storage *storage = read->storage;
-  const int64_t address = address_of(read, part);
-  if (address == 0)
-    return false;
-  if (address == TOPK_WRONG_SIZE)
+  const topk_stored_chunk *stored = storage->chunks ? &storage->chunks[part->number] : NULL;
+  if (!stored || !stored->address)
+    return topk_h5dread(storage, &part->wanted, part->to, read->error);
+  if (stored->bytes != topk_chunk_bytes(storage))
     return refuse_chunk(read, &part->chunk, wrong_size);
-  return address == TOPK_NO_ADDRESS
-             ? topk_h5dread(storage, &part->wanted, part->to, read->error)
-             : topk_pread_runs(read->buffers, storage, &part->runs, address + part->offset,
-                               part->to.data, read->error);
+  return topk_pread_runs(read->buffers, storage, &part->runs, stored->address + part->offset,
+                         part->to.data, read->error);
 }
 
 static bool mark_if_unwritten(const chunked_read *read, const chunk_part *part) {
   topk_storage *storage = read->storage;
-  if (address_of(read, part) > 0)
+  if (storage->chunks && storage->chunks[part->number].address)
     return true;
   hsize_t start[TOPK_MAX_DIMENSIONS], size = 0;
   topk_to_sizes(storage->dimensions, part->chunk.start, start);
@@ -194,27 +152,22 @@ static outcome read_part(const chunked_read *read, int64_t nth, bool waits) {
   if (!storage->is_cached)
     return read_in_place(read, &part) ? DONE : FAILED;
   topk_cached *entry;
-  switch (topk_cache_take(cache, storage, part.number, waits, &entry)) {
-  case TOPK_CACHE_BUSY:
+  const topk_lookup found = topk_cache_take(cache, storage, part.number, waits, &entry);
+  if (found == TOPK_CACHE_BUSY)
     return BUSY;
-  case TOPK_CACHE_NO_MEMORY:
+  if (found == TOPK_CACHE_NO_MEMORY) {
     topk_name_box(storage, &part.chunk, read->error);
     topk_message_add(read->error, "out of host memory for a chunk");
     return FAILED;
-  case TOPK_CACHE_MISS:
-    if (!load(read, &part, &entry->data)) {
-      topk_cache_abandon(cache, entry);
-      return FAILED;
-    }
-    topk_cache_publish(cache, entry, topk_product(storage->dimensions, part.chunk.count));
-    break;
-  case TOPK_CACHE_HIT:
-    break;
   }
-  topk_copy_runs(&part.runs, part.runs.levels, (const char *)entry->data + part.offset,
-                 part.to.data);
+  const bool ok = found == TOPK_CACHE_HIT || load(read, &part, &entry->data);
+  if (found == TOPK_CACHE_MISS)
+    topk_cache_publish(cache, entry, ok ? topk_product(storage->dimensions, part.chunk.count) : 0);
+  if (ok)
+    topk_copy_runs(&part.runs, part.runs.levels, (const char *)entry->data + part.offset,
+                   part.to.data);
   topk_cache_give_back(cache, entry, topk_product(storage->dimensions, part.wanted.count));
-  return DONE;
+  return ok ? DONE : FAILED;
 }
 
 bool topk_read_chunks(topk_buffers *buffers, topk_storage *storage, const topk_box *box,

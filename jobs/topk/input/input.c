@@ -165,9 +165,9 @@ static void describe_source(topk_dataset *dataset, const topk_storage *source) {
   topk_description *description = &dataset->description;
   const topk_storage *storage = dataset->storage;
   const bool uses_pread =
-      source->layout == TOPK_LAYOUT_CONTIGUOUS || (source->addresses && !source->is_cached);
+      source->layout == TOPK_LAYOUT_CONTIGUOUS || (source->chunks && !source->is_cached);
   if (source->layout == TOPK_LAYOUT_CHUNKED && !description->is_chunked)
-    description->is_sampled_by_chunks = source != storage || !uses_pread;
+    description->is_sampled_by_chunks = source != storage || source->is_sampled_by_chunks;
   if (source->layout == TOPK_LAYOUT_CHUNKED && source->dimensions <= storage->dimensions)
     take_chunks(description, source);
   dataset->uses_pread |= uses_pread;

@@ -61,15 +61,8 @@ void topk_dataset_set_cache(topk_dataset *dataset, int64_t bytes);
 bool topk_reader_open(topk_reader **reader, topk_dataset *dataset, topk_message *error);
 void topk_reader_close(topk_reader *reader);
 
-/* Speeds up short runs of a cached file, unless many threads do so: each mapping that ends
- * interrupts them all. See mmap.h. */
-void topk_reader_allow_mmap(topk_reader *reader);
-
-/* Reads stored elements, in C order, with the box's first at `to`. With `extent` NULL they are
- * dense. Otherwise `to` points into a larger array of that shape, and only the box is written.
- * The box lies within one segment. */
-bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, const int64_t *extent,
-                      topk_message *error);
+/* Reads the stored elements of a box, which must lie within one segment, densely and in C order. */
+bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, topk_message *error);
 
 /* Reads a dense box and decodes it. `to` must have room for the box at the larger of the stored
  * size and the type's. */

@@ -6,20 +6,18 @@
 #include "base/box.h"
 #include "hdf5/ids.h"
 
-/* What is selected in one dimension: `length` indices, in blocks that begin `stride` apart. */
-typedef struct topk_slice {
+/* A range holds what a selection has of one dimension, from its first index to its last. */
+typedef struct topk_range {
   int64_t start;
-  int64_t stride;
-  int64_t block;
   int64_t length;
-  int source_dimension; /* that runs along with this one; -1 where the length is 1 */
-} topk_slice;
+  int source_dimension; /* That one runs along with this one. It is -1 where the length is 1. */
+} topk_range;
 
 typedef struct topk_mapping {
   struct topk_storage *source;
-  topk_slice *slices; /* of the mapped dataset */
-  topk_slice *source_slices;
-  /* Both are 0 where slices say it all. Otherwise the slices only bound the selections. */
+  topk_range *ranges;
+  topk_range *source_ranges;
+  /* These two are 0 if both selections are boxes of one shape. Any others are left to H5Dread. */
   hid_t selection;
   hid_t source_selection;
 } topk_mapping;
@@ -52,17 +50,5 @@ void topk_select_block(hid_t space, int64_t block);
 
 /* How many of the selected elements the dataset has. The selection must have an end. */
 int64_t topk_selected_count(topk_selection selection);
-
-/* The nth index of a slice. */
-static inline int64_t topk_slice_index(const topk_slice *slice, int64_t nth) {
-  return slice->start + nth / slice->block * slice->stride + nth % slice->block;
-}
-
-/* How many of a slice's indices are less than this one. */
-static inline int64_t topk_slice_count_before(const topk_slice *slice, int64_t index) {
-  const int64_t past = topk_max(index - slice->start, 0);
-  return topk_min(slice->length, past / slice->stride * slice->block +
-                                     topk_min(slice->block, past % slice->stride));
-}
 
 #endif

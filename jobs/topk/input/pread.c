@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/transfer.h"
-#include "mmap.h"
 
 /* Reading this many bytes that are not wanted costs about as much as one more system call. */
 enum { BYTES_WORTH_A_CALL = 8 << 10 };
@@ -13,7 +12,6 @@ typedef struct open_file {
   int descriptor;
   const char *dataset_name;
   void *staging;
-  bool may_mmap;
 } open_file;
 
 static bool read_bytes(const open_file *file, int64_t offset, int64_t bytes, char *to,
@@ -41,10 +39,7 @@ static bool read_staged(const open_file *file, topk_runs runs, int levels, int64
                         topk_message *error) {
   const struct topk_level top = runs.level[levels - 1];
   const int64_t repeats = (TOPK_STAGING_BYTES - close_span(&runs, levels - 1)) / top.from_step + 1;
-  const bool tries_mmap =
-      file->may_mmap && levels == 1 && top.count > repeats && top.from_step >= 2 * runs.bytes;
-  for (int64_t i = tries_mmap ? topk_copy_cached_runs(file->descriptor, &runs, offset, to) : 0;
-       i < top.count; i += repeats) {
+  for (int64_t i = 0; i < top.count; i += repeats) {
     runs.level[levels - 1].count = topk_min(repeats, top.count - i);
     if (!read_bytes(file, offset + i * top.from_step, close_span(&runs, levels), file->staging,
                     error))
@@ -77,7 +72,7 @@ bool topk_pread_runs(topk_buffers *buffers, const topk_storage *storage, const t
     buffers->opened = storage;
   }
   const open_file file = {storage->descriptor < 0 ? buffers->descriptor : storage->descriptor,
-                          storage->name, buffers->staging, buffers->may_mmap};
+                          storage->name, buffers->staging};
   return read_levels(&file, runs, runs->levels, offset, to, error);
 }
 

@@ -29,8 +29,6 @@ bool topk_reader_open(topk_reader **made, topk_dataset *dataset, topk_message *e
   return TOPK_COMPLAIN(error, "out of host memory to read %s", dataset->storage->name);
 }
 
-void topk_reader_allow_mmap(topk_reader *reader) { reader->buffers.may_mmap = true; }
-
 void topk_reader_close(topk_reader *reader) {
   if (!reader)
     return;
@@ -45,12 +43,10 @@ void topk_reader_close(topk_reader *reader) {
   free(reader);
 }
 
-bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, const int64_t *extent,
-                      topk_message *error) {
+bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, topk_message *error) {
   topk_storage *storage = reader->dataset->storage;
-  extent = extent ? extent : box->count;
   for (int d = 0; d < storage->dimensions; d++)
-    if (box->start[d] < 0 || box->count[d] < 0 || box->count[d] > extent[d] ||
+    if (box->start[d] < 0 || box->count[d] < 0 ||
         box->count[d] > storage->shape[d] - box->start[d]) {
       topk_name_box(storage, box, error);
       topk_message_add(error, "that is out of range");
@@ -59,7 +55,7 @@ bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, const 
   if (topk_product(storage->dimensions, box->count) == 0)
     return true;
   int64_t strides[TOPK_MAX_DIMENSIONS];
-  topk_strides_of(storage->dimensions, extent, strides);
+  topk_strides_of(storage->dimensions, box->count, strides);
   const bool is_read =
       topk_read_box(&reader->buffers, storage, box, (topk_destination){to, strides}, error);
   topk_pread_finish(&reader->buffers);
@@ -68,7 +64,7 @@ bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, const 
 
 bool topk_mark_gaps(topk_reader *reader, const topk_box *box, void *to, topk_message *error) {
   reader->buffers.marks_gaps = true;
-  const bool is_marked = topk_read_stored(reader, box, to, NULL, error);
+  const bool is_marked = topk_read_stored(reader, box, to, error);
   reader->buffers.marks_gaps = false;
   return is_marked;
 }
@@ -110,12 +106,12 @@ topk_message topk_name_element(const topk_dataset *dataset, const int64_t *point
   memcpy(own, point, (size_t)storage->dimensions * sizeof *own);
   if (dataset->is_joined && storage->mapping_count > 0) {
     const topk_mapping *mapping = &storage->mappings[storage->mapping_count - 1];
-    while (mapping > storage->mappings && mapping->slices[0].start > point[0])
+    while (mapping > storage->mappings && mapping->ranges[0].start > point[0])
       mapping--;
     memset(own, 0, sizeof own);
     for (int d = 0; d < storage->dimensions; d++)
-      if (mapping->slices[d].source_dimension >= 0)
-        own[mapping->slices[d].source_dimension] = point[d] - mapping->slices[d].start;
+      if (mapping->ranges[d].source_dimension >= 0)
+        own[mapping->ranges[d].source_dimension] = point[d] - mapping->ranges[d].start;
     storage = mapping->source;
   }
   topk_message name;

@@ -186,8 +186,7 @@ void topk_storage_free(topk_storage *storage) {
   for (int64_t i = 0; i < storage->mapping_count; i++)
     topk_mapping_free(&storage->mappings[i]);
   free(storage->mappings);
-  free((void *)storage->addresses);
-  free(storage->stored_chunks);
+  free(storage->chunks);
   free(storage->missing_filter);
   free(storage->data_path);
   free(storage->external_folder);

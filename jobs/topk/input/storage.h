@@ -18,13 +18,10 @@ typedef enum topk_layout {
   TOPK_LAYOUT_MAPPED /* made of other datasets, its sources */
 } topk_layout;
 
-/* In place of a chunk's address. A chunk with none is left to H5Dread. */
-enum { TOPK_NO_ADDRESS = -1, TOPK_WRONG_SIZE = -2 };
-
-/* How a filtered chunk is stored. */
 typedef struct topk_stored_chunk {
+  int64_t address; /* It is 0 for a chunk that is left to H5Dread, such as an unwritten one. */
   uint32_t bytes;
-  uint32_t skipped; /* as in topk_raw_chunk */
+  uint32_t skipped; /* This has a bit for each filter that the writer left out. */
 } topk_stored_chunk;
 
 typedef struct topk_storage {
@@ -58,9 +55,9 @@ typedef struct topk_storage {
   bool is_cached;        /* chunks are read whole */
   bool reads_raw_chunks; /* and decoded without HDF5 */
   bool has_unfiltered_edges;
-  char *missing_filter;             /* the message for an optional one, which some chunk may need */
-  _Atomic int64_t *addresses;       /* of the chunks, or NULL; each is 0 until it is looked up */
-  topk_stored_chunk *stored_chunks; /* if they are filtered; each is set before its address */
+  bool is_sampled_by_chunks;
+  char *missing_filter;      /* This is the message for a chunk that needs an optional filter. */
+  topk_stored_chunk *chunks; /* They are in C order. It is NULL if their addresses are unknown. */
 
   topk_mapping *mappings; /* a later one overwrites an earlier one */
   int64_t mapping_count;

@@ -92,7 +92,7 @@ static bool read_and_decode(topk_reader *reader, const topk_overlap *overlap,
   const topk_encoding *encoding = how->encoding;
   const int64_t size = topk_type_size(how->type);
   char *stored = to + overlap->count * topk_max(size - encoding->size, 0);
-  if (!topk_read_stored(reader, &overlap->box, stored, NULL, error))
+  if (!topk_read_stored(reader, &overlap->box, stored, error))
     return false;
   if (!topk_needs_decoding(encoding) && how->type == encoding->decoded_type)
     return true;
@@ -170,7 +170,7 @@ static bool decode_integers(const topk_reader *reader, const topk_overlap *overl
 bool topk_read_integers(topk_reader *reader, const topk_box *box, int64_t masked, int64_t *to,
                         topk_message *error) {
   for (topk_overlap it = {0}; topk_next_overlap(&reader->dataset->description, box, &it);)
-    if (!topk_read_stored(reader, &it.box, to + it.first, NULL, error) ||
+    if (!topk_read_stored(reader, &it.box, to + it.first, error) ||
         !decode_integers(reader, &it, masked, to + it.first, error) ||
         !mask_gaps(reader, &it, &masked, sizeof masked, (char *)(to + it.first), error))
       return false;
@@ -181,7 +181,7 @@ static bool read_overlap_texts(topk_reader *reader, const topk_overlap *overlap,
                                topk_message *error) {
   const size_t size = (size_t)overlap->segment->encoding.size;
   void *stored = calloc((size_t)overlap->count, size);
-  const bool is_read = stored && topk_read_stored(reader, &overlap->box, stored, NULL, error);
+  const bool is_read = stored && topk_read_stored(reader, &overlap->box, stored, error);
   bool has_memory = stored != NULL;
   topk_hdf5_lock();
   for (int64_t at = 0; stored && at < overlap->count; at++) {

@@ -16,7 +16,7 @@ static bool hash_run(topk_reader *reader, const topk_description *about, const t
     uint64_t stored[READ_LENGTH];
     const int64_t count = grid_take_before(&elements, first, end, READ_LENGTH, &box);
     for (topk_overlap overlap = {0}; topk_next_overlap(about, &box, &overlap);) {
-      if (!topk_read_stored(reader, &overlap.box, stored, NULL, error))
+      if (!topk_read_stored(reader, &overlap.box, stored, error))
         return false;
       *hash = hash_more(*hash, stored, (size_t)(overlap.count * overlap.segment->encoding.size));
     }
