@@ -9,6 +9,7 @@ libtopk_hdf5_a_CPPFLAGS = $(HDF5_PART_CPPFLAGS) $(DEFLATE_CPPFLAGS) $(LZF_CPPFLA
 libtopk_hdf5_a_SOURCES = \
   jobs/topk/base/box.h \
   jobs/topk/base/field.h \
+  jobs/topk/base/grow.h \
   jobs/topk/base/message.c jobs/topk/base/message.h \
   jobs/topk/base/runs.c jobs/topk/base/runs.h \
   jobs/topk/base/text.c jobs/topk/base/text.h \
@@ -24,35 +25,36 @@ libtopk_hdf5_a_SOURCES = \
   jobs/topk/hdf5/library.c jobs/topk/hdf5/library.h \
   jobs/topk/hdf5/minifloats.c jobs/topk/hdf5/minifloats.h \
   jobs/topk/hdf5/quantity.c jobs/topk/hdf5/quantity.h \
-  jobs/topk/input/array_types.c jobs/topk/input/array_types.h \
-  jobs/topk/input/boxes.c jobs/topk/input/boxes.h \
-  jobs/topk/input/buffers.h \
-  jobs/topk/input/cache.c jobs/topk/input/cache.h \
-  jobs/topk/input/chunked.c jobs/topk/input/chunked.h \
-  jobs/topk/input/chunks.c jobs/topk/input/chunks.h \
-  jobs/topk/input/comparison.c jobs/topk/input/comparison.h \
-  jobs/topk/input/contiguous.c jobs/topk/input/contiguous.h \
-  jobs/topk/input/coordinates.c jobs/topk/input/coordinates.h \
   jobs/topk/input/dataset.h \
-  jobs/topk/input/decode.c jobs/topk/input/decode.h \
   jobs/topk/input/description.h \
-  jobs/topk/input/elements.c jobs/topk/input/elements.h \
-  jobs/topk/input/file.c jobs/topk/input/file.h \
-  jobs/topk/input/find.c jobs/topk/input/find.h \
-  jobs/topk/input/gaps.c jobs/topk/input/gaps.h \
-  jobs/topk/input/grow.h \
-  jobs/topk/input/h5dread.c jobs/topk/input/h5dread.h \
+  jobs/topk/input/elements/array_types.c jobs/topk/input/elements/array_types.h \
+  jobs/topk/input/elements/decode.c jobs/topk/input/elements/decode.h \
+  jobs/topk/input/elements/elements.c jobs/topk/input/elements/elements.h \
+  jobs/topk/input/elements/netcdf.c jobs/topk/input/elements/netcdf.h \
+  jobs/topk/input/elements/numbers.c jobs/topk/input/elements/numbers.h \
+  jobs/topk/input/elements/packing.c jobs/topk/input/elements/packing.h \
+  jobs/topk/input/elements/request.h \
+  jobs/topk/input/elements/scales.c jobs/topk/input/elements/scales.h \
+  jobs/topk/input/elements/segment.h \
+  jobs/topk/input/files/file.c jobs/topk/input/files/file.h \
+  jobs/topk/input/files/find.c jobs/topk/input/files/find.h \
   jobs/topk/input/input.c jobs/topk/input/input.h \
-  jobs/topk/input/join.c jobs/topk/input/join.h \
-  jobs/topk/input/mapping.c jobs/topk/input/mapping.h \
-  jobs/topk/input/netcdf.c jobs/topk/input/netcdf.h \
-  jobs/topk/input/numbers.c jobs/topk/input/numbers.h \
-  jobs/topk/input/packing.c jobs/topk/input/packing.h \
-  jobs/topk/input/pread.c jobs/topk/input/pread.h \
+  jobs/topk/input/inspect/chunked.c jobs/topk/input/inspect/chunked.h \
+  jobs/topk/input/inspect/contiguous.c jobs/topk/input/inspect/contiguous.h \
+  jobs/topk/input/inspect/gaps.c jobs/topk/input/inspect/gaps.h \
+  jobs/topk/input/inspect/sources.c jobs/topk/input/inspect/sources.h \
+  jobs/topk/input/join/comparison.c jobs/topk/input/join/comparison.h \
+  jobs/topk/input/join/coordinates.c jobs/topk/input/join/coordinates.h \
+  jobs/topk/input/join/join.c jobs/topk/input/join/join.h \
   jobs/topk/input/reader.c \
-  jobs/topk/input/scales.c jobs/topk/input/scales.h \
-  jobs/topk/input/sources.c jobs/topk/input/sources.h \
-  jobs/topk/input/storage.c jobs/topk/input/storage.h \
+  jobs/topk/input/storage/boxes.c jobs/topk/input/storage/boxes.h \
+  jobs/topk/input/storage/buffers.h \
+  jobs/topk/input/storage/cache.c jobs/topk/input/storage/cache.h \
+  jobs/topk/input/storage/chunks.c jobs/topk/input/storage/chunks.h \
+  jobs/topk/input/storage/h5dread.c jobs/topk/input/storage/h5dread.h \
+  jobs/topk/input/storage/mapping.c jobs/topk/input/storage/mapping.h \
+  jobs/topk/input/storage/pread.c jobs/topk/input/storage/pread.h \
+  jobs/topk/input/storage/storage.c jobs/topk/input/storage/storage.h \
   jobs/topk/input/values.c \
   jobs/topk/output/objects.c jobs/topk/output/objects.h \
   jobs/topk/output/result.c jobs/topk/output/result.h \

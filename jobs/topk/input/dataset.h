@@ -2,10 +2,10 @@
 #ifndef TOPK_INPUT_DATASET_H
 #define TOPK_INPUT_DATASET_H
 
-#include "buffers.h"
-#include "decode.h"
 #include "description.h"
-#include "sources.h"
+#include "input/elements/decode.h"
+#include "input/inspect/sources.h"
+#include "input/storage/buffers.h"
 
 struct topk_dataset {
   topk_description description;

@@ -1,67 +1,10 @@
-/* What a caller asks of a dataset, and what it learns. */
+/* A description holds what a caller learns of a dataset by opening it. */
 #ifndef TOPK_INPUT_DESCRIPTION_H
 #define TOPK_INPUT_DESCRIPTION_H
 
-#include "base/box.h"
-#include "base/message.h"
-#include "hdf5/formats.h"
 #include "hdf5/quantity.h"
-
-typedef enum topk_role {
-  TOPK_ROLE_LOGITS,    /* has at least one dimension */
-  TOPK_ROLE_OPERAND,   /* a bias, or weights */
-  TOPK_ROLE_TARGETS,   /* may also hold booleans or an enum */
-  TOPK_ROLE_COORDINATE /* may also hold text. A masked real becomes NaN */
-} topk_role;
-
-enum { TOPK_MAX_MASKS = TOPK_MAX_MISSING_VALUES / 2, TOPK_MAX_OTHER_PATHS = 4 };
-
-/* --mask: stored values that are masked besides those that attributes declare. */
-typedef struct topk_masks {
-  int count;
-  long double values[TOPK_MAX_MASKS];
-} topk_masks;
-
-/* --unwritten: what the gaps in a dataset mean. */
-typedef enum topk_unwritten {
-  TOPK_UNWRITTEN_AUTO,
-  TOPK_UNWRITTEN_MASK,
-  TOPK_UNWRITTEN_FILL
-} topk_unwritten;
-
-typedef struct topk_request {
-  const char *path; /* NULL means /logits, or else the file's only numeric dataset */
-  topk_role role;
-  topk_meaning meaning;
-  bool smallest;       /* masked elements become +inf */
-  bool shares_meaning; /* with weights, so it too follows that only where it fits */
-  bool keeps_nans;     /* A netCDF variable's undeclared NaNs are then not masked. */
-  bool refuses_masked;
-  bool refuses_inexact; /* Reading then fails at an integer that float64 does not hold. */
-  topk_unwritten unwritten;
-  topk_masks masks;
-  const char *other_paths[TOPK_MAX_OTHER_PATHS]; /* are never the default. Any may be NULL */
-} topk_request;
-
-/* The masks as plain numbers. Fingerprints rest on them, so they are part of the result format. */
-typedef struct topk_mask_values {
-  int missing_count;
-  double missing[TOPK_MAX_MISSING_VALUES];
-  double valid_min;
-  double valid_max;
-} topk_mask_values;
-
-/* What a reader does about gaps. It just reads those whose fill value is right. */
-typedef enum topk_gaps { TOPK_GAPS_READ, TOPK_GAPS_MASKED, TOPK_GAPS_REFUSED } topk_gaps;
-
-/* The part of the first dimension in which consecutive files store their elements alike. */
-typedef struct topk_segment {
-  int64_t start;
-  topk_encoding encoding;
-  topk_mask_values masks;
-  topk_gaps gaps;
-  bool holds_pointers; /* to text of any length */
-} topk_segment;
+#include "input/elements/request.h"
+#include "input/elements/segment.h"
 
 typedef struct topk_description {
   const char *path; /* begins with a slash */

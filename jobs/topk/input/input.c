@@ -1,14 +1,14 @@
 /* The opening half of input.h. */
 #include "input.h"
 
-#include "buffers.h"
+#include "base/grow.h"
 #include "dataset.h"
-#include "elements.h"
-#include "find.h"
-#include "gaps.h"
-#include "grow.h"
-#include "netcdf.h"
-#include "scales.h"
+#include "input/elements/elements.h"
+#include "input/elements/netcdf.h"
+#include "input/elements/scales.h"
+#include "input/files/find.h"
+#include "input/inspect/gaps.h"
+#include "input/storage/buffers.h"
 
 /* HDF5's buffers for converting types and for gathering short runs. */
 enum { H5DREAD_BYTES = 2 << 20 };

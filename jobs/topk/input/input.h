@@ -6,9 +6,9 @@
 #define TOPK_INPUT_INPUT_H
 
 #include "description.h"
-#include "file.h"
 #include "hdf5/inodes.h"
 #include "hdf5/library.h"
+#include "input/files/file.h"
 
 typedef struct topk_dataset topk_dataset;
 typedef struct topk_reader topk_reader;

@@ -1,10 +1,10 @@
 /* The part of input.h that reads stored elements. */
 #include <stdlib.h>
 
-#include "boxes.h"
 #include "dataset.h"
 #include "input.h"
-#include "pread.h"
+#include "input/storage/boxes.h"
+#include "input/storage/pread.h"
 
 bool topk_reader_open(topk_reader **made, topk_dataset *dataset, topk_message *error) {
   topk_reader *reader = *made = calloc(1, sizeof *reader);

@@ -3,9 +3,9 @@
 
 #include "base/text.h"
 #include "dataset.h"
-#include "decode.h"
-#include "gaps.h"
 #include "input.h"
+#include "input/elements/decode.h"
+#include "input/inspect/gaps.h"
 
 /* Elements are decoded in place, through a copy of so many that stays in the first-level cache. */
 enum { BLOCK = 2048 };

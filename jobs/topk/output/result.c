@@ -4,7 +4,7 @@
 
 #include "hdf5/attributes.h"
 #include "hdf5/formats.h"
-#include "input/file.h"
+#include "input/files/file.h"
 #include "objects.h"
 #include "result_dimensions.h"
 

@@ -8,7 +8,7 @@
 
 #include "base/grid.h"
 #include "cli/options.h"
-#include "input/join.h"
+#include "input/join/join.h"
 
 typedef enum dataset_id {
   DATASET_LOGITS, /* with --weights, the linear layer's inputs */

@@ -1,0 +1,17 @@
+/* What a dataset's elements mean. Call under the lock. */
+#ifndef TOPK_INPUT_ELEMENTS_ELEMENTS_H
+#define TOPK_INPUT_ELEMENTS_ELEMENTS_H
+
+#include "packing.h"
+
+/* What an object is, as "is a group" or "holds text", or NULL for a dataset of numbers. */
+const char *topk_non_numeric_content(hid_t object);
+
+bool topk_is_sparse_matrix(hid_t object);
+
+/* The caller closes the memory type, even on failure. */
+bool topk_describe_elements(topk_elements *elements, topk_message *error);
+
+const char *topk_encoding_name(const topk_encoding *encoding);
+
+#endif

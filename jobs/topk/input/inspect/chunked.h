@@ -1,0 +1,12 @@
+/* Inspecting a chunked dataset: its filters, its unwritten chunks, and how to reach a chunk. Call
+ * under the lock, with the dataset open. */
+#ifndef TOPK_INPUT_INSPECT_CHUNKED_H
+#define TOPK_INPUT_INSPECT_CHUNKED_H
+
+#include "input/storage/storage.h"
+
+/* `table_bytes` counts what this and other datasets keep of chunks' addresses, which is bounded. */
+bool topk_inspect_chunked(topk_storage *storage, hid_t creation, int64_t *table_bytes,
+                          topk_message *error);
+
+#endif

@@ -1,0 +1,19 @@
+/* The elements that a file lacks: unwritten chunks, and the parts of a virtual dataset that have no
+ * source. HDF5 reads them as the fill value, which is 0 unless set, and could beat real values. */
+#ifndef TOPK_INPUT_INSPECT_GAPS_H
+#define TOPK_INPUT_INSPECT_GAPS_H
+
+#include "input/elements/request.h"
+#include "input/elements/segment.h"
+#include "input/storage/storage.h"
+
+/* Settles what becomes of the gaps in one input's dataset, which is made of these storages, or
+ * refuses it where only --unwritten can tell. */
+bool topk_settle_gaps(topk_storage *const *storages, int64_t count, const topk_request *request,
+                      bool has_fill_value, topk_segment *segment, topk_message *error);
+
+/* The end of a refusal's message. */
+#define TOPK_UNWRITTEN_ADVICE                                                                      \
+  "check that its writer ran to the end, or choose with --unwritten mask|fill"
+
+#endif

@@ -1,0 +1,33 @@
+/* A dataset with all those that it is made of: opening each, checking that its data is there, and
+ * choosing how to read it. Call under the lock. */
+#ifndef TOPK_INPUT_INSPECT_SOURCES_H
+#define TOPK_INPUT_INSPECT_SOURCES_H
+
+#include "hdf5/inodes.h"
+#include "input/storage/storage.h"
+
+/* Starts as zeros. */
+typedef struct topk_sources {
+  topk_storage **items; /* in the order of their opening */
+  int64_t count;
+  void *tree; /* of tsearch, with the inspected sources of virtual datasets */
+  topk_inodes files;
+  int64_t table_bytes; /* for their chunks' addresses */
+} topk_sources;
+
+void topk_sources_free(topk_sources *sources);
+
+/* The list owns the result. Set its type, and then inspect it. */
+bool topk_sources_open(topk_sources *sources, const topk_file *file, const char *path,
+                       topk_storage **storage, topk_message *error);
+bool topk_sources_inspect(topk_sources *sources, topk_storage *storage, topk_message *error);
+
+/* Adds a dataset with no elements so far, which the list owns, as topk_storage_create makes it. */
+bool topk_sources_create(topk_sources *sources, const topk_storage *like, topk_storage **storage,
+                         topk_message *error);
+
+/* Makes all of a source the elements of a box of such a dataset, after those that it has. */
+bool topk_sources_map(topk_storage *storage, topk_storage *source, const topk_box *box,
+                      topk_message *error);
+
+#endif

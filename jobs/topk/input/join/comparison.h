@@ -1,0 +1,24 @@
+/* Holding the values of coordinates against each other, to tell whether inputs are one field.
+ *
+ * A function here returns false if it cannot read. Otherwise it leaves what it has found wrong in
+ * `conflict`, whose text stays empty if all is well. */
+#ifndef TOPK_INPUT_JOIN_COMPARISON_H
+#define TOPK_INPUT_JOIN_COMPARISON_H
+
+#include "coordinates.h"
+
+typedef struct topk_conflict {
+  const char *files[2];
+  topk_message what;
+} topk_conflict;
+
+/* Both have one piece, of the same length. */
+bool topk_compare_coordinates(const topk_coordinate *first, const topk_coordinate *later,
+                              topk_conflict *conflict, topk_message *error);
+
+/* Looks for a value that two pieces have. It also widens the coordinate's type if converted times
+ * do not fit it, and tells whether the values only count the rows of each piece from 0 or 1. */
+bool topk_survey_pieces(topk_coordinate *coordinate, bool has_units, bool *is_position,
+                        topk_conflict *conflict, topk_message *error);
+
+#endif

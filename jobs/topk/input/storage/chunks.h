@@ -1,0 +1,10 @@
+/* Reading a box chunk by chunk. Only fetching a chunk's bytes through HDF5 takes the lock. */
+#ifndef TOPK_INPUT_STORAGE_CHUNKS_H
+#define TOPK_INPUT_STORAGE_CHUNKS_H
+
+#include "buffers.h"
+
+bool topk_read_chunks(topk_buffers *buffers, topk_storage *storage, const topk_box *box,
+                      topk_destination to, topk_message *error);
+
+#endif

@@ -1,0 +1,54 @@
+/* A mapping, as in HDF5's virtual datasets: the elements of a selection come, in order, from those
+ * of a selection in another dataset, the source. Call what takes an hid_t under the lock. */
+#ifndef TOPK_INPUT_STORAGE_MAPPING_H
+#define TOPK_INPUT_STORAGE_MAPPING_H
+
+#include "base/box.h"
+#include "hdf5/ids.h"
+
+/* A range holds what a selection has of one dimension, from its first index to its last. */
+typedef struct topk_range {
+  int64_t start;
+  int64_t length;
+  int source_dimension; /* That one runs along with this one. It is -1 where the length is 1. */
+} topk_range;
+
+typedef struct topk_mapping {
+  struct topk_storage *source;
+  topk_range *ranges;
+  topk_range *source_ranges;
+  /* These two are 0 if both selections are boxes of one shape. Any others are left to H5Dread. */
+  hid_t selection;
+  hid_t source_selection;
+} topk_mapping;
+
+/* A selection, with the present shape of its dataset. */
+typedef struct topk_selection {
+  hid_t space;
+  int dimensions;
+  const int64_t *shape;
+} topk_selection;
+
+/* Returns false when out of memory. The selections must have an end and be equally large. */
+bool topk_mapping_create(topk_mapping *mapping, struct topk_storage *source,
+                         topk_selection selection, topk_selection in_source);
+/* Maps all of a source to a box of its shape, give or take dimensions of 1. */
+bool topk_mapping_of_box(topk_mapping *mapping, struct topk_storage *source, int source_dimensions,
+                         const int64_t *source_shape, int dimensions, const topk_box *box);
+void topk_mapping_free(topk_mapping *mapping);
+
+/* The dimension in which a selection has no end, or -1. */
+int topk_unlimited_dimension(hid_t space);
+
+/* How many of such a selection's indices in that dimension, and of its blocks, the dataset has. */
+int64_t topk_unlimited_length(topk_selection selection);
+int64_t topk_unlimited_blocks(topk_selection selection);
+
+/* These change such a selection: to its first `length` indices there, or to one block. */
+void topk_limit_selection(hid_t space, int64_t length);
+void topk_select_block(hid_t space, int64_t block);
+
+/* How many of the selected elements the dataset has. The selection must have an end. */
+int64_t topk_selected_count(topk_selection selection);
+
+#endif
