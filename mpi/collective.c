@@ -239,7 +239,12 @@ topk_status topk_run_collective(const topk_communicator *communicator,
     TOPK_TRY(topk_check_overlap(communicator, &own.ranges));
   if (communicator->ranks == 1)
     return run_alone(call, &all.terms);
-  return topk_is_short(call) ? topk_deliver_short(call, &all) : topk_run_exchange(call, &all.terms);
+  if (topk_is_short(call))
+    return topk_deliver_short(call, &all);
+  /* A partial's records are already laid out for its own k. */
+  if (!call->records)
+    own.call.task.query.k = topk_needed_k(&call->task.query, all.terms.supplied);
+  return topk_run_exchange(call, &all.terms);
 }
 
 topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, const topk_input *input,

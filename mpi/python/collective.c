@@ -2,7 +2,9 @@
 #include <stdlib.h>
 
 #include "communicator.h"
+#include "core/arguments.h"
 #include "core/outputs.h"
+#include "core/run.h"
 #include "python/call.h"
 #include "topk_mpi.h"
 
@@ -39,9 +41,25 @@ static topk_status finish_slice(const topk_communicator *communicator, MPI_Comm 
   return status;
 }
 
+/* A partial takes memory for all k entries, so k must first be bounded by the whole layer's
+ * columns. Bad options are left for topk_partial_create to refuse. */
+static topk_status bound_k(const topk_communicator *communicator, const topk_python_call *call,
+                           topk_options *options) {
+  topk_context *context = communicator->context;
+  double columns = (double)topk_max(call->layer.columns, 0);
+  TOPK_TRY(TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, &columns, 1, MPI_DOUBLE, MPI_SUM,
+                         communicator->comm));
+  topk_task task;
+  if (topk_make_task(context, &(topk_input){.type = call->layer.type}, options,
+                     topk_output_wanted(&call->output), &task) == TOPK_OK)
+    options->k = topk_needed_k(&task.query, (int64_t)fmin(columns, (double)TOPK_MAX_ELEMENTS));
+  return TOPK_OK;
+}
+
 static topk_status select_from_slice(const topk_communicator *communicator, MPI_Comm comm,
                                      const topk_python_call *call) {
   topk_options options = call->options;
+  TOPK_TRY(bound_k(communicator, call, &options));
   if (!sums_target_values(call))
     return finish_slice(communicator, comm, call, &options);
   void *values = calloc((size_t)call->layer.rows, sizeof(double));

@@ -88,8 +88,8 @@ TOPK_ON_LIST int64_t topk_sample_of(const topk_task *task, topk_list list,
   if (!(sum > 0))
     return -1;
   const double enough = nextafter(uniform * sum, (double)INFINITY);
-  return list[topk_shortest_prefix(&task->query, list, lane, enough).count - 1].index +
-         task->query.index_base;
+  return topk_output_index(&task->query,
+                           list[topk_shortest_prefix(&task->query, list, lane, enough).count - 1]);
 }
 
 /* Writes every output that needs k. The sum is the whole row's, if the query needs that. Several

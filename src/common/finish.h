@@ -13,6 +13,7 @@ typedef struct topk_faults {
   uint64_t targets_differ;
   uint64_t lengths_differ;
   uint64_t repeated_index_plus_1;
+  uint64_t too_large_id;
   uint64_t bad_uniform;
 } topk_faults;
 
@@ -97,6 +98,11 @@ TOPK_SHARED void topk_put_real(const topk_query *query, void *reals, int64_t at,
     topk_store(reals, topk_real_type(query->type), at, value);
 }
 
+/* The sum is unsigned, so that an id past the limit cannot overflow before it is reported. */
+TOPK_SHARED int64_t topk_output_index(const topk_query *query, topk_entry entry) {
+  return (int64_t)((uint64_t)entry.index + (uint64_t)query->index_base);
+}
+
 TOPK_SHARED void topk_raise(uint64_t *fault, uint64_t value) {
 #ifdef __CUDA_ARCH__
   *fault = value;
@@ -152,10 +158,13 @@ TOPK_SHARED void topk_put_entry(const topk_query *query, const topk_sink *sink, 
     topk_put_real(query, output->log_probabilities, at, -(double)INFINITY);
     return;
   }
-  if (sink->listed)
+  if (sink->listed) {
+    if (entry.index >= TOPK_INDEX_LIMIT)
+      topk_raise(&sink->faults->too_large_id, (uint64_t)entry.index);
     topk_check_unlisted(query, sink, place.selection, entry.index);
+  }
   if (output->indices)
-    output->indices[at] = entry.index + query->index_base;
+    output->indices[at] = topk_output_index(query, entry);
   topk_put_real(query, output->values, at, entry.value);
   if (output->probabilities) {
     const double term = topk_term(query, entry, normalizer.peak);
@@ -224,7 +233,7 @@ TOPK_SHARED void topk_put_summary(const topk_query *query, const topk_sink *sink
   if (output->count && !topk_cumulates(query, sink))
     output->count[at] = listed;
   if (output->argmax)
-    output->argmax[at] = listed ? first.index + query->index_base : -1;
+    output->argmax[at] = listed ? topk_output_index(query, first) : -1;
   topk_put_real(query, output->argmax_value, at, listed ? first.value : (double)NAN);
   if (!(query->wanted & (TOPK_WANT_LOGSUMEXP | TOPK_WANT_ENTROPY | TOPK_WANT_TARGETS)))
     return;

@@ -29,6 +29,9 @@ typedef struct topk_query {
   double top_p; /* cuts lists only if it lies between 0 and 1, and then needs ragged */
 } topk_query;
 
+/* Every global index is below this. */
+#define TOPK_INDEX_LIMIT ((int64_t)1 << 62)
+
 typedef struct topk_entry {
   double value;
   int64_t index; /* global, from 0 */

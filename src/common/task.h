@@ -83,8 +83,8 @@ TOPK_SHARED int64_t topk_column_of(const topk_task *task, int64_t index) {
 
 /* A selection's length, from 0 to more than any index. */
 TOPK_SHARED int64_t topk_length_of(const topk_task *task, int64_t selection) {
-  const int64_t unlimited = (int64_t)1 << 62;
-  return task->lengths ? topk_min(topk_max(task->lengths[selection], 0), unlimited) : unlimited;
+  return task->lengths ? topk_min(topk_max(task->lengths[selection], 0), TOPK_INDEX_LIMIT)
+                       : TOPK_INDEX_LIMIT;
 }
 
 /* How many of the task's columns lie within the selection's length. With column_ids, topk_skips
@@ -97,8 +97,9 @@ TOPK_SHARED int64_t topk_columns_within(const topk_task *task, int64_t selection
 
 /* The ids that count in a selection are below this, as unsigned numbers. */
 TOPK_SHARED uint64_t topk_id_bound(const topk_task *task, int64_t selection) {
-  return task->lengths ? (uint64_t)(task->first_position + topk_length_of(task, selection))
-                       : (uint64_t)1 << 63;
+  return task->lengths
+             ? (uint64_t)task->first_position + (uint64_t)topk_max(task->lengths[selection], 0)
+             : (uint64_t)1 << 63;
 }
 
 TOPK_SHARED bool topk_skips(const topk_task *task, int64_t selection, int64_t column) {
@@ -114,8 +115,8 @@ TOPK_SHARED topk_target topk_given_target(const topk_task *task, int64_t selecti
   if (target.given < 0)
     return target;
   target.state = TOPK_TARGET_GIVEN;
-  if (task->lengths && target.given - task->query.index_base >=
-                           task->first_position + topk_length_of(task, selection))
+  if (task->lengths &&
+      (uint64_t)target.given >= topk_id_bound(task, selection) + (uint64_t)task->query.index_base)
     target.state |= TOPK_TARGET_CUT;
   return target;
 }

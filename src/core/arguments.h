@@ -23,8 +23,8 @@ topk_status topk_check_pointer(topk_context *context, const char *name, const vo
 topk_status topk_make_task(topk_context *context, const topk_input *input,
                            const topk_options *options, unsigned wanted, topk_task *task);
 
-/* Counts the columns that are not skipped, as far as k needs. Column ids in device memory are taken
- * on trust. */
+/* Counts the columns that are not skipped, and refuses an id that is too large. Ids in device
+ * memory cannot be read here, so they all count, and finishing checks the winners. */
 topk_status topk_count_columns(topk_context *context, const topk_task *task, int64_t *supplied);
 
 /* Checks that whole rows of so many columns can answer the query. */

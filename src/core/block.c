@@ -128,22 +128,38 @@ topk_status topk_subscripts(const topk_block *block, int64_t index, int64_t *sub
   return TOPK_OK;
 }
 
+static uint64_t hash_of_edge(int dimension, int64_t subscript) {
+  return topk_hash_words((int64_t[]){dimension + 1, subscript, subscript}, 3);
+}
+
+/* A cell's hash is the product of the differences between the hashes of its opposite edges. Those
+ * cancel inside a box, so the sum over its cells takes one step for each dimension. */
+static uint64_t checksum_of_box(int dimensions, const int64_t *start, const int64_t *shape) {
+  uint64_t product = 1;
+  for (int i = 0; i < dimensions; i++)
+    product *= hash_of_edge(i, start[i] + shape[i]) - hash_of_edge(i, start[i]);
+  return product;
+}
+
 topk_coverage topk_coverage_of(const topk_input *input) {
   const topk_block *block = input->block;
   if (!block)
     return (topk_coverage){0};
   const int64_t *global = global_shape_of(block);
-  const int64_t cells = product_of(global, block->dimensions);
-  return (topk_coverage){cells ? topk_hash_words(global, (size_t)block->dimensions) : 0, cells,
-                         product_of(block->shape, block->dimensions)};
+  const int64_t origin[TOPK_MAX_BLOCK_DIMENSIONS] = {0};
+  return (topk_coverage){product_of(global, block->dimensions),
+                         product_of(block->shape, block->dimensions),
+                         checksum_of_box(block->dimensions, origin, global),
+                         checksum_of_box(block->dimensions, block->start, block->shape)};
 }
 
 topk_coverage topk_join_coverage(topk_coverage a, topk_coverage b) {
   if (!a.grid_cells || !b.grid_cells)
     return a.grid_cells ? a : b;
-  const bool differ = a.shape_hash != b.shape_hash || a.grid_cells != b.grid_cells;
-  return (topk_coverage){a.shape_hash, differ ? -1 : a.grid_cells,
-                         topk_min(a.block_cells + b.block_cells, INT64_MAX / 2)};
+  const bool differ = a.grid_checksum != b.grid_checksum || a.grid_cells != b.grid_cells;
+  return (topk_coverage){differ ? -1 : a.grid_cells,
+                         topk_min(a.block_cells + b.block_cells, INT64_MAX / 2), a.grid_checksum,
+                         a.block_checksum + b.block_checksum};
 }
 
 topk_status topk_check_coverage(topk_context *context, topk_coverage coverage) {
@@ -155,6 +171,9 @@ topk_status topk_check_coverage(topk_context *context, topk_coverage coverage) {
                        "the blocks have %" PRId64 " cells, more than the %" PRId64
                        " of global_shape: leave out ghost cells, and give each block its place",
                        coverage.block_cells, coverage.grid_cells);
+  if (coverage.block_cells == coverage.grid_cells &&
+      coverage.block_checksum != coverage.grid_checksum)
+    return TOPK_REFUSE(context, "the blocks overlap: give each its own start in the grid");
   return TOPK_OK;
 }
 

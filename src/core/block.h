@@ -6,9 +6,11 @@
 
 /* What some blocks say of their grid. All zero means that there were none. */
 typedef struct topk_coverage {
-  uint64_t shape_hash;
   int64_t grid_cells; /* -1 if the blocks differ in global_shape */
   int64_t block_cells;
+  /* Each checksum adds up a hash of every cell, so blocks that cover the grid once have its own. */
+  uint64_t grid_checksum;
+  uint64_t block_checksum;
 } topk_coverage;
 
 /* Checks the input's block, and gives the task its columns and maps. The maps stay in the context

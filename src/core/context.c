@@ -143,6 +143,9 @@ topk_status topk_report_faults(topk_context *context, topk_faults *faults) {
                        "the partials, pieces or ranks differ in %s: each must pass the same "
                        "global ones",
                        found.targets_differ ? "targets" : "lengths");
+  if (found.too_large_id)
+    return TOPK_REFUSE(context, "column_ids has %" PRIu64 ", but ids must be below 2^62",
+                       found.too_large_id);
   if (found.repeated_index_plus_1)
     return TOPK_REFUSE(
         context, "column %" PRIu64 " is supplied twice: ids must not repeat, nor blocks overlap",

@@ -9,7 +9,7 @@ struct topk_partial {
   topk_task shape;    /* the query, rows, inner and targets */
   void *records;      /* one a selection, in device memory */
   topk_ranges ranges; /* of the pieces placed by first_column */
-  int64_t supplied;   /* columns so far, as topk_count_columns counts them */
+  int64_t supplied;   /* the columns so far, as topk_count_columns counts them */
   topk_coverage coverage;
   bool may_repeat;  /* some piece had column_ids or a block, which `ranges` do not follow */
   bool has_failed;  /* in a call that may have changed some records */

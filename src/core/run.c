@@ -182,11 +182,14 @@ static topk_status select_tiles(topk_context *context, topk_tiling tiling) {
   return select_by_pieces(context, &tiling);
 }
 
+int64_t topk_needed_k(const topk_query *query, int64_t columns) {
+  const bool pads_nothing = query->ragged && !(query->wanted & TOPK_WANT_LISTS);
+  return pads_nothing ? topk_min(query->k, topk_max(columns, 1)) : query->k;
+}
+
 topk_status topk_run_select(topk_context *context, const topk_task *task) {
   topk_task bounded = *task;
-  /* A k beyond the columns only pads the lists, so with no list it must cost nothing. */
-  if (task->query.ragged && !(task->query.wanted & TOPK_WANT_LISTS))
-    bounded.query.k = topk_min(task->query.k, topk_max(task->columns, 1));
+  bounded.query.k = topk_needed_k(&task->query, task->columns);
   topk_tiling tiling;
   TOPK_TRY(topk_plan_tiles(context, &bounded, false, &tiling));
   return topk_run_end(context, tiling.waits, select_tiles(context, tiling));

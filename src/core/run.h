@@ -6,6 +6,10 @@
 
 #include "context.h"
 
+/* Returns the least k that gives the query's outputs on rows of at most so many columns. A k beyond
+ * the columns only pads the lists, so it must cost nothing when no list is wanted. */
+int64_t topk_needed_k(const topk_query *query, int64_t columns);
+
 /* Selects into the task's output. */
 topk_status topk_run_select(topk_context *context, const topk_task *task);
 

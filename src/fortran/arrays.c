@@ -48,6 +48,16 @@ static topk_status check_like_x(topk_context *context, const char *name, const t
   return topk_check_shape(context, name, array, shape);
 }
 
+/* C reads 0 as the default, but a Fortran caller who gives 0 means something else, such as greedy
+ * sampling. */
+static topk_status take_positive(topk_context *context, const char *name, const void *given,
+                                 topk_type type, double *option) {
+  if (!given)
+    return TOPK_OK;
+  *option = topk_load(given, type, 0);
+  return *option == 0 ? TOPK_REFUSE(context, "%s is 0, but must be positive", name) : TOPK_OK;
+}
+
 static topk_status unpack_input(topk_context *context, const topk_arrays *arrays,
                                 topk_arguments *arguments) {
   const topk_array *x = &arrays->x;
@@ -69,10 +79,10 @@ static topk_status unpack_input(topk_context *context, const topk_arrays *arrays
                                           .first_column = arrays->first_column,
                                           .column_ids = topk_data_of(&arrays->column_ids)},
                                 .options = arrays->options};
-  if (arrays->temperature)
-    arguments->options.temperature = topk_load(arrays->temperature, arguments->input.type, 0);
-  if (arrays->top_p)
-    arguments->options.top_p = topk_load(arrays->top_p, arguments->input.type, 0);
+  const topk_type type = arguments->input.type;
+  TOPK_TRY(take_positive(context, "temperature", arrays->temperature, type,
+                         &arguments->options.temperature));
+  TOPK_TRY(take_positive(context, "top_p", arrays->top_p, type, &arguments->options.top_p));
   arguments->options.uniforms = topk_data_of(&arrays->uniforms);
   arguments->options.targets = topk_data_of(&arrays->targets);
   arguments->options.target_values = topk_data_of(&arrays->target_values);

@@ -147,6 +147,8 @@ contains
     call ok(topk_partial_create(context, partial, x, wanted, k=3, top_p=0.75_real64))
     call ok(topk_partial_add(partial, x(3:, :), 3_int64))
     call ok(topk_partial_add(partial, x(:2, :)))
+    call refused(topk_select(context, x, indices, temperature=0.0_real64), 'temperature is 0')
+    call refused(topk_select(context, x, indices, top_p=0.0_real64), 'top_p is 0')
     call refused(topk_partial_finish(partial, x, sample=drawn), 'uniforms is absent')
     u = 0.95_real64
     call ok(topk_partial_finish(partial, x, tail_probability=tail, sample=drawn, uniforms=u))

@@ -94,6 +94,7 @@ static void use_block(call *c, int line, int lines) {
 }
 
 static void test_one_bad_rank(topk_context *context, int culprit) {
+  static const int64_t large_ids[COLUMNS] = {-1, -1, -1, INT64_MAX};
   const bool here = rank == culprit;
   char named[64];
   snprintf(named, sizeof named, "rank %d: context is NULL", culprit);
@@ -115,6 +116,8 @@ static void test_one_bad_rank(topk_context *context, int culprit) {
   REFUSED(true, use_block(&c, rank + here * ranks, ranks), "the block leaves the grid");
   REFUSED(true, use_block(&c, rank, ranks + here), "differ in global_shape");
   REFUSED(true, use_block(&c, 0, ranks - 1), "cells, more than the");
+  REFUSED(true, use_block(&c, (rank + here) % ranks, ranks), "the blocks overlap");
+  REFUSED(here, c.input.column_ids = large_ids, "column_ids has");
   REFUSED(here, c.options.ragged = true, "differ in ragged");
   REFUSED(true, (c.options.lengths = c.lengths, c.lengths[rows - 1] = here), "differ in lengths");
   REFUSED(true, (c.options.ragged = true, c.options.lengths = here ? c.lengths : NULL),
@@ -167,6 +170,19 @@ static void test_many_ranges(topk_context *context) {
   check_refused(context, topk_mpi_finish(partial, MPI_COMM_WORLD, 0, &output),
                 "ranks 0 and 1 both");
   topk_partial_destroy(partial);
+}
+
+/* No memory could hold k entries, but the call has no list to put them in. */
+static void test_huge_k(topk_context *context) {
+  call c;
+  prepare(&c, context);
+  c.root = TOPK_MPI_ALL;
+  c.options = (topk_options){.k = (int64_t)1 << 44, .ragged = true};
+  c.output = (topk_output){.count = c.samples};
+  CHECK_OK(context, make(&c));
+  for (int row = 0; row < rows; row++)
+    CHECK(c.samples[row] == (int64_t)ranks * COLUMNS, "row %d counts %" PRId64, row,
+          c.samples[row]);
 }
 
 static void test_bad_everywhere(topk_context *context) {
@@ -278,6 +294,7 @@ int main(int argc, char **argv) {
       test_failures(culprit, culprit % 2 ? TOPK_MPI_ALL : 0);
     }
     test_repeated_index(context, 0);
+    test_huge_k(context);
     test_bad_everywhere(context);
     test_partials(context);
   }

@@ -68,6 +68,8 @@ static void check_input(void) {
   SELECT("not aligned to its 4-byte", in.data = (const char *)data + 2);
   SELECT("column 5 is supplied twice", in.column_ids = (int64_t[]){5, -1, 5, -1});
   SELECT(NULL, in.column_ids = (int64_t[]){1, 0, ((int64_t)1 << 62) - 1, 6});
+  SELECT("column_ids has 4611686018427387904", in.rows = 1,
+         in.column_ids = (int64_t[]){1, 0, (int64_t)1 << 62, 6});
   SELECT("k is 2, more than the 1 columns", in.column_ids = (int64_t[]){-1, -1, 3, -1});
   SELECT("0 columns", in.columns = 0, out = (topk_output){.argmax = indices});
   SELECT(NULL, in.rows = 0, in.data = NULL);
@@ -259,7 +261,7 @@ static void check_blocks(void) {
 }
 
 static void check_blocks_in_partials(void) {
-  topk_block block = {2, {1, 4}, .global_shape = {2, 4}};
+  topk_block block = {2, {1, 4}, .global_shape = {3, 4}};
   const topk_input piece = {data, TOPK_F32, 1, .block = &block};
   topk_partial *partials[2] = {0};
   for (int i = 0; i < 2; i++) {
@@ -270,9 +272,11 @@ static void check_blocks_in_partials(void) {
   ACCEPTED(topk_partial_add(partials[0], &piece));
   REFUSED(topk_partial_finish(partials[0], &(topk_output){.indices = indices}),
           "is supplied twice");
-  REFUSED(topk_partial_add(partials[0], &piece), "12 cells, more than the 8");
-  REFUSED(topk_partial_merge(partials[1], partials[0]), "12 cells, more than the 8");
-  block = (topk_block){2, {1, 2}, .global_shape = {4, 2}};
+  REFUSED(topk_partial_add(partials[0], &piece), "the blocks overlap");
+  REFUSED(topk_partial_merge(partials[1], partials[0]), "the blocks overlap");
+  block.shape[0] = 2;
+  REFUSED(topk_partial_add(partials[0], &piece), "16 cells, more than the 12");
+  block = (topk_block){2, {1, 2}, .global_shape = {6, 2}};
   REFUSED(topk_partial_add(partials[1], &piece), "differ in global_shape");
   ACCEPTED(topk_partial_reset(partials[1]));
   ACCEPTED(topk_partial_add(partials[1], &piece));
@@ -340,6 +344,22 @@ static void check_device_ids(void) {
   free_array(&column_ids);
 }
 
+/* An id past the limit in device memory is an error if it wins, and otherwise counts rightly. */
+static void check_large_device_ids(void) {
+  static const int64_t ids[] = {INT64_MAX - 1, INT64_MAX, 3, 4};
+  array values = input_array(context, true, data, sizeof data, 0);
+  array column_ids = input_array(context, true, ids, sizeof ids, 0);
+  const topk_input row = {values.pointer, TOPK_F32, 1, 4, .column_ids = column_ids.pointer};
+  const int64_t length = INT64_MAX;
+  SELECT("column_ids has 9223372036854775807", in = row, options.index_base = 1);
+  SELECT("column_ids has 9223372036854775807", in = row, out = (topk_output){.argmax = indices});
+  SELECT("column_ids has 9223372036854775806", in = row, options.lengths = &length, options.k = 3);
+  SELECT(NULL, in = row, options.lengths = &length, out.logsumexp = reals);
+  CHECK(indices[0] == 4 && indices[1] == 3 && fabsf(reals[0] - 4.169846F) < 1e-4F, "%g", reals[0]);
+  free_array(&values);
+  free_array(&column_ids);
+}
+
 void test_arguments(void) {
   uint64_t seed;
   if (!next_case(&seed))
@@ -360,8 +380,10 @@ void test_arguments(void) {
   check_different_targets(0, -1);
   check_different_targets(-1, -100);
   check_contexts();
-  if (context->backend->is_remote)
+  if (context->backend->is_remote) {
     check_device_ids();
+    check_large_device_ids();
+  }
 }
 
 static void check_layer(void) {
