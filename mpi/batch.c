@@ -1,8 +1,8 @@
 #include "batch.h"
 
+#include "core/carve.h"
 #include "core/outputs.h"
 #include "core/run.h"
-#include "cpu/kernels.h"
 
 static int64_t incoming_bytes(const topk_batch *batch) {
   int64_t records = 0;

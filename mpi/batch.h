@@ -1,4 +1,4 @@
-/* One batch of an exchange, and the memory that it works in. */
+/* This header describes one batch of an exchange, and the memory that it works in. */
 #ifndef TOPK_BATCH_H
 #define TOPK_BATCH_H
 
@@ -8,7 +8,7 @@
 
 enum { TOPK_EXCHANGE_TAG = 2 };
 
-/* Where the device's memory is the host's, each buffer on the host is its twin on the device. */
+/* On the CPU, the host's buffers are the same memory as the device's. */
 typedef struct topk_batch {
   const topk_call *call;
   topk_query delivered;
@@ -21,15 +21,16 @@ typedef struct topk_batch {
   int round_count;
   topk_round rounds[TOPK_MAX_ROUNDS];
 
-  /* On the device. Records pass from one of the two buffers to the other in each merge. */
+  /* These are on the device. Each merge reads one of the two record buffers, and writes the
+   * other. */
   char *records[2];
   char *received;
   topk_output finished; /* of the share */
 
-  /* On the host. Outputs lie selection after selection, whatever `inner` is. */
+  /* These are on the host. Outputs lie selection after selection, whatever `inner` is. */
   char *outgoing;
   char *incoming;
-  void *target_values; /* before them, the uniforms while ranks compare those */
+  void *target_values; /* This first holds the uniforms, while the ranks compare them. */
   topk_output outputs; /* of the whole batch */
   void *transposed;    /* room for one list output in the caller's order */
 } topk_batch;
@@ -37,11 +38,11 @@ typedef struct topk_batch {
 /* Plans the rounds for the batch's tile, and finds its memory. */
 topk_status topk_prepare_batch(topk_batch *batch);
 
-/* Where a selection's part of an output starts, given the output's first selection. */
+/* Returns where a selection's part of a field starts, or NULL if the output lacks that field. */
 char *topk_batch_output(const topk_batch *batch, const topk_output *output, int field,
                         int64_t selection);
 
-/* Collective. Brings the outputs of every rank's share to the roots. */
+/* Brings the outputs of every rank's share to the roots. It is collective. */
 topk_status topk_gather_outputs(const topk_batch *batch);
 
 /* Copies the gathered outputs to the caller's. */

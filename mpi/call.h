@@ -1,4 +1,5 @@
-/* A collective call as one rank has checked it, and what it must know of the others. */
+/* This header describes a collective call as one rank has checked it, and what that rank must know
+ * of the others. */
 #ifndef TOPK_CALL_H
 #define TOPK_CALL_H
 
@@ -15,35 +16,36 @@ typedef struct topk_call {
   const void *records; /* a partial's, in place of the task's data; else NULL */
 } topk_call;
 
-/* Facts of some ranks, which combine up the tree. The first two flags stop a call. */
-typedef struct topk_terms {
-  uint64_t hash;    /* of the arguments that must be the same on every rank */
-  int64_t supplied; /* columns */
-  topk_range hull;  /* of the first_column ranges */
+/* Each rank states its facts, and the handshake combines them into those of all ranks. */
+typedef struct topk_facts {
+  uint64_t hash;     /* of the arguments that must be the same on every rank */
+  int64_t supplied;  /* columns */
+  topk_range bounds; /* the least range that holds all first_column ranges */
   topk_coverage coverage;
   int64_t staging_bytes; /* the least, so that all cut the same batches */
   unsigned delivered;    /* the outputs that any rank gets */
   unsigned flags;
-} topk_terms;
+} topk_facts;
 
 enum {
+  /* The first two flags stop a call. */
   TOPK_RANK_FAILED = 1,
   TOPK_RANKS_DIFFER = 2,
-  TOPK_RECORDS_MISSING = 4, /* some rank's did not travel with its terms */
-  TOPK_HULLS_OVERLAP = 8,
-  TOPK_MAY_REPEAT = 16, /* some columns are placed by column_ids or a block */
+  TOPK_RECORDS_MISSING = 4, /* Some rank's records did not travel with its facts. */
+  TOPK_BOUNDS_OVERLAP = 8,
+  TOPK_MAY_REPEAT = 16, /* Some columns are placed by column_ids or a block. */
   TOPK_OUTPUTS_OVERLAP = 32,
-  TOPK_HAS_DEVICE_OUTPUT = 64 /* whose delivery can fail */
+  TOPK_HAS_DEVICE_OUTPUT = 64 /* Delivering such an output can fail. */
 };
 
 static inline bool topk_is_root(const topk_communicator *communicator, int root) {
   return root == TOPK_MPI_ALL || root == communicator->rank;
 }
 
-/* The query with only those outputs that travel. */
-static inline topk_query topk_delivered_query(const topk_call *call, const topk_terms *terms) {
+/* Returns the call's query with only the outputs that some rank gets. */
+static inline topk_query topk_delivered_query(const topk_call *call, const topk_facts *facts) {
   topk_query query = call->task.query;
-  query.wanted = terms->delivered;
+  query.wanted = facts->delivered;
   return query;
 }
 

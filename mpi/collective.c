@@ -7,28 +7,30 @@
 #include "core/run.h"
 #include "core/tile.h"
 #include "exchange.h"
+#include "handshake.h"
 #include "overlap.h"
-#include "terms.h"
 
-/* Only the root knows what is wanted, so the others select for what it wanted last time. They do so
- * only up to these sizes, where a wrong guess costs about as much as asking first. */
+/* Only the root knows which outputs are wanted, so the other ranks guess those of its last call.
+ * They guess only up to so many elements, where a wrong guess costs about as much as asking
+ * first. */
 enum { MAX_GUESSED_ON_CPU = 1 << 18, MAX_GUESSED_ON_GPU = 1 << 24 };
 
-/* One rank's side of a call. */
+/* This is one rank's side of a call. */
 typedef struct progress {
   topk_call call;
-  topk_terms terms; /* its own */
+  topk_facts facts; /* of this rank alone */
   topk_range slab;
   topk_ranges ranges;
   topk_status checked;  /* the outcome of checking its arguments */
-  topk_status selected; /* and of making its records */
+  topk_status selected; /* the outcome of making its records */
 } progress;
 
 static bool gets_output(const topk_communicator *communicator, const topk_collective *request) {
   return request->output && topk_is_root(communicator, request->root);
 }
 
-/* Where the context keeps what was last wanted of a call like this one. NULL if it cannot tell. */
+/* Returns where the context keeps the outputs of the last call like this one, or NULL if the call
+ * needs no guess or is invalid. */
 static unsigned *recently_wanted(topk_context *context, const topk_collective *request) {
   if (!context || request->finishes || !request->input)
     return NULL;
@@ -42,9 +44,9 @@ static topk_status take_partial(const topk_partial *partial, progress *own) {
   TOPK_TRY(topk_check_finish(partial));
   own->call.task = partial->shape;
   own->call.records = partial->records;
-  own->terms.supplied = partial->supplied;
-  own->terms.coverage = partial->coverage;
-  own->terms.flags |= partial->may_repeat ? TOPK_MAY_REPEAT : 0;
+  own->facts.supplied = partial->supplied;
+  own->facts.coverage = partial->coverage;
+  own->facts.flags |= partial->may_repeat ? TOPK_MAY_REPEAT : 0;
   own->ranges = partial->ranges;
   return TOPK_OK;
 }
@@ -54,14 +56,14 @@ static topk_status take_slab(const topk_collective *request, unsigned wanted, pr
   topk_task *task = &own->call.task;
   TOPK_REQUIRE_CONTEXT(context);
   TOPK_TRY(topk_make_task(context, request->input, request->options, wanted, task));
-  own->terms.coverage = topk_coverage_of(request->input);
+  own->facts.coverage = topk_coverage_of(request->input);
   if (task->rows == 0 || task->columns == 0)
     return TOPK_OK;
   const bool may_repeat = task->column_ids || request->input->block;
   own->slab = (topk_range){task->first_column, task->first_column + task->columns};
   own->ranges = (topk_ranges){&own->slab, .count = !may_repeat};
-  own->terms.flags |= may_repeat ? TOPK_MAY_REPEAT : 0;
-  return topk_count_columns(context, task, &own->terms.supplied);
+  own->facts.flags |= may_repeat ? TOPK_MAY_REPEAT : 0;
+  return topk_count_columns(context, task, &own->facts.supplied);
 }
 
 static topk_status take_output(const topk_collective *request, progress *own) {
@@ -74,7 +76,7 @@ static topk_status take_output(const topk_collective *request, progress *own) {
   own->call.task.sink.output = *request->output;
   TOPK_TRY(topk_check_output(context, &own->call.task.query, request->output));
   if (topk_check_outputs_apart(context, &own->call.task) != TOPK_OK)
-    own->terms.flags |= TOPK_OUTPUTS_OVERLAP;
+    own->facts.flags |= TOPK_OUTPUTS_OVERLAP;
   for (int field = 0;
        field < TOPK_OUTPUT_COUNT && context->backend->is_remote && communicator->ranks > 1;
        field++) {
@@ -82,7 +84,7 @@ static topk_status take_output(const topk_collective *request, progress *own) {
     bool is_on_device = false;
     if (output)
       TOPK_TRY(context->backend->reaches(context, output, &is_on_device));
-    own->terms.flags |= is_on_device ? TOPK_HAS_DEVICE_OUTPUT : 0;
+    own->facts.flags |= is_on_device ? TOPK_HAS_DEVICE_OUTPUT : 0;
   }
   return TOPK_OK;
 }
@@ -120,11 +122,11 @@ static topk_status check_request(const topk_collective *request, unsigned wanted
                      query->unsorted};
   memcpy(words, &query->temperature, sizeof *words);
   memcpy(words + 1, &query->top_p, sizeof *words);
-  own->terms.hash = topk_hash_words(words, sizeof words / sizeof *words);
-  own->terms.staging_bytes = topk_staging_bytes(communicator->context);
+  own->facts.hash = topk_hash_words(words, sizeof words / sizeof *words);
+  own->facts.staging_bytes = topk_staging_bytes(communicator->context);
   for (int64_t i = 0; i < own->ranges.count; i++)
-    own->terms.hull = (topk_range){topk_min(own->terms.hull.begin, own->ranges.items[i].begin),
-                                   topk_max(own->terms.hull.end, own->ranges.items[i].end)};
+    own->facts.bounds = (topk_range){topk_min(own->facts.bounds.begin, own->ranges.items[i].begin),
+                                     topk_max(own->facts.bounds.end, own->ranges.items[i].end)};
   return TOPK_OK;
 }
 
@@ -132,8 +134,8 @@ static topk_status check_request(const topk_collective *request, unsigned wanted
 static void take_request(const topk_communicator *communicator, const topk_collective *request,
                          unsigned wanted, progress *own) {
   *own = (progress){.call = {.communicator = *communicator, .root = request->root},
-                    .terms.hull = {INT64_MAX, 0}};
-  own->terms.delivered =
+                    .facts.bounds = {INT64_MAX, 0}};
+  own->facts.delivered =
       gets_output(communicator, request) ? topk_output_wanted(request->output) : 0;
   own->checked = topk_blame_rank(communicator, check_request(request, wanted, own));
 }
@@ -147,20 +149,20 @@ static bool is_worth_guessing(const topk_call *call) {
                                (is_remote ? MAX_GUESSED_ON_GPU : MAX_GUESSED_ON_CPU));
 }
 
-static topk_status meet(progress *own, bool is_guess, topk_terms_message *all) {
+static topk_status shake_hands(progress *own, bool is_guess, topk_handshake *all) {
   const topk_call *call = &own->call;
   const bool loads = own->checked == TOPK_OK && own->selected == TOPK_OK && topk_is_short(call) &&
                      (!is_guess || is_worth_guessing(call));
   if (loads)
     own->selected = topk_blame_rank(&call->communicator, topk_load_records(call, all));
-  all->terms = own->terms;
-  all->terms.flags |= loads ? 0 : TOPK_RECORDS_MISSING;
-  all->terms.flags |= own->checked == TOPK_OK && own->selected == TOPK_OK ? 0 : TOPK_RANK_FAILED;
-  return topk_combine_terms(call, all);
+  all->facts = own->facts;
+  all->facts.flags |= loads ? 0 : TOPK_RECORDS_MISSING;
+  all->facts.flags |= own->checked == TOPK_OK && own->selected == TOPK_OK ? 0 : TOPK_RANK_FAILED;
+  return topk_run_handshake(call, all);
 }
 
-static bool is_stopped(const topk_terms *terms) {
-  return terms->flags & (TOPK_RANK_FAILED | TOPK_RANKS_DIFFER);
+static bool is_stopped(const topk_facts *facts) {
+  return facts->flags & (TOPK_RANK_FAILED | TOPK_RANKS_DIFFER);
 }
 
 /* Works out why the call cannot go on. If rank 0 has failed its task means nothing, but then its
@@ -189,34 +191,34 @@ static topk_status explain(const topk_collective *request, const progress *own) 
   return TOPK_REFUSE(context, "the ranks differ in their arguments");
 }
 
-/* Leaves all ranks' terms, and a short call's outputs, in the message. A time step repeats the last
- * one's call, so the first meeting is usually the only one. */
-static topk_status agree_on_terms(const topk_communicator *communicator,
+/* Leaves all ranks' facts, and a short call's outputs, in the message. A wrong guess needs a second
+ * handshake, but simulations repeat their calls, so one is usually enough. */
+static topk_status agree_on_facts(const topk_communicator *communicator,
                                   const topk_collective *request, progress *own,
-                                  topk_terms_message *all) {
+                                  topk_handshake *all) {
   unsigned *recent = recently_wanted(communicator->context, request);
   const unsigned asked =
       gets_output(communicator, request) ? topk_output_wanted(request->output) : 0;
   const unsigned guess = request->root == communicator->rank || !recent ? asked : asked | *recent;
   take_request(communicator, request, guess, own);
-  TOPK_TRY(meet(own, true, all));
-  const unsigned wanted = all->terms.delivered;
+  TOPK_TRY(shake_hands(own, true, all));
+  const unsigned wanted = all->facts.delivered;
   if (recent)
     *recent = wanted;
   const bool was_right = request->finishes || guess == wanted;
-  if (!is_stopped(&all->terms) && was_right &&
-      !(topk_is_short(&own->call) && (all->terms.flags & TOPK_RECORDS_MISSING)))
+  if (!is_stopped(&all->facts) && was_right &&
+      !(topk_is_short(&own->call) && (all->facts.flags & TOPK_RECORDS_MISSING)))
     return TOPK_OK;
   if (!was_right && own->selected == TOPK_OK)
     take_request(communicator, request, wanted, own);
-  TOPK_TRY(meet(own, false, all));
-  return is_stopped(&all->terms) ? explain(request, own) : TOPK_OK;
+  TOPK_TRY(shake_hands(own, false, all));
+  return is_stopped(&all->facts) ? explain(request, own) : TOPK_OK;
 }
 
-static topk_status run_alone(const topk_call *call, const topk_terms *terms) {
+static topk_status run_alone(const topk_call *call, const topk_facts *facts) {
   topk_context *context = call->communicator.context;
   const topk_status status = call->records ? topk_run_finish(context, &call->task, call->records,
-                                                             terms->flags & TOPK_MAY_REPEAT)
+                                                             facts->flags & TOPK_MAY_REPEAT)
                                            : topk_run_select(context, &call->task);
   return topk_run_end(context, true, status);
 }
@@ -224,27 +226,27 @@ static topk_status run_alone(const topk_call *call, const topk_terms *terms) {
 topk_status topk_run_collective(const topk_communicator *communicator,
                                 const topk_collective *request) {
   progress own;
-  topk_terms_message all;
-  TOPK_TRY(agree_on_terms(communicator, request, &own, &all));
+  topk_handshake all;
+  TOPK_TRY(agree_on_facts(communicator, request, &own, &all));
   const topk_call *call = &own.call;
-  if (call->task.rows == 0 || all.terms.delivered == 0)
+  if (call->task.rows == 0 || all.facts.delivered == 0)
     return TOPK_OK;
-  TOPK_TRY(topk_check_coverage(communicator->context, all.terms.coverage));
-  TOPK_TRY(topk_check_k(communicator->context, &call->task.query, all.terms.supplied));
-  if (all.terms.flags & TOPK_OUTPUTS_OVERLAP)
+  TOPK_TRY(topk_check_coverage(communicator->context, all.facts.coverage));
+  TOPK_TRY(topk_check_k(communicator->context, &call->task.query, all.facts.supplied));
+  if (all.facts.flags & TOPK_OUTPUTS_OVERLAP)
     TOPK_TRY(topk_agree(
         communicator, topk_blame_rank(communicator, topk_check_outputs_apart(communicator->context,
                                                                              &call->task))));
-  if (all.terms.flags & TOPK_HULLS_OVERLAP)
+  if (all.facts.flags & TOPK_BOUNDS_OVERLAP)
     TOPK_TRY(topk_check_overlap(communicator, &own.ranges));
   if (communicator->ranks == 1)
-    return run_alone(call, &all.terms);
+    return run_alone(call, &all.facts);
   if (topk_is_short(call))
     return topk_deliver_short(call, &all);
   /* A partial's records are already laid out for its own k. */
   if (!call->records)
-    own.call.task.query.k = topk_needed_k(&call->task.query, all.terms.supplied);
-  return topk_run_exchange(call, &all.terms);
+    own.call.task.query.k = topk_needed_k(&call->task.query, all.facts.supplied);
+  return topk_run_exchange(call, &all.facts);
 }
 
 topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, const topk_input *input,

@@ -1,13 +1,14 @@
-/* What the public calls share: the ranks check that they ask the same thing, and then exchange. */
+/* All public collective calls come here. The ranks check that they ask the same thing, and then
+ * exchange their records. */
 #ifndef TOPK_COLLECTIVE_H
 #define TOPK_COLLECTIVE_H
 
 #include "call.h"
 
-/* What one rank passed, unchecked. */
+/* This is what one rank passed, before it is checked. */
 typedef struct topk_collective {
   topk_status status; /* a failure that this rank has met already, for all to share */
-  bool finishes;      /* a partial, in place of input and options */
+  bool finishes;      /* The call finishes a partial, and has no input or options. */
   const topk_partial *partial;
   const topk_input *input;
   const topk_options *options;
@@ -15,7 +16,7 @@ typedef struct topk_collective {
   int root;
 } topk_collective;
 
-/* Collective, with the same status on every rank. */
+/* Runs the call collectively, and gives every rank the same status. */
 topk_status topk_run_collective(const topk_communicator *communicator,
                                 const topk_collective *request);
 

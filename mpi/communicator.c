@@ -20,7 +20,8 @@ static int free_duplicate(MPI_Comm comm, int key, void *attribute, void *state) 
   return MPI_Comm_free(&duplicate);
 }
 
-/* MPI_Finalize is bound to delete only MPI_COMM_SELF's attributes, and does so first. */
+/* The standard has MPI_Finalize delete only MPI_COMM_SELF's attributes, before all else. One of
+ * those therefore frees MPI_COMM_WORLD's duplicate. */
 static int free_at_finalize(MPI_Comm self, int key, void *attribute, void *state) {
   (void)self, (void)key, (void)state;
   int found = 0;

@@ -6,8 +6,8 @@
 
 _Static_assert(TOPK_MAX_SENDERS <= (int)TOPK_MAX_MERGE_INPUTS, "a round must fit in one merge");
 
-/* Of the memory that a context stages in, a batch's records take this part, and all its buffers
- * together about twice the whole. */
+/* A batch's records take the staging memory divided by this. All its buffers together then take
+ * about twice the staging memory. */
 enum { RECORDS_DIVISOR = 4 };
 
 static topk_context *context_of(const topk_batch *batch) {
@@ -23,7 +23,7 @@ static topk_status agree(const topk_batch *batch, topk_status status) {
                     topk_blame_rank(&batch->call->communicator, status));
 }
 
-/* The batch's part of this rank's task. */
+/* Returns the batch's part of this rank's task. */
 static topk_task cut_task(const topk_batch *batch) {
   topk_task task = batch->call->task;
   if (task.columns)
@@ -81,7 +81,7 @@ static bool needs_target_values(const topk_call *call) {
   return !call->records && (call->task.query.wanted & TOPK_WANT_TARGET_RANK);
 }
 
-/* The records that a round sends, on the device and on the host. */
+/* These two return the records that a round sends, on the device and on the host. */
 static char *held_records(const topk_batch *batch, int round) { return batch->records[round % 2]; }
 
 static char *outgoing_records(const topk_batch *batch, int round) {
@@ -93,7 +93,8 @@ static topk_status copy_if_remote(topk_context *context, void *to, const void *f
   return to == from ? TOPK_OK : topk_copy_bytes(context, to, from, bytes);
 }
 
-/* Queues a merge whose result a round sends. Past the last round, it is for finishing. */
+/* Queues the merge whose result this round sends. After the last round, the result is finished
+ * instead. */
 static topk_status merge_for(const topk_batch *batch, int round, topk_merge_task *task) {
   topk_context *context = context_of(batch);
   const bool is_sent = round < batch->round_count;
@@ -122,7 +123,7 @@ static topk_status queue_own_records(const topk_batch *batch) {
   return merge_for(batch, 0, &shortening);
 }
 
-/* Where a part's records lie among those that a round sends. */
+/* Returns where a part's records lie among those that a round sends. */
 static int64_t part_offset(const topk_batch *batch, const topk_round *round, int part) {
   return (round->selections[part].begin - round->selections[0].begin) * sent_size(batch);
 }
@@ -146,7 +147,7 @@ static topk_status send_and_receive(const topk_batch *batch, int number, bool ha
       count++;
     }
   }
-  /* Starting after its own part keeps all ranks from sending to the same one first. */
+  /* Each rank starts after its own part, so that they do not all send to the same rank first. */
   for (int step = 1; step < round->parts; step++) {
     const int part = (round->own_part + step) % round->parts;
     char *records = outgoing_records(batch, number) + part_offset(batch, round, part);
@@ -199,8 +200,8 @@ static topk_status queue_finish(const topk_batch *batch) {
   return TOPK_OK;
 }
 
-/* Sets the faults that finishing finds aside, since they may only follow from the empty records of
- * a rank that has failed. */
+/* Waits for finishing, and sets its faults aside. They must not be reported yet, since they may
+ * only follow from the empty records of a rank that has failed. */
 static topk_status await_finish(const topk_batch *batch, topk_status status, topk_faults *faults) {
   topk_context *context = context_of(batch);
   if (status == TOPK_OK)
@@ -212,8 +213,8 @@ static topk_status await_finish(const topk_batch *batch, topk_status status, top
   return TOPK_OK;
 }
 
-/* Once all have their memory, no rank waits for another but to get its messages. One that fails
- * meanwhile still takes part, and all learn of it before any output is delivered. */
+/* The ranks first agree that all have their memory. After that, a rank that fails still sends and
+ * receives, and all learn of the failure before any output is delivered. */
 static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults *faults) {
   topk_context *context = context_of(batch);
   TOPK_TRY(agree(batch, status == TOPK_OK ? topk_prepare_batch(batch) : status));
@@ -234,8 +235,8 @@ static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults 
   status = await_finish(batch, status == TOPK_OK ? queue_finish(batch) : status, &found);
   TOPK_TRY(topk_gather_outputs(batch));
   TOPK_TRY(agree(batch, status));
-  /* A bad target or uniform spoils only its own row's outputs, so it waits until all are delivered.
-   */
+  /* A bad target or uniform spoils only its own row's outputs, so it is reported after all batches
+   * are delivered. */
   if (found.bad_target_plus_1)
     faults->bad_target_plus_1 = found.bad_target_plus_1;
   faults->bad_uniform |= found.bad_uniform;
@@ -243,15 +244,15 @@ static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults 
   return topk_agree(&batch->call->communicator, topk_report_faults(context, &found));
 }
 
-topk_status topk_run_exchange(const topk_call *call, const topk_terms *terms) {
+topk_status topk_run_exchange(const topk_call *call, const topk_facts *facts) {
   const topk_task *task = &call->task;
-  const bool may_repeat = terms->flags & TOPK_MAY_REPEAT;
+  const bool may_repeat = facts->flags & TOPK_MAY_REPEAT;
   const int64_t fitting =
-      topk_max(terms->staging_bytes / RECORDS_DIVISOR / topk_record_size(&task->query), 1);
+      topk_max(facts->staging_bytes / RECORDS_DIVISOR / topk_record_size(&task->query), 1);
   topk_batch batch = {
       .call = call,
-      .delivered = topk_delivered_query(call, terms),
-      .format = topk_shortest_format(&task->query, may_repeat ? INT64_MAX : terms->hull.end),
+      .delivered = topk_delivered_query(call, facts),
+      .format = topk_shortest_format(&task->query, may_repeat ? INT64_MAX : facts->bounds.end),
       .checks_repeats = may_repeat,
       .tiling = {.task = task,
                  .host_output = true,

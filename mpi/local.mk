@@ -8,11 +8,11 @@ libtopk_mpi_a_SOURCES = \
   mpi/communicator.c mpi/communicator.h \
   mpi/exchange.c mpi/exchange.h \
   mpi/fortran/calls.c mpi/fortran/calls.h \
+  mpi/handshake.c mpi/handshake.h \
   mpi/messages.c mpi/messages.h \
   mpi/overlap.c mpi/overlap.h \
   mpi/rounds.c mpi/rounds.h \
   mpi/save.c \
-  mpi/terms.c mpi/terms.h \
   mpi/tree.c mpi/tree.h
 libtopk_mpi_a_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/mpi $(MPI_CPPFLAGS)
 

@@ -1,4 +1,5 @@
-/* MPI's calls for any number of bytes, with MPI's errors turned into the library's. */
+/* These functions wrap MPI's calls for any number of bytes, and turn MPI's errors into the
+ * library's. */
 #ifndef TOPK_MESSAGES_H
 #define TOPK_MESSAGES_H
 
@@ -7,17 +8,17 @@
 #include "core/context.h"
 #include "core/internal.h"
 
-/* TOPK_OK for MPI_SUCCESS; otherwise keeps MPI's message. The context may be NULL. */
+/* Returns TOPK_OK for MPI_SUCCESS, and otherwise keeps MPI's message. The context may be NULL. */
 topk_status topk_mpi_status(topk_context *context, const char *call, int code);
 
-/* TOPK_MPI_CALL(context, MPI_Barrier, comm) */
+/* Calls an MPI function and gives its status, as in TOPK_MPI_CALL(context, MPI_Barrier, comm). */
 #define TOPK_MPI_CALL(context, function, ...)                                                      \
   topk_mpi_status(context, #function, function(__VA_ARGS__))
 
 topk_status topk_broadcast(topk_context *context, MPI_Comm comm, int root, void *data,
                            int64_t bytes);
 
-/* One of several messages that travel at once. One of no bytes is left out, on both sides. */
+/* A transfer is one of several messages that travel at once. Both sides leave out an empty one. */
 typedef struct topk_transfer {
   int partner;
   bool is_sent;
@@ -27,7 +28,7 @@ typedef struct topk_transfer {
 
 enum { TOPK_MAX_TRANSFERS = 320 };
 
-/* Returns when all are done. */
+/* Starts the transfers, and returns when all are done. */
 topk_status topk_transfer_all(topk_context *context, MPI_Comm comm, int tag,
                               const topk_transfer *transfers, int count);
 

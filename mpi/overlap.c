@@ -13,7 +13,7 @@ typedef struct owned_range {
 
 enum { MAX_LISTED = TOPK_SHORT_MESSAGE / sizeof(owned_range) - 1 };
 
-/* The lowest ranges of some ranks, sorted. */
+/* A list holds the lowest ranges of some ranks, sorted. */
 typedef struct range_list {
   int64_t count;
   owned_range items[MAX_LISTED];

@@ -21,7 +21,8 @@ static int part_holding(topk_range ranks, int parts, int rank) {
   return part;
 }
 
-/* The rank with the same position in another part. Parts may differ by one rank, which wraps. */
+/* Returns the rank at the sender's position in another part. If that part is one rank shorter, the
+ * position wraps round. */
 static int receiver_of(topk_range ranks, int parts, int sender, int part) {
   const topk_range from = part_of(ranks, parts, part_holding(ranks, parts, sender));
   const topk_range to = part_of(ranks, parts, part);

@@ -1,4 +1,4 @@
-/* Merging all ranks' records on the host without finishing them, for the program's checkpoints. */
+/* The program's checkpoints need all ranks' records merged on the host, but not finished. */
 #include "tree.h"
 
 #include "core/partial.h"

@@ -1,6 +1,6 @@
-/* The tree that combines one message from each rank at rank 0, in a fixed order, and that brings
- * the outcome back. Its shape depends on the number of ranks alone, so ranks that disagree on all
- * else still meet in it. */
+/* The tree combines one message from each rank at rank 0, in a fixed order, and brings the outcome
+ * back. Its shape depends on the number of ranks alone, so ranks that disagree on all else still
+ * meet in it. */
 #ifndef TOPK_TREE_H
 #define TOPK_TREE_H
 
@@ -18,10 +18,10 @@ typedef struct topk_reduction topk_reduction;
 struct topk_reduction {
   void *message;
   void *incoming;
-  int64_t capacity; /* of both, and the same on every rank */
-  /* How many bytes of the message to send. NULL means all. */
+  int64_t capacity; /* the bytes of each buffer, which are the same on every rank */
+  /* Returns how many bytes of the message to send. If it is NULL, all are sent. */
   int64_t (*length)(const void *message);
-  /* Takes the incoming message, which is of later ranks, into the message. */
+  /* Combines the incoming message, which comes from later ranks, into the message. */
   void (*combine)(const topk_reduction *reduction);
   const void *argument;
 };

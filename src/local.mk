@@ -14,6 +14,8 @@ libtopk_a_SOURCES = \
   src/core/arguments.c src/core/arguments.h \
   src/core/backend.h \
   src/core/block.c src/core/block.h \
+  src/core/carve.h \
+  src/core/checks.c src/core/checks.h \
   src/core/context.c src/core/context.h \
   src/core/cores.c src/core/cores.h \
   src/core/device.c \

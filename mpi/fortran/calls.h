@@ -1,5 +1,5 @@
-/* The C half of the Fortran module topk_mpi: the collective calls on a Fortran communicator.
- * Exactly one of `arrays` and the C interface's structs is given. */
+/* This is the C half of the Fortran module topk_mpi, whose calls take a Fortran communicator.
+ * Exactly one of `arrays` and `structs` is given. */
 #ifndef TOPK_MPI_FORTRAN_H
 #define TOPK_MPI_FORTRAN_H
 

@@ -1,4 +1,5 @@
-/* The calls with comm=. They are a library of their own, so that importing loads no MPI. */
+/* These are Python's calls with comm=. They are a library of their own, so that importing the
+ * package loads no MPI. */
 #include <stdlib.h>
 
 #include "communicator.h"
@@ -71,8 +72,8 @@ static topk_status select_from_slice(const topk_communicator *communicator, MPI_
   return status;
 }
 
-/* The library compares the options, but only once all ranks have taken the same steps to it, and it
- * never sees another rank's layer. */
+/* Checks that all ranks will make the same collective calls, on slices of the same layer. The
+ * library compares only their options, and only once they have reached the same call. */
 static topk_status agree_on_steps(const topk_communicator *communicator,
                                   const topk_python_call *call, topk_status status) {
   topk_context *context = communicator->context;

@@ -1,12 +1,13 @@
-/* Finishing a list whose running sum matters: for top_p, the tail and the sample. Compiled as C and
- * as CUDA. */
+/* These functions finish a list whose running sum matters, as it does for top_p, the tail and the
+ * sample. They compile as C and as CUDA. */
 #ifndef TOPK_CUMULATIVE_H
 #define TOPK_CUMULATIVE_H
 
 #include "task.h"
 #include "warp.h"
 
-/* A sorted list's entries. A kernel passes an object that makes them from its own items. */
+/* A topk_list gives a sorted list's entries by subscript. A kernel passes an object that makes them
+ * from its own items. */
 #ifdef __CUDACC__
 #define TOPK_ON_LIST                                                                               \
   template <class topk_list>                                                                       \
@@ -16,7 +17,7 @@ typedef const topk_entry *topk_list;
 #define TOPK_ON_LIST TOPK_IN_WARP
 #endif
 
-/* The first so many entries of a list, and the sum of their terms. */
+/* A prefix is the first `count` entries of a list, with the sum of their terms. */
 typedef struct topk_prefix {
   topk_count count;
   double sum;
@@ -46,7 +47,8 @@ TOPK_ON_LIST topk_lane_entries topk_deal_entries(const topk_query *query, topk_l
   return lane;
 }
 
-/* Its sum is taken at the last term that is not 0, since the lanes after it may round otherwise. */
+/* Returns the whole list as a prefix. The sum comes from the last lane with a term that is not 0,
+ * since later lanes may round it otherwise. */
 TOPK_IN_WARP topk_prefix topk_whole_list(const topk_lane_entries *lane) {
   const int last_listed = topk_count_lanes(topk_lanes_where(lane->own.count > 0) >> 1);
   const int last_weighty = topk_count_lanes(topk_lanes_where(lane->own.sum != 0) >> 1);
@@ -56,7 +58,7 @@ TOPK_IN_WARP topk_prefix topk_whole_list(const topk_lane_entries *lane) {
   return whole;
 }
 
-/* The shortest prefix whose sum is enough, or else the whole list. */
+/* Returns the shortest prefix whose sum is enough, or else the whole list. */
 TOPK_ON_LIST topk_prefix topk_shortest_prefix(const topk_query *query, topk_list list,
                                               const topk_lane_entries *lane, double enough) {
   const unsigned reached =
@@ -64,7 +66,7 @@ TOPK_ON_LIST topk_prefix topk_shortest_prefix(const topk_query *query, topk_list
   if (!reached)
     return topk_whole_list(lane);
   const int first = topk_count_lanes(~reached & (reached - 1));
-  /* A short list has two entries a lane at most, and so needs no term again. */
+  /* A short list has at most two entries per lane, so none of its terms is computed again. */
   topk_prefix own = {1, lane->first_term};
   TOPK_ROLLED
   while (topk_lane() == first && own.count < lane->own.count &&
@@ -78,7 +80,7 @@ TOPK_ON_LIST topk_prefix topk_shortest_prefix(const topk_query *query, topk_list
   return prefix;
 }
 
-/* The sample from a prefix whose terms have this sum. */
+/* Draws the sample from the prefix whose terms have this sum. */
 TOPK_ON_LIST int64_t topk_sample_of(const topk_task *task, topk_list list,
                                     const topk_lane_entries *lane, double uniform, double sum) {
   if (!(uniform >= 0 && uniform < 1)) {
@@ -114,7 +116,7 @@ TOPK_ON_LIST void topk_cumulate(const topk_task *task, topk_place place, topk_li
   for (int64_t nth = first; nth < query->k; nth += step)
     topk_put_entry(query, &task->sink, place, nth,
                    nth < kept.count ? list[(topk_count)nth] : topk_no_entry(query), normalizer);
-  /* The last warps have the least of a short list to write. */
+  /* The last warp draws the sample, since it has the least of a short list to write. */
   if (output->sample && warp == warps - 1) {
     const int64_t sample = topk_sample_of(task, list, &lane, uniform, kept.sum);
     if (topk_lane() == 0)
@@ -124,7 +126,8 @@ TOPK_ON_LIST void topk_cumulate(const topk_task *task, topk_place place, topk_li
     return;
   if (output->count)
     output->count[place.selection] = kept.count;
-  /* The stand-in peak is also such a row's tail: 0 if it is masked, else NaN. */
+  /* In a row whose peak is not finite, the normalizer's peak is also the tail: 0 if the row is
+   * masked, else NaN. */
   if (output->tail_probability)
     topk_put_real(query, output->tail_probability, place.selection,
                   isfinite(peak) ? fmax(1 - kept.sum / whole.sum, 0.0) : whole.peak);

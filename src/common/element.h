@@ -1,4 +1,4 @@
-/* Reading and writing elements of the four types. Compiled as C and as CUDA. */
+/* These functions read and write elements of the four types. They compile as C and as CUDA. */
 #ifndef TOPK_ELEMENT_H
 #define TOPK_ELEMENT_H
 
@@ -20,7 +20,7 @@
 #define TOPK_SHARED static inline
 #endif
 
-/* Before a loop that a kernel has no room to unroll. */
+/* This goes before a loop that a kernel has no room to unroll. */
 #ifdef __CUDA_ARCH__
 #define TOPK_ROLLED _Pragma("unroll 1")
 #else
@@ -35,7 +35,7 @@ TOPK_SHARED int64_t topk_type_size(topk_type type) {
   return type == TOPK_F64 ? 8 : type == TOPK_F32 ? 4 : 2;
 }
 
-/* The type of real outputs, and of the split-K accumulator. */
+/* Returns the type of real outputs, which is also that of the split-K accumulator. */
 TOPK_SHARED topk_type topk_real_type(topk_type type) {
   return type == TOPK_F64 ? TOPK_F64 : TOPK_F32;
 }

@@ -1,11 +1,12 @@
-/* The finishing step, which turns a selection's summary and entries into outputs or a record.
- * Compiled as C and as CUDA. */
+/* The finishing step turns a selection's summary and entries into outputs or a record. It compiles
+ * as C and as CUDA. */
 #ifndef TOPK_FINISH_H
 #define TOPK_FINISH_H
 
 #include "record.h"
 
-/* Errors that only show in the data. They are left here for the host to report; 0 means none. */
+/* Faults are errors that show only in the data. They are left here for the host to report, and 0
+ * means none. */
 typedef struct topk_faults {
   uint64_t bad_target_plus_1;
   uint64_t uncounted_rank;
@@ -17,23 +18,24 @@ typedef struct topk_faults {
   uint64_t bad_uniform;
 } topk_faults;
 
-/* Where results go: to records if that is not NULL, else to the output. */
+/* A sink takes results. They go to its records if those are not NULL, and else to its output. */
 typedef struct topk_sink {
   topk_output output;
   void *records;
   topk_faults *faults;
-  /* Where an index could stand twice in a list: a zeroed hash table for each selection. */
+  /* If an index could stand twice in a list, this is a zeroed hash table for each selection.
+   * Otherwise it is NULL. */
   uint64_t *listed;
 } topk_sink;
 
-/* A selection's place in the outputs. */
+/* A place says where a selection lies in the outputs. */
 typedef struct topk_place {
   int64_t selection; /* row * inner + position along inner */
-  int64_t list;      /* of its first entry, in outputs with k entries */
+  int64_t list;      /* the offset of its first entry, in outputs with k entries */
   int64_t stride;    /* between its entries */
 } topk_place;
 
-/* What turns values into probabilities. */
+/* A normalizer turns values into probabilities. */
 typedef struct topk_normalizer {
   double peak;
   double sum;
@@ -45,7 +47,7 @@ TOPK_SHARED topk_place topk_place_of(const topk_query *query, int64_t row, int64
   return place;
 }
 
-/* What stands for an entry that a selection lacks. */
+/* Returns the entry that pads a selection with too few. */
 TOPK_SHARED topk_entry topk_no_entry(const topk_query *query) {
   const topk_entry none = {(double)(query->smallest ? INFINITY : -INFINITY), -1};
   return none;
@@ -55,18 +57,18 @@ TOPK_SHARED bool topk_is_masked(const topk_query *query, double value) {
   return value == topk_no_entry(query).value;
 }
 
-/* Whether an entry is left out of its list. Such entries come last. */
+/* Tells whether an entry is left out of its list. Such entries come last. */
 TOPK_SHARED bool topk_is_padding(const topk_query *query, topk_entry entry) {
   return query->ragged && topk_is_masked(query, topk_compared(query, entry));
 }
 
-/* Whether a list is filled up to k entries with topk_no_entry. */
+/* Tells whether a list is filled up to k entries with topk_no_entry. */
 TOPK_SHARED bool topk_pads(const topk_query *query, const topk_sink *sink) {
   return query->ragged && !sink->records;
 }
 
-/* A peak that is not finite is replaced by one that gives such a row's results with no more tests.
- */
+/* A peak that is not finite is replaced by 0 for a masked row, and by NaN for any other. The usual
+ * formulas then give such a row's results. */
 TOPK_SHARED topk_normalizer topk_normalizer_of(const topk_query *query, double peak, double sum) {
   /* The peak's own term is 1: rounding must not lead to a probability above that. */
   topk_normalizer normalizer = {peak, sum > 1 ? sum : 1};
@@ -77,17 +79,17 @@ TOPK_SHARED topk_normalizer topk_normalizer_of(const topk_query *query, double p
   return normalizer;
 }
 
-/* Whether lists are normalised by the sum of topk_term over their own entries. */
+/* Tells whether lists are normalised by the sum of topk_term over their own entries. */
 TOPK_SHARED bool topk_renormalizes(const topk_query *query, const topk_sink *sink) {
   return query->renormalize && (query->wanted & TOPK_WANT_SOFTMAX) && !sink->records;
 }
 
-/* Whether cumulative.h writes the outputs that need k. */
+/* Tells whether cumulative.h writes the outputs that need k. */
 TOPK_SHARED bool topk_cumulates(const topk_query *query, const topk_sink *sink) {
   return (topk_has_top_p(query) || (query->wanted & TOPK_WANT_CUMULATIVE)) && !sink->records;
 }
 
-/* exp(z - max z), to the precision of the outputs. */
+/* Returns exp(z - max z), to the precision of the outputs. */
 TOPK_SHARED double topk_term(const topk_query *query, topk_entry entry, double peak) {
   const double gap = topk_gap(query, topk_compared(query, entry), peak);
   return query->type == TOPK_F64 ? exp(gap) : (double)expf((float)gap);
@@ -111,7 +113,7 @@ TOPK_SHARED void topk_raise(uint64_t *fault, uint64_t value) {
 #endif
 }
 
-/* The slots of one selection's table in topk_sink's `listed`. */
+/* Returns how many slots one selection's table has in topk_sink's `listed`. */
 TOPK_SHARED int64_t topk_listed_slots(const topk_query *query) { return 2 * query->k; }
 
 /* Fills the slot if it is empty, and returns what it held. */
@@ -211,14 +213,14 @@ TOPK_SHARED void topk_check_agreement(const topk_summary *summary, topk_faults *
     topk_raise(&faults->lengths_differ, 1);
 }
 
-/* Whether topk_put_summary has anything to do for a selection with so many entries. */
+/* Tells whether topk_put_summary has anything to do for a selection with so many entries. */
 TOPK_SHARED bool topk_needs_summary(const topk_query *query, const topk_sink *sink, int64_t count) {
   return sink->records || (query->wanted & ~(unsigned)TOPK_WANT_LISTS) || count < query->k ||
          query->ragged;
 }
 
-/* Writes what a selection has one of. First is its first entry, and `listed` how many are not
- * padding. */
+/* Writes the outputs that a selection has one of. `first` is its first entry, and `listed` counts
+ * the entries that are not padding. */
 TOPK_SHARED void topk_put_summary(const topk_query *query, const topk_sink *sink, topk_place place,
                                   const topk_summary *summary, topk_entry first, int64_t listed) {
   const int64_t at = place.selection;
@@ -245,7 +247,8 @@ TOPK_SHARED void topk_put_summary(const topk_query *query, const topk_sink *sink
   topk_put_real(query, output->logsumexp, at, top + log_sum);
   if (output->entropy) {
     const double entropy = fmax(log_sum - summary->weighted / whole.sum, 0.0);
-    /* The stand-in peak is also such a row's entropy: 0 if it is masked, else NaN. */
+    /* In a row whose peak is not finite, the normalizer's peak is also the entropy: 0 if the row is
+     * masked, else NaN. */
     topk_put_real(query, output->entropy, at, isfinite(peak) ? entropy : whole.peak);
   }
   if (query->wanted & TOPK_WANT_TARGETS)

@@ -1,5 +1,5 @@
-/* From a block's cells, counted in C order, to their offsets in memory or their global indices.
- * Compiled as C and as CUDA. */
+/* A grid map takes a block's cells, counted in C order, to their offsets in memory or to their
+ * global indices. It compiles as C and as CUDA. */
 #ifndef TOPK_GRID_MAP_H
 #define TOPK_GRID_MAP_H
 
@@ -11,19 +11,21 @@ typedef struct topk_grid_step {
   uint64_t reciprocal; /* UINT64_MAX / extent */
 } topk_grid_step;
 
-/* The fastest dimension comes first. Neighbours that run on into each other are joined. */
+/* The fastest dimension comes first. Two dimensions are joined if one continues where the other
+ * ends. */
 typedef struct topk_grid_map {
   int dimensions; /* at least 1 */
   topk_grid_step along[TOPK_MAX_BLOCK_DIMENSIONS];
 } topk_grid_map;
 
-/* Cells that follow each other along the fastest dimension. */
+/* A line is the cells that follow each other along the fastest dimension. */
 typedef struct topk_line {
   int64_t start;
   int64_t length;
 } topk_line;
 
-/* Returns the remainder, and leaves the quotient. A division would cost more than the load. */
+/* Divides *cell by the step's extent, and returns the remainder. It multiplies by the reciprocal,
+ * since a division would cost more than loading the cell. */
 TOPK_SHARED int64_t topk_divide_by_extent(const topk_grid_step *step, int64_t *cell) {
 #ifdef __CUDA_ARCH__
   const int64_t quotient = (int64_t)__umul64hi((uint64_t)*cell, step->reciprocal);
@@ -36,7 +38,7 @@ TOPK_SHARED int64_t topk_divide_by_extent(const topk_grid_step *step, int64_t *c
   return rest >= step->extent ? rest - step->extent : rest;
 }
 
-/* The rest of the line that has this cell, from the cell on. */
+/* Returns the part of a line from this cell to its end. */
 TOPK_SHARED topk_line topk_line_from(const topk_grid_map *map, int64_t cell) {
   const int64_t within = topk_divide_by_extent(map->along, &cell);
   topk_line line = {within * map->along->stride, map->along->extent - within};
@@ -48,7 +50,7 @@ TOPK_SHARED topk_line topk_line_from(const topk_grid_map *map, int64_t cell) {
   return line;
 }
 
-/* How many cells map to less than this. The map must rise, as one to indices does. */
+/* Counts the cells that map to less than the index. The map must rise, as a map to indices does. */
 TOPK_SHARED int64_t topk_cells_below(const topk_grid_map *map, int64_t index) {
   int64_t count = 0;
   int64_t rest = topk_max(index, 0);

@@ -1,13 +1,13 @@
-/* Selecting among columns that have column_ids. The kernels break ties by position and cannot find
- * a target among ids in no order, so they select one entry more, without targets. A second step
- * then settles the ties by id, and reads the row again only if that last entry ties with the k-th
- * or a target is wanted. Compiled as C and as CUDA. */
+/* Selecting among columns that have column_ids takes two steps, because the kernels break ties by
+ * position and cannot find a target among unordered ids. The first step selects k + 1 entries,
+ * without targets. The second settles ties by id. It reads the row again only if the extra entry
+ * ties with the k-th, or if a target is wanted. Both compile as C and as CUDA. */
 #ifndef TOPK_IDS_H
 #define TOPK_IDS_H
 
 #include "task.h"
 
-/* The query of the first step. */
+/* Returns the query of the first step. */
 TOPK_SHARED topk_query topk_query_by_position(topk_query query) {
   query.wanted |= topk_needs_sum(&query) ? (unsigned)TOPK_WANT_LOGSUMEXP : 0;
   query.wanted &= ~(unsigned)TOPK_WANT_TARGETS;
@@ -22,8 +22,8 @@ TOPK_SHARED const topk_summary *topk_record_by_position(const topk_task *task, c
   return topk_record(&longer, records, selection);
 }
 
-/* How many of the first k entries tie with the one after them, and so may yield to other columns.
- */
+/* Counts those of the first k entries that tie with the extra one. Columns with lower ids may
+ * replace them. */
 TOPK_SHARED int64_t topk_unsettled_entries(const topk_query *query, const topk_summary *record) {
   const topk_entry *entries = topk_entries(record);
   int64_t first = record->count > query->k ? 0 : query->k;
@@ -37,7 +37,7 @@ TOPK_SHARED int64_t topk_unsettled_entries(const topk_query *query, const topk_s
   return query->k - first;
 }
 
-/* The summary for k entries, before its target has been looked for. */
+/* Cuts the first step's summary to k entries, and notes a target that is yet to be looked for. */
 TOPK_SHARED topk_summary topk_summary_before_target(const topk_task *task, int64_t selection,
                                                     topk_summary summary) {
   topk_target target = topk_given_target(task, selection);
@@ -48,7 +48,7 @@ TOPK_SHARED topk_summary topk_summary_before_target(const topk_task *task, int64
   return summary;
 }
 
-/* Whether a column is the selection's target. */
+/* Tells whether a column is the selection's target. */
 TOPK_SHARED bool topk_is_target(const topk_task *task, int64_t selection, int64_t column) {
   const int64_t target = task->targets[selection];
   return target >= task->query.index_base &&

@@ -1,5 +1,5 @@
-/* A merge of records as a back end gets it, and the shorter formats in which records travel between
- * ranks. Compiled as C and as CUDA. */
+/* This header describes a merge of records for a back end, and the shorter formats in which records
+ * travel between ranks. It compiles as C and as CUDA. */
 #ifndef TOPK_MERGE_H
 #define TOPK_MERGE_H
 
@@ -17,7 +17,7 @@ typedef struct topk_narrow_entry {
   uint32_t index;
 } topk_narrow_entry;
 
-/* Each input is an array of records, one a selection. A single input is only converted. */
+/* Each input is an array with one record for each selection. A single input is only converted. */
 typedef struct topk_merge_task {
   topk_query query;
   int64_t selections;
@@ -31,7 +31,7 @@ typedef struct topk_merge_task {
 
 enum { TOPK_SUMMARY_WORDS = sizeof(topk_summary) / 8 };
 
-/* The format of record.h, which selecting writes and finishing reads. */
+/* Returns the format of record.h, which selecting writes and finishing reads. */
 TOPK_SHARED topk_record_format topk_full_format(void) {
   const topk_record_format format = {TOPK_SUMMARY_WORDS, false};
   return format;
@@ -44,7 +44,7 @@ TOPK_SHARED topk_merge_task topk_merge_of_two(const topk_query *query, int64_t s
   return task;
 }
 
-/* The shortest format that loses nothing, where every index is below the bound. */
+/* Returns the shortest format that loses nothing, given that every index is below the bound. */
 TOPK_SHARED topk_record_format topk_shortest_format(const topk_query *query, int64_t index_bound) {
   const size_t kept = query->ragged || (query->wanted & TOPK_WANT_TARGETS) ? sizeof(topk_summary)
                       : query->wanted & TOPK_WANT_ENTROPY ? offsetof(topk_summary, target_value)

@@ -1,5 +1,5 @@
-/* The order, and the record that summarises some columns of one selection, with its merge.
- * Compiled as C and as CUDA, so that every back end and rank agrees. */
+/* This header defines the order, the record that summarises some columns of one selection, and how
+ * records merge. It compiles as C and as CUDA, so that every back end and rank agrees. */
 #ifndef TOPK_RECORD_H
 #define TOPK_RECORD_H
 
@@ -14,7 +14,7 @@ enum {
   TOPK_WANT_TARGETS = TOPK_WANT_TARGET_LOG_PROBABILITY | TOPK_WANT_TARGET_RANK
 };
 
-/* What is asked of every selection, with the defaults filled in. */
+/* A query is what is asked of every selection, with the defaults filled in. */
 typedef struct topk_query {
   topk_type type;
   unsigned wanted;
@@ -29,7 +29,7 @@ typedef struct topk_query {
   double top_p; /* cuts lists only if it lies between 0 and 1, and then needs ragged */
 } topk_query;
 
-/* Every global index is below this. */
+/* Every valid global index is below this. */
 #define TOPK_INDEX_LIMIT ((int64_t)1 << 62)
 
 typedef struct topk_entry {
@@ -55,8 +55,8 @@ typedef struct topk_summary {
   int64_t target;      /* as the caller gave it; -1 if ignored, and 0 until one is recorded */
   int64_t ahead;       /* columns that precede the target */
   int64_t target_state;
-  int64_t
-      length_plus_1; /* 0 until a ragged query records it, and -1 if different ones were merged */
+  /* This is 0 until a ragged query records it, and -1 if different lengths were merged. */
+  int64_t length_plus_1;
 } topk_summary;
 
 TOPK_SHARED bool topk_has_top_p(const topk_query *query) {
@@ -83,17 +83,18 @@ TOPK_SHARED topk_entry *topk_entries(const topk_summary *record) {
   return (topk_entry *)(record + 1);
 }
 
-/* What stands for an entry's x in the order and in z. One that only pads a list stays masked. */
+/* Returns the value by which an entry is ordered and scored: x, or |x| with magnitude. Padding
+ * keeps its sign, so that it stays masked. */
 TOPK_SHARED double topk_compared(const topk_query *query, topk_entry entry) {
   return query->magnitude && entry.index >= 0 ? fabs(entry.value) : entry.value;
 }
 
-/* Whether only their indices can order two entries. */
+/* Tells whether only their indices can order two entries. */
 TOPK_SHARED bool topk_ties(const topk_query *query, topk_entry a, topk_entry b) {
   return topk_compared(query, a) == topk_compared(query, b) || (isnan(a.value) && isnan(b.value));
 }
 
-/* The order: NaN first, then by value, then the lower index. */
+/* In the order, NaN comes first, then the better value, and then the lower index. */
 TOPK_SHARED bool topk_precedes(const topk_query *query, topk_entry a, topk_entry b) {
   if (topk_ties(query, a, b))
     return a.index < b.index;
@@ -101,8 +102,9 @@ TOPK_SHARED bool topk_precedes(const topk_query *query, topk_entry a, topk_entry
   return isnan(first) || (query->smallest ? first < second : first > second);
 }
 
-/* The target's rank, by the list where that has it. A linear layer counts `ahead` against a value
- * whose last bits may not be those of the target's entry. */
+/* Returns the target's rank, from its place in the list if it is listed. That is safer than
+ * `ahead`, which a linear layer counts against a value whose last bits may differ from the
+ * entry's. */
 TOPK_SHARED int64_t topk_target_rank(const topk_query *query, const topk_summary *record) {
   if (!(query->wanted & TOPK_WANT_TARGET_RANK) || !(record->target_state & TOPK_TARGET_FOUND))
     return record->ahead;
@@ -118,12 +120,13 @@ TOPK_SHARED int64_t topk_target_rank(const topk_query *query, const topk_summary
   return rank < record->count ? rank : topk_max(record->ahead, rank);
 }
 
-/* z - max z, of compared values. Subtracting before scaling keeps the digits of values far from 0.
- */
+/* Returns z - max z, given compared values. Subtracting before scaling keeps the digits of values
+ * far from 0. */
 TOPK_SHARED double topk_gap(const topk_query *query, double value, double peak) {
   double gap = value - peak;
   if (query->temperature != 1) {
-    /* Halving first saves a difference that overflows, which a high temperature brings back. */
+    /* A high temperature can make a difference finite again after it has overflowed, so that case
+     * is halved first. */
     gap = isinf(gap) ? (value / 2 - peak / 2) / query->temperature * 2 : gap / query->temperature;
   }
   return query->smallest ? -gap : gap;
@@ -132,13 +135,13 @@ TOPK_SHARED double topk_gap(const topk_query *query, double value, double peak) 
 /* Adds sums taken about a peak that lies `gap` from the summary's own. */
 TOPK_SHARED void topk_add_sums(topk_summary *summary, double gap, double sum, double weighted) {
   const double factor = exp(gap);
-  if (factor > 0) { /* not for masked columns, whose gap is -inf or NaN */
+  if (factor > 0) { /* Masked columns, whose gap is -inf or NaN, add nothing. */
     summary->sum += factor * sum;
     summary->weighted += factor * (weighted + gap * sum);
   }
 }
 
-/* How every record begins, and the whole of one with k = 1. */
+/* A head is how every record begins. It is the whole record if k is 1. */
 typedef struct topk_head {
   topk_summary summary;
   topk_entry first; /* means nothing if the count is 0 */
@@ -148,7 +151,7 @@ TOPK_SHARED bool topk_has_recorded_target(const topk_summary *summary) {
   return summary->target_state != 0 || summary->target != 0;
 }
 
-/* The head of two records' columns together. */
+/* Returns the head of two records' columns together. */
 TOPK_SHARED topk_head topk_merge_heads(const topk_query *query, topk_head a, topk_head b) {
   const bool b_leads =
       a.summary.count == 0 || (b.summary.count != 0 && topk_precedes(query, b.first, a.first));

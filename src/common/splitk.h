@@ -1,5 +1,5 @@
-/* A split-K reduction as a back end gets it, and its one rounding rule. Compiled as C and as CUDA.
- */
+/* This header describes a split-K reduction for a back end, and its one rounding rule. It compiles
+ * as C and as CUDA. */
 #ifndef TOPK_SPLITK_H
 #define TOPK_SPLITK_H
 

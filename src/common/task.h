@@ -1,5 +1,5 @@
-/* One selection call as a back end gets it: checked, with the defaults filled in and every pointer
- * in the back end's own memory. Compiled as C and as CUDA. */
+/* A task is one selection call as a back end gets it. It has been checked, its defaults are filled
+ * in, and every pointer is in the back end's own memory. This header compiles as C and as CUDA. */
 #ifndef TOPK_TASK_H
 #define TOPK_TASK_H
 
@@ -18,11 +18,13 @@ typedef struct topk_task {
   int64_t row_stride;
   int64_t column_stride; /* at least inner */
   int64_t first_column;
-  const int64_t *column_ids; /* a back end's select gets none together with targets: see ids.h */
-  /* A block's maps, or NULL where its cells follow each other. They alone are in host memory. */
+  /* A back end's select never gets ids together with targets, as ids.h explains. */
+  const int64_t *column_ids;
+  /* These are a block's maps. Each is NULL if it would map the cells to consecutive numbers. Unlike
+   * the other pointers, they are in host memory. */
   const topk_grid_map *offsets; /* from a row's origin */
   const topk_grid_map *indices; /* from first_column */
-  int64_t first_cell;           /* of the block, that is the task's column 0 */
+  int64_t first_cell;           /* the block's cell that is the task's column 0 */
   const int64_t *targets;       /* NULL unless a target output is wanted */
   const void *target_values;
   const int64_t *lengths;
@@ -30,12 +32,13 @@ typedef struct topk_task {
   topk_sink sink;
   const void *uniforms;                 /* NULL unless sample is wanted */
   const struct topk_producer *producer; /* NULL unless the data is yet to be made */
-  /* The first pass over the data, if a GPU has made that with it; else NULL. */
+  /* A GPU that makes the data may also do the first pass over it, and leave the results here.
+   * Otherwise these are NULL. */
   void *chunk_sums;
   void *group_maxima;
 } topk_task;
 
-/* Where a selection's target stands among a task's columns. */
+/* This says where a selection's target stands among a task's columns. */
 typedef struct topk_target {
   double value;   /* as compared; known unless the state is TOPK_TARGET_UNCOUNTED */
   int64_t given;  /* as the caller gave it, or -1 if ignored */
@@ -43,7 +46,7 @@ typedef struct topk_target {
   int64_t state;
 } topk_target;
 
-/* The offset in the data of a selection's first element. */
+/* Returns the offset in the data of a selection's first element. */
 TOPK_SHARED int64_t topk_origin(const topk_task *task, int64_t row, int64_t inner_index) {
   return row * task->row_stride + inner_index;
 }
@@ -52,13 +55,13 @@ TOPK_SHARED int64_t topk_origin_of(const topk_task *task, int64_t selection) {
   return topk_origin(task, selection / task->inner, selection % task->inner);
 }
 
-/* A column's offset from its selection's origin. */
+/* Returns a column's offset from its selection's origin. */
 TOPK_SHARED int64_t topk_offset_of(const topk_task *task, int64_t column) {
   return task->offsets ? topk_line_from(task->offsets, task->first_cell + column).start
                        : column * task->column_stride;
 }
 
-/* A column's global index. */
+/* Returns a column's global index. */
 TOPK_SHARED int64_t topk_index_of(const topk_task *task, int64_t column) {
   if (task->column_ids)
     return task->column_ids[column];
@@ -73,7 +76,8 @@ TOPK_SHARED topk_entry topk_entry_at(const topk_task *task, int64_t origin, int6
   return entry;
 }
 
-/* The first column that has at least this index, or else the end. Not for column_ids. */
+/* Returns the first column that has at least this index, or else the number of columns. The task
+ * must have no column_ids. */
 TOPK_SHARED int64_t topk_column_of(const topk_task *task, int64_t index) {
   const int64_t past_first = index - task->first_column;
   const int64_t column =
@@ -81,14 +85,14 @@ TOPK_SHARED int64_t topk_column_of(const topk_task *task, int64_t index) {
   return topk_min(topk_max(column, 0), task->columns);
 }
 
-/* A selection's length, from 0 to more than any index. */
+/* Returns a selection's length, from 0 to more than any valid index. */
 TOPK_SHARED int64_t topk_length_of(const topk_task *task, int64_t selection) {
   return task->lengths ? topk_min(topk_max(task->lengths[selection], 0), TOPK_INDEX_LIMIT)
                        : TOPK_INDEX_LIMIT;
 }
 
-/* How many of the task's columns lie within the selection's length. With column_ids, topk_skips
- * tells. */
+/* Counts the task's columns that lie within the selection's length. With column_ids it counts all,
+ * and topk_skips tells them apart. */
 TOPK_SHARED int64_t topk_columns_within(const topk_task *task, int64_t selection) {
   return task->lengths && !task->column_ids
              ? topk_column_of(task, task->first_position + topk_length_of(task, selection))
@@ -106,7 +110,7 @@ TOPK_SHARED bool topk_skips(const topk_task *task, int64_t selection, int64_t co
   return task->column_ids && (uint64_t)task->column_ids[column] >= topk_id_bound(task, selection);
 }
 
-/* What the options alone say of a selection's target. */
+/* Returns what the options alone say of a selection's target. */
 TOPK_SHARED topk_target topk_given_target(const topk_task *task, int64_t selection) {
   topk_target target = {0, 0, 0, 0};
   if (!task->targets)
@@ -150,8 +154,8 @@ TOPK_SHARED topk_target topk_find_target(const topk_task *task, int64_t row, int
   return target;
 }
 
-/* Writes x at the selection's target to values, as compared, if the target is among the task's
- * columns. Not for column_ids. */
+/* Writes the compared value of the selection's target to `values`, if the target is among the
+ * task's columns. The task must have no column_ids. */
 TOPK_SHARED void topk_look_up_target(const topk_task *task, int64_t selection, void *values) {
   const topk_target target =
       topk_find_target(task, selection / task->inner, selection % task->inner);
@@ -159,8 +163,8 @@ TOPK_SHARED void topk_look_up_target(const topk_task *task, int64_t selection, v
     topk_put_real(&task->query, values, selection, target.value);
 }
 
-/* Records what the options say of a selection, which must be the same in all that it merges with.
- */
+/* Records a selection's target and length, so that a merge can check that both sides had the
+ * same. */
 TOPK_SHARED void topk_note_options(topk_summary *summary, const topk_task *task, int64_t selection,
                                    const topk_target *target) {
   summary->target_value = target->value;

@@ -1,5 +1,5 @@
-/* What the 32 lanes of a warp do together, for code that both back ends share. On the CPU a warp
- * has one lane. Every lane must make each call. Compiled as C and as CUDA. */
+/* These functions let both back ends share code in which the 32 lanes of a warp work together. On
+ * the CPU a warp has one lane. Every lane must make each call. */
 #ifndef TOPK_WARP_H
 #define TOPK_WARP_H
 
@@ -9,11 +9,12 @@
 #define TOPK_IN_WARP static __device__ __forceinline__
 
 enum { TOPK_WARP_LANES = 32 };
-typedef unsigned topk_count; /* of a list's entries: no GPU has the memory to merge more */
+/* This counts a list's entries. No GPU has the memory to merge 2^32 of them. */
+typedef unsigned topk_count;
 
 TOPK_IN_WARP int topk_lane(void) { return (int)(threadIdx.x % TOPK_WARP_LANES); }
 
-/* A bit for each lane in which the condition holds. */
+/* Returns a bit for each lane in which the condition holds. */
 TOPK_IN_WARP unsigned topk_lanes_where(bool holds) { return __ballot_sync(~0U, holds); }
 
 TOPK_IN_WARP double topk_from_lane(double value, int lane) { return __shfl_sync(~0U, value, lane); }
@@ -46,7 +47,7 @@ TOPK_IN_WARP topk_count topk_count_from_lane(topk_count count, int lane) {
 TOPK_IN_WARP int topk_count_lanes(unsigned lanes) { return (int)lanes; }
 #endif
 
-/* The sum over this lane and those below it. */
+/* Returns the sum over this lane and those below it. */
 TOPK_IN_WARP double topk_sum_up_to_lane(double value) {
   for (int step = 1; step < TOPK_WARP_LANES; step *= 2) {
     const bool adds = topk_lane() >= step;

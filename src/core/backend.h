@@ -1,5 +1,5 @@
-/* The table that each back end fills in. Operations are queued on the context's stream, in order;
- * the CPU does them at once. A failure leaves its message in the context. */
+/* Each back end fills in this table. Operations are queued in order on the context's stream, or
+ * done at once on the CPU. A failure leaves its message in the context. */
 #ifndef TOPK_BACKEND_H
 #define TOPK_BACKEND_H
 
@@ -16,7 +16,7 @@ typedef enum topk_space {
   TOPK_SPACE_PINNED  /* host memory that copies to and from the device without waiting */
 } topk_space;
 
-/* `height` lines of `width` bytes, between any two kinds of memory. */
+/* A copy moves `height` lines of `width` bytes between any two kinds of memory. */
 typedef struct topk_copy {
   void *to;
   int64_t to_pitch;
@@ -26,7 +26,7 @@ typedef struct topk_copy {
   int64_t height;
 } topk_copy;
 
-/* Lines that lie end to end on both sides become one. */
+/* Turns lines that lie end to end on both sides into one line. */
 static inline topk_copy topk_join_lines(topk_copy lines) {
   if (lines.to_pitch == lines.width && lines.from_pitch == lines.width) {
     lines.width *= lines.height;
@@ -37,17 +37,17 @@ static inline topk_copy topk_join_lines(topk_copy lines) {
 
 typedef struct topk_backend {
   const char *name;
-  /* Whether work runs behind the caller's back, in memory that the host cannot read. */
+  /* A remote back end works asynchronously, in memory that the host cannot read. */
   bool is_remote;
 
-  /* These two need no context, and report through topk_last_error(NULL). Counting gives 0 and
-   * TOPK_OK where there is no such hardware, and an error where it is present but unusable.
-   * Making a device the calling thread's current one is for programs: the library never does. */
+  /* These two need no context, and report through topk_last_error(NULL). count_devices gives 0 and
+   * TOPK_OK where there is no such hardware, and an error where it is present but unusable. Only
+   * the program calls make_current, since the library must not change a thread's device. */
   topk_status (*count_devices)(int *count);
   topk_status (*make_current)(int device);
 
-  /* Opening sets the context's device, device_name, faults and state. Closing follows it even if
-   * it failed. */
+  /* `open` sets the context's device, device_name, faults and state. `close` is called even if
+   * `open` failed. */
   topk_status (*open)(topk_context *context, int device);
   void (*close)(topk_context *context);
   /* Gives the context a stream of its own, so that its work overlaps that of others. */
@@ -59,7 +59,7 @@ typedef struct topk_backend {
   topk_status (*allocate)(topk_context *context, topk_space space, int64_t bytes, void **memory);
   void (*release)(topk_context *context, topk_space space, void *memory);
   topk_status (*free_memory)(topk_context *context, int64_t *bytes); /* only a GPU has it */
-  /* Whether operations can use this pointer where it lies. */
+  /* Tells whether operations can use this pointer without staging. */
   topk_status (*reaches)(topk_context *context, const void *pointer, bool *reached);
   topk_status (*copy)(topk_context *context, const topk_copy *copy);
   topk_status (*clear)(topk_context *context, void *memory, int64_t bytes);
@@ -73,11 +73,12 @@ typedef struct topk_backend {
   /* A task has at least one selection and one column. It may have fewer columns than k only if it
    * is ragged or its sink is records. Selecting sets the context's kernel_name. */
   topk_status (*select)(topk_context *context, const topk_task *task);
-  /* The second step of ids.h, from the first one's records to those of the task's sink. */
+  /* Does the second step of ids.h, which turns the records selected by position into those of the
+   * task's sink. */
   topk_status (*settle_ids)(topk_context *context, const topk_task *task, const void *by_position);
   topk_status (*look_up_targets)(topk_context *context, const topk_task *task, void *values);
   topk_status (*merge)(topk_context *context, const topk_merge_task *task);
-  /* Of the task, only the query, rows, inner, uniforms and sink are read. */
+  /* `finish` reads only the task's query, rows, inner, uniforms and sink. */
   topk_status (*finish)(topk_context *context, const topk_task *task, const void *records);
   topk_status (*reduce_splitk)(topk_context *context, const topk_splitk_task *task);
 } topk_backend;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "arguments.h"
+#include "checks.h"
 #include "hash.h"
 
 static bool is_all_zero(const int64_t *values, int count) {
@@ -102,7 +102,8 @@ topk_status topk_take_block(topk_context *context, const topk_input *input, bool
   task->indices = make_map(block, strides, &context->indices);
   if (!is_all_zero(block->strides, block->dimensions))
     task->offsets = make_map(block, block->strides, &context->offsets);
-  /* Dense rows that overlap each other are no box that a copy could take. */
+  /* Dense rows that overlap each other cannot be staged by one strided copy, so they get a map
+   * too. */
   if (!task->offsets && input->rows > 1 && input->row_stride < task->columns) {
     context->offsets =
         (topk_grid_map){1, {{task->columns, 1, UINT64_MAX / (uint64_t)task->columns}}};
@@ -186,7 +187,7 @@ topk_status topk_check_apart_from_cells(topk_context *context, const topk_region
     *(step->stride < 0 ? &lowest : &highest) += (step->extent - 1) * step->stride;
   const int64_t begin = (int64_t)((uintptr_t)output->start - (uintptr_t)task->data);
   const int64_t end = begin + output->width;
-  /* Only an output that lies among the cells costs a step for each. */
+  /* A row's cells are checked one by one only if the output lies among them. */
   for (int64_t row = 0; row < task->rows; row++) {
     const int64_t origin = topk_origin(task, row, 0);
     if ((origin + highest + 1) * size <= begin || (origin + lowest) * size >= end)
@@ -216,7 +217,7 @@ static inline void copy_strided(int64_t size, const char *from, int64_t step, in
 
 void topk_copy_cells(const topk_grid_map *offsets, const void *origin, int64_t size, int64_t first,
                      int64_t count, void *packed) {
-  enum { FEW_CELLS = 6 }; /* are copied sooner than memcpy is called */
+  enum { FEW_CELLS = 6 }; /* A loop copies so few faster than a call of memcpy. */
   const int64_t step = offsets->along->stride * size;
   topk_line_cursor cursor = topk_cursor_at(offsets, first);
   topk_line line = topk_line_from(offsets, first);

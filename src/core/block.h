@@ -1,14 +1,16 @@
-/* Inputs that are a box of a global grid. */
+/* These functions handle an input that is a block: a box of a global grid. */
 #ifndef TOPK_BLOCK_H
 #define TOPK_BLOCK_H
 
 #include "region.h"
 
-/* What some blocks say of their grid. All zero means that there were none. */
+/* A coverage sums up the blocks seen so far, to check that they fit one grid. It is all zero if
+ * there were none. */
 typedef struct topk_coverage {
   int64_t grid_cells; /* -1 if the blocks differ in global_shape */
   int64_t block_cells;
-  /* Each checksum adds up a hash of every cell, so blocks that cover the grid once have its own. */
+  /* Each checksum adds up a hash of every cell, so the two are equal if the blocks cover the grid
+   * exactly once. */
   uint64_t grid_checksum;
   uint64_t block_checksum;
 } topk_coverage;
@@ -18,24 +20,24 @@ typedef struct topk_coverage {
 topk_status topk_take_block(topk_context *context, const topk_input *input, bool is_fortran,
                             topk_task *task);
 
-/* Of an input that has been checked. */
+/* The input must have been checked. */
 topk_coverage topk_coverage_of(const topk_input *input);
 
 topk_coverage topk_join_coverage(topk_coverage a, topk_coverage b);
 topk_status topk_check_coverage(topk_context *context, topk_coverage coverage);
 
-/* topk_check_apart for a dense output and the data of a task that has offsets. */
+/* Refuses a dense output that overlaps a cell of a task that has offsets. */
 topk_status topk_check_apart_from_cells(topk_context *context, const topk_region *output,
                                         const topk_task *task);
 
-/* A line of a map, from which the next ones in its plane are found without dividing. */
+/* A cursor stands at one line of a map, and finds the next lines of its plane without dividing. */
 typedef struct topk_line_cursor {
-  int64_t start; /* of the whole line */
+  int64_t start; /* the map's value at the line's first cell */
   int64_t number;
-  int64_t lines_in_plane; /* that follow it along the second dimension */
+  int64_t lines_in_plane; /* how many lines follow along the second dimension */
 } topk_line_cursor;
 
-/* The line that has this cell. */
+/* Returns a cursor at the line that holds this cell. */
 static inline topk_line_cursor topk_cursor_at(const topk_grid_map *map, int64_t cell) {
   int64_t line = cell;
   const int64_t within = topk_divide_by_extent(map->along, &line);
@@ -60,8 +62,8 @@ static inline __attribute__((always_inline)) int64_t topk_next_line(const topk_g
 void topk_copy_cells(const topk_grid_map *offsets, const void *origin, int64_t size, int64_t first,
                      int64_t count, void *packed);
 
-/* Copies the data of a task that has offsets, row after row with no gaps. Both are in host memory.
- */
+/* Packs the rows of a task that has offsets end to end. The data and the copy are both in host
+ * memory. */
 void topk_pack_cells(const topk_task *task, void *packed);
 
 #endif

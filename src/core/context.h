@@ -1,4 +1,4 @@
-/* What a context holds, and the services that it gives the rest of the library. */
+/* This header defines the context, and its services to the rest of the library. */
 #ifndef TOPK_CONTEXT_H
 #define TOPK_CONTEXT_H
 
@@ -19,7 +19,7 @@ extern "C" {
 
 enum { TOPK_MESSAGE_SIZE = 512, TOPK_RECENT_CALLS = 16, TOPK_DEFAULT_MEMORY = 1 << 30 };
 
-/* Scratch buffers that can be in use at the same time. */
+/* Each slot names a scratch buffer. Different slots can be in use at the same time. */
 typedef enum topk_slot {
   TOPK_SLOT_BACKEND,
   TOPK_SLOT_SORT,
@@ -62,26 +62,27 @@ struct topk_context {
   const char *kernel_name; /* what the latest selection ran */
   const char *host;        /* for the messages of collective calls; may be NULL */
   void *stream;
-  int threads;               /* at least 1 */
-  bool leaves_callers_cores; /* they are too few, so the other threads run on `cores` */
+  int threads; /* at least 1 */
+  /* The calling thread has too few cores, so the other threads run on `cores`. */
+  bool leaves_callers_cores;
   topk_cores cores;
   int64_t memory_limit;
-  topk_grid_map offsets; /* these two are of the latest block */
+  topk_grid_map offsets; /* These two maps belong to the latest block. */
   topk_grid_map indices;
   topk_faults *faults; /* reachable by both the host and the back end */
   topk_buffer *scratch[TOPK_SLOT_COUNT];
-  unsigned recently_wanted[TOPK_RECENT_CALLS]; /* by the roots of collective calls */
+  unsigned recently_wanted[TOPK_RECENT_CALLS]; /* the outputs that recent collective calls wanted */
   char message[TOPK_MESSAGE_SIZE];
 };
 
-/* topk_create for a given back end. */
+/* Does what topk_create does, for a given back end. */
 topk_status topk_open(topk_context **context, const topk_backend *backend, int device);
 
 /* Keeps the message for topk_last_error. The context may be NULL. */
 void topk_set_error(topk_context *context, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Sets the message and yields the status. A macro, so that static analysis sees the result. */
+/* Sets the message and yields the status. It is a macro so that static analysis sees the result. */
 #define TOPK_FAIL(context, status, ...) (topk_set_error(context, __VA_ARGS__), status)
 #define TOPK_REFUSE(context, ...) TOPK_FAIL(context, TOPK_ERROR_ARGUMENT, __VA_ARGS__)
 
@@ -91,7 +92,7 @@ void topk_set_error(topk_context *context, const char *format, ...)
       return TOPK_REFUSE(NULL, "context is NULL");                                                 \
   } while (0)
 
-/* Memory that stays valid, with undefined content, until the slot is asked for again. */
+/* Gives memory with undefined content, which stays valid until the slot is asked for again. */
 topk_status topk_scratch(topk_context *context, topk_slot slot, int64_t bytes, void **memory);
 
 /* Queues a copy of one run of bytes. */

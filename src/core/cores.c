@@ -1,6 +1,6 @@
 #include "cores.h"
 
-/* Weak, so that they are NULL in a program without OpenMP. */
+/* These symbols are weak, so that they are NULL in a program without OpenMP. */
 int omp_get_num_places(void) __attribute__((weak));
 int omp_get_place_num_procs(int place) __attribute__((weak));
 void omp_get_place_proc_ids(int place, int *ids) __attribute__((weak));

@@ -1,6 +1,6 @@
-/* Sets of cores, which unlike one cpu_set_t can hold those of the largest machines. */
-#ifndef TOPK_CPU_CORES_H
-#define TOPK_CPU_CORES_H
+/* One cpu_set_t is too small for the largest machines, so a set of cores has several. */
+#ifndef TOPK_CORES_H
+#define TOPK_CORES_H
 
 #include <sched.h>
 #include <stdbool.h>
@@ -11,11 +11,12 @@ typedef struct topk_cores {
   cpu_set_t sets[TOPK_MAX_CORES / CPU_SETSIZE];
 } topk_cores;
 
-/* Those that a thread may run on, where 0 is the caller. None if there is no such thread. */
+/* Returns the cores that a thread may run on, or none if there is no such thread. Thread 0 is the
+ * caller. */
 topk_cores topk_cores_of(pid_t thread);
 
-/* The caller's, and those of OpenMP's places. OpenMP may have bound the caller to one of its
- * places, and it takes them all from the cores that the launcher gave the process. */
+/* Returns the calling thread's cores and those of OpenMP's places. OpenMP may have bound the caller
+ * to one place, while its places together cover what the launcher gave the process. */
 topk_cores topk_usable_cores(void);
 
 int topk_count_cores(const topk_cores *cores);

@@ -1,4 +1,4 @@
-/* Choosing a back end, and the services of its device that the program uses directly. */
+/* This file chooses a back end, and gives the program direct use of its device. */
 #include "context.h"
 #include "float_state.h"
 #include "internal.h"

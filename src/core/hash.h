@@ -1,4 +1,4 @@
-/* A short stand-in for some words, with which ranks and partials compare them. */
+/* Ranks and partials compare their arguments by this hash. */
 #ifndef TOPK_HASH_H
 #define TOPK_HASH_H
 

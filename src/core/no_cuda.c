@@ -1,4 +1,4 @@
-/* The CUDA back end of a build without CUDA. */
+/* This stands in for the CUDA back end in a build without CUDA. */
 #include "context.h"
 
 static topk_status count_devices(int *count) {

@@ -1,4 +1,5 @@
-/* The fields of topk_output as a table. Field i has the TOPK_WANT_ bit 1 << i. */
+/* These functions treat the fields of topk_output as a table. Field i has the TOPK_WANT_ bit 1 <<
+ * i. */
 #ifndef TOPK_OUTPUTS_H
 #define TOPK_OUTPUTS_H
 
@@ -13,15 +14,15 @@ bool topk_output_is_list(int field);
 void *topk_output_get(const topk_output *output, int field);
 void topk_output_set(topk_output *output, int field, void *pointer);
 
-/* The TOPK_WANT_ bits of the fields that are not NULL. */
+/* Returns the TOPK_WANT_ bits of the fields that are not NULL. */
 unsigned topk_output_wanted(const topk_output *output);
 
 int64_t topk_output_element_size(const topk_query *query, int field);
 
-/* k for a list, else 1. */
+/* Returns how many elements the field has for one selection: k for a list, else 1. */
 int64_t topk_output_length(const topk_query *query, int field);
 
-/* Of one selection. */
+/* Returns how many bytes the field has for one selection. */
 int64_t topk_output_bytes(const topk_query *query, int field);
 
 /* Lays the query's outputs for so many selections end to end in memory, each aligned for any type,

@@ -47,7 +47,8 @@ static int compare_ranges(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-/* Pieces that arrive side by side, upwards or downwards, then take no more room than one. */
+/* Joins a range to the last one if they touch, so that pieces that arrive side by side take the
+ * room of one. */
 static bool extend_last(topk_ranges *set, topk_range range) {
   topk_range *last = &set->items[set->count - 1];
   if (last->end != range.begin && last->begin != range.end)

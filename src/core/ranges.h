@@ -1,4 +1,4 @@
-/* A set of column ranges, kept to notice a column that is supplied twice. */
+/* A partial keeps the set of its column ranges, to notice a column that is supplied twice. */
 #ifndef TOPK_RANGES_H
 #define TOPK_RANGES_H
 
@@ -11,8 +11,8 @@ typedef struct topk_range {
 
 static inline int64_t topk_range_length(topk_range range) { return range.end - range.begin; }
 
-/* The items form a sorted run for each set bit of the count, the longest first, so that adding one
- * takes logarithmic time in any order. Zeroed, the set is empty; its owner frees `items`. */
+/* So that adding a range takes logarithmic time in any order, the items form one sorted run for
+ * each set bit of the count, the longest first. A zeroed set is empty. Its owner frees `items`. */
 typedef struct topk_ranges {
   topk_range *items;
   int64_t count;

@@ -1,4 +1,4 @@
-/* Checks a split-K reduction, and stages the operands that the back end cannot reach. */
+/* This file checks a split-K reduction, and stages the operands that the back end cannot reach. */
 #include <inttypes.h>
 
 #include "arguments.h"
@@ -174,7 +174,8 @@ topk_status topk_reduce_splitk(topk_context *context, const topk_splitk *operand
   if (!operands)
     return TOPK_REFUSE(context, "operands is NULL");
   const bool wide = operands->type == TOPK_F64;
-  /* Volatile, so that the rounding cannot be moved ahead of the change of state. */
+  /* The factors are volatile, so that the compiler cannot round them before the floating-point
+   * state is set. */
   const volatile double given[] = {alpha, beta};
   topk_splitk_task task = {*operands, wide ? given[0] : (float)given[0],
                            wide ? given[1] : (float)given[1]};

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "common/ids.h"
-#include "cpu/operations.h"
 #include "tile.h"
 
 static int64_t tile_record_bytes(const topk_tiling *tiling, const topk_tile *tile) {
@@ -120,19 +119,19 @@ static topk_status select_by_pieces(topk_context *context, const topk_tiling *ti
   return TOPK_OK;
 }
 
-/* For data in host memory, which is not worth sending to the device for one value a row. */
+/* Looks up targets in host data, which is not worth sending to the device for one value per row. */
 static topk_status look_up_on_host(topk_context *context, const topk_tiling *tiling, void *values) {
   topk_task task = *tiling->task;
   const int64_t selections = task.rows * task.inner;
   int64_t *targets = malloc((size_t)selections * sizeof *targets);
   if (!targets)
     return TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for targets");
-  const topk_status status =
+  topk_status status =
       topk_run_end(context, true, topk_copy_bytes(context, targets, task.targets, selections * 8));
   task.targets = targets;
   task.lengths = NULL;
   if (status == TOPK_OK)
-    topk_look_up_on_host(&task, values);
+    status = topk_cpu_backend()->look_up_targets(context, &task, values);
   free(targets);
   return status;
 }

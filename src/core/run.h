@@ -1,6 +1,6 @@
-/* Runs a task whose pointers may lie in any memory and whose rows may have any length, by cutting
- * it into tiles and pieces that the back end can take. With any host pointer on a remote back end,
- * and always on the CPU, these return when the work is done, and report its faults. */
+/* These functions run a task whose pointers may lie in any memory and whose rows may have any
+ * length. They cut it into tiles and pieces that the back end can take. On the CPU, or with any
+ * host pointer, they return when the work is done, and report its faults. */
 #ifndef TOPK_RUN_H
 #define TOPK_RUN_H
 
@@ -26,14 +26,15 @@ topk_status topk_run_merge(topk_context *context, const topk_query *query, int64
 topk_status topk_run_finish(topk_context *context, const topk_task *task, const void *records,
                             bool checks_repeats);
 
-/* Gives the task's sink the tables with which finishing finds an index that a list has twice. */
+/* Gives the task's sink the hash tables with which finishing finds a repeated index. */
 topk_status topk_prepare_listed(topk_context *context, topk_task *task);
 
 /* Writes x at each target that lies among the task's columns to reals in any memory, and
  * all-zero bits for the others. */
 topk_status topk_run_look_up(topk_context *context, const topk_task *task, void *values);
 
-/* Ends a call that queued work with this status: if it waits, the work is done on return. */
+/* Ends a call that has queued work, and passes its status on. If `waits` is set, the work is done
+ * on return. */
 topk_status topk_run_end(topk_context *context, bool waits, topk_status status);
 
 #endif

@@ -111,7 +111,7 @@ topk_status topk_stage_uniforms(topk_context *context, bool on_host, topk_task *
                           task->rows * task->inner, &task->uniforms);
 }
 
-/* The host packs them, since a device copies short lines slowly. */
+/* Stages a block's cells. The host packs them first, since a device copies short lines slowly. */
 static topk_status stage_cells(topk_context *context, topk_task *piece) {
   const int64_t bytes = piece->rows * piece->columns * topk_type_size(piece->query.type);
   void *staged;
@@ -146,7 +146,7 @@ static topk_status stage_data(topk_context *context, topk_task *piece) {
   return context->backend->copy(context, &copy);
 }
 
-/* All but the data. */
+/* Makes a piece's task, and stages all that it reads but the data. */
 static topk_status stage_options(topk_context *context, const topk_tiling *tiling,
                                  const topk_tile *tile, int64_t column, topk_task *piece) {
   const topk_task *task = tiling->task;
@@ -202,12 +202,12 @@ topk_status topk_look_up_piece(topk_context *context, const topk_tiling *tiling,
   return context->backend->look_up_targets(context, &piece, values);
 }
 
-/* A tile that cuts `inner` has lists with a stride of their own. */
+/* A tile that cuts `inner` is staged too, since its lists have another stride than the caller's. */
 static bool stages_output(const topk_tiling *tiling) {
   return tiling->host_output || tiling->tile_inner < tiling->task->inner;
 }
 
-/* Where the tile starts in the caller's output, or NULL. */
+/* Returns where the tile starts in the caller's output, or NULL if the field is not wanted. */
 static char *callers_output(const topk_tiling *tiling, const topk_tile *tile, int field) {
   const topk_task *task = tiling->task;
   char *output = topk_output_get(&task->sink.output, field);

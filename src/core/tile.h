@@ -1,22 +1,22 @@
-/* Cuts a task into tiles of selections and pieces of columns, and moves what the back end cannot
- * reach through scratch memory. */
+/* These functions cut a task into tiles of selections, and each tile into pieces of columns. They
+ * stage what the back end cannot reach through scratch memory. */
 #ifndef TOPK_TILE_H
 #define TOPK_TILE_H
 
 #include "context.h"
 
-/* Makes a task's data piece by piece, as a linear layer does. The task's inner is 1. */
+/* A producer makes a task's data piece by piece, as a linear layer does. The task's inner is 1. */
 typedef struct topk_producer {
-  int64_t rows; /* the most of one piece */
+  int64_t rows; /* These two are the largest sides of a piece. */
   int64_t columns;
   bool reads_host;
   /* Sets the data and the row stride of a piece that starts at this row of the task. */
   topk_status (*produce)(topk_context *context, int64_t row, topk_task *piece);
-  /* The back end's look_up_targets, for a piece that has no data. */
+  /* Does the back end's look_up_targets, for a piece that has no data. */
   topk_status (*look_up)(topk_context *context, int64_t row, const topk_task *piece, void *values);
 } topk_producer;
 
-/* Which of a task's pointers the back end cannot reach, and how the task is cut. */
+/* A tiling says which of a task's pointers the back end cannot reach, and how the task is cut. */
 typedef struct topk_tiling {
   const topk_task *task;
   bool host_data;
@@ -26,14 +26,14 @@ typedef struct topk_tiling {
   bool host_lengths;
   bool host_uniforms;
   bool host_output;
-  bool waits;          /* the call returns only when its work is done */
-  bool checks_repeats; /* finishing looks for an index that a list has twice */
+  bool waits;          /* The call returns only when its work is done. */
+  bool checks_repeats; /* Finishing looks for an index that a list has twice. */
   int64_t piece_columns;
   int64_t tile_rows;
   int64_t tile_inner; /* less than the task's only if tile_rows is 1 */
 } topk_tiling;
 
-/* Consecutive selections. */
+/* A tile is a range of consecutive selections. */
 typedef struct topk_tile {
   int64_t row;
   int64_t rows;
@@ -41,10 +41,10 @@ typedef struct topk_tile {
   int64_t inner;
 } topk_tile;
 
-/* Whether the pointer is neither NULL nor within the back end's reach. */
+/* Tells whether the pointer is neither NULL nor within the back end's reach. */
 topk_status topk_needs_staging(topk_context *context, const void *pointer, bool *on_host);
 
-/* The most that one staging buffer should hold. */
+/* Returns the most bytes that one staging buffer should hold. */
 int64_t topk_staging_bytes(const topk_context *context);
 
 /* Tiles leave room for records if `uses_records` is set or rows come in several pieces. */
@@ -60,13 +60,13 @@ int64_t topk_first_selection(const topk_tiling *tiling, const topk_tile *tile);
 topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host, const void *array,
                              int64_t size, int64_t first, int64_t count, const void **staged);
 
-/* The task's uniforms from a selection on, or NULL. */
+/* Returns the task's uniforms from a selection on, or NULL if it has none. */
 const void *topk_uniforms_from(const topk_task *task, int64_t selection);
 
 /* Points a task that is about to be finished at a copy of its uniforms, if it needs one. */
 topk_status topk_stage_uniforms(topk_context *context, bool on_host, topk_task *task);
 
-/* A task with no sink for the tile's piece that starts at this column. */
+/* Makes a task with no sink for the tile's piece that starts at this column. */
 topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
                              const topk_tile *tile, int64_t column, topk_task *piece);
 
@@ -74,7 +74,8 @@ topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
 topk_status topk_look_up_piece(topk_context *context, const topk_tiling *tiling,
                                const topk_tile *tile, int64_t column, void *values);
 
-/* A sink for the tile's outputs, and then their delivery to the caller. */
+/* The first of these makes a sink for the tile's outputs, and the second copies them to the
+ * caller's. */
 topk_status topk_stage_output(topk_context *context, const topk_tiling *tiling,
                               const topk_tile *tile, topk_sink *sink);
 topk_status topk_deliver_output(topk_context *context, const topk_tiling *tiling,

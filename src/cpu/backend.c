@@ -1,5 +1,5 @@
-/* The CPU back end's table. Every operation is done when it returns, so events have nothing to do.
- */
+/* This is the CPU back end's table. Every operation is done when it returns, so events have nothing
+ * to do. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,10 +9,11 @@
 #include "state.h"
 #include "threads.h"
 
-/* About 100 microseconds of work, or a few times what a thread takes to start. */
+/* So many elements take about 100 microseconds, which is a few times what a thread takes to
+ * start. */
 enum { THREAD_WORK = 1 << 18 };
 /* Merging or finishing an entry takes about as long as selecting among so many elements. */
-enum { ELEMENTS_AN_ENTRY = 16 };
+enum { ELEMENTS_PER_ENTRY = 16 };
 
 static topk_status count_devices(int *count) {
   *count = 1;
@@ -94,12 +95,6 @@ static topk_status pass_event(topk_context *context, void *event) {
   return TOPK_OK;
 }
 
-static topk_status look_up_targets(topk_context *context, const topk_task *task, void *values) {
-  (void)context;
-  topk_look_up_on_host(task, values);
-  return TOPK_OK;
-}
-
 static topk_status follow(topk_context *context, topk_context *leader) {
   (void)context, (void)leader;
   return TOPK_OK;
@@ -107,7 +102,7 @@ static topk_status follow(topk_context *context, topk_context *leader) {
 
 static int workers_for_records(const topk_context *context, const topk_query *query,
                                int64_t records) {
-  return topk_workers_for(context, records * query->k * ELEMENTS_AN_ENTRY);
+  return topk_workers_for(context, records * query->k * ELEMENTS_PER_ENTRY);
 }
 
 static void merge_selections(const void *task, int worker, int64_t begin, int64_t end) {
@@ -160,7 +155,7 @@ const topk_backend *topk_cpu_backend(void) {
                                        .wait = pass_event,
                                        .select = topk_cpu_select,
                                        .settle_ids = topk_cpu_settle_ids,
-                                       .look_up_targets = look_up_targets,
+                                       .look_up_targets = topk_cpu_look_up_targets,
                                        .merge = merge,
                                        .finish = finish,
                                        .reduce_splitk = topk_cpu_reduce_splitk};

@@ -35,7 +35,7 @@ INLINE int64_t gather_counted(const topk_task *task, const char *const *origins,
 
 int64_t topk_gather(const topk_task *task, int64_t first, int64_t count, int64_t begin, int64_t end,
                     const topk_workspace *workspace) {
-  const char *origins[TOPK_MAX_GROUP] = {0};
+  const char *origins[TOPK_MAX_BATCH] = {0};
   for (int64_t i = 0; i < count; i++)
     origins[i] = (const char *)task->data +
                  topk_origin_of(task, first + i) * topk_type_size(task->query.type);

@@ -1,4 +1,4 @@
-/* A heap of entries, which keeps the one that comes last in the order at its root. */
+/* This heap of entries keeps at its root the one that comes last in the order. */
 #ifndef TOPK_CPU_HEAP_H
 #define TOPK_CPU_HEAP_H
 
@@ -8,7 +8,7 @@
 void topk_heap_offer(const topk_query *query, topk_entry *heap, int64_t *count, int64_t capacity,
                      topk_entry entry);
 
-/* Puts any entries in order. */
+/* Sorts entries, which need not be a heap. */
 void topk_heap_sort(const topk_query *query, topk_entry *entries, int64_t count);
 
 #endif

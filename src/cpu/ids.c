@@ -1,4 +1,4 @@
-/* The second step of ids.h. */
+/* This file does the second step of common/ids.h, and looks up targets. */
 #include "common/ids.h"
 
 #include "heap.h"
@@ -10,7 +10,8 @@ typedef struct settling {
   const void *by_position;
 } settling;
 
-/* Replaces the entries by the lowest ids of all that tie with them, in no order. */
+/* Replaces tied entries by those columns of the same value that have the lowest ids. It leaves them
+ * unsorted. */
 static void find_lowest_ties(const topk_task *task, int64_t selection, topk_entry *ties,
                              int64_t count) {
   const int64_t origin = topk_origin_of(task, selection);
@@ -87,7 +88,8 @@ topk_status topk_cpu_settle_ids(topk_context *context, const topk_task *task,
   return TOPK_OK;
 }
 
-void topk_look_up_on_host(const topk_task *task, void *values) {
+topk_status topk_cpu_look_up_targets(topk_context *context, const topk_task *task, void *values) {
+  (void)context;
   for (int64_t selection = 0; selection < task->rows * task->inner; selection++) {
     if (!task->column_ids) {
       topk_look_up_target(task, selection, values);
@@ -98,4 +100,5 @@ void topk_look_up_on_host(const topk_task *task, void *values) {
       topk_put_real(&task->query, values, selection,
                     topk_entry_at(task, topk_origin_of(task, selection), column).value);
   }
+  return TOPK_OK;
 }

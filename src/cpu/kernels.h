@@ -1,23 +1,23 @@
-/* The vector kernels. They are written once, in vector/, and compiled in builds/ for each
- * instruction set and each of float and double. */
+/* The vector kernels are written once, in vector/. The files in builds/ compile them for each
+ * instruction set, in float and in double. */
 #ifndef TOPK_CPU_KERNELS_H
 #define TOPK_CPU_KERNELS_H
 
 #include "common/splitk.h"
 #include "common/task.h"
 #include "core/block.h"
+#include "core/carve.h"
 
 #define INLINE static inline __attribute__((always_inline, unused))
 
 enum {
-  TOPK_CACHE_LINE = 64,
-  /* The most that select_lanes takes. */
+  /* These are the most columns and the largest k that select_lanes takes. */
   TOPK_LANES_COLUMNS = 256,
   TOPK_LANES_K = 32
 };
 
-/* Some columns of one selection, side by side in memory or in the lines of a block. There is at
- * least one. */
+/* A span is one or more columns of one selection. They lie side by side in memory, or in the lines
+ * of a block. */
 typedef struct topk_span {
   const void *data;
   int64_t columns;
@@ -47,17 +47,11 @@ extern const topk_kernels topk_avx2_float, topk_avx2_double;
 extern const topk_kernels topk_avx512_float, topk_avx512_double;
 #endif
 
-/* The kernels hold 1 / temperature in the type of the outputs, with room to spare. */
+/* The kernels hold 1 / temperature in the type of the outputs, so extreme temperatures are left to
+ * the reference. */
 static inline bool topk_kernels_take(const topk_query *query) {
   const double limit = query->type == TOPK_F64 ? 1e290 : 1e30;
   return !topk_needs_sum(query) || (query->temperature <= limit && query->temperature >= 1 / limit);
-}
-
-/* Takes `bytes` from a block of memory of which *used are gone. With no block, it only counts. */
-static inline void *topk_carve(void *block, int64_t *used, int64_t bytes) {
-  void *part = block ? (char *)block + *used : NULL;
-  *used += topk_ceil_div(bytes, TOPK_CACHE_LINE) * TOPK_CACHE_LINE;
-  return part;
 }
 
 #endif

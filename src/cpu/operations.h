@@ -1,4 +1,4 @@
-/* The CPU back end's operations, as its table declares them. */
+/* These are the CPU back end's operations, which core/backend.h describes. */
 #ifndef TOPK_CPU_OPERATIONS_H
 #define TOPK_CPU_OPERATIONS_H
 
@@ -9,7 +9,7 @@ topk_status topk_cpu_settle_ids(topk_context *context, const topk_task *task,
                                 const void *by_position);
 topk_status topk_cpu_reduce_splitk(topk_context *context, const topk_splitk_task *task);
 
-/* look_up_targets, which needs no context. */
-void topk_look_up_on_host(const topk_task *task, void *values);
+/* This one does not read the context, so any back end can use it for data in host memory. */
+topk_status topk_cpu_look_up_targets(topk_context *context, const topk_task *task, void *values);
 
 #endif

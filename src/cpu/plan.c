@@ -3,17 +3,18 @@
 #include "threads.h"
 
 enum {
-  /* Sizes that stay in the second-level cache, with what is derived from them. */
+  /* A piece of these sizes stays in the second-level cache, together with what is derived from
+   * it. */
   PIECE_COLUMNS = 1 << 18,
   GATHERED_BYTES = 1 << 19,
   MIN_PIECE_COLUMNS = 1024,
   /* Sorting and merging one entry costs about as much as scanning so many columns. */
-  COLUMNS_AN_ENTRY = 64,
-  ITEMS_A_WORKER = 4
+  COLUMNS_PER_ENTRY = 64,
+  ITEMS_PER_WORKER = 4
 };
 
-/* Lanes cost about columns * k, and rows columns + k with more to set up. Along an inner axis,
- * lanes need no gathering and rows do. */
+/* The lanes kernel costs about columns * k. The rows kernel costs columns + k, but takes longer to
+ * set up, and must gather its columns along an inner axis. */
 static bool prefers_lanes(const topk_task *task, int lanes) {
   const int64_t k = task->query.k;
   if (task->lengths || task->offsets || task->columns > TOPK_LANES_COLUMNS || k > TOPK_LANES_K ||
@@ -33,7 +34,7 @@ static void choose_method(const topk_context *context, topk_plan *plan) {
   } else if (prefers_lanes(task, plan->kernels->lanes)) {
     plan->method = TOPK_METHOD_LANES;
     plan->name = set->lanes;
-    plan->group = plan->kernels->lanes;
+    plan->batch = plan->kernels->lanes;
   } else if (task->column_stride == 1 && !task->column_ids) {
     plan->method = TOPK_METHOD_ROWS;
     plan->name = set->rows;
@@ -42,9 +43,9 @@ static void choose_method(const topk_context *context, topk_plan *plan) {
     const int64_t size = topk_type_size(task->query.type);
     plan->method = TOPK_METHOD_GATHERED_ROWS;
     plan->name = set->gathered_rows;
-    /* With both of these, each selection skips other columns. */
-    plan->group = task->column_ids && task->lengths ? 1 : topk_min(task->inner, TOPK_MAX_GROUP);
-    plan->piece_columns = GATHERED_BYTES / (plan->group * size + (task->column_ids ? 8 : 0));
+    /* With both ids and lengths, each selection skips different columns. */
+    plan->batch = task->column_ids && task->lengths ? 1 : topk_min(task->inner, TOPK_MAX_BATCH);
+    plan->piece_columns = GATHERED_BYTES / (plan->batch * size + (task->column_ids ? 8 : 0));
   }
 }
 
@@ -52,7 +53,7 @@ topk_workspace topk_lay_out_workspace(const topk_plan *plan, void *memory) {
   const topk_task *task = plan->task;
   const int64_t record_size = topk_record_size(&task->query);
   topk_workspace workspace = {0};
-  workspace.records = topk_carve(memory, &workspace.bytes, plan->group * record_size);
+  workspace.records = topk_carve(memory, &workspace.bytes, plan->batch * record_size);
   if (plan->method < TOPK_METHOD_ROWS)
     return workspace;
   if (plan->piece_columns < task->columns) {
@@ -60,13 +61,13 @@ topk_workspace topk_lay_out_workspace(const topk_plan *plan, void *memory) {
     workspace.merged_record = topk_carve(memory, &workspace.bytes, record_size);
   }
   workspace.targets =
-      topk_carve(memory, &workspace.bytes, plan->group * (int64_t)sizeof(topk_target));
+      topk_carve(memory, &workspace.bytes, plan->batch * (int64_t)sizeof(topk_target));
   if (plan->method == TOPK_METHOD_GATHERED_ROWS) {
     /* An odd number of cache lines keeps the lines from evicting each other. */
     const int64_t bytes = plan->piece_columns * topk_type_size(task->query.type);
     workspace.gathered_pitch = (topk_ceil_div(bytes, TOPK_CACHE_LINE) | 1) * TOPK_CACHE_LINE;
     workspace.gathered =
-        topk_carve(memory, &workspace.bytes, plan->group * workspace.gathered_pitch);
+        topk_carve(memory, &workspace.bytes, plan->batch * workspace.gathered_pitch);
     if (task->column_ids)
       workspace.ids = topk_carve(memory, &workspace.bytes, plan->piece_columns * 8);
   }
@@ -76,8 +77,8 @@ topk_workspace topk_lay_out_workspace(const topk_plan *plan, void *memory) {
   return workspace;
 }
 
-/* Shrinks the pieces, then the groups, then the team, until the workspaces fit or none can shrink.
- */
+/* Shrinks the pieces, then the batches, and then the number of workers, until the workspaces fit or
+ * nothing can shrink. */
 static void fit_workspaces(topk_plan *plan, int64_t memory) {
   const int64_t shortest =
       topk_max(MIN_PIECE_COLUMNS, TOPK_PIECE_COLUMNS_PER_K * plan->task->query.k);
@@ -85,8 +86,8 @@ static void fit_workspaces(topk_plan *plan, int64_t memory) {
        (bytes = topk_lay_out_workspace(plan, NULL).bytes) > memory / plan->workers;) {
     if (plan->piece_columns >= 2 * shortest) {
       plan->piece_columns /= 2;
-    } else if (plan->method == TOPK_METHOD_GATHERED_ROWS && plan->group > 1) {
-      plan->group /= 2;
+    } else if (plan->method == TOPK_METHOD_GATHERED_ROWS && plan->batch > 1) {
+      plan->batch /= 2;
     } else {
       plan->workers = (int)topk_max(memory / bytes, 1);
       return;
@@ -94,12 +95,12 @@ static void fit_workspaces(topk_plan *plan, int64_t memory) {
   }
 }
 
-/* Cuts the columns into segments where there are too few groups to keep every worker busy. */
+/* Cuts the columns into segments where there are too few batches to keep every worker busy. */
 static void cut_segments(topk_plan *plan, int64_t memory) {
   const topk_task *task = plan->task;
-  const int64_t worthwhile = task->columns / (task->query.k * (COLUMNS_AN_ENTRY / 8));
+  const int64_t worthwhile = task->columns / (task->query.k * (COLUMNS_PER_ENTRY / 8));
   const int64_t fitting = memory / topk_record_size(&task->query) / (task->rows * task->inner);
-  const int64_t wanted = topk_ceil_div((int64_t)ITEMS_A_WORKER * plan->workers, plan->groups);
+  const int64_t wanted = topk_ceil_div((int64_t)ITEMS_PER_WORKER * plan->workers, plan->batches);
   const int64_t segments = topk_max(topk_min(wanted, topk_min(worthwhile, fitting)), 1);
   plan->segment_columns = topk_ceil_div(task->columns, segments);
   plan->segments = topk_ceil_div(task->columns, plan->segment_columns);
@@ -108,21 +109,21 @@ static void cut_segments(topk_plan *plan, int64_t memory) {
 
 topk_plan topk_plan_selection(const topk_context *context, const topk_task *task) {
   const int64_t selections = task->rows * task->inner;
-  const int64_t entries_work = topk_min(task->query.k, task->columns) * COLUMNS_AN_ENTRY;
+  const int64_t entries_work = topk_min(task->query.k, task->columns) * COLUMNS_PER_ENTRY;
   topk_plan plan = {.task = task,
                     .kernels = topk_kernels_for(context, task->query.type),
                     .workers =
                         topk_workers_for(context, selections * (task->columns + entries_work)),
-                    .group = 1,
+                    .batch = 1,
                     .segments = 1,
                     .segment_columns = task->columns};
   choose_method(context, &plan);
   if (plan.method >= TOPK_METHOD_ROWS)
     plan.piece_columns = topk_min(topk_max(plan.piece_columns, entries_work), task->columns);
   fit_workspaces(&plan, context->memory_limit / 4);
-  plan.groups = topk_ceil_div(selections, plan.group);
+  plan.batches = topk_ceil_div(selections, plan.batch);
   if (plan.method >= TOPK_METHOD_ROWS && plan.workers > 1)
     cut_segments(&plan, context->memory_limit / 4);
-  plan.workers = (int)topk_min(plan.workers, plan.groups * plan.segments);
+  plan.workers = (int)topk_min(plan.workers, plan.batches * plan.segments);
   return plan;
 }

@@ -13,8 +13,8 @@ void topk_prefetch_record(const topk_query *query, topk_record_format format, co
     __builtin_prefetch(record + at);
 }
 
-/* An entry as an integer that is larger the sooner it comes, so that choosing takes no branch. A
- * narrow one needs only the low half. */
+/* A key is an integer that is larger the sooner its entry comes, so that choosing an entry takes no
+ * branch. A narrow entry needs only the low half. */
 __extension__ typedef unsigned __int128 entry_key;
 
 INLINE entry_key key_of_entry(const topk_query *query, bool is_narrow, topk_entry entry) {
@@ -33,11 +33,11 @@ INLINE entry_key key_of_entry(const topk_query *query, bool is_narrow, topk_entr
   return (entry_key)(isnan(score) ? UINT64_MAX : bits) << 64 | ~(uint64_t)entry.index;
 }
 
-/* It is 0 past the record's last entry. */
+/* Returns the key of a record's nth entry, or 0 past its last one. */
 INLINE entry_key key_at(const topk_query *query, topk_record_format format, const char *record,
-                        int64_t rank) {
-  return rank < topk_read_count(record)
-             ? key_of_entry(query, format.is_narrow, topk_read_entry(format, record, rank))
+                        int64_t nth) {
+  return nth < topk_read_count(record)
+             ? key_of_entry(query, format.is_narrow, topk_read_entry(format, record, nth))
              : 0;
 }
 
@@ -53,7 +53,7 @@ INLINE int place_of_highest(const entry_key *keys, int count, bool is_narrow) {
 }
 
 INLINE void merge_record(const topk_merge_task *task, bool is_narrow, int64_t selection) {
-  /* Copies, which the compiler need not read again after each store. */
+  /* The compiler need not read these copies again after each store. */
   const topk_query query = task->query;
   const topk_record_format from = {task->input_format.summary_words, is_narrow};
   const topk_record_format to = task->merged_format;
@@ -62,8 +62,8 @@ INLINE void merge_record(const topk_merge_task *task, bool is_narrow, int64_t se
   char *merged = topk_formatted_record(&query, to, task->merged, selection);
   if (inputs == 1) {
     const char *record = topk_formatted_record(&query, from, task->inputs[0], selection);
-    for (int64_t rank = 0; rank < count; rank++)
-      topk_write_entry(to, merged, rank, topk_read_entry(from, record, rank));
+    for (int64_t nth = 0; nth < count; nth++)
+      topk_write_entry(to, merged, nth, topk_read_entry(from, record, nth));
     return;
   }
   /* Each input's next two keys are ready, so that a step need not wait for one to be made. */
@@ -76,11 +76,11 @@ INLINE void merge_record(const topk_merge_task *task, bool is_narrow, int64_t se
     first[i] = key_at(&query, from, records[i], 0);
     second[i] = key_at(&query, from, records[i], 1);
   }
-  for (int64_t rank = 0; rank < count; rank++) {
+  for (int64_t nth = 0; nth < count; nth++) {
     const int best = place_of_highest(first, inputs, is_narrow);
     first[best] = second[best];
     second[best] = key_at(&query, from, records[best], taken[best] + 2);
-    topk_write_entry(to, merged, rank, topk_read_entry(from, records[best], taken[best]++));
+    topk_write_entry(to, merged, nth, topk_read_entry(from, records[best], taken[best]++));
   }
 }
 
@@ -119,14 +119,14 @@ static inline void put_list(const topk_query *query, const topk_sink *sink, topk
   double sum = record->sum;
   if (topk_renormalizes(query, sink)) {
     sum = 0;
-    for (int64_t rank = 0; rank < count; rank++)
-      sum += topk_term(query, entries[rank], peak);
+    for (int64_t nth = 0; nth < count; nth++)
+      sum += topk_term(query, entries[nth], peak);
   }
   const topk_normalizer normalizer = topk_normalizer_of(query, peak, sum);
-  for (int64_t rank = 0; rank < count; rank++)
-    topk_put_entry(query, sink, place, rank, entries[rank], normalizer);
-  for (int64_t rank = count; topk_pads(query, sink) && rank < query->k; rank++)
-    topk_put_entry(query, sink, place, rank, topk_no_entry(query), normalizer);
+  for (int64_t nth = 0; nth < count; nth++)
+    topk_put_entry(query, sink, place, nth, entries[nth], normalizer);
+  for (int64_t nth = count; topk_pads(query, sink) && nth < query->k; nth++)
+    topk_put_entry(query, sink, place, nth, topk_no_entry(query), normalizer);
 }
 
 static inline void put_record(const topk_task *task, const topk_query *query, const topk_sink *sink,
@@ -150,7 +150,7 @@ static inline void put_record(const topk_task *task, const topk_query *query, co
 }
 
 void topk_put_records(const topk_task *task, int64_t first, int64_t count, const void *records) {
-  /* Copies, which the compiler need not read again after each store. */
+  /* The compiler need not read these copies again after each store. */
   const topk_query query = task->query;
   const topk_sink sink = task->sink;
   int64_t row = first / task->inner;

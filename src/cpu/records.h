@@ -1,11 +1,12 @@
-/* Merging and finishing records in host memory. Neither needs a context, and neither can fail. */
+/* These functions merge and finish records in host memory. They need no context, and cannot
+ * fail. */
 #ifndef TOPK_CPU_RECORDS_H
 #define TOPK_CPU_RECORDS_H
 
 #include "common/merge.h"
 #include "common/task.h"
 
-/* Does the task's selections from begin to end. */
+/* Merges the task's selections from begin to end. */
 void topk_merge_records(const topk_merge_task *task, int64_t begin, int64_t end);
 
 /* Merges in place. Each record passes through the one at `spare`, which stays in the cache. */

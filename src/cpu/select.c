@@ -1,4 +1,4 @@
-/* Carries out a selection's plan. */
+/* This file carries out a selection's plan. */
 #include "gather.h"
 #include "operations.h"
 #include "records.h"
@@ -41,8 +41,9 @@ static topk_span span_in_place(const topk_task *task, int64_t selection, int64_t
                      .first_cell = task->first_cell + begin};
 }
 
-/* Where no sum needs every column, a piece that should add few winners is selected in place, and
- * only their ids are read. Returns false, with the record unchanged, if one of them is skipped. */
+/* Saves gathering a piece that has ids, if no sum is wanted and the piece should add few winners.
+ * It selects in place, and reads only the winners' ids. If one of those is skipped, it returns
+ * false and leaves the record unchanged. */
 static bool try_without_gathering(const topk_plan *plan, const topk_workspace *workspace,
                                   int64_t selection, int64_t pieces_before, const topk_span *piece,
                                   topk_summary *record) {
@@ -57,7 +58,8 @@ static bool try_without_gathering(const topk_plan *plan, const topk_workspace *w
   const topk_entry *entries = topk_entries(found), last = topk_entries(record)[query->k - 1];
   int64_t winners = 0;
   for (; winners < found->count; winners++) {
-    /* A negative id would pass for padding. Ties may lose here, since ids.h settles them. */
+    /* INT64_MAX stands in for the id, since a negative one would pass for padding. Ties then lose
+     * here, and ids.h settles them. */
     if (!topk_precedes(query, (topk_entry){entries[winners].value, INT64_MAX}, last))
       break;
     if ((uint64_t)entries[winners].index >= topk_id_bound(task, selection))
@@ -124,8 +126,8 @@ static void select_items(const void *argument, int worker, int64_t begin, int64_
       topk_lay_out_workspace(plan, call->workspaces + worker * call->workspace_bytes);
   for (int64_t item = begin; item < end; item++) {
     const int64_t segment = item % plan->segments;
-    const int64_t first = item / plan->segments * plan->group;
-    const int64_t count = topk_min(plan->group, task->rows * task->inner - first);
+    const int64_t first = item / plan->segments * plan->batch;
+    const int64_t count = topk_min(plan->batch, task->rows * task->inner - first);
     void *records = plan->segments > 1 ? segment_record(call, segment, first) : workspace.records;
     if (task->sink.records)
       topk_prefetch_record(&task->query, topk_full_format(), task->sink.records, first);
@@ -162,7 +164,7 @@ topk_status topk_cpu_select(topk_context *context, const topk_task *task) {
   call.workspaces = scratch;
   call.segment_records = call.workspaces + all_workspaces;
   context->kernel_name = plan->name;
-  topk_divide_work(context, plan->workers, plan->groups * plan->segments, select_items, &call);
+  topk_divide_work(context, plan->workers, plan->batches * plan->segments, select_items, &call);
   if (plan->segments > 1)
     join_segments(&call);
   return TOPK_OK;

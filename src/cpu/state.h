@@ -1,4 +1,5 @@
-/* What a CPU context computes with. Tests and benchmarks may change it. */
+/* A CPU context's state chooses its kernels and when it starts threads. Tests and benchmarks may
+ * change it. */
 #ifndef TOPK_CPU_STATE_H
 #define TOPK_CPU_STATE_H
 
@@ -9,7 +10,7 @@ typedef struct topk_instruction_set {
   const char *name;
   const topk_kernels *floats; /* both NULL for the reference */
   const topk_kernels *doubles;
-  /* Kernel names. */
+  /* These three are the kernels' names. */
   const char *rows;
   const char *gathered_rows;
   const char *lanes;
@@ -21,14 +22,15 @@ typedef struct topk_cpu_state {
   topk_faults faults;
 } topk_cpu_state;
 
-/* Those that this processor has, from the reference to the fastest. Returns how many. */
+/* Gives the instruction sets that this processor has, from the reference to the fastest, and
+ * returns how many there are. */
 int topk_instruction_sets(const topk_instruction_set **sets);
 
 static inline topk_cpu_state *topk_cpu_state_of(const topk_context *context) {
   return context->state;
 }
 
-/* NULL stands for the reference. */
+/* Returns the context's kernels for a type, or NULL if it uses the reference. */
 static inline const topk_kernels *topk_kernels_for(const topk_context *context, topk_type type) {
   const topk_instruction_set *set = topk_cpu_state_of(context)->set;
   return type == TOPK_F64 ? set->doubles : set->floats;

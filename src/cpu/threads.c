@@ -5,8 +5,8 @@
 
 #include "state.h"
 
-/* Work is claimed in batches, so that a slow core holds up little of it. */
-enum { BATCHES_A_WORKER = 16 };
+/* Workers claim a few items at a time, so that a slow core holds up little of the work. */
+enum { CLAIMS_PER_WORKER = 16 };
 
 typedef struct team {
   topk_work *work;
@@ -14,7 +14,7 @@ typedef struct team {
   const pthread_attr_t *attributes;
   int workers;
   int64_t items;
-  int64_t batch;
+  int64_t items_per_claim;
   _Atomic int64_t claimed;
 } team;
 
@@ -33,8 +33,9 @@ static void *serve(void *argument) {
   while (started < 2 && children[started].number < all->workers &&
          pthread_create(&threads[started], all->attributes, serve, &children[started]) == 0)
     started++;
-  for (int64_t begin; (begin = atomic_fetch_add(&all->claimed, all->batch)) < all->items;)
-    all->work(all->argument, self->number, begin, topk_min(begin + all->batch, all->items));
+  for (int64_t begin; (begin = atomic_fetch_add(&all->claimed, all->items_per_claim)) < all->items;)
+    all->work(all->argument, self->number, begin,
+              topk_min(begin + all->items_per_claim, all->items));
   while (started > 0)
     pthread_join(threads[--started], NULL);
   return NULL;
@@ -47,12 +48,17 @@ int topk_workers_for(const topk_context *context, int64_t elements) {
 
 void topk_divide_work(const topk_context *context, int workers, int64_t items, topk_work *work,
                       const void *argument) {
-  const int64_t batch = workers > 1 ? items / workers / BATCHES_A_WORKER : items;
+  const int64_t items_per_claim = workers > 1 ? items / workers / CLAIMS_PER_WORKER : items;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   if (workers > 1 && context->leaves_callers_cores)
     pthread_attr_setaffinity_np(&attributes, sizeof context->cores, context->cores.sets);
-  team all = {work, argument, &attributes, (int)topk_min(workers, items), items, topk_max(batch, 1),
+  team all = {work,
+              argument,
+              &attributes,
+              (int)topk_min(workers, items),
+              items,
+              topk_max(items_per_claim, 1),
               0};
   serve(&(member){&all, 0});
   pthread_attr_destroy(&attributes);

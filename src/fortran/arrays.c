@@ -7,7 +7,7 @@
 #include "core/partial.h"
 #include "core/run.h"
 
-/* An address that is never read, for an array that must count as given. */
+/* Returns an address that is never read, for an array that must count as given. */
 static void *placeholder(void) {
   static const int64_t nothing;
   return (void *)&nothing;
@@ -35,7 +35,8 @@ topk_status topk_check_shape(topk_context *context, const char *name, const topk
   return TOPK_OK;
 }
 
-/* A list has x's shape with k along dim, and an array of one rank less has it without dim. */
+/* A list must have x's shape with k along dim. An array with one dimension less must have that
+ * shape without dim. */
 static topk_status check_like_x(topk_context *context, const char *name, const topk_array *array,
                                 const topk_arrays *arrays, int64_t k) {
   int64_t shape[TOPK_MAX_BLOCK_DIMENSIONS] = {0};

@@ -1,5 +1,5 @@
-/* The C half of the Fortran modules' calls on ordinary arrays: it checks their shapes, and turns
- * them into the C interface's structs. The templates here declare the same for Fortran. */
+/* This is the C half of the Fortran calls on ordinary arrays. It checks their shapes, and turns
+ * them into the C interface's structs. types.f90.in declares the same types for Fortran. */
 #ifndef TOPK_FORTRAN_ARRAYS_H
 #define TOPK_FORTRAN_ARRAYS_H
 
@@ -22,7 +22,8 @@ typedef struct topk_arrays {
   topk_array uniforms;
   topk_array outputs[TOPK_OUTPUT_COUNT];
   topk_options options;
-  /* These two are of x's type: widening them under the caller's state could trap. */
+  /* These two point to reals of x's type, since widening them in the caller's floating-point state
+   * could trap. */
   const void *temperature;
   const void *top_p;
   int64_t first_column;
@@ -36,10 +37,10 @@ typedef struct topk_arguments {
   topk_output output;
 } topk_arguments;
 
-/* NULL only if the array is absent. */
+/* Returns the array's address, which is NULL only if the array is absent. */
 void *topk_data_of(const topk_array *array);
 
-/* Accepts an absent array. */
+/* Refuses an array that is present with another shape. */
 topk_status topk_check_shape(topk_context *context, const char *name, const topk_array *array,
                              const int64_t *shape);
 
@@ -47,11 +48,11 @@ topk_status topk_check_shape(topk_context *context, const char *name, const topk
 topk_status topk_unpack_select(topk_context *context, const topk_arrays *arrays, bool with_output,
                                topk_arguments *arguments);
 
-/* X stands for the partial's pieces: its extent along dim does not matter. */
+/* The arrays' x is the mold of the partial's pieces, so its extent along dim does not matter. */
 topk_status topk_unpack_finish(const topk_partial *partial, const topk_arrays *arrays,
                                bool with_output, topk_arguments *arguments);
 
-/* A view of the partial, to finish with any uniforms that are given. */
+/* Returns a shallow copy of the partial that finishes with the given uniforms, if there are any. */
 topk_partial topk_with_uniforms(const topk_partial *partial, const topk_arguments *given);
 
 topk_status topk_fortran_select(topk_context *context, const topk_arrays *arrays);

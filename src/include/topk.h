@@ -41,7 +41,8 @@ enum {
 
 enum { TOPK_MAX_BLOCK_DIMENSIONS = 6 };
 
-/* A box, which may be empty, of a global grid. Indices count through that grid in C order. */
+/* A block is a box of a global grid, and may be empty. Indices count through that grid in C
+ * order. */
 typedef struct topk_block {
   int dimensions;
   int64_t shape[TOPK_MAX_BLOCK_DIMENSIONS];
@@ -50,8 +51,8 @@ typedef struct topk_block {
   int64_t global_shape[TOPK_MAX_BLOCK_DIMENSIONS]; /* all 0 means shape */
 } topk_block;
 
-/* Data laid out as [rows][columns][inner]. Each of the rows * inner runs along the columns is one
- * selection. */
+/* The data is laid out as [rows][columns][inner]. Each of the rows * inner runs along the columns
+ * is one selection. */
 typedef struct topk_input {
   const void *data;
   topk_type type;
@@ -107,14 +108,14 @@ typedef struct topk_output {
   void *argmax_value;
   void *target_log_probability;
   int64_t *target_rank;
-  int64_t *count;         /* of the list's entries: k, unless it is ragged */
-  void *tail_probability; /* the whole row's, of all that is not in the list */
+  int64_t *count;         /* the number of listed entries: k, unless the list is ragged */
+  void *tail_probability; /* the whole-row probability of all that is not in the list */
   /* The first listed index at which the running sum of probabilities exceeds the selection's
    * uniform times their total, or -1 if there is none. */
   int64_t *sample;
 } topk_output;
 
-/* One bit for each field of topk_output. */
+/* Each field of topk_output has one of these bits. */
 enum {
   TOPK_WANT_INDICES = 1,
   TOPK_WANT_VALUES = 2,
@@ -150,15 +151,15 @@ typedef struct topk_splitk {
   int64_t d_row_stride;     /* 0 means columns */
 } topk_splitk;
 
-/* A device, a stream and scratch memory. A context does one thing at a time, graph replays
- * included; different contexts are independent. */
+/* A context holds a device, a stream and scratch memory. It does one thing at a time, graph replays
+ * included. Different contexts are independent. */
 typedef struct topk_context topk_context;
 
-/* A summary of the columns seen so far, for rows that arrive piece by piece. A call that fails
- * leaves it as it was, or else makes every later call fail until topk_partial_reset. */
+/* A partial summarises the columns seen so far, for rows that arrive piece by piece. A call that
+ * fails leaves it as it was, or else makes every later call fail until topk_partial_reset. */
 typedef struct topk_partial topk_partial;
 
-/* "MAJOR.MINOR.PATCH" of the library that is linked in. */
+/* Returns "MAJOR.MINOR.PATCH" of the library that is linked in. */
 const char *topk_version(void);
 
 /* Device is TOPK_DEVICE_AUTO, TOPK_DEVICE_CPU or a CUDA ordinal. On failure *context is NULL, and
@@ -168,22 +169,23 @@ topk_status topk_create(topk_context **context, int device);
 /* Frees the context and its scratch memory. Destroy its partials first. NULL is allowed. */
 void topk_destroy(topk_context *context);
 
-/* The message of the latest failure, valid until the next call on this context. */
+/* Returns the message of the latest failure, which is valid until the next call on this context. */
 const char *topk_last_error(const topk_context *context);
 
-/* The CUDA ordinal in use, or TOPK_DEVICE_CPU. */
+/* Returns the CUDA ordinal in use, or TOPK_DEVICE_CPU. */
 int topk_device(const topk_context *context);
 
 /* Stream is the caller's cudaStream_t; NULL, the default, is CUDA's default stream. Work queued on
  * the previous stream must be done, or ordered ahead of the new one. A CPU context ignores it. */
 topk_status topk_set_stream(topk_context *context, void *stream);
 
-/* How many threads a CPU context uses: 1 by default, and 0 for every core that the process's
- * threads or OpenMP's places may run on. A CUDA context ignores it. */
+/* Sets how many threads a CPU context uses: 1 by default, and at most 8192. 0 means one for each
+ * core that the calling thread may now run on, or that lies in one of OpenMP's places, so a rank
+ * that its launcher has bound keeps to its own cores. A CUDA context ignores it. */
 topk_status topk_set_threads(topk_context *context, int threads);
 
-/* The scratch memory that a call aims to stay within: 1 GiB by default, and at least 64 KiB. A call
- * works in batches to fit, and takes more only when one selection's k entries need it. */
+/* Sets the scratch memory that a call aims to stay within: 1 GiB by default, and at least 64 KiB. A
+ * call works in batches to fit, and takes more only when one selection's k entries need it. */
 topk_status topk_set_memory(topk_context *context, int64_t bytes);
 
 /* Waits for queued work, and returns any error that it met, such as a bad target. */
@@ -193,7 +195,7 @@ topk_status topk_synchronize(topk_context *context);
 topk_status topk_select(topk_context *context, const topk_input *input, const topk_options *options,
                         const topk_output *output);
 
-/* topk_select for argmax and argmax_value alone. Options, and either output, may be NULL. */
+/* Does topk_select for argmax and argmax_value alone. Options, and either output, may be NULL. */
 topk_status topk_argmax(topk_context *context, const topk_input *input, const topk_options *options,
                         int64_t *argmax, void *argmax_value);
 
@@ -205,9 +207,10 @@ topk_status topk_subscripts(const topk_block *block, int64_t index, int64_t *sub
 topk_status topk_reduce_splitk(topk_context *context, const topk_splitk *operands, double alpha,
                                double beta);
 
-/* Starts an empty partial for shape's type, rows and inner. Wanted is the TOPK_WANT_ bits of the
- * outputs to finish with. The partial keeps the options' targets, target_values and lengths, and
- * reads them in each topk_partial_add. It keeps the uniforms too, and reads them to finish. */
+/* Starts an empty partial for shape's type, rows and inner, with memory for k entries of each
+ * selection. Wanted is the TOPK_WANT_ bits of the outputs to finish with. The partial keeps the
+ * options' targets, target_values and lengths, and reads them in each topk_partial_add. It keeps
+ * the uniforms too, and reads them to finish. */
 topk_status topk_partial_create(topk_context *context, topk_partial **partial,
                                 const topk_input *shape, const topk_options *options,
                                 unsigned wanted);
@@ -226,7 +229,7 @@ topk_status topk_partial_finish(const topk_partial *partial, const topk_output *
 /* Empties the partial for the next batch of rows. */
 topk_status topk_partial_reset(topk_partial *partial);
 
-/* NULL is allowed. */
+/* Frees the partial. NULL is allowed. */
 void topk_partial_destroy(topk_partial *partial);
 
 #ifdef __cplusplus

@@ -26,22 +26,23 @@
 extern "C" {
 #endif
 
-/* As the root: every rank gets the outputs that it asks for, with the same bits. */
+/* With this as the root, every rank gets the outputs that it asks for, with the same bits. */
 enum { TOPK_MPI_ALL = -1 };
 
-/* topk_select over all ranks' columns. Each rank places its own, which may be none, by
- * first_column, column_ids or a block; there may be gaps, but no column twice. Type, rows, inner
- * and the options, targets and uniforms included, must be the same on every rank. The root's output
- * decides what is computed; the other ranks' is ignored, and may be NULL. */
+/* Does topk_select over all ranks' columns. Each rank places its own, which may be none, by
+ * first_column, column_ids or a block. There may be gaps, but no column may come twice. Type, rows,
+ * inner and the options, targets and uniforms included, must be the same on every rank. The root's
+ * output decides what is computed; the other ranks' is ignored, and may be NULL. */
 topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
                             const topk_options *options, const topk_output *output);
 
-/* topk_mpi_select for argmax and argmax_value alone. Options, and either output, may be NULL. */
+/* Does topk_mpi_select for argmax and argmax_value alone. Options, and either output, may be
+ * NULL. */
 topk_status topk_mpi_argmax(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
                             const topk_options *options, int64_t *argmax, void *argmax_value);
 
-/* topk_partial_finish over all ranks' partials, which must have been created alike. They stay as
- * they are. */
+/* Does topk_partial_finish over all ranks' partials, which must have been created alike. They stay
+ * as they are. */
 topk_status topk_mpi_finish(const topk_partial *partial, MPI_Comm comm, int root,
                             const topk_output *output);
 

@@ -7,7 +7,7 @@
 
 typedef enum dealing { SLABS, SCATTERED_IDS, PARTIALS, BLOCKS, DEALINGS } dealing;
 
-enum { SEEDS_A_RANK_COUNT = 100000 };
+enum { SEEDS_PER_RANK_COUNT = 100000 };
 
 test_suite suite;
 
@@ -248,7 +248,7 @@ int main(int argc, char **argv) {
     MPI_Comm_split(MPI_COMM_WORLD, rank_in(MPI_COMM_WORLD) < ranks ? 0 : MPI_UNDEFINED, 0, &comm);
     if (comm == MPI_COMM_NULL)
       continue;
-    suite.next_seed = (uint64_t)ranks * SEEDS_A_RANK_COUNT;
+    suite.next_seed = (uint64_t)ranks * SEEDS_PER_RANK_COUNT;
     for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
       run_case(comm, rigs);
     MPI_Comm_free(&comm);

@@ -53,16 +53,16 @@ static array make_array(topk_context *context, bool on_device, const void *conte
   array made = {.bytes = bytes, .lead = lead, .total = lead + bytes + trail, .context = context};
   void *block = NULL;
   CHECK(posix_memalign(&block, GUARD, (size_t)made.total) == 0, "out of memory");
-  made.host_block = block;
-  made.pointer = made.host = made.host_block + lead;
+  made.host_allocation = block;
+  made.pointer = made.host = made.host_allocation + lead;
   memset(block, filler, (size_t)(content ? lead : lead + bytes));
-  memset(made.host_block + lead + bytes, filler, (size_t)trail);
+  memset(made.host_allocation + lead + bytes, filler, (size_t)trail);
   if (content)
     memcpy(made.host, content, (size_t)bytes);
   if (on_device && context->backend->is_remote) {
-    made.device_block = take_device_block(context, made.total);
-    made.pointer = made.device_block + lead;
-    copy_and_wait(context, made.device_block, block, made.total);
+    made.device_allocation = take_device_block(context, made.total);
+    made.pointer = made.device_allocation + lead;
+    copy_and_wait(context, made.device_allocation, block, made.total);
   }
   return made;
 }
@@ -82,23 +82,24 @@ array output_array(topk_context *context, bool on_device, const void *content, i
 
 static void check_guard(const array *output, const char *name, int64_t begin, int64_t end) {
   for (int64_t at = begin; at < end; at++)
-    if (output->host_block[at] != POISON)
+    if (output->host_allocation[at] != POISON)
       fail_case("%s, of %" PRId64 " bytes, was written at byte %" PRId64, name, output->bytes,
                 at - output->lead);
 }
 
 void fetch_array(const array *output, const char *name) {
-  if (output->device_block)
-    copy_and_wait(output->context, output->host_block, output->device_block, output->total);
+  if (output->device_allocation)
+    copy_and_wait(output->context, output->host_allocation, output->device_allocation,
+                  output->total);
   check_guard(output, name, 0, output->lead);
   check_guard(output, name, output->lead + output->bytes, output->total);
 }
 
 void free_array(array *freed) {
-  if (arena.memory && (uintptr_t)freed->device_block - (uintptr_t)arena.memory < ARENA_BYTES)
+  if (arena.memory && (uintptr_t)freed->device_allocation - (uintptr_t)arena.memory < ARENA_BYTES)
     arena.used = --arena.arrays ? arena.used : 0;
-  else if (freed->device_block)
-    freed->context->backend->release(freed->context, TOPK_SPACE_DEVICE, freed->device_block);
-  free(freed->host_block);
+  else if (freed->device_allocation)
+    freed->context->backend->release(freed->context, TOPK_SPACE_DEVICE, freed->device_allocation);
+  free(freed->host_allocation);
   *freed = (array){0};
 }

@@ -15,8 +15,8 @@ typedef struct array {
   int64_t lead;
   int64_t total;
   topk_context *context;
-  unsigned char *host_block;
-  unsigned char *device_block;
+  unsigned char *host_allocation;
+  unsigned char *device_allocation;
 } array;
 
 /* A copy of the content, `offset` bytes past an aligned address. NaNs surround it, but none follow

@@ -5,7 +5,7 @@
 
 #include "suite.h"
 
-enum { MAX_KERNELS = 128, MAX_PRINTED = 40, MAX_PRINTED_A_KERNEL = 6, SECONDS_A_CASE = 60 };
+enum { MAX_KERNELS = 128, MAX_PRINTED = 40, MAX_PRINTED_PER_KERNEL = 6, HANG_SECONDS = 60 };
 
 typedef struct tally {
   char kernel[64];
@@ -48,7 +48,7 @@ void begin_case(const rig *on, const char *format, ...) {
   if (suite.is_verbose)
     fputs(description, stdout);
   sigaction(SIGALRM, &(struct sigaction){.sa_handler = report_hang}, NULL);
-  alarm(SECONDS_A_CASE);
+  alarm(HANG_SECONDS);
 }
 
 void fail_case(const char *format, ...) {
@@ -67,7 +67,7 @@ void end_case(const char *kernel) {
     CHECK(++count < tallies + MAX_KERNELS, "too many kernel names");
   snprintf(count->kernel, sizeof count->kernel, "%s", kernel);
   count->cases++;
-  if (!failure[0] || ++count->failures > MAX_PRINTED_A_KERNEL ||
+  if (!failure[0] || ++count->failures > MAX_PRINTED_PER_KERNEL ||
       (printed >= MAX_PRINTED && count->failures > 1))
     return;
   printed++;

@@ -6,7 +6,7 @@
 #include "suite.h"
 
 /* A group that needs a BLAS runs only by name, so that its lack skips no other. */
-enum { FULL = 1, REDUCED = 2, BY_NAME = 4, SEEDS_A_GROUP = 100000 };
+enum { FULL = 1, REDUCED = 2, BY_NAME = 4, SEEDS_PER_GROUP = 100000 };
 
 static const struct {
   const char *name;
@@ -55,7 +55,7 @@ static int usage(void) {
 
 static void run_groups(const char *only) {
   for (int i = 0; i < COUNT_OF(groups); i++) {
-    suite.next_seed = (uint64_t)(i + 1) * SEEDS_A_GROUP;
+    suite.next_seed = (uint64_t)(i + 1) * SEEDS_PER_GROUP;
     if (!(groups[i].sets & (suite.is_reduced ? REDUCED : FULL)) ||
         (only ? strcmp(only, groups[i].name) != 0 : groups[i].sets & BY_NAME))
       continue;

@@ -1,5 +1,5 @@
-/* Defines the table KERNELS for vectors of VECTOR_BYTES, made of reals of REAL_BYTES. Vectors of 16
- * bytes are portable, 32 are AVX2 and 64 are AVX-512. No compiler flag is needed. */
+/* This header defines the table KERNELS for vectors of VECTOR_BYTES, made of reals of REAL_BYTES.
+ * Vectors of 16 bytes are portable, 32 are AVX2 and 64 are AVX-512. No compiler flag is needed. */
 #include "cpu/kernels.h"
 
 #if VECTOR_BYTES == 16 || defined __x86_64__

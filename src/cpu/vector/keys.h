@@ -1,5 +1,5 @@
-/* Keys: integers that compare as their values do in the order. Both zeros share one, as do all
- * NaNs. Kernels apply `magnitude` and `smallest` as they load x, so the larger key always comes
+/* Keys are integers that compare as their values do in the order. Both zeros share one key, as do
+ * all NaNs. Kernels apply `magnitude` and `smallest` as they load x, so the larger key always comes
  * first. */
 #ifndef TOPK_VECTOR_KEYS_H
 #define TOPK_VECTOR_KEYS_H
@@ -12,12 +12,12 @@
 #define KEY_MASKED (-KEY_INFINITY)
 #define KEY_NONE (-KEY_MAX) /* below that of any value */
 
-/* How many low bits are 0 in every key of a type. */
+/* Returns how many low bits are 0 in every key of a type. */
 INLINE int unused_key_bits(topk_type type) {
   return type == TOPK_BF16 ? 16 : type == TOPK_F16 ? 13 : 0;
 }
 
-/* What a query does to the sign of each value. */
+/* These masks clear each value's sign for `magnitude`, and then negate it for `smallest`. */
 typedef struct signs {
   keys cleared;
   keys negated;
@@ -32,7 +32,7 @@ INLINE reals flipped(reals x, signs flip) {
   return (reals)(((keys)x & ~flip.cleared) ^ flip.negated);
 }
 
-/* The same for a vector of 16-bit elements. */
+/* Repeats a mask's high half in its low half, so that it applies to pairs of 16-bit elements. */
 INLINE keys in_both_halves(keys high) { return high | (keys)((words)high >> 16); }
 
 INLINE keys keys_of_numbers(reals x) {
@@ -63,7 +63,7 @@ INLINE int64_t sum_of_lanes(keys counts) {
   return sum;
 }
 
-/* -1 where one key at its position precedes another at its own. */
+/* Gives -1 in each lane where the first key and position precede the other key and position. */
 INLINE keys precedes(keys one, keys position, keys other, keys other_position) {
   return one > other + (position < other_position);
 }

@@ -1,10 +1,12 @@
-/* The kernel for few columns and small k: each lane takes one selection, and sorts by insertion. */
+/* This kernel is for few columns and small k. Each lane takes one selection, and sorts by
+ * insertion. */
 #ifndef TOPK_VECTOR_LANES_H
 #define TOPK_VECTOR_LANES_H
 
 #include "softmax.h"
 
-/* The columns that are not skipped, and a masked one after them. */
+/* This holds the columns that are not skipped. A masked one follows them, since sums take columns
+ * in pairs. */
 typedef struct lane_columns {
   reals values[TOPK_LANES_COLUMNS + 1];
   key columns[TOPK_LANES_COLUMNS];
@@ -43,29 +45,29 @@ INLINE void read_lanes(topk_type type, const topk_task *task, lane_columns *read
 }
 
 INLINE void insert_columns(const lane_columns *read, int64_t k, keys *best, keys *columns) {
-  for (int64_t rank = 0; rank < k; rank++) {
-    best[rank] = all_keys(KEY_NONE);
-    columns[rank] = (keys){0};
+  for (int64_t nth = 0; nth < k; nth++) {
+    best[nth] = all_keys(KEY_NONE);
+    columns[nth] = (keys){0};
   }
   for (int64_t at = 0; at < read->count; at++) {
     const keys offered = keys_of(read->values[at]);
     keys moving = offered;
     keys moving_column = all_keys(read->columns[at]);
-    for (int64_t rank = 0; rank < topk_min(k, at + 1); rank++) {
-      const keys displaces = offered > best[rank];
-      const keys swap = (best[rank] ^ moving) & displaces;
-      const keys column_swap = (columns[rank] ^ moving_column) & displaces;
-      best[rank] ^= swap;
+    for (int64_t nth = 0; nth < topk_min(k, at + 1); nth++) {
+      const keys displaces = offered > best[nth];
+      const keys swap = (best[nth] ^ moving) & displaces;
+      const keys column_swap = (columns[nth] ^ moving_column) & displaces;
+      best[nth] ^= swap;
       moving ^= swap;
-      columns[rank] ^= column_swap;
+      columns[nth] ^= column_swap;
       moving_column ^= column_swap;
     }
   }
 }
 
 /* Notes each lane's options in its record, with the count ahead of its target. */
-static void rank_targets(const topk_task *task, int64_t first, int64_t count,
-                         const lane_columns *read, void *records) {
+static void count_ahead_of_targets(const topk_task *task, int64_t first, int64_t count,
+                                   const lane_columns *read, void *records) {
   reals values = {0};
   keys columns = {0};
   keys ahead = {0};
@@ -104,26 +106,26 @@ INLINE void select_typed_lanes(topk_type type, const topk_task *task, int64_t fi
   insert_columns(&read, k, best, columns);
 
   lane_sums sums = {{0}, {0}};
-  for (int64_t at = 0; at < read.count && topk_needs_sum(query); at += CHUNK)
-    add_chunk(query, exponential_of(query), read.values + at,
-              (topk_min(CHUNK, read.count - at) + 1) & ~1, values_of(best[0]),
-              (upcoming){(const char *)task->data + read.origins[LANES - 1] * topk_type_size(type),
-                         task->inner == 1 ? LANES * topk_type_size(type) : 0},
-              &sums);
+  for (int64_t at = 0; at < read.count && topk_needs_sum(query); at += RUN)
+    add_run(query, exponential_of(query), read.values + at,
+            (topk_min(RUN, read.count - at) + 1) & ~1, values_of(best[0]),
+            (upcoming){(const char *)task->data + read.origins[LANES - 1] * topk_type_size(type),
+                       task->inner == 1 ? LANES * topk_type_size(type) : 0},
+            &sums);
 
   for (int lane = 0; lane < count; lane++) {
     topk_summary *record = topk_record(query, records, lane);
     *record = (topk_summary){
         .count = k, .sum = sums.sum[lane], .weighted = sums.weighted[lane] / query->temperature};
-    for (int64_t rank = 0; rank < k; rank++) {
-      const int64_t column = columns[rank][lane];
-      topk_entries(record)[rank] = (topk_entry){
+    for (int64_t nth = 0; nth < k; nth++) {
+      const int64_t column = columns[nth][lane];
+      topk_entries(record)[nth] = (topk_entry){
           topk_load(task->data, type, read.origins[lane] + column * task->column_stride),
           topk_index_of(task, column)};
     }
   }
   if (task->targets || query->ragged)
-    rank_targets(task, first, count, &read, records);
+    count_ahead_of_targets(task, first, count, &read, records);
 }
 
 static void select_lanes(const topk_task *task, int64_t first, int64_t count, void *records) {

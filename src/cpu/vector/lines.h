@@ -1,5 +1,5 @@
-/* Reads a span that has offsets a vector at a time, where its cells lie. Stepping from line to line
- * is scalar work, which costs little beside the vector arithmetic of the same loop. */
+/* These functions read a block's cells in place, a vector at a time. Stepping from line to line is
+ * scalar work, which costs little beside the vector arithmetic of the same loop. */
 #ifndef TOPK_VECTOR_LINES_H
 #define TOPK_VECTOR_LINES_H
 
@@ -12,20 +12,20 @@ typedef struct line_reader {
   const char *const *ahead; /* the starts of the lines that follow */
 } line_reader;
 
-/* What a reader needs for one chunk. */
-typedef struct chunk_lines {
+/* This holds the lines that a reader needs for one run. */
+typedef struct run_lines {
   topk_line_cursor cursor; /* at the last line found */
-  const char *starts[CHUNK];
-  keys packed[CHUNK]; /* the cells, if no vector can take them where they lie */
-} chunk_lines;
+  const char *starts[RUN];
+  keys packed[RUN]; /* the cells, if no vector can take them where they lie */
+} run_lines;
 
 INLINE line_reader read_one_line(const void *start, int64_t length) {
   return (line_reader){start, length, length, NULL};
 }
 
-/* Readies the reader for the next columns, which are at most a chunk, and whole vectors. */
+/* Readies the reader for the next `count` columns, which are whole vectors and at most one run. */
 INLINE void find_lines(int64_t size, const topk_span *span, int64_t column, int64_t count,
-                       chunk_lines *lines, line_reader *reader) {
+                       run_lines *lines, line_reader *reader) {
   const topk_grid_map *offsets = span->offsets;
   const char *data = span->data;
   const int64_t length = offsets->along->extent;
@@ -46,7 +46,8 @@ INLINE void find_lines(int64_t size, const topk_span *span, int64_t column, int6
   reader->ahead = lines->starts;
 }
 
-/* Reads nothing between the lines, where another thread may be writing ghost cells. */
+/* Loads the next cells. It reads nothing between the lines, where another thread may be writing
+ * ghost cells. */
 INLINE reals next_vector(topk_type type, line_reader *reader) {
   const int64_t size = topk_type_size(type), left = reader->left;
   const char *at = reader->at;

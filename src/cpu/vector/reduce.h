@@ -1,4 +1,4 @@
-/* The split-K kernel. */
+/* This is the split-K kernel. */
 #ifndef TOPK_VECTOR_REDUCE_H
 #define TOPK_VECTOR_REDUCE_H
 
@@ -36,7 +36,8 @@ INLINE int64_t reduce_typed(topk_type type, const topk_splitk_task *task, int64_
 
 static int64_t reduce_splitk(const topk_splitk_task *task, int64_t row, int64_t begin,
                              int64_t end) {
-  const topk_splitk_task own = *task; /* which no store to D can change */
+  /* The compiler knows that no store to D can change this copy. */
+  const topk_splitk_task own = *task;
   return WITH_TYPE(own.operands.type, reduce_typed, &own, row, begin, end);
 }
 

@@ -1,4 +1,4 @@
-/* Vector types, and the few operations that differ between instruction sets. */
+/* This header has the vector types, and the few operations that differ between instruction sets. */
 #ifndef TOPK_VECTOR_SIMD_H
 #define TOPK_VECTOR_SIMD_H
 
@@ -55,7 +55,7 @@ INLINE keys lane_numbers(void) {
   return lanes;
 }
 
-/* The lanes of `low` from this one up, followed by the first lanes of `high`. */
+/* Returns the lanes of `low` from the first on, followed by the leading lanes of `high`. */
 INLINE reals lanes_from(int64_t first, reals low, reals high) {
 #ifdef __clang__
   const reals both[] = {low, high};
@@ -66,7 +66,7 @@ INLINE reals lanes_from(int64_t first, reals low, reals high) {
 #endif
 }
 
-/* A bit for each lane in which a > b. */
+/* Returns a bit for each lane in which a > b. */
 INLINE unsigned above(keys a, keys b) {
 #if VECTOR_BYTES == 64
   return BY_REAL(_mm512_cmpgt_epi32_mask, _mm512_cmpgt_epi64_mask)((x86_keys)a, (x86_keys)b);
@@ -80,7 +80,7 @@ INLINE unsigned above(keys a, keys b) {
 #endif
 }
 
-/* Whether a >= b in some lane, or either is NaN. */
+/* Tells whether in some lane a >= b, or either is NaN. */
 INLINE bool may_reach(reals a, reals b) {
 #if VECTOR_BYTES == 64
   return BY_REAL(_mm512_cmp_ps_mask, _mm512_cmp_pd_mask)(a, b, _CMP_NLT_UQ);
@@ -114,7 +114,7 @@ INLINE keys max_keys(keys a, keys b) {
 #endif
 }
 
-/* a * b + c, rounded once. */
+/* Returns a * b + c, rounded once. */
 INLINE reals fused(reals a, reals b, reals c) {
 #if VECTOR_BYTES > 16
   return BY_REAL(X86(fmadd_ps), X86(fmadd_pd))(a, b, c);
@@ -126,7 +126,7 @@ INLINE reals fused(reals a, reals b, reals c) {
 #endif
 }
 
-/* a * b + c, in the faster way. */
+/* Returns a * b + c, fused only where that is faster. */
 INLINE reals multiply_add(reals a, reals b, reals c) {
 #if VECTOR_BYTES > 16 || defined FP_FAST_FMA || defined __ARM_FEATURE_FMA
   return fused(a, b, c);

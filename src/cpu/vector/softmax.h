@@ -1,12 +1,13 @@
-/* The softmax's two sums, lane by lane. */
+/* These functions take the softmax's two sums, lane by lane. */
 #ifndef TOPK_VECTOR_SOFTMAX_H
 #define TOPK_VECTOR_SOFTMAX_H
 
 #include "keys.h"
 
 enum {
-  /* Vectors summed in their own type before the sum is added to a double. */
-  CHUNK = 64,
+  /* A run of so many vectors is summed in their own type, and that sum is then added to a
+   * double. */
+  RUN = 64,
   EXPONENT_BIAS = BY_REAL(127, 1023),
   FRACTION_BITS = BY_REAL(23, 52)
 };
@@ -16,7 +17,7 @@ typedef struct exponential {
   reals floor; /* the x - peak at which that power is flushed to 0 */
 } exponential;
 
-/* Of e = exp((x - peak) / temperature), and of e * (x - peak). */
+/* These are the sums of e = exp((x - peak) / temperature), and of e * (x - peak). */
 typedef struct lane_sums {
   double sum[LANES];
   double weighted[LANES];
@@ -27,7 +28,8 @@ INLINE exponential exponential_of(const topk_query *query) {
                        all_reals((real)(-EXPONENT_BIAS * M_LN2 * query->temperature))};
 }
 
-/* 2^f for |f| <= 1/2, interpolated at Chebyshev nodes: within 3e-7 in float and 1e-15 in double. */
+/* Returns 2^f for |f| <= 1/2, interpolated at Chebyshev nodes. It is within 3e-7 in float and 1e-15
+ * in double. */
 INLINE reals power_of_two(reals f) {
 #if REAL_BYTES == 4
   static const real terms[] = {0.00133813021F, 0.00966636837F, 0.0555038117F,
@@ -69,7 +71,7 @@ INLINE void add_lanes(double *totals, reals terms) {
     totals[lane] += terms[lane];
 }
 
-/* Memory to fetch meanwhile, so that waiting for it overlaps the arithmetic. */
+/* This memory is prefetched during the sums, so that waiting for it overlaps the arithmetic. */
 typedef struct upcoming {
   const char *data;
   int64_t step; /* in bytes, for each vector summed */
@@ -91,9 +93,9 @@ INLINE void add_pairs(bool weighs, exponential by, const reals *x, int64_t count
     add_lanes(sums->weighted, weighted[0] + weighted[1]);
 }
 
-/* Adds an even count of vectors, at most CHUNK. Lanes whose peak is not finite get any value. */
-INLINE void add_chunk(const topk_query *query, exponential by, const reals *x, int64_t count,
-                      reals peak, upcoming next, lane_sums *sums) {
+/* Adds an even count of vectors, at most RUN. Lanes whose peak is not finite get any value. */
+INLINE void add_run(const topk_query *query, exponential by, const reals *x, int64_t count,
+                    reals peak, upcoming next, lane_sums *sums) {
   if (query->wanted & TOPK_WANT_ENTROPY)
     add_pairs(true, by, x, count, peak, next, sums);
   else

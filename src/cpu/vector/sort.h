@@ -1,10 +1,10 @@
-/* A stable sort of columns by falling key. */
+/* These functions sort columns stably by falling key. */
 #ifndef TOPK_VECTOR_SORT_H
 #define TOPK_VECTOR_SORT_H
 
 #include "keys.h"
 
-enum { MAX_RANKED = BY_REAL(12, 24) * LANES, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
+enum { MAX_COUNTED = BY_REAL(12, 24) * LANES, DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
 
 /* Both arrays are aligned, with room for a vector past their end. */
 typedef struct shortlist {
@@ -27,21 +27,22 @@ INLINE void append_lanes(shortlist list, int64_t at, unsigned lanes, keys of, ui
 #endif
 }
 
-/* A column's place is the number that precede it: quadratic, but with no branch to mispredict. */
-INLINE void sort_by_rank(shortlist from, uint32_t *sorted, int64_t count) {
+/* Places each column by counting those that precede it. That is quadratic, but has no branch to
+ * mispredict. */
+INLINE void sort_by_counting(shortlist from, uint32_t *sorted, int64_t count) {
   for (int64_t first = 0; first < count; first += LANES) {
     const int64_t end = topk_min(first + LANES, count);
     const keys own =
         choose(lane_numbers() < (key)(end - first), *(keys *)&from.keys[first], (keys){0});
-    keys ranks = {0};
+    keys places = {0};
     for (int64_t at = 0; at < first; at++)
-      ranks -= from.keys[at] > own - 1;
+      places -= from.keys[at] > own - 1;
     for (int64_t at = first; at < end; at++)
-      ranks -= precedes(all_keys(from.keys[at]), all_keys((key)(at - first)), own, lane_numbers());
+      places -= precedes(all_keys(from.keys[at]), all_keys((key)(at - first)), own, lane_numbers());
     for (int64_t at = end; at < count; at++)
-      ranks -= from.keys[at] > own;
+      places -= from.keys[at] > own;
     for (int64_t at = first; at < end; at++)
-      sorted[ranks[at - first]] = from.columns[at];
+      sorted[places[at - first]] = from.columns[at];
   }
 }
 
@@ -61,11 +62,12 @@ INLINE void sort_by_digit(shortlist from, shortlist to, int64_t count, key peak,
   }
 }
 
-/* Keys lie from threshold to peak. Returns the one of the two lists whose columns are sorted. */
+/* Sorts columns whose keys lie from the threshold to the peak, and returns whichever list holds the
+ * result. */
 static shortlist sort_shortlist(shortlist list, shortlist spare, int64_t count, key threshold,
                                 key peak, int unused_bits) {
-  if (count <= MAX_RANKED) {
-    sort_by_rank(list, spare.columns, count);
+  if (count <= MAX_COUNTED) {
+    sort_by_counting(list, spare.columns, count);
     return spare;
   }
   const word range = (word)peak - (word)threshold;

@@ -1,4 +1,5 @@
-/* The kernel for columns that lie side by side: a scan, then a tournament unless k is 1. */
+/* This kernel is for columns that lie side by side. It scans them, and then plays a tournament
+ * unless k is 1. */
 #ifndef TOPK_VECTOR_SPAN_H
 #define TOPK_VECTOR_SPAN_H
 
@@ -19,13 +20,14 @@ INLINE topk_entry entry_at(topk_type type, const topk_span *span, int64_t column
 
 INLINE void select_typed_span(topk_type type, const topk_query *query, const topk_span *span,
                               void *scratch, topk_summary *record) {
-  blocks from;
+  groups from;
   scan found;
   tournament t = {.k = 1};
-  cut_blocks(query, span, &from);
+  cut_groups(query, span, &from);
   if (query->k > 1)
     lay_out_tournament(&t, scratch, span->columns, query->k);
-  if (span->offsets) /* Compiled apart, so that dense data pays nothing for it. */
+  /* The reader's scan is compiled apart, so that dense data pays nothing for it. */
+  if (span->offsets)
     scan_span(type, query, &from, &(line_reader){0}, t.maxima, &found);
   else
     scan_span(type, query, &from, NULL, t.maxima, &found);
@@ -45,10 +47,10 @@ INLINE void select_typed_span(topk_type type, const topk_query *query, const top
   /* The usual span has a loop of its own, which tests nothing for each entry. */
   const topk_span dense = {.data = span->data, .first_index = span->first_index};
   const bool is_dense = !span->ids && !span->offsets && !span->indices;
-  for (int64_t rank = 0; is_dense && rank < t.k; rank++)
-    topk_entries(record)[rank] = entry_at(type, &dense, best[rank]);
-  for (int64_t rank = 0; !is_dense && rank < t.k; rank++)
-    topk_entries(record)[rank] = entry_at(type, span, best[rank]);
+  for (int64_t nth = 0; is_dense && nth < t.k; nth++)
+    topk_entries(record)[nth] = entry_at(type, &dense, best[nth]);
+  for (int64_t nth = 0; !is_dense && nth < t.k; nth++)
+    topk_entries(record)[nth] = entry_at(type, span, best[nth]);
 }
 
 static void select_span(const topk_query *query, const topk_span *span, void *scratch,

@@ -1,0 +1,33 @@
+#include "checks.h"
+
+#include <inttypes.h>
+
+topk_status topk_check_type(topk_context *context, const char *name, topk_type type) {
+  if (type < TOPK_F32 || type > TOPK_BF16)
+    return TOPK_REFUSE(context, "%s is %d, not TOPK_F32, TOPK_F64, TOPK_F16 or TOPK_BF16", name,
+                       (int)type);
+  return TOPK_OK;
+}
+
+topk_status topk_check_size(topk_context *context, const char *name, int64_t size) {
+  if (size < 0 || size > TOPK_MAX_ELEMENTS)
+    return TOPK_REFUSE(context, "%s is %" PRId64 ", but must be from 0 to 2^56", name, size);
+  return TOPK_OK;
+}
+
+topk_status topk_check_product(topk_context *context, const char *name, int64_t a, int64_t b) {
+  if (b != 0 && a > TOPK_MAX_ELEMENTS / b)
+    return TOPK_REFUSE(context, "%s is %" PRId64 " * %" PRId64 ", which overflows 2^56", name, a,
+                       b);
+  return TOPK_OK;
+}
+
+topk_status topk_check_pointer(topk_context *context, const char *name, const void *pointer,
+                               int64_t alignment) {
+  if (!pointer)
+    return TOPK_REFUSE(context, "%s is NULL", name);
+  if ((uintptr_t)pointer % (uintptr_t)alignment != 0)
+    return TOPK_REFUSE(context, "%s is at %p, not aligned to its %" PRId64 "-byte elements", name,
+                       pointer, alignment);
+  return TOPK_OK;
+}
