@@ -1,14 +1,13 @@
-/* Times the whole collective call beside the local selection, the bare messages and a model, at 1,
- * 2, 4, ... ranks.
+/* Times the whole collective call beside the local selection and the bare messages, at 1, 2, 4,
+ * ... ranks.
  *
  *   tree_bench cpu|cuda
  */
 #include "core/arguments.h"
-#include "model.h"
 #include "mpi/ranks.h"
 #include "unit/oracle.h"
 
-enum { MOST_REPEATS = 1001, LEAST_REPEATS = 15, DRAWN_ELEMENTS = 1 << 20, MODELLED_RANKS = 1024 };
+enum { MOST_REPEATS = 1001, LEAST_REPEATS = 15, DRAWN_ELEMENTS = 1 << 20 };
 
 /* On a GPU the ranks divide the columns, and on the CPU each has so many. */
 typedef struct shape {
@@ -68,8 +67,8 @@ static int compare_seconds(const void *a, const void *b) {
 
 enum { LOCAL, MESSAGES, WHOLE, MAXLOC, WAYS };
 
-/* Medians, in microseconds, of the slowest rank's time from a barrier. The ways take turns, so that
- * a change in the machine's speed meets them all. */
+/* Gives each way's median, in microseconds, of the slowest rank's time from a barrier. The ways
+ * take turns, so that a change in the machine's speed affects them all. */
 static void time_ways(const contest *now, double *medians) {
   static void (*const ways[WAYS])(const contest *) = {select_locally, send_bare_messages,
                                                       make_whole_call, reduce_with_maxloc};
@@ -120,15 +119,11 @@ static void check_last_row(const contest *now, const uint16_t *own_row) {
   CHECK(now->rank != 0 || oracle_check(&whole, &now->options, &found, 0, &wrong), "%s", wrong.text);
 }
 
-static void print_line(const contest *now, shape size, const double *us, const model_costs *costs) {
+static void print_line(const contest *now, shape size, const double *us) {
   printf("%5d %7d %4d %5d %9.1f %9.1f %9.1f %6.2f", size.rows, size.columns, size.k, now->ranks,
          us[LOCAL], us[MESSAGES], us[WHOLE], us[WHOLE] / (us[LOCAL] + us[MESSAGES]));
-  size.k == 1 ? printf(" %7.1f", us[MAXLOC]) : printf("%8s", "");
-  if (costs) {
-    const double own = us[LOCAL] + model_microseconds(costs, now->ranks, size.rows, size.k);
-    printf(" %9.1f %6.2f %9.1f", own, own / us[WHOLE],
-           us[LOCAL] + model_microseconds(costs, MODELLED_RANKS, size.rows, size.k));
-  }
+  if (size.k == 1)
+    printf(" %7.1f", us[MAXLOC]);
   putchar('\n');
   fflush(stdout);
 }
@@ -151,12 +146,8 @@ static void measure(contest now, shape size) {
   check_last_row(&now, drawn + (size.rows - 1) % fill_input(&now, drawn) * columns);
   double medians[WAYS];
   time_ways(&now, medians);
-  model_costs costs;
-  const bool is_modelled = !on_gpu && now.ranks > 1;
-  if (is_modelled)
-    costs = measure_costs(now.comm, size.rows, size.k);
   if (now.rank == 0)
-    print_line(&now, size, medians, is_modelled ? &costs : NULL);
+    print_line(&now, size, medians);
   free(now.sent);
   void *held[] = {(void *)now.input.data, now.output.indices, now.output.probabilities};
   for (int i = 0; i < COUNT_OF(held); i++)
@@ -172,8 +163,8 @@ int main(int argc, char **argv) {
   const bool can_run = on_gpu == now.context->backend->is_remote;
   if (now.rank == 0 && can_run)
     printf("%s: median microseconds, and the call's ratio to local + messages\n"
-           " rows columns    k ranks     local  messages      call  ratio  MAXLOC%s\n",
-           now.context->device_name, on_gpu ? "" : "     model  /call  at 1,024");
+           " rows columns    k ranks     local  messages      call  ratio  MAXLOC\n",
+           now.context->device_name);
   else if (now.rank == 0)
     puts("There is no GPU to time.");
   const shape *shapes = on_gpu ? GPU_SHAPES : CPU_SHAPES;
