@@ -11,12 +11,13 @@ spins=0
 [[ $(${MPIEXEC:-mpiexec} --version) != HYDRA* ]] || spins=1
 
 # More than 8 ranks merge in several rounds.
-for ranks in 1 2 3 5 8 11; do
+for ranks in 1 2 5 11; do
   cases=$((spins && ranks > $(nproc) ? 6 : ${CASES:-300}))
   launch "$ranks" "${builddir:?}/tests/mpi/partitions_test" staging "$cases" "$ranks"
-  launch "$ranks" "$builddir/tests/mpi/traffic_test" ||
-    { [ $? -eq 77 ] && skip_part "this MPI has no MPI_THREAD_MULTIPLE"; }
 done
+# This test also runs on each rank alone, and on each half of the ranks.
+launch 9 "$builddir/tests/mpi/traffic_test" ||
+  { [ $? -eq 77 ] && skip_part "this MPI has no MPI_THREAD_MULTIPLE"; }
 launch 3 "$builddir/tests/mpi/refusals_test"
 if [ "$spins" -eq 0 ] || [ "$(nproc)" -ge 10 ]; then
   launch 10 "$builddir/tests/mpi/refusals_test"

@@ -5,10 +5,12 @@
 
 #include "core/context.h"
 
-/* The CPU back end, as a device that reaches all memory and whose every operation can fail. */
+/* Returns the CPU back end as a device that reaches all memory, and whose every operation can
+ * fail. */
 const topk_backend *faulty_backend(void);
 
-/* After so many more allocations and operations, one fails. Negative is never. */
+/* Makes an allocation or operation fail after so many more have succeeded. With a negative count,
+ * none fails. */
 void fail_after(int operations);
 bool has_failed(void);
 

@@ -1,6 +1,7 @@
 /* Each rank holds a slice of a linear layer's weights, and all finish together.
  * usage: linear_test cpu|cuda */
 #include "core/outputs.h"
+#include "python/call.h"
 #include "ranks.h"
 #include "topk_linear.h"
 #include "unit/layer.h"
@@ -18,7 +19,8 @@ static void finish_slices(topk_context *context, const topk_linear *layer, topk_
   options.target_values = values;
   CHECK_OK(context, topk_linear_target_values(context, &mine, &options, values));
   MPI_Allreduce(MPI_IN_PLACE, values, (int)layer->rows, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-  /* As a dot product of other rounding would give, but sure to change the ranks of ties. */
+  /* The values are nudged as other rounding would, but so that the ranks of ties are sure to
+   * change. */
   for (int64_t row = 0; row < layer->rows && !options.uniforms; row++)
     values[row] = nextafterf(values[row], row % 2 ? INFINITY : -INFINITY);
   const topk_input shape = {.type = TOPK_F32, .rows = layer->rows};
@@ -60,14 +62,28 @@ static void test_rows(topk_context *context, int64_t rows, uint64_t seed) {
   free_layer(&layer);
 }
 
+/* Python's call makes a partial, which must not take memory for a k that no list needs. */
+static void test_huge_k(topk_context *context) {
+  static const float ones[3] = {1, 1, 1};
+  int64_t count = 0;
+  const topk_python_call call = {
+      .is_linear = true,
+      .layer = {ones, ones, TOPK_F32, 1, 3, 1, .first_column = 3L * rank_in(MPI_COMM_WORLD)},
+      .options = {.k = (int64_t)1 << 44, .ragged = true},
+      .output.count = &count};
+  CHECK_OK(context, topk_python_collective(context, MPI_Comm_c2f(MPI_COMM_WORLD), &call, TOPK_OK));
+  CHECK(count == 3L * size_of(MPI_COMM_WORLD), "%" PRId64, count);
+}
+
 int main(int argc, char **argv) {
   CHECK(argc == 2, "usage: linear_test cpu|cuda");
   MPI_Init(&argc, &argv);
   topk_context *context;
   CHECK_OK(NULL, topk_create(&context, strcmp(argv[1], "cuda") == 0 ? 0 : TOPK_DEVICE_CPU));
-  /* Few rows' records travel with the checks. */
+  /* The records of a few rows travel in the handshake. */
   test_rows(context, 2, 1);
   test_rows(context, MAX_ROWS, 2);
+  test_huge_k(context);
   topk_destroy(context);
   MPI_Finalize();
   return EXIT_SUCCESS;

@@ -11,7 +11,7 @@ enum { SEEDS_PER_RANK_COUNT = 100000 };
 
 test_suite suite;
 
-/* One rank's side of a case. */
+/* This is one rank's side of a case. */
 typedef struct share {
   MPI_Comm comm;
   int root;
@@ -53,7 +53,7 @@ static int *draw_owners(dealing way, int64_t columns, int ranks, uint64_t *seed)
   return owners;
 }
 
-/* The next run of this rank's columns from *column on, which is empty if there is none. */
+/* Returns the next run of this rank's columns from *column on, which is empty if there is none. */
 static topk_input next_piece(const share *my, const topk_input *whole, int64_t *column) {
   const int rank = rank_in(my->comm);
   while (*column < whole->columns && my->owners[*column] != rank)

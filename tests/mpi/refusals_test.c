@@ -29,7 +29,7 @@ typedef struct call {
 } call;
 
 static int rank, ranks;
-static int rows; /* so few that records travel with the checks, or ROWS */
+static int rows; /* either so few that the records travel in the handshake, or ROWS */
 
 static void prepare(call *c, topk_context *context) {
   *c = (call){.context = context,
@@ -149,7 +149,8 @@ static void test_repeated_index(topk_context *context, int culprit) {
   check_refused(context, make(&c), "is supplied twice");
 }
 
-/* More separate ranges than one message lists, dealt in turn. Then one rank takes another's. */
+/* The ranks take turns to get more separate ranges than one message can list. Then one rank also
+ * takes another's. */
 static void test_many_ranges(topk_context *context) {
   enum { PIECES = 150 };
   const float value = 1;

@@ -1,4 +1,4 @@
-/* The arrays of a call, in host or device memory, between guards. */
+/* These are the arrays of a call. They lie in host or device memory, between guard bytes. */
 #ifndef TOPK_TESTS_ARRAY_H
 #define TOPK_TESTS_ARRAY_H
 
@@ -7,7 +7,7 @@
 /* What an output holds before the call: -2.87e-16 as a float, and -6510615555426900571. */
 enum { POISON = 0xa5 };
 
-/* Zeroed, it is an absent array. */
+/* A zeroed struct is an absent array. */
 typedef struct array {
   void *pointer; /* for the library */
   void *host;    /* the content, once fetched */
@@ -19,12 +19,12 @@ typedef struct array {
   unsigned char *device_allocation;
 } array;
 
-/* A copy of the content, `offset` bytes past an aligned address. NaNs surround it, but none follow
- * in the reduced set or in host memory, where sanitizers watch the end. */
+/* Copies the content to `offset` bytes past an aligned address. NaNs surround the copy, except that
+ * none follow it in the reduced set or in host memory, where sanitizers watch the end. */
 array input_array(topk_context *context, bool on_device, const void *content, int64_t bytes,
                   int64_t offset);
 
-/* Poisoned, unless there is content. */
+/* Makes an output, which holds POISON unless there is content. */
 array output_array(topk_context *context, bool on_device, const void *content, int64_t bytes,
                    int64_t offset);
 
@@ -37,7 +37,7 @@ void free_array(array *freed);
 void keep_device_arrays(void);
 void release_kept_arrays(topk_context *context);
 
-/* Zeroed host memory. */
+/* Returns zeroed host memory. */
 void *must_allocate(int64_t bytes);
 
 #endif

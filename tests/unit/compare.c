@@ -141,7 +141,7 @@ static bool summary_agrees(comparison c, const topk_output *output) {
                    s->target_rank < 0 ? EXACT : LOGARITHM, s->target_log_probability);
 }
 
-/* How far a running sum may be from its exact value, as a part of that. */
+/* Returns how far a running sum may be from its exact value, as a share of that value. */
 static double slack_of(const comparison *c) {
   return c->expected->real_type == TOPK_F64 ? 1e-11 : 2e-5;
 }
@@ -153,7 +153,8 @@ static double running_sum(const comparison *c, int64_t count) {
   return (double)sum;
 }
 
-/* The entries up to the first at which the running sum passes the threshold, or else all. */
+/* Counts the entries up to the first at which the running sum passes the threshold, or else all of
+ * them. */
 static int64_t count_to_pass(const comparison *c, double threshold) {
   long double sum = 0;
   int64_t count = 0;
@@ -184,7 +185,7 @@ static bool selection_agrees(comparison c, const topk_output *output) {
          sample_agrees(&c, output->sample, at) && lists_agree(c, output);
 }
 
-/* Where the outputs end the list, or -1 if none shows it. */
+/* Returns where the outputs end the list, or -1 if none shows it. */
 static int64_t shown_count(const comparison *c, const topk_output *output) {
   if (output->count)
     return output->count[c->selection->row * c->expected->inner + c->selection->along];

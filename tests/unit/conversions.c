@@ -1,4 +1,4 @@
-/* Rounding to 16 bits. */
+/* This file tests rounding to 16 bits. */
 #include "array.h"
 #include "common/element.h"
 

@@ -54,7 +54,8 @@ static void draw_options(trial *call, uint64_t *seed) {
   static const double top_ps[] = {1e-9, 0.3, 0.5, 0.9, 0.9, 0.99, 1};
   if (!call->options.unsorted && one_in(seed, 4))
     call->options.top_p = PICK(seed, top_ps);
-  /* These are finished in a way of their own, and most calls should test the usual one. */
+  /* The tail and the sample are finished in a way of their own, and most calls should test the
+   * usual way. */
   if (call->wanted & ~(unsigned)TOPK_WANT_CUMULATIVE && !one_in(seed, 3))
     call->wanted &= ~(unsigned)TOPK_WANT_CUMULATIVE;
   call->order = (id_order)topk_min(random_below(seed, 4), SHUFFLED_IDS);
@@ -144,7 +145,8 @@ static void *make_values(const trial *call, const trial_data *data, uint64_t *se
   return values;
 }
 
-/* Often the first, the last or a special value, since those are where counting goes wrong. */
+/* A target is often the first column, the last or a special value, since that is where counting
+ * goes wrong. */
 static int64_t draw_target_column(const topk_input *input, int64_t origin, uint64_t *seed) {
   const int64_t way = random_below(seed, 8);
   int64_t column = way == 0   ? 0
@@ -189,7 +191,7 @@ static void make_targets(const trial *call, trial_data *data, uint64_t *seed) {
     free(values);
 }
 
-/* Often empty, about k long or whole, since those are where cutting goes wrong. */
+/* A length is often 0, about k or the whole row, since that is where cutting goes wrong. */
 static int64_t *make_lengths(const trial_data *data, uint64_t *seed) {
   const topk_input *input = &data->input;
   int64_t *lengths = must_allocate(data->selections * 8);
@@ -205,7 +207,7 @@ static int64_t *make_lengths(const trial_data *data, uint64_t *seed) {
   return lengths;
 }
 
-/* Often at either end of the range. */
+/* A uniform is often at either end of its range. */
 static void *make_uniforms(const trial_data *data, uint64_t *seed) {
   const topk_type real = topk_real_type(data->input.type);
   const int64_t steps = (int64_t)1 << (real == TOPK_F64 ? 53 : 24);

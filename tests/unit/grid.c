@@ -45,7 +45,7 @@ static int64_t cells_of(const topk_block *block) {
   return cells;
 }
 
-/* With what its zeros stand for. */
+/* Returns the block with its defaults filled in. */
 static topk_block spelled_out(topk_block block) {
   const bool is_dense = !block.strides[0], is_whole_grid = !block.global_shape[0];
   int64_t dense = 1;

@@ -1,4 +1,4 @@
-/* The rules for results, worked out with long double's range so that nothing overflows. */
+/* The oracle applies the rules for results with long double's range, so that nothing overflows. */
 #include <math.h>
 #include <string.h>
 
@@ -63,7 +63,7 @@ static uint64_t key_of(double value, bool smallest) {
   return isnan(value) ? UINT64_MAX : middle + (uint64_t)(direction * (int64_t)(bits % middle));
 }
 
-/* The key that comes k-th, by quickselect. */
+/* Finds the key that comes k-th, by quickselect. */
 static uint64_t kth_key(const line *row, int64_t k) {
   uint64_t seed = 1;
   const uint64_t *keys = row->keys;

@@ -36,7 +36,8 @@ typedef enum pattern {
 
 const char *pattern_name(pattern kind);
 
-/* Writes one selection: count elements, stride apart. Negated, it is as hard for `smallest`. */
+/* Writes one selection of `count` elements, `stride` apart. Negating it makes it equally hard for
+ * `smallest`. */
 void fill_pattern(void *data, topk_type type, int64_t count, int64_t stride, pattern kind,
                   bool negated, uint64_t seed);
 
@@ -50,7 +51,7 @@ typedef struct mismatch {
   char text[400];
 } mismatch;
 
-/* The row that comes i-th of so many samples, which include the first and the last. */
+/* Returns the i-th of so many sampled rows, which include the first and the last. */
 int64_t sampled_row(int64_t rows, int64_t samples, int64_t i);
 
 /* Works out the sampled rows, or all if samples is 0, and reads no others. Options may be NULL.
@@ -62,7 +63,7 @@ void oracle_destroy(oracle *expected);
 /* Compares the outputs that are not NULL, and describes the first wrong element. */
 bool oracle_agrees(const oracle *expected, const topk_output *output, mismatch *wrong);
 
-/* The three above in one. */
+/* Creates an oracle, compares the outputs with it, and destroys it. */
 bool oracle_check(const topk_input *input, const topk_options *options, const topk_output *output,
                   int64_t samples, mismatch *wrong);
 

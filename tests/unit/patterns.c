@@ -25,7 +25,7 @@ const char *pattern_name(pattern kind) {
   return names[kind];
 }
 
-/* A binomial, smoothed: much quicker than an exact normal, and as good here. */
+/* Draws a smoothed binomial, which is much quicker than an exact normal and as good here. */
 static double normal(uint64_t bits) {
   return (__builtin_popcountll(bits >> 24) - 20.5 + (double)(bits & 0xffffff) * 0x1p-24) * 0.94475;
 }

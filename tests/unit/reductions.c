@@ -53,7 +53,7 @@ static double expected_element(const reduction *r, int64_t row, int64_t column) 
   return isnan(result) ? NAN : result;
 }
 
-/* D as it should be afterwards, with its padding untouched. */
+/* Works out D as it should be after the call, with its padding untouched. */
 static char *expected_matrix(const reduction *r, int64_t bytes) {
   char *d = must_allocate(bytes);
   memset(d, POISON, (size_t)bytes);

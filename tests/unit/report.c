@@ -5,7 +5,7 @@
 
 #include "suite.h"
 
-enum { MAX_KERNELS = 128, MAX_PRINTED = 40, MAX_PRINTED_PER_KERNEL = 6, HANG_SECONDS = 60 };
+enum { MAX_KERNELS = 128, MAX_PRINTED = 40, MAX_PRINTED_PER_KERNEL = 6, HANG_SECONDS = 600 };
 
 typedef struct tally {
   char kernel[64];

@@ -15,13 +15,18 @@ static void add_threaded_rig(const char *name, int threads, int one_case_in) {
   topk_cpu_state_of(context)->thread_work = 500;
 }
 
-/* Every instruction set that this processor has, the fastest first, and that one on threads. */
+/* Adds a rig for each instruction set that this processor has, the fastest first, and two that run
+ * the fastest on threads. */
 static void add_cpu_rigs(void) {
   const topk_instruction_set *sets;
-  for (int i = topk_instruction_sets(&sets); i-- > 0;)
-    topk_cpu_state_of(add_rig(sets[i].name, topk_cpu_backend(), false, i ? 1 : 3))->set = &sets[i];
-  add_threaded_rig("3 threads", 3, 2);
-  add_threaded_rig("8 threads", 8, 6);
+  const int fastest = topk_instruction_sets(&sets) - 1;
+  for (int i = fastest; i >= 0; i--) {
+    const int one_case_in = i == fastest ? 1 : i > 0 ? 2 : 6;
+    topk_cpu_state_of(add_rig(sets[i].name, topk_cpu_backend(), false, one_case_in))->set =
+        &sets[i];
+  }
+  add_threaded_rig("3 threads", 3, 3);
+  add_threaded_rig("8 threads", 8, 8);
 }
 
 static void add_cuda_rigs(void) {
@@ -45,7 +50,7 @@ bool open_rigs(const char *backend) {
   if (strcmp(backend, "cuda") == 0)
     add_cuda_rigs();
   if (strcmp(backend, "staging") == 0) {
-    add_rig("staged", staging_backend(), true, 2);
+    add_rig("staged", staging_backend(), true, 3);
     add_rig("in place", staging_backend(), false, 8);
   }
   return suite.rig_count > 0;

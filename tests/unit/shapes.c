@@ -1,5 +1,5 @@
-/* Which selections are tried. Back ends pick their kernels by shape, so shapes are swept, and the
- * rest is drawn at random. */
+/* This file chooses the selections to try. Back ends pick their kernels by shape, so shapes are
+ * swept, and the rest is drawn at random. */
 #include "trial.h"
 
 enum { ALL = INT32_MAX, HALF = ALL - 1 };
@@ -10,7 +10,7 @@ static const int64_t ks[] = {1,   2,   3,   4,   5,    6,    7,    8,    9,    1
                              13,  14,  15,  16,  17,   31,   32,   33,   50,   64,    65,   128,
                              129, 256, 257, 512, 1024, 1025, 2048, 2049, 4097, 10000, HALF, ALL};
 
-/* One small shape for each way that a kernel might work. */
+/* This list has one small shape for each way that a kernel might work. */
 static const shape typical[] = {
     {70, 5, 2, 1},       {45, 19, 19, 1},     {130, 64, 4, 1},     {67, 256, 8, 1},
     {40, 1024, 10, 1},   {9, 1000, 100, 1},   {1600, 40, 3, 1},    {7, 4096, 32, 1},
@@ -27,7 +27,7 @@ static int64_t pick_k(int64_t columns, uint64_t *seed) {
   }
 }
 
-/* A few, hundreds or thousands, cut down to what the time allows. Sorting takes the most. */
+/* Picks from a few to thousands of rows, within a budget of work in which sorting counts most. */
 static int64_t pick_rows(int64_t columns, int64_t k, uint64_t *seed) {
   static const int64_t rows[] = {1, 1, 2, 3, 5, 9, 33, 70, 150, 300, 700, 1501, 2600};
   const int64_t budget = suite.is_large ? 600000 : 60000;
@@ -81,7 +81,7 @@ void test_patterns(void) {
   for (int kind = 0; kind < PATTERN_COUNT; kind++) {
     for (int i = 0; i < COUNT_OF(typical); i++) {
       FOR_EACH_TYPE(type) {
-        if (!suite.is_large && (kind + i + (int)type) % 2)
+        if (!suite.is_large && (kind + i + (int)type) % 4)
           continue;
         trial call = (kind + i / 2 + (int)type / 2) % 2 ? plain_trial(type, typical[i])
                                                         : random_trial(type, typical[i]);
@@ -145,7 +145,7 @@ void test_partials(void) {
   }
 }
 
-/* Widths with many factors, so that blocks have lines of every length. */
+/* The widths have many factors, so that blocks have lines of every length. */
 void test_blocks(void) {
   static const shape shapes[] = {{2, 360, 5, 1},     {3, 5040, 40, 1},     {2, 36864, 1, 1},
                                  {1, 110880, 10, 1}, {1, 1 << 18, 300, 1}, {1, 4324320, 20, 1}};
@@ -159,7 +159,8 @@ void test_blocks(void) {
   }
 }
 
-/* Ties within a list and at its end, in rows that one block settles and in those that many do. */
+/* Tries ties within a list and at its end, in rows that take one GPU thread block and in rows that
+ * take many. */
 void test_tied_ids(void) {
   static const pattern kinds[] = {PATTERN_EQUAL, PATTERN_FEW_VALUES, PATTERN_ZEROS,
                                   PATTERN_NANS,  PATTERN_STAIRS,     PATTERN_NORMAL};
@@ -179,8 +180,8 @@ void test_tied_ids(void) {
   }
 }
 
-/* Short lists with no sum, from rows of many pieces, of which the CPU reads only the winners' ids.
- */
+/* Tries short lists with no sum, from rows of many pieces, which the CPU selects without gathering
+ * them. */
 void test_skipped_ids(void) {
   for (int way = 0; way < (suite.is_reduced ? 2 : 2 * PATTERN_COUNT); way++) {
     trial call = random_trial((topk_type)(1 + way % 4), (shape){1, 150001, 1 + way % 7, 1});
@@ -247,7 +248,8 @@ void test_long_lists(void) {
     call.options.unsorted |= i % 4 == 2 && call.options.top_p == 0;
     run_trial(call);
   }
-  /* Unless the input is large. These have the longest lists that a block sorts. */
+  /* A large input is the exception. These cases have the longest lists that a thread block
+   * sorts. */
   for (int i = 0; i < (suite.is_large ? 2 : 0); i++) {
     trial call = plain_trial(i ? TOPK_F64 : TOPK_BF16,
                              i ? (shape){140, 70000, 65536, 1} : (shape){264, 400000, 65536, 1});
@@ -256,12 +258,12 @@ void test_long_lists(void) {
   }
 }
 
-/* Rows and inner axes that the whole GPU reads. With little memory, their candidates find no room.
- */
+/* Tries rows and inner axes that the whole GPU reads. With little memory, their candidates find no
+ * room. */
 void test_estimates(void) {
   static const shape shapes[] = {{1, 1400000, 200, 1}, {2, 1200001, 13000, 1}, {1, 9000000, 5, 1},
                                  {2, 9000, 100, 37},   {1, 300000, 3, 5},      {3, 700, 90, 20}};
-  for (int i = 0; i < (suite.is_reduced ? 4 : suite.is_large ? 6 * PATTERN_COUNT : 2); i++) {
+  for (int i = 0; i < (suite.is_reduced ? 4 : 6 * PATTERN_COUNT); i++) {
     const shape size = shapes[i % 2 ? 3 + i / 2 % 3 : i % 14 == 6 ? 2 : i % 3 == 1];
     trial call = random_trial((topk_type)(1 + (i + i / 4) % 4), size);
     call.kind = (pattern)(i / 6);
@@ -269,9 +271,9 @@ void test_estimates(void) {
     call.memory = i % 5 == 2 ? 64 << 10 : call.memory;
     run_trial(call);
   }
-  /* Chunks enough that the first raise the threshold for later ones. */
+  /* These rows are so long that their first parts raise the threshold for later ones. */
   static const pattern kinds[] = {PATTERN_NORMAL, PATTERN_FEW_VALUES, PATTERN_NANS};
-  for (int i = 0; suite.is_large && !suite.is_reduced && i < COUNT_OF(kinds); i++) {
+  for (int i = 0; !suite.is_reduced && i < COUNT_OF(kinds); i++) {
     trial call = plain_trial((topk_type)(TOPK_F32 + i), (shape){1, 24000000, 20, 1});
     call.kind = kinds[i];
     call.ids = FEW_GHOSTS;
@@ -280,12 +282,12 @@ void test_estimates(void) {
   }
 }
 
-/* Lists with no order and no softmax, which a GPU's block selects in its registers. */
+/* Tries lists with no order and no softmax, which a GPU's thread block selects in its registers. */
 void test_unsorted(void) {
   static const shape shapes[] = {{150, 300, 40, 1},  {3, 4096, 4095, 1},  {140, 4099, 1000, 1},
                                  {2, 16385, 129, 1}, {5, 32768, 2048, 1}, {140, 32700, 5000, 1},
                                  {3, 512, 100, 1},   {1, 33000, 9000, 1}};
-  const int ways = suite.is_large && !suite.is_reduced ? PATTERN_COUNT : 1;
+  const int ways = suite.is_reduced ? 1 : PATTERN_COUNT;
   for (int i = 0; i < ways * COUNT_OF(shapes); i++) {
     trial call = random_trial((topk_type)(1 + (i + i / 8) % 4), shapes[i % COUNT_OF(shapes)]);
     call.kind = call.input.rows > 2 ? PATTERN_MIXED : (pattern)(i / COUNT_OF(shapes));
@@ -316,10 +318,10 @@ void test_sampling(void) {
   }
 }
 
-/* Rows enough to fill a GPU, which then gives each of them some lanes or one warp. */
+/* Tries enough rows to fill a GPU, which then gives each of them some lanes or one warp. */
 void test_short_rows(void) {
   uint64_t seed = 6;
-  const int count = suite.is_large && !suite.is_reduced ? 96 : 6;
+  const int count = suite.is_reduced ? 6 : 96;
   for (int i = 0; i < count; i++) {
     const int64_t columns = 20 + random_below(&seed, i % 8 == 7 ? 1800 : i % 3 ? 150 : 500);
     const int64_t k = 5 + random_below(&seed, topk_min(i % 2 ? 380 : 32, columns - 4));

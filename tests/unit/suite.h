@@ -1,4 +1,5 @@
-/* The suite's groups of tests, the back ends that they run on, and its report. */
+/* This header declares the suite's groups of tests, the back ends that they run on, and its
+ * report. */
 #ifndef TOPK_TESTS_SUITE_H
 #define TOPK_TESTS_SUITE_H
 
@@ -11,12 +12,12 @@
 
 #define PICK(seed, array) ((array)[random_below(seed, COUNT_OF(array))])
 
-/* One way to run a call. */
+/* A rig is one way to run a call: a back end with its settings. */
 typedef struct rig {
   const char *name;
   topk_context *context;
   bool mixes_memory; /* some or all pointers are host memory on a remote back end */
-  int one_case_in;   /* of those that the first rig takes */
+  int one_case_in;   /* The rig takes a random one in so many of the cases. */
 } rig;
 
 enum { MAX_RIGS = 8 };
@@ -37,7 +38,8 @@ extern test_suite suite;
 bool open_rigs(const char *backend);
 void close_rigs(void);
 
-/* The CPU's operations, in memory that counts as a device's only if this table allocated it. */
+/* Returns a back end with the CPU's operations, which takes only memory that it has allocated for a
+ * device's. */
 const topk_backend *staging_backend(void);
 
 /* Numbers the next case, and says whether to run it. */

@@ -5,14 +5,20 @@
 
 #include "suite.h"
 
-/* A group that needs a BLAS runs only by name, so that its lack skips no other. */
-enum { FULL = 1, REDUCED = 2, BY_NAME = 4, SEEDS_PER_GROUP = 100000 };
+enum {
+  FULL = 1,
+  REDUCED = 2,
+  LARGE = 4,  /* The group aims at a GPU's kernels. On the CPU it would only repeat others. */
+  BY_NAME = 8 /* The group needs a BLAS, whose lack must not skip the others. */
+};
+
+enum { SEEDS_PER_GROUP = 100000 };
 
 static const struct {
   const char *name;
   void (*run)(void);
   int sets;
-} groups[] = {{"kernels", test_every_kernel, FULL | REDUCED},
+} groups[] = {{"kernels", test_every_kernel, LARGE | REDUCED},
               {"splitk", test_splitk, FULL | REDUCED},
               {"narrow", test_narrow, FULL},
               {"arguments", test_arguments, FULL},
@@ -31,10 +37,10 @@ static const struct {
               {"blocks", test_blocks, FULL | REDUCED},
               {"tied-ids", test_tied_ids, FULL | REDUCED},
               {"skipped-ids", test_skipped_ids, FULL | REDUCED},
-              {"estimates", test_estimates, FULL | REDUCED},
-              {"unsorted", test_unsorted, FULL | REDUCED},
+              {"estimates", test_estimates, LARGE | REDUCED},
+              {"unsorted", test_unsorted, LARGE | REDUCED},
               {"sampling", test_sampling, FULL | REDUCED},
-              {"short-rows", test_short_rows, FULL | REDUCED}};
+              {"short-rows", test_short_rows, LARGE | REDUCED}};
 
 test_suite suite;
 
@@ -54,9 +60,10 @@ static int usage(void) {
 }
 
 static void run_groups(const char *only) {
+  const int sets = suite.is_reduced ? REDUCED : suite.is_large ? FULL | LARGE : FULL;
   for (int i = 0; i < COUNT_OF(groups); i++) {
     suite.next_seed = (uint64_t)(i + 1) * SEEDS_PER_GROUP;
-    if (!(groups[i].sets & (suite.is_reduced ? REDUCED : FULL)) ||
+    if (!(groups[i].sets & sets) ||
         (only ? strcmp(only, groups[i].name) != 0 : groups[i].sets & BY_NAME))
       continue;
     const clock_t start = clock();

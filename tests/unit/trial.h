@@ -1,4 +1,4 @@
-/* One selection call: how it is drawn from a seed, and how it is run and checked on every rig. */
+/* A trial is one selection call. It is drawn from a seed, and then run and checked on the rigs. */
 #ifndef TOPK_TESTS_TRIAL_H
 #define TOPK_TESTS_TRIAL_H
 
@@ -23,8 +23,8 @@ typedef struct trial {
   uint64_t seed;
   bool is_skipped;
   pattern kind;
-  topk_input input;     /* without its pointers */
-  topk_options options; /* likewise */
+  topk_input input; /* The input and the options have no pointers yet. */
+  topk_options options;
   unsigned wanted;
   int64_t offset; /* of the data from an aligned address, in elements */
   ghosts ids;
@@ -38,10 +38,11 @@ typedef struct trial {
   int pieces; /* 0 for topk_select, else through partials */
 } trial;
 
-/* The next case: aligned dense rows of normal values, for indices and probabilities. */
+/* Returns the next case, which asks for indices and probabilities of aligned dense rows of normal
+ * values. */
 trial plain_trial(topk_type type, shape size);
 
-/* The next case, with everything else drawn from its seed. */
+/* Returns the next case, with all but its type and shape drawn from its seed. */
 trial random_trial(topk_type type, shape size);
 
 void run_trial(trial call);

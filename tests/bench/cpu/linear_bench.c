@@ -35,7 +35,7 @@ static double seconds(void) {
   return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* From the CBLAS that the library has loaded, and so on one thread too. */
+/* The product comes from the CBLAS that the library has loaded, so it also runs on one thread. */
 static sgemm_function *find_sgemm(void) {
   const char *name = getenv("TOPK_CBLAS");
   void *library = dlopen(name && *name ? name : "libopenblas.so.0", RTLD_NOW);

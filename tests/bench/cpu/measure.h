@@ -28,7 +28,7 @@ typedef struct bench_case {
   pattern pattern;
 } bench_case;
 
-/* The best of a few turns each, in seconds. */
+/* These are the best times of a few turns each, in seconds. */
 typedef struct timings {
   double ours;
   double read;
