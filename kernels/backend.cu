@@ -1,17 +1,17 @@
-// The CUDA back end's table: devices, memory, streams and events.
+// This file fills in the CUDA back end's table, and handles devices, memory, streams and events.
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
 #include <unistd.h>
 
+#include "base/scope.cuh"
 #include "operations.cuh"
-#include "scope.cuh"
 
 namespace topk {
 namespace {
 
-// Does nothing, but has the PTX version that every kernel has on this device.
+// This empty kernel tells which PTX version all kernels have on this device, and its cluster limit.
 __global__ void probe_kernel() {}
 
 topk_status count_devices(int *count) {
@@ -59,7 +59,7 @@ topk_status free_memory(topk_context *context, int64_t *bytes) {
   return check(context, error, "query the GPU's memory");
 }
 
-// The answer for the largest blocks holds for every launch.
+// Asks for blocks of the largest size, so that the answer holds for every launch.
 topk_status ask_cluster_limit(topk_context *context) {
   const char *const action = "ask for the largest cluster";
   Device &device = device_of(context);

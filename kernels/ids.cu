@@ -1,5 +1,6 @@
-// The second step of ids.h, and the search for targets among column_ids.
-#include "ids.h"
+// This file settles ties among column_ids, which is the second step of ids.h, and finds targets
+// among them.
+#include "common/ids.h"
 
 #include "block/reduce.cuh"
 #include "operations.cuh"
@@ -23,7 +24,7 @@ struct Plan {
   __device__ topk_entry *buffer() const { return buffers + blockIdx.x * capacity; }
 };
 
-// A bitonic sort whose comparisons all put the better entry first, so the count may be any.
+// This bitonic sort puts the better entry first in every comparison, so it takes any count.
 __device__ void sort(const topk_query &query, topk_entry *entries, int64_t count) {
   __syncthreads();
   for (int64_t run = 1; run < count; run *= 2) {
@@ -44,7 +45,7 @@ __device__ void sort(const topk_query &query, topk_entry *entries, int64_t count
   }
 }
 
-// The entries of a record that may yield to other columns. Only ids below the bound can replace
+// A record's unsettled entries tie with columns outside it. Only ids below the bound can replace
 // them.
 struct Unsettled {
   int64_t count;
@@ -118,10 +119,10 @@ __device__ int64_t keep_lowest_of_segment(const topk_task &task, const Plan &pla
       [&](int64_t column) { return topk_entry_at(&task, origin, column); });
 }
 
-// A block a segment.
+// Each block takes one segment.
 __global__ void __launch_bounds__(MAX_THREADS)
     find_ties_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan plan) {
-  take_turn();
+  wait_for_previous_kernel();
   const int64_t selection = blockIdx.x / plan.segments, segment = blockIdx.x % plan.segments;
   const Unsettled ties =
       Unsettled::of(task.query, topk_record_by_position(&task, plan.by_position, selection));
@@ -136,7 +137,7 @@ __global__ void __launch_bounds__(MAX_THREADS)
 
 __global__ void __launch_bounds__(MAX_THREADS)
     settle_kernel(const __grid_constant__ topk_task task, const __grid_constant__ Plan plan) {
-  take_turn();
+  wait_for_previous_kernel();
   const topk_query &query = task.query;
   for (int64_t selection = blockIdx.x; selection < plan.selections; selection += gridDim.x) {
     const topk_summary *given = topk_record_by_position(&task, plan.by_position, selection);
@@ -174,10 +175,10 @@ __device__ void for_each_targeted(const topk_task &task, int64_t segments, Funct
       function(i / segments, i % segments * blockDim.x + threadIdx.x, segments * blockDim.x);
 }
 
-// Writes to the values, or else to the task's records.
+// Writes each target's x to `values`, or to the task's records if that is null.
 __global__ void find_targets_kernel(const __grid_constant__ topk_task task, int64_t segments,
                                     void *values) {
-  take_turn();
+  wait_for_previous_kernel();
   for_each_targeted(task, segments, [&](int64_t selection, int64_t column, int64_t step) {
     for (; column < task.columns; column += step) {
       if (!topk_is_target(&task, selection, column))
@@ -193,7 +194,7 @@ __global__ void find_targets_kernel(const __grid_constant__ topk_task task, int6
 }
 
 __global__ void rank_targets_kernel(const __grid_constant__ topk_task task, int64_t segments) {
-  take_turn();
+  wait_for_previous_kernel();
   for_each_targeted(task, segments, [&](int64_t selection, int64_t column, int64_t step) {
     topk_summary *const record = topk_record(&task.query, task.sink.records, selection);
     const topk_entry target = topk_target_entry(&task.query, record);

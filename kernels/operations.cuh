@@ -1,8 +1,9 @@
-// The CUDA back end's operations, as its table declares them. The context's device is current.
+// These are the operations in the CUDA back end's table. The context's device is current when they
+// are called.
 #ifndef TOPK_OPERATIONS_CUH
 #define TOPK_OPERATIONS_CUH
 
-#include "device.cuh"
+#include "base/device.cuh"
 
 namespace topk {
 
@@ -13,10 +14,11 @@ topk_status merge_records(topk_context *context, const topk_merge_task *task);
 topk_status finish_records(topk_context *context, const topk_task *task, const void *records);
 topk_status reduce_splitk(topk_context *context, const topk_splitk_task *task);
 
-// look_up_targets for column_ids. Without values, it notes targets and their ranks in the records.
+// Does look_up_targets for column_ids. Without `values`, it notes targets and their ranks in the
+// records.
 topk_status find_targets_among_ids(topk_context *context, const topk_task &task, void *values);
 
-// Points the task at a copy of its block's maps in device memory.
+// Points the task at a copy of its grid maps in device memory.
 topk_status upload_grid_maps(topk_context *context, topk_task *task);
 
 } // namespace topk

@@ -1,13 +1,13 @@
-// Merging and finishing records in device memory, and looking up targets.
+// This file merges and finishes records in device memory, and looks up targets.
+#include "base/selection.cuh"
 #include "block/emit.cuh"
 #include "operations.cuh"
-#include "select.cuh"
-#include "selection.cuh"
+#include "select/launchers.cuh"
 
 namespace topk {
 namespace {
 
-// How many of a record's entries come before this one, counted up to `most`.
+// Returns how many of a record's entries come before this one, counting no further than `most`.
 __device__ int64_t count_before(const topk_merge_task &task, const char *record, topk_entry entry,
                                 bool record_wins_ties, int64_t most) {
   int64_t low = 0;
@@ -23,7 +23,8 @@ __device__ int64_t count_before(const topk_merge_task &task, const char *record,
   return low;
 }
 
-// A thread an entry, which goes where its own rank and the other records' better entries put it.
+// Each thread takes one entry. Its new rank is its old one plus the number of better entries in the
+// other records.
 __global__ void merge_kernel(const __grid_constant__ topk_merge_task task) {
   const topk_query &query = task.query;
   const int64_t entries = task.input_count * query.k;
@@ -51,7 +52,7 @@ __global__ void merge_kernel(const __grid_constant__ topk_merge_task task) {
 
 __global__ void finish_kernel(const __grid_constant__ topk_task task, int64_t first_selection,
                               unsigned blocks, const void *records) {
-  take_turn();
+  wait_for_previous_kernel();
   const int64_t selection = first_selection + blockIdx.x / blocks;
   const topk_summary *record = topk_record(&task.query, records, selection);
   const topk_entry *entries = topk_entries(record);

@@ -1,8 +1,8 @@
-// Split-K reduction. A thread takes 16 bytes of each partition where alignment allows, else one
-// element, and adds the partitions in order.
+// In the split-K reduction, a thread takes 16 bytes of each partition where alignment allows, or
+// else one element, and adds the partitions in order.
 #include <cuda_bf16.h>
 
-#include "keys.cuh"
+#include "base/keys.cuh"
 #include "operations.cuh"
 
 namespace topk {

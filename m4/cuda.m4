@@ -1,4 +1,5 @@
-# TOPK_CUDA: sets NVCC, CUDA_CPPFLAGS, CUDA_LIBS, CUDA_LIBDIR, CUDA_GENCODE and HAVE_CUDA.
+# TOPK_CUDA: sets NVCC, NVCC_LAUNCHER, CUDA_CPPFLAGS, CUDA_LIBS, CUDA_LIBDIR, CUDA_GENCODE,
+# CUDA_COMPRESSION and HAVE_CUDA.
 AC_DEFUN([TOPK_CUDA], [
   AC_ARG_WITH([cuda],
     [AS_HELP_STRING([--with-cuda=DIR], [the CUDA Toolkit (default: used where it is found)])],
@@ -6,9 +7,10 @@ AC_DEFUN([TOPK_CUDA], [
   AC_ARG_WITH([cuda-arch],
     [AS_HELP_STRING([--with-cuda-arch=LIST], [GPU architectures, as 80,90 or 8.0,9.0a (default: 75,80,90)])],
     [test "$with_cuda" != auto || with_cuda=yes], [with_cuda_arch=default])
-  AC_ARG_VAR([NVCC], [the CUDA compiler])
+  AC_ARG_VAR([NVCC], [the CUDA compiler, after a launcher such as ccache if you use one])
   AC_ARG_VAR([NVCCFLAGS], [flags for the CUDA compiler])
   : "${NVCCFLAGS=-O2}"
+  AS_CASE([$NVCC], [*" "*], [NVCC_LAUNCHER=${NVCC% *} NVCC=${NVCC@%:@@%:@* }])
 
   AS_CASE([$with_cuda],
     [no], [NVCC=],
@@ -17,9 +19,11 @@ AC_DEFUN([TOPK_CUDA], [
     [NVCC=; test ! -x "$with_cuda/bin/nvcc" || NVCC=$with_cuda/bin/nvcc])
 
   cuda_summary="no: everything runs on the CPU"
-  AS_IF([test -n "$NVCC"], [TOPK_CUDA_HOST_COMPILER TOPK_CUDA_RUNTIME TOPK_CUDA_ARCHITECTURES],
+  AS_IF([test -n "$NVCC"],
+        [TOPK_CUDA_HOST_COMPILER TOPK_CUDA_RUNTIME TOPK_CUDA_ARCHITECTURES TOPK_CUDA_COMPRESSION],
         [test "$with_cuda" != auto && test "$with_cuda" != no],
         [AC_MSG_ERROR([found no nvcc for --with-cuda=$with_cuda. Install the CUDA Toolkit (package cuda-toolkit from NVIDIA), give its folder, or use --without-cuda])])
+  AC_SUBST([NVCC_LAUNCHER])
   AC_SUBST([CUDA_CPPFLAGS])
   AC_SUBST([CUDA_LIBS])
   AC_SUBST([CUDA_LIBDIR])
@@ -67,6 +71,15 @@ AC_DEFUN([TOPK_CUDA_ARCHITECTURES], [
   CUDA_GENCODE="$CUDA_GENCODE -gencode arch=compute_$cuda_newest,code=compute_$cuda_newest"
   AC_MSG_RESULT([${cuda_chosen@%:@ }])
   cuda_summary="$NVCC, architectures$cuda_chosen"
+])
+
+# Device code is most of the library unless it is compressed. CUDA 12.8 has the stronger mode too,
+# but the early drivers of CUDA 12 cannot load it.
+AC_DEFUN([TOPK_CUDA_COMPRESSION], [
+  AS_CASE([$("$NVCC" --version)],
+    [*"release 12."*], [CUDA_COMPRESSION=-Xfatbin=-compress-all],
+    [CUDA_COMPRESSION="-Xfatbin=-compress-all --compress-mode=size"])
+  AC_SUBST([CUDA_COMPRESSION])
 ])
 
 # Each nvcc refuses host compilers that are newer than it, which would otherwise stop make.

@@ -1,10 +1,11 @@
-// The items that pass a threshold, among which are the best k. Whenever they fill their room, the
-// threshold is raised to about the k-th of them, so any values take a bounded room and one pass.
+// Candidates are the items that pass a threshold, and include the best k. Whenever they fill their
+// buffer, the threshold is raised to about the k-th of them, so any row needs bounded memory and
+// one pass.
 #ifndef TOPK_BLOCK_CANDIDATES_CUH
 #define TOPK_BLOCK_CANDIDATES_CUH
 
 #include "block/sort.cuh"
-#include "threshold.cuh"
+#include "warp/threshold.cuh"
 
 namespace topk::block {
 
@@ -12,7 +13,7 @@ namespace topk::block {
 template <topk_type Type>
 constexpr KeyOf<Type> LIKELY_RANGE =
     KeyOf<Type>{tuning::LIKELY_OCTAVES}
-    << ((Type == TOPK_F64 ? 52 : 23) - Element<Type>::idle_key_bits);
+    << ((Type == TOPK_F64 ? 52 : 23) - Element<Type>::unused_key_bits);
 
 // Adds item_at(bit) to an array for the bits of a mask. Returns the bits that found no room.
 template <class Item, class ItemAt>
@@ -28,7 +29,8 @@ __device__ __forceinline__ unsigned append(Item *items, unsigned *count, unsigne
   return mask;
 }
 
-// The item_at of a tile's elements. vector_at(i) is the place of the lane's vector i in the row.
+// Returns the item_at for a tile's elements. vector_at(i) is the place of the lane's vector i in
+// the row.
 template <topk_type Type, class VectorAt>
 __device__ __forceinline__ auto items_of(const Tile<Type> &tile, Items<Type> format,
                                          VectorAt vector_at) {
@@ -38,7 +40,8 @@ __device__ __forceinline__ auto items_of(const Tile<Type> &tile, Items<Type> for
   };
 }
 
-// An item that `rank` of some items reach, and at most `slack` more, or else `floor`.
+// Returns an item that `rank` of the given items reach, and at most `slack` more. If too few reach
+// `floor`, it returns that.
 template <topk_type Type, class ForEach>
 __device__ __forceinline__ ItemOf<Type>
 select_item(ForEach for_each, Histogram histogram, Items<Type> format, ItemOf<Type> floor,
@@ -60,9 +63,9 @@ public:
   uint4 *bins; // room for two histograms
   unsigned k;
   unsigned capacity;
-  Key top = 0;     // the maximum
+  Key top = 0;     // the row's maximum
   Item floor = 0;  // none of the best k is below it
-  Item lowest = 0; // nor any that is held
+  Item lowest = 0; // no item in the buffer is below it
   unsigned count = 0;
 
   // A barrier must follow, before the first item is added.
@@ -80,11 +83,13 @@ public:
     return append(items, &counter(), capacity, mask, item_at);
   }
 
-  // How many have been offered, after a barrier. Those past the capacity are lost.
+  // Returns how many items have been offered, and needs a barrier first. Items past the capacity
+  // are lost.
   static __device__ __forceinline__ unsigned offered() { return counter(); }
 
-  // Calls the function until it has added all its items. It returns true to be called again, when
-  // its warp has found no room. It may have to, for any thread, after it has returned false.
+  // Calls the function until it has added all its items. The function returns true if its warp
+  // found no room. All threads then narrow the candidates and call it again, even those that had
+  // finished.
   template <class Function>
   __device__ __forceinline__ void collect(Function add_items) {
 #pragma unroll 1

@@ -1,4 +1,4 @@
-// The blocks that share one row: a cluster on Hopper, and before that a block by itself.
+// A cluster is the blocks that share one row. Before Hopper, it is always a single block.
 #ifndef TOPK_BLOCK_CLUSTER_CUH
 #define TOPK_BLOCK_CLUSTER_CUH
 
@@ -13,8 +13,8 @@ struct Cluster {
   __device__ __forceinline__ unsigned index() const { return blockIdx.x >> shift; }
   __device__ __forceinline__ unsigned member() const { return blockIdx.x & (size() - 1); }
 
-  // The two halves of a barrier for all of its threads. Releasing global memory too takes about a
-  // microsecond.
+  // `arrive` and `wait` are the two halves of a barrier for the whole cluster. A barrier that also
+  // releases global memory takes about a microsecond.
   __device__ __forceinline__ void arrive([[maybe_unused]] bool releases_global = false) const {
 #if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12080
     if (!releases_global) {
@@ -34,7 +34,7 @@ struct Cluster {
 #endif
   }
 
-  // The same place in a member's shared memory.
+  // Returns the same address in another member's shared memory.
   template <class T>
   __device__ __forceinline__ T *in_member(T *own, [[maybe_unused]] unsigned other) const {
 #if __CUDA_ARCH__ >= 900

@@ -1,10 +1,10 @@
-// Writes one selection's sorted list and summary. A block of one warp along x meets no barrier, so
-// it may have other selections along y.
+// These functions write one selection's sorted list and summary. They use no barrier in a block of
+// one warp along x, so such a block may hold other selections along y.
 #ifndef TOPK_BLOCK_EMIT_CUH
 #define TOPK_BLOCK_EMIT_CUH
 
 #include "block/reduce.cuh"
-#include "cumulative.h"
+#include "common/cumulative.h"
 
 namespace topk::block {
 
@@ -14,7 +14,7 @@ struct Part {
   unsigned count = 1;
 };
 
-// For one thread. Padding comes last in a list, so its start is found by bisection.
+// One thread calls this. Padding comes last in a list, so its start is found by bisection.
 template <class EntryAt>
 __device__ __forceinline__ void put_summary(const topk_task &task, topk_place place,
                                             const topk_summary &summary, EntryAt entry_at) {
@@ -30,7 +30,7 @@ __device__ __forceinline__ void put_summary(const topk_task &task, topk_place pl
                    summary.count ? entry_at(0) : topk_no_entry(&task.query), listed);
 }
 
-// A list for cumulative.h.
+// This adapter gives cumulative.h a list that it can index.
 template <class EntryAt>
 struct List {
   EntryAt entry_at;
@@ -41,7 +41,7 @@ struct List {
 template <class EntryAt>
 __device__ __forceinline__ void cumulate(const topk_task &task, topk_place place, unsigned count,
                                          double sum, EntryAt entry_at) {
-  // Each of them adds up the whole list, so more would only take each other's turns.
+  // Each warp adds up the whole list, so more warps would only slow each other.
   const int warps = min(warp_count(), 4);
   if (warp_index() < warps)
     topk_cumulate(&task, place, List<EntryAt>{entry_at}, count, sum, warp_index(), warps);
@@ -68,7 +68,8 @@ __device__ __forceinline__ void put_list(const topk_task &task, topk_place place
     topk_put_entry(query, &task.sink, place, rank, topk_no_entry(query), {});
 }
 
-// The sum is over the whole row, about the peak's value. One thread calls summary().
+// Writes the list and the summary. `sum` is the whole row's softmax sum relative to `peak`. Only
+// one thread calls summary().
 template <class Rank, class EntryAt, class Summary>
 __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Rank count,
                                      double peak, double sum, EntryAt entry_at, Summary summary,
@@ -81,7 +82,7 @@ __device__ __forceinline__ void emit(const topk_task &task, topk_place place, Ra
     put_summary(task, place, summary(), entry_at);
 }
 
-// Blocks for each of so many lists: enough to fill a GPU, but each with some work.
+// Returns the blocks for each list: enough to fill a GPU, as long as each block has some work.
 inline unsigned blocks_for(int64_t lists, int64_t length) {
   return static_cast<unsigned>(topk_max(topk_min(length / 2048, topk_max(1024 / lists, 16)), 1));
 }

@@ -1,7 +1,8 @@
-// Groups, whose maxima let the second pass skip most of a row.
+// The first pass keeps the maximum of each group of columns, so that the second can skip most of a
+// row.
 //
-// A tile has 32 pieces. A group is the pieces at one place in a run of 2^run_shift tiles, so each
-// run has 32 groups.
+// A tile has 32 bursts. A group is the bursts at the same place in a run of 2^group_shift tiles, so
+// each run has 32 groups.
 #ifndef TOPK_BLOCK_GROUPS_CUH
 #define TOPK_BLOCK_GROUPS_CUH
 
@@ -9,36 +10,38 @@
 
 namespace topk::block {
 
-// The groups that a warp has found and not yet read.
+// A warp's queue holds up to this many groups that it has found and not yet read.
 constexpr int QUEUE_LENGTH = 64;
 
-// Of so many vectors, in whole runs unless there is less than one.
-__host__ __device__ inline unsigned group_count(unsigned vectors, int run_shift) {
-  const unsigned runs = (vectors + (TILE_VECTORS << run_shift) - 1) / TILE_VECTORS >> run_shift;
-  const unsigned pieces = (vectors + PIECE_VECTORS - 1) / PIECE_VECTORS;
-  return 32 * runs < pieces ? 32 * runs : pieces;
+// Returns how many groups cover the vectors. Runs count whole, unless the row is shorter than a
+// tile.
+__host__ __device__ inline unsigned group_count(unsigned vectors, int group_shift) {
+  const unsigned runs = (vectors + (TILE_VECTORS << group_shift) - 1) / TILE_VECTORS >> group_shift;
+  const unsigned bursts = (vectors + BURST_VECTORS - 1) / BURST_VECTORS;
+  return 32 * runs < bursts ? 32 * runs : bursts;
 }
 
-// Takes a tile into its run's maxima, given the maximum of each lane's vectors. Maxima of more than
-// one tile must start as zeros.
+// Adds a tile to its groups' maxima, given the maximum of each of a lane's vectors. Groups of more
+// than one tile must start as zeros.
 template <class Real, class Key>
 __device__ __forceinline__ void add_to_groups(const Real (&maxima)[TILE_DEPTH], unsigned tile,
-                                              int run_shift, Key *groups) {
+                                              int group_shift, Key *groups) {
   const int lane = warp::lane();
-  // Four neighbours hold four pieces. Three exchanges leave each with one.
+  // Four neighbouring lanes share four bursts. Three exchanges leave each lane with the maximum of
+  // one.
   const auto trade = [&](Real low, Real high, int bit) {
     return max_or_nan(lane & bit ? high : low, warp::from_partner(lane & bit ? low : high, bit));
   };
   const Key key = key_of(trade(trade(maxima[0], maxima[1], 1), trade(maxima[2], maxima[3], 1), 2));
-  Key *const group = groups + (tile >> run_shift) * 32 + lane % 4 * 8 + lane / 4;
-  if (run_shift == 0)
+  Key *const group = groups + (tile >> group_shift) * 32 + lane % 4 * 8 + lane / 4;
+  if (group_shift == 0)
     *group = key;
   else
     atomicMax(group, key);
 }
 
-// Every 2^shift-th of some things, from the first on.
-struct Stride {
+// An interleave takes every 2^shift-th index, starting from `first`.
+struct Interleave {
   unsigned first;
   int shift;
 
@@ -49,19 +52,19 @@ template <topk_type Type>
 struct Groups {
   const KeyOf<Type> *maxima; // null if they are not known, so that all must be read
   unsigned count;
-  int run_shift;
-  Stride runs;               // that are this block's
-  Stride tiles;              // of the row, that the runs are made of
-  bool are_adjacent = false; // a group's pieces follow each other instead
+  int group_shift;
+  Interleave runs;           // which runs are this block's
+  Interleave tiles;          // which of the row's tiles the runs are made of
+  bool are_adjacent = false; // a group's bursts lie side by side, as the fused GEMM leaves them
 
   __device__ __forceinline__ unsigned first_vector(unsigned group) const {
     return are_adjacent
-               ? group * PIECE_VECTORS << run_shift
-               : tiles(group / 32 << run_shift) * TILE_VECTORS + group % 32 * PIECE_VECTORS;
+               ? group * BURST_VECTORS << group_shift
+               : tiles(group / 32 << group_shift) * TILE_VECTORS + group % 32 * BURST_VECTORS;
   }
 
-  __device__ __forceinline__ unsigned vectors_between_pieces() const {
-    return are_adjacent ? PIECE_VECTORS : TILE_VECTORS << tiles.shift;
+  __device__ __forceinline__ unsigned vectors_between_bursts() const {
+    return are_adjacent ? BURST_VECTORS : TILE_VECTORS << tiles.shift;
   }
 
   // Calls the function on the maxima of this thread's groups.
@@ -74,15 +77,15 @@ struct Groups {
   }
 };
 
-// A warp's pieces that are to be read, in the order of their groups.
+// This queue holds the bursts that a warp has yet to read, in the order of their groups.
 template <topk_type Type>
-class PieceQueue {
+class BurstQueue {
 public:
-  __device__ __forceinline__ PieceQueue(const Groups<Type> &groups, unsigned *queues)
+  __device__ __forceinline__ BurstQueue(const Groups<Type> &groups, unsigned *queues)
       : groups_(groups), slots_(queues + warp_index() * QUEUE_LENGTH),
         next_group_(groups.runs(warp_index()) * 32) {}
 
-  // Looks for groups whose maxima pass, until it holds 32 pieces. Returns how many it holds.
+  // Looks for groups whose maxima pass, until it holds 32 bursts. Returns how many it holds.
   __device__ __forceinline__ unsigned fill(const Threshold<Type> &threshold) {
     const unsigned lane = warp::lane();
 #pragma unroll 1
@@ -96,20 +99,20 @@ public:
       const bool passes = threshold.admits(maximum, vector * Vector<Type>::length);
       const unsigned passing = __ballot_sync(~0U, passes);
       if (passes)
-        slots_[((added_ >> groups_.run_shift) + __popc(passing << (31 - lane)) - 1) %
+        slots_[((added_ >> groups_.group_shift) + __popc(passing << (31 - lane)) - 1) %
                QUEUE_LENGTH] = vector;
-      added_ += __popc(passing) << groups_.run_shift;
+      added_ += __popc(passing) << groups_.group_shift;
     }
     __syncwarp();
     return added_ - taken_;
   }
 
-  // The first vector of the i-th piece held, or of the last if there are fewer.
+  // Returns the first vector of the i-th burst in the queue, or of the last if there are fewer.
   __device__ __forceinline__ unsigned operator[](unsigned i) const {
-    const unsigned piece = min(taken_ + i, added_ - 1);
-    const unsigned in_group = piece & ((1U << groups_.run_shift) - 1);
-    return slots_[(piece >> groups_.run_shift) % QUEUE_LENGTH] +
-           in_group * groups_.vectors_between_pieces();
+    const unsigned burst = min(taken_ + i, added_ - 1);
+    const unsigned in_group = burst & ((1U << groups_.group_shift) - 1);
+    return slots_[(burst >> groups_.group_shift) % QUEUE_LENGTH] +
+           in_group * groups_.vectors_between_bursts();
   }
 
   __device__ __forceinline__ void remove_32() { taken_ = min(taken_ + 32, added_); }
@@ -122,15 +125,16 @@ private:
   unsigned taken_ = 0;
 };
 
-// The second pass. Each warp reads 32 pieces at a time.
+// Makes the second pass, over the groups that reach the threshold. Each warp reads 32 bursts at a
+// time.
 template <topk_type Type>
 __device__ __forceinline__ void collect_from_groups(Candidates<Type> &candidates,
                                                     const Row<Type> &row,
                                                     const Groups<Type> &groups, unsigned *queues) {
-  constexpr unsigned pieces_a_load = 32 / PIECE_VECTORS;
-  const unsigned own_piece = warp::lane() / PIECE_VECTORS;
-  PieceQueue<Type> queue(groups, queues);
-  unsigned waiting = ~0U; // the elements of the first 32 pieces that have not been added
+  constexpr unsigned bursts_per_load = 32 / BURST_VECTORS;
+  const unsigned own_burst = warp::lane() / BURST_VECTORS;
+  BurstQueue<Type> queue(groups, queues);
+  unsigned waiting = ~0U; // the elements of the first 32 bursts that have not been added
   candidates.collect([&] {
     const Threshold<Type> threshold = candidates.threshold();
 #pragma unroll 1
@@ -138,13 +142,13 @@ __device__ __forceinline__ void collect_from_groups(Candidates<Type> &candidates
       unsigned vectors[TILE_DEPTH];
 #pragma unroll
       for (int i = 0; i < TILE_DEPTH; i++)
-        vectors[i] = queue[i * pieces_a_load + own_piece] + warp::lane() % PIECE_VECTORS;
+        vectors[i] = queue[i * bursts_per_load + own_burst] + warp::lane() % BURST_VECTORS;
       const auto vector_at = [&](unsigned i) {
         return pick(i, vectors[0], vectors[1], vectors[2], vectors[3]);
       };
       const Tile<Type> tile = row.load_vectors(vector_at);
       waiting &= tile.mask_of_first(
-          min((held + pieces_a_load - 1 - own_piece) / pieces_a_load, TILE_DEPTH));
+          min((held + bursts_per_load - 1 - own_burst) / bursts_per_load, TILE_DEPTH));
       waiting = candidates.add(waiting & threshold.admitted(tile, vector_at),
                                items_of(tile, candidates.format, vector_at));
       __syncwarp();

@@ -1,5 +1,5 @@
-// Histograms with four bins for each thread, the largest numbers in the first, and the radix select
-// that they make.
+// A block's radix select is made of histograms. They have four bins for each thread, with the
+// largest numbers in the first bin.
 #ifndef TOPK_BLOCK_HISTOGRAM_CUH
 #define TOPK_BLOCK_HISTOGRAM_CUH
 
@@ -21,7 +21,7 @@ __device__ __forceinline__ int bit_length(Unsigned number) {
 
 __device__ __forceinline__ unsigned bin_count() { return blockDim.x * BINS_PER_THREAD; }
 
-// The counters, in shared memory.
+// A histogram's counters lie in shared memory.
 struct Histogram {
   uint4 *bins;
 
@@ -30,7 +30,7 @@ struct Histogram {
     __syncthreads();
   }
 
-  // Returns the bin's count before.
+  // Returns the bin's count before the addition.
   __device__ __forceinline__ unsigned add(unsigned bin) const {
     return atomicAdd(&bins->x + bin, 1);
   }
@@ -38,7 +38,7 @@ struct Histogram {
   __device__ __forceinline__ uint4 &own() const { return bins[threadIdx.x]; }
 };
 
-// Equal bins for keys or items.
+// A binning divides a range of keys or items into equal bins.
 template <class Unsigned>
 struct Binning {
   Unsigned high;
@@ -52,11 +52,12 @@ struct Binning {
   }
 };
 
-// Where a histogram's running count reaches a rank. The compiler reads 16 bytes of it at once.
+// A crossing is the bin in which a histogram's running count reaches a rank. It is aligned because
+// the compiler reads all 16 bytes at once.
 struct alignas(16) Crossing {
   unsigned bin;
   unsigned before; // the count of earlier bins, or of all if the rank is never reached
-  unsigned count;  // of this bin, or 0 if the rank is never reached
+  unsigned count;  // the count of this bin, or 0 if the rank is never reached
 };
 
 // Each thread passes the counts of its own four bins. The rank counts from 1.

@@ -1,4 +1,4 @@
-// Collectives over a block of whole warps.
+// These collectives work over a block of whole warps.
 #ifndef TOPK_BLOCK_REDUCE_CUH
 #define TOPK_BLOCK_REDUCE_CUH
 

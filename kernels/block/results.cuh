@@ -1,4 +1,4 @@
-// Sorts a row's candidates and writes its results.
+// The last step of a selection sorts a row's candidates and writes its results.
 #ifndef TOPK_BLOCK_RESULTS_CUH
 #define TOPK_BLOCK_RESULTS_CUH
 
@@ -8,7 +8,8 @@
 
 namespace topk::block {
 
-// If the row's task has a plain pass and was folded, what that left out comes from the one given.
+// The row's task may be specialized for a plain pass. The temperature and the options for sampling
+// then come from the task as it was given.
 template <bool Plain, topk_type Type>
 __device__ __forceinline__ void write_results(const topk_task &given, const Row<Type> &row,
                                               Candidates<Type> &candidates, const Sums<Type> &sums,
@@ -24,7 +25,7 @@ __device__ __forceinline__ void write_results(const topk_task &given, const Row<
     return row.entry(candidates.format.key(item), candidates.format.position(item) - row.head);
   };
   if (Plain && topk_cumulates(&given.query, &given.sink)) {
-    task = folded<Type>(given);
+    task = specialized<Type>(given);
     task.query.magnitude = false;
     task.sink.records = nullptr;
     cumulate(task, place, candidates.count, total.sum, entry_at);

@@ -1,35 +1,40 @@
-// Thresholds from maxima: a key that so many maxima reach is reached by at least as many elements.
+// A sample of a row gives a threshold that its best k very likely reach. The filter kernel samples
+// the first tiles that it loads, and select/estimate.cu samples for the whole GPU. Both reduce the
+// sample to maxima, since a key that n maxima reach is reached by at least n elements.
 #ifndef TOPK_BLOCK_SAMPLE_CUH
 #define TOPK_BLOCK_SAMPLE_CUH
 
 #include "block/candidates.cuh"
-#include "tiles.cuh"
+#include "warp/tiles.cuh"
 
 namespace topk::block {
 
-// The most tiles of a sample that a warp holds.
+// A warp holds at most this many tiles of a sample.
 constexpr unsigned SAMPLE_TILES = 2;
 
-// The rank in a sample whose key is very likely reached by `rank` of all the elements.
-__host__ __device__ inline unsigned rank_in_sample(unsigned rank, unsigned sampled_tiles,
-                                                   unsigned vectors) {
-  const auto all = static_cast<float>(rank);
-  const float part = static_cast<float>(sampled_tiles * TILE_VECTORS) / static_cast<float>(vectors);
-  if (part >= 1)
-    return rank;
-  const float mean = all * part;
+// A sample that draws this share of a row very likely holds fewer than so many of its best k. The
+// sample's key of that rank is then a threshold that all of them reach.
+__host__ __device__ inline float rank_in_sample(int64_t k, float share, tuning::Margin margin) {
+  const float mean = static_cast<float>(k) * share;
+  return floorf(mean + margin.deviations * sqrtf(mean) + margin.extra);
+}
+
+// Returns that rank for a sample of distinct tiles, whose k-th key is a sure threshold.
+__host__ __device__ inline unsigned rank_in_tiles(unsigned k, unsigned tiles, unsigned vectors) {
+  const float share = static_cast<float>(tiles * TILE_VECTORS) / static_cast<float>(vectors);
   return static_cast<unsigned>(
-      fminf(mean + tuning::SAMPLE_DEVIATIONS * sqrtf(mean * (1 - part)) + 2, all));
+      fminf(rank_in_sample(k, share, tuning::FILTER_MARGIN), static_cast<float>(k)));
 }
 
 template <topk_type Type>
 struct ThreadMaxima {
   using Key = KeyOf<Type>;
   Key own;
-  Key of_lane; // each lane has that of a 32nd of the block's threads
+  Key of_lane; // each lane has the maximum of a 32nd of the block's threads
   Key top;
 
-  // Includes a barrier. Each use in a kernel needs a number of its own.
+  // This function includes a barrier. Each call in a kernel needs its own `Use`, for its own shared
+  // memory.
   template <int Use>
   static __device__ __forceinline__ ThreadMaxima of(RealOf<Type> maximum) {
     __shared__ Key maxima[32];
@@ -42,16 +47,16 @@ struct ThreadMaxima {
     return {own, of_lane, warp::reduce(of_lane, warp::Max{})};
   }
 
-  // A key that `rank` elements reach, from the fewest maxima that give a tight one. Where these are
-  // too few, for_each_finer(take) calls take(key) on more of them.
+  // Returns a key that `rank` elements reach. It uses the threads' maxima if they are enough for a
+  // tight threshold. Otherwise for_each_finer(take) calls take(key) on finer maxima.
   template <class ForEach>
   __device__ __forceinline__ Key threshold(unsigned rank, Histogram histogram,
                                            ForEach for_each_finer) const {
-    if (rank <= tuning::MAX_RANK_AMONG_LANES)
+    if (rank <= tuning::MAX_K_AMONG_LANES)
       return warp::from_lane(warp::sort(of_lane), static_cast<int>(rank) - 1);
     const auto for_each = [&](auto take) {
       const auto take_key = [&](Key key) { take(shorten<Type>(key)); };
-      if (rank * tuning::THREADS_A_RANK <= blockDim.x)
+      if (rank * tuning::THREADS_PER_WINNER <= blockDim.x)
         take_key(own);
       else
         for_each_finer(take_key);
@@ -64,13 +69,13 @@ struct ThreadMaxima {
 
 template <topk_type Type>
 __device__ __forceinline__ KeyOf<Type> threshold_of_sample(const Tile<Type> (&sample)[SAMPLE_TILES],
-                                                           unsigned tiles_a_warp, unsigned rank,
+                                                           unsigned tiles_per_warp, unsigned rank,
                                                            Histogram histogram) {
   constexpr int length = Vector<Type>::length;
   const auto maxima =
       ThreadMaxima<Type>::template of<0>(sample[0].maxima().max_with(sample[1].maxima()).peak());
   return maxima.threshold(rank, histogram, [&](auto take) {
-    const bool takes_all = rank * tuning::MAXIMA_A_RANK > blockDim.x * tiles_a_warp * length;
+    const bool takes_all = rank * tuning::MAXIMA_PER_WINNER > blockDim.x * tiles_per_warp * length;
 #pragma unroll
     for (const Tile<Type> &tile : sample) {
       if (!tile.present)

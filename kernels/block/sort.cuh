@@ -1,10 +1,10 @@
-// Sorts distinct items within a block. Each function returns whichever of the two arrays ends up
-// with the best k in front, largest first.
+// These functions sort distinct items within a block. Each returns whichever of the two arrays ends
+// up with the best k in front, largest first.
 #ifndef TOPK_BLOCK_SORT_CUH
 #define TOPK_BLOCK_SORT_CUH
 
+#include "base/tuning.cuh"
 #include "block/histogram.cuh"
-#include "tuning.cuh"
 
 namespace topk::block {
 
@@ -18,7 +18,7 @@ __device__ __forceinline__ unsigned count_larger(const Item *items, unsigned sta
   return larger;
 }
 
-// For no more items than threads. Spare threads share an item's comparisons.
+// This sort needs no more items than threads. Spare threads share an item's comparisons.
 template <class Item>
 __device__ __forceinline__ Item *sort_by_counting(const Item *items, Item *spare, unsigned count) {
   const int lane_bits = 8 * count <= blockDim.x   ? 3
@@ -38,7 +38,7 @@ __device__ __forceinline__ Item *sort_by_counting(const Item *items, Item *spare
   return spare;
 }
 
-// Takes a time that does not depend on the values.
+// The time of this merge sort does not depend on the values.
 template <class Item>
 __device__ __forceinline__ Item *sort_by_merging(Item *items, Item *spare, unsigned count,
                                                  unsigned k) {
@@ -111,15 +111,16 @@ __device__ __forceinline__ Item *sort_by_bins(Item *items, Item *spare, unsigned
   return items;
 }
 
-// Histogram equalisation: an item's bin follows from its likely rank, as if each of the equal bins
-// were filled evenly. Ties with the lowest item, such as masked columns, fill the last by position.
+// This binning equalises the histogram. An item's bin follows from its likely rank, as if each of
+// the equal bins were filled evenly. Ties with the lowest item, such as masked columns, fill the
+// last bin by position.
 template <class Item>
 struct EqualisedBinning {
   Binning<Item> equal;
   Item low;
   Histogram starts;
   unsigned count;
-  float bins_an_item;
+  float bins_per_item;
 
   __device__ __forceinline__ unsigned operator()(Item item) const {
     const unsigned bin = equal(item);
@@ -133,15 +134,15 @@ struct EqualisedBinning {
                      ? ~static_cast<unsigned>(item) << __clz(~static_cast<int>(low) | 1)
                      : 0;
     return static_cast<unsigned>(static_cast<float>(start + __umulhi(fraction, end - start)) *
-                                 bins_an_item);
+                                 bins_per_item);
   }
 };
 
-// The items lie from `low` to `high`. There is room for two histograms.
+// The items lie from `low` to `high`, and `bins` has room for two histograms.
 template <class Item>
 __device__ __forceinline__ Item *sort(Item *items, Item *spare, unsigned count, unsigned k,
                                       uint4 *bins, Item low, Item high) {
-  if (count <= blockDim.x && count * count <= tuning::COMPARISONS_A_THREAD * blockDim.x)
+  if (count <= blockDim.x && count * count <= tuning::COMPARISONS_PER_THREAD * blockDim.x)
     return sort_by_counting(items, spare, count);
   const Histogram first = {bins};
   const Histogram second = {bins + blockDim.x};

@@ -1,20 +1,21 @@
-// The pass over a whole row, which has no barrier.
+// The first pass streams over a whole row, with no barrier between its tiles.
 #ifndef TOPK_BLOCK_STREAM_CUH
 #define TOPK_BLOCK_STREAM_CUH
 
 #include "block/groups.cuh"
-#include "tiles.cuh"
 #include "warp/sums.cuh"
+#include "warp/tiles.cuh"
 
 namespace topk::block {
 
-// A thread's element-wise maxima of every 2^shift of its vectors. A threshold that k of them reach
-// is reached by k elements, and by few more even in a sorted row, as their elements lie far apart.
+// Each thread keeps the element-wise maxima of every 2^shift of its vectors. A threshold that k of
+// these maxima reach is reached by k elements. Few more reach it even in a sorted row, since the
+// elements of one maximum lie far apart.
 template <topk_type Type>
 struct StridedMaxima {
   uint4 *stored;
   int shift;
-  unsigned vectors = 0; // taken in
+  unsigned vectors = 0; // how many have been added
 
   __device__ __forceinline__ uint4 &slot(unsigned i) const {
     return stored[i * blockDim.x + threadIdx.x];
@@ -51,22 +52,22 @@ struct StridedMaxima {
   }
 };
 
-// What a thread has found in its part of a row.
+// These are a thread's totals for its part of a row.
 template <topk_type Type>
 struct Totals {
   Sums<Type> sums = Sums<Type>::empty();
   RealOf<Type> maximum = -INFINITY;
 };
 
-// Reads a warp's tiles, which are among those of the block, and leaves the maxima of their groups,
-// if it has any. It also calls visit(tile, index, the lane's maximum) on each.
+// Reads a warp's share of the block's tiles, and writes their groups' maxima unless group_count is
+// 0. It also calls visit(tile, index, the lane's maximum) on each tile.
 template <topk_type Type, class Reader, class Visit>
 __device__ __forceinline__ Totals<Type>
-stream(const Reader &row, Tiles tiles, const Tile<Type> &first, Stride of_block,
-       const Scale<RealOf<Type>> &scale, int run_shift, KeyOf<Type> *groups, unsigned group_count,
+stream(const Reader &row, Tiles tiles, const Tile<Type> &first, Interleave of_block,
+       const Scale<RealOf<Type>> &scale, int group_shift, KeyOf<Type> *groups, unsigned group_count,
        Visit visit) {
   constexpr int length = Vector<Type>::length;
-  if (run_shift > 0) {
+  if (group_shift > 0) {
     for (unsigned group = threadIdx.x; group < group_count; group += blockDim.x)
       groups[group] = 0;
     __syncthreads();
@@ -82,7 +83,7 @@ stream(const Reader &row, Tiles tiles, const Tile<Type> &first, Stride of_block,
         max_or_nan(max_or_nan(maxima[0], maxima[1]), max_or_nan(maxima[2], maxima[3]));
     totals.maximum = max_or_nan(totals.maximum, maximum);
     if (group_count)
-      add_to_groups(maxima, (index - of_block.first) >> of_block.shift, run_shift, groups);
+      add_to_groups(maxima, (index - of_block.first) >> of_block.shift, group_shift, groups);
     visit(tile, index, maximum);
     if (target.key)
       totals.sums.ahead += __popc(target.admitted(tile, vectors_of(index)));
@@ -93,7 +94,8 @@ stream(const Reader &row, Tiles tiles, const Tile<Type> &first, Stride of_block,
   return totals;
 }
 
-// Combines the threads' sums. Its storage is the block's, so there can be only one.
+// This class combines the sums of a block's threads. A kernel can use it only once, since its
+// shared memory is static.
 template <topk_type Type>
 struct BlockSums {
   // A barrier must follow.

@@ -1,4 +1,4 @@
-// Collectives over a whole warp, or over aligned groups of a power of two lanes.
+// These collectives work over a whole warp, or over aligned groups of a power of two lanes.
 #ifndef TOPK_WARP_REDUCE_CUH
 #define TOPK_WARP_REDUCE_CUH
 
@@ -62,7 +62,7 @@ __device__ __forceinline__ T reduce(T value, Operation operation) {
   return reduce(value, operation, 32);
 }
 
-// The sum up to and including this lane's value.
+// Returns the sum up to and including this lane's value.
 __device__ __forceinline__ unsigned running_sum(unsigned value) {
 #pragma unroll
   for (int distance = 1; distance < 32; distance *= 2) {

@@ -1,15 +1,16 @@
-// The running softmax sums, and the count of columns ahead of the target.
+// Sums holds the running softmax sums, and the count of columns ahead of the target.
 #ifndef TOPK_WARP_SUMS_CUH
 #define TOPK_WARP_SUMS_CUH
 
 #include <cmath>
 
-#include "selection.cuh"
+#include "base/selection.cuh"
 #include "warp/reduce.cuh"
 
 namespace topk {
 
-// Turns a difference of scores into a base-2 exponent. An ordinary temperature needs only `first`.
+// A Scale turns a difference of scores into a base-2 exponent. An ordinary temperature needs only
+// `first`.
 template <class Real>
 struct Scale {
   Real shrink; // applied before subtracting, so that the difference cannot overflow
@@ -32,7 +33,7 @@ Scale<RealOf<Type>> scale_of(const topk_query &query) {
     return {1, static_cast<Real>(M_LOG2E / query.temperature), 1};
   const double shrink = query.temperature > 1 ? 0.5 : 1;
   double root = std::sqrt(M_LOG2E / shrink) / std::sqrt(query.temperature);
-  // Beyond these, every float difference gives 0 or underflows anyway.
+  // Beyond these limits, every float difference gives 0 or underflows anyway.
   if (Type != TOPK_F64)
     root = std::fmin(std::fmax(root, 1e-30), 1e30);
   return {static_cast<Real>(shrink), static_cast<Real>(root), static_cast<Real>(root)};
@@ -51,8 +52,9 @@ __device__ __forceinline__ double taylor_series_of_exp2(double x, double coeffic
     return fma(taylor_series_of_exp2<Degree + 1>(x, coefficient * M_LN2 / Degree), x, coefficient);
 }
 
-// Within 1e-14, in half the time of exp2. What would underflow gives about 2^-1020, which no sum
-// notices; a row whose exponents are not finite has no use for its sums.
+// This is within 1e-14 of exp2, in half its time. A result that would underflow is about 2^-1020,
+// which no sum notices. Exponents that are not finite give nonsense, but such a row does not use
+// its sums.
 __device__ __forceinline__ double power_of_2(double exponent) {
   constexpr unsigned lowest = 0xc08fe000; // the high word of -1020
   constexpr double rounder = 0x1.8p52;    // leaves the nearest integer in a sum's low word
@@ -70,7 +72,8 @@ struct Sums {
   using Real = RealOf<Type>;
   // Any exponent below this gives 0. Clamping to it keeps 0 * -inf out of the weighted sum.
   static constexpr Real vanishing = -1100;
-  // How far a score may rise above the reference. Moving it rarely keeps rounding from adding up.
+  // A score may rise this far above the reference. Moving the reference rarely keeps rounding
+  // errors from adding up.
   static constexpr Real headroom = 4;
 
   Real reference; // finite, even while every score is -inf
@@ -112,8 +115,8 @@ struct Sums {
     if (scale.template exponent<General>(peak, reference) > headroom)
       move_to<Weighs, General>(peak, scale);
     if constexpr (!General && N >= 16) {
-      // One fma an element serves where the rounding of this product is small. Its error is the
-      // same for all, and is taken out of their sum.
+      // One fma for each element is enough where this product's rounding error is small. That error
+      // is the same for all elements, and is taken out of their sum.
       const Real scaled = __fmul_rn(reference, scale.first);
       if (fabs(scaled) < 0x1p16F) {
         Sums batch =
@@ -159,7 +162,7 @@ struct Sums {
     ahead += other.ahead;
   }
 
-  // Every lane gets its group's sums, about a score that none of their references is above.
+  // Every lane gets its group's sums, relative to a score that none of their references is above.
   __device__ __forceinline__ Sums over_lanes(Real score, const topk_query &query,
                                              const Scale<Real> &scale, int lanes = 32) const {
     Sums total = *this;
@@ -172,7 +175,7 @@ struct Sums {
     return total;
   }
 
-  // The same for a warp, about the highest of its references.
+  // Every lane gets the warp's sums, relative to the highest of its references.
   __device__ __forceinline__ Sums over_warp(const topk_query &query,
                                             const Scale<Real> &scale) const {
     const Real highest = score_of(warp::reduce(key_of(reference), warp::Max{}));
@@ -192,7 +195,7 @@ struct Sums {
   }
 };
 
-// A reference for sums whose largest score has this key.
+// Returns the reference for sums whose largest score has this key.
 template <topk_type Type>
 __device__ __forceinline__ RealOf<Type> reference_of(KeyOf<Type> key) {
   return fmax(score_of(key), Sums<Type>::empty().reference);

@@ -9,9 +9,9 @@ libtopk_linear_a_SOURCES = \
   src/linear/tiles.c src/linear/tiles.h
 if HAVE_CUDA
 libtopk_linear_a_SOURCES += \
-  kernels/block/tensor_cores.cuh \
-  kernels/linear.cu \
-  kernels/product.cu kernels/product.cuh
+  kernels/linear/cublas.cu \
+  kernels/linear/gemm.cu kernels/linear/gemm.cuh \
+  kernels/linear/tensor_cores.cuh
 else
 libtopk_linear_a_SOURCES += src/linear/no_cuda.c
 endif

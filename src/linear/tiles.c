@@ -8,7 +8,7 @@ enum {
   CPU_ELEMENTS_PER_THREAD = 1 << 23,
   /* Sides that are multiples of this suit the BLAS's kernels. */
   SIDE_UNIT = 128,
-  /* Tensor cores need aligned rows, and kernels/product.cu writes so many columns at a time. */
+  /* Tensor cores need aligned rows, and the fused GEMM writes so many columns at a time. */
   STRIDE_UNIT = 64
 };
 

@@ -1,5 +1,6 @@
 /* The library among a caller's own use of CUDA: old errors, current contexts, other streams and
  * managed memory. */
+#include <cuda.h>
 #include <dlfcn.h>
 #include <pthread.h>
 
@@ -23,19 +24,20 @@ static void check_indices(const topk_input *input, int64_t k, int64_t *indices) 
  * would otherwise have made one on the thread's default device. */
 static void *select_on_last_gpu(void *unused) {
   static const float data[] = {1, 5, 2};
-  int (*current_context)(void **);
+  __typeof__(cuCtxGetCurrent) *current_context;
   int count;
   CHECK_CUDA(cudaGetDeviceCount(&count));
   *(void **)&current_context = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetCurrent");
   topk_context *context;
   int64_t argmax;
-  void *current;
+  CUcontext current;
   CHECK_OK(NULL, topk_create(&context, count - 1));
   CHECK_OK(context, topk_argmax(context, &(topk_input){data, TOPK_F32, 1, .columns = 3}, NULL,
                                 &argmax, NULL));
   topk_destroy(context);
   CHECK(argmax == 1, "the argmax is %d", (int)argmax);
-  CHECK(current_context(&current) == 0 && !current, "the thread was left with a context");
+  CHECK(current_context(&current) == CUDA_SUCCESS && !current,
+        "the thread was left with a context");
   CHECK_CUDA(cudaGetDevice(&count));
   CHECK(count == 0, "the current device is %d", count);
   return unused;

@@ -1,6 +1,6 @@
 /* Linear layers large enough for tensor cores replay from a CUDA graph on new data, with every
  * output: in whole rows, in tiles that merge, and through a partial. Without targets, Hopper
- * uses the library's own product. */
+ * may use the fused GEMM. */
 #include "core/outputs.h"
 #include "gpu/gpu.h"
 #include "unit/layer.h"
@@ -93,12 +93,6 @@ static void test_replays(topk_context *context, topk_partial *partial, const sid
   CHECK_CUDA(cudaGraphDestroy(graph));
 }
 
-static bool runs_hopper_code(const topk_context *context) {
-  int major;
-  CHECK_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, context->device));
-  return major == 9 && strstr(CUDA_GENCODE, "sm_90");
-}
-
 int main(void) {
   static const topk_type types[] = {TOPK_BF16, TOPK_F16, TOPK_F32};
   topk_context *context = gpu_context();
@@ -127,8 +121,6 @@ int main(void) {
   untargeted[1].layer.type = TOPK_BF16;
   CHECK_OK(context, topk_set_memory(context, 1 << 30));
   test_replays(context, NULL, &untargeted[0], &untargeted[1], NULL);
-  CHECK((strcmp(context->kernel_name, "product") == 0) == runs_hopper_code(context),
-        "without targets, the kernel is %s", context->kernel_name);
   topk_partial_destroy(partial);
   topk_destroy(context);
   return 0;

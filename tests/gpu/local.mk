@@ -25,10 +25,10 @@ tests_gpu_huge_test_CPPFLAGS = $(gpu_test_cppflags)
 tests_gpu_huge_test_LDADD = $(gpu_test_libs)
 tests_gpu_huge_test_SOURCES = tests/gpu/huge_test.c
 
-tests_gpu_linear_test_CPPFLAGS = $(gpu_test_cppflags) -DCUDA_GENCODE='"$(CUDA_GENCODE)"'
+tests_gpu_linear_test_CPPFLAGS = $(gpu_test_cppflags)
 tests_gpu_linear_test_LDADD = $(gpu_linear_libs)
 tests_gpu_linear_test_SOURCES = tests/gpu/linear_test.c
 
 tests_gpu_warp_test_LDADD = $(gpu_test_libs)
-tests_gpu_warp_test_SOURCES = kernels/testing/warp_test.cu
+tests_gpu_warp_test_SOURCES = tests/gpu/warp_test.cu
 endif

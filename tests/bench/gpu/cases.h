@@ -18,23 +18,10 @@ typedef enum bench_operation {
   PARTICLES /* shuffled column_ids, which the bare read takes too */
 } bench_operation;
 
-/* TIMES_NORMAL is of the same shape with normal values. OVER_NORMAL is microseconds more than that,
- * or 3% if that is more. */
-typedef enum unit {
-  NO_TARGET,
-  TIMES_READ,
-  TIMES_CUB,
-  TIMES_NORMAL,
-  MICROSECONDS,
-  OVER_NORMAL
-} unit;
-
 typedef struct bench_case {
   bench_operation operation;
   topk_type type;
   int64_t rows, columns, inner, k;
-  double target;
-  unit target_unit;
   pattern pattern;
   bool uses_logits; /* a model's, from the file that --logits names */
 } bench_case;
@@ -46,7 +33,6 @@ typedef struct bench_rig {
   void *output;
   void *peer_scratch;
   const char *logits_path;
-  bool times_peers;
   int64_t drawn_elements; /* the rest of the rows repeat these */
 } bench_rig;
 
@@ -56,7 +42,7 @@ typedef struct timings {
 } timings;
 
 #define BUFFER_BYTES ((int64_t)3 << 30)
-#define PEER_SCRATCH_BYTES ((int64_t)10 << 30)
+#define PEER_SCRATCH_BYTES ((int64_t)3 << 30)
 
 extern const bench_case TABLE[];
 extern const int TABLE_LENGTH;

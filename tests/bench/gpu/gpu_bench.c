@@ -1,11 +1,12 @@
-/* Times the GPU kernels beside a bare read and CUB, and prints a line of tab-separated values a
- * case.
+/* Times the GPU kernels beside a bare read and CUB's top-k, and prints a line of tab-separated
+ * values for each case.
  *
  *   gpu_bench [--logits FILE] [FILTER]    the table, or its cases whose name holds FILTER
  *   gpu_bench --sweep                     what one more column, k or row costs where kernels change
  *   gpu_bench --shape TYPE ROWS COLUMNS INNER K
  */
 #include <inttypes.h>
+#include <malloc.h>
 
 #include "cases.h"
 #include "core/arguments.h"
@@ -13,7 +14,7 @@
 static const char *const OPERATIONS[] = {"select", "unsorted",  "score", "argmax",   "split-K",
                                          "sample", "magnitude", "block", "particles"};
 
-static const char HEADER[] = "case\tkernel\tus\tread_us\tcub_us\ttarget\tunit\t"
+static const char HEADER[] = "case\tkernel\tus\tread_us\tcub_us\t"
                              "operation\ttype\trows\tcolumns\tinner\tk\tdata\tbytes";
 
 static const char *data_name(const bench_case *which) {
@@ -37,15 +38,14 @@ static void name_case(const bench_case *which, char *name, size_t size) {
 }
 
 static void run_case(const bench_rig *bench, const bench_case *which, const char *filter) {
-  static const char *const units[] = {"none", "read", "cub", "normal", "us", "over"};
   char name[160];
   name_case(which, name, sizeof name);
   if (!strstr(name, filter) || (which->uses_logits && !bench->logits_path))
     return;
   const timings times = measure(bench, which);
-  printf("%s\t%s\t%.2f\t%.2f\t%.2f\t%g\t%s\t", name,
+  printf("%s\t%s\t%.2f\t%.2f\t%.2f\t", name,
          which->operation == SPLITK ? "split-K" : bench->context->kernel_name, times.ours,
-         times.read, times.cub, which->target, units[which->target_unit]);
+         times.read, times.cub);
   printf("%s\t%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%s\t%" PRId64 "\n",
          OPERATIONS[which->operation], topk_type_name(which->type), which->rows, which->columns,
          which->inner, which->k, data_name(which), times.bytes);
@@ -67,6 +67,9 @@ static bench_case parse_shape(char **words) {
 }
 
 int main(int argc, char **argv) {
+  /* The oracle needs gigabytes for the longest rows. Keeping freed memory saves its page faults. */
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
   bench_rig bench = {.context = gpu_context(),
                      .input = device_memory(BUFFER_BYTES),
                      .output = device_memory(BUFFER_BYTES),
@@ -86,7 +89,6 @@ int main(int argc, char **argv) {
     const bool has_logits = argc > 2 && strcmp(argv[1], "--logits") == 0;
     const int filter_at = has_logits ? 3 : 1;
     bench.logits_path = has_logits ? argv[2] : NULL;
-    bench.times_peers = true;
     puts(HEADER);
     for (int i = 0; i < TABLE_LENGTH; i++)
       run_case(&bench, &TABLE[i], filter_at < argc ? argv[filter_at] : "");

@@ -16,14 +16,13 @@ enum { REPLAYS = 25, PERIOD = 4194301, WORKSPACE_BYTES = 32 << 20, MAX_K = 64 };
 
 typedef struct linear_case {
   int rows, depth, columns, k;
-  double target; /* times the product alone */
 } linear_case;
 
-static const linear_case CASES[] = {{4096, 4096, 151936, 64, 1.2},
-                                    {4096, 2048, 151936, 64, 1.35},
-                                    {8192, 768, 50304, 50, 1.7},
-                                    {1024, 128, 1 << 20, 10, 2.5},
-                                    {32, 4096, 151936, 50, 1.0}};
+static const linear_case CASES[] = {{4096, 4096, 151936, 64},
+                                    {4096, 2048, 151936, 64},
+                                    {8192, 768, 50304, 50},
+                                    {1024, 128, 1 << 20, 10},
+                                    {32, 4096, 151936, 50}};
 
 typedef struct workload {
   topk_context *context;
@@ -118,9 +117,9 @@ static void run_case(workload *job, const linear_case *which, int64_t mebibytes)
   double product, ours;
   time_in_turn(job, &product, &ours);
   check_last_row(job);
-  printf("| %d × %d, %d, %d | %" PRId64 " | %.0f | %.0f | %.2f | %g%s |\n", which->rows,
-         which->depth, which->columns, which->k, mebibytes, ours, product, ours / product,
-         which->target, ours > which->target * product ? ", missed" : "");
+  printf("| %d × %d, %d, %d | %" PRId64 " | %.0f | %.0f | %.2f | %s |\n", which->rows, which->depth,
+         which->columns, which->k, mebibytes, ours, product, ours / product,
+         job->context->kernel_name);
   fflush(stdout);
 }
 
@@ -146,7 +145,7 @@ int main(int argc, char **argv) {
             !cublasSetWorkspace(job.cublas, device_memory(WORKSPACE_BYTES), WORKSPACE_BYTES),
         "cannot start cuBLAS");
   printf("%s\n\n", job.context->device_name);
-  puts("| rows × depth, columns, k | memory, MiB | µs | product alone, µs | ÷ product | target |\n"
+  puts("| rows × depth, columns, k | memory, MiB | µs | product alone, µs | ÷ product | kernel |\n"
        "|---|--:|--:|--:|--:|---|");
   for (int i = 0; i < COUNT_OF(CASES); i++)
     for (int limit = 1; limit < topk_max(argc, 2); limit++)

@@ -1,7 +1,7 @@
 if HAVE_CUDA
 EXTRA_PROGRAMS += tests/bench/gpu/gpu_bench
 tests_bench_gpu_gpu_bench_CPPFLAGS = $(gpu_test_cppflags)
-tests_bench_gpu_gpu_bench_LDADD = kernels/testing/libyardsticks.a $(gpu_test_libs)
+tests_bench_gpu_gpu_bench_LDADD = tests/bench/gpu/libyardsticks.a $(gpu_test_libs)
 tests_bench_gpu_gpu_bench_SOURCES = \
   tests/bench/gpu/cases.c tests/bench/gpu/cases.h \
   tests/bench/gpu/gpu_bench.c \
@@ -13,8 +13,9 @@ tests_bench_gpu_linear_bench_CPPFLAGS = $(gpu_test_cppflags)
 tests_bench_gpu_linear_bench_LDFLAGS = -Wl,-rpath,$(CUDA_LIBDIR)
 tests_bench_gpu_linear_bench_LDADD = $(gpu_linear_libs) -lcublas
 
-EXTRA_LIBRARIES = kernels/testing/libyardsticks.a
-kernels_testing_libyardsticks_a_SOURCES = kernels/testing/yardsticks.cu kernels/testing/yardsticks.h
+EXTRA_LIBRARIES = tests/bench/gpu/libyardsticks.a
+tests_bench_gpu_libyardsticks_a_SOURCES = \
+  tests/bench/gpu/yardsticks.cu tests/bench/gpu/yardsticks.h
 CLEANFILES += $(EXTRA_LIBRARIES)
 
 bench: tests/bench/gpu/gpu_bench$(EXEEXT)

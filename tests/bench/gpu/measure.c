@@ -2,7 +2,7 @@
 #include "bench/layouts.h"
 #include "cases.h"
 #include "core/outputs.h"
-#include "testing/yardsticks.h"
+#include "yardsticks.h"
 
 enum {
   REPLAYS = 9,
@@ -78,18 +78,15 @@ static void call_read(workload *job) {
   CHECK_CUDA(bare_read(job->bench->input, job->bytes, job->bench->stream));
 }
 
-static cudaError_t run_cub(workload *job, void *scratch) {
-  return (job->which->operation == ARGMAX ? cub_argmax : cub_sort_rows)(
-      &job->input, scratch, &job->peer_bytes, job->bench->stream);
+static void call_cub(workload *job) {
+  CHECK_CUDA(cub_top_k(&job->input, job->which->k, job->bench->peer_scratch, &job->peer_bytes,
+                       job->bench->stream));
 }
 
-static void call_cub(workload *job) { CHECK_CUDA(run_cub(job, job->bench->peer_scratch)); }
-
+/* CUB's top-k takes one row, and neither sorts its list nor takes a softmax. */
 static bool has_cub_peer(const bench_case *which) {
-  if (which->operation == ARGMAX)
-    return which->type == TOPK_BF16 && which->rows == 1;
-  return which->operation == SELECT && which->inner == 1 && which->pattern == PATTERN_NORMAL &&
-         (which->type == TOPK_F32 || which->type == TOPK_BF16);
+  return has_cub_top_k() && which->operation == UNSORTED && which->rows == 1 &&
+         which->type == TOPK_F32;
 }
 
 /* Draws the first rows on the host, and returns how many. */
@@ -247,8 +244,8 @@ timings measure(const bench_rig *bench, const bench_case *which) {
   timings times = {.bytes = job.bytes, .read = median_microseconds(&job, call_read)};
   times.ours = median_microseconds(&job, call_library);
   times.read = fmin(times.read, median_microseconds(&job, call_read));
-  if (bench->times_peers && has_cub_peer(which)) {
-    CHECK_CUDA(run_cub(&job, NULL));
+  if (has_cub_peer(which)) {
+    CHECK_CUDA(cub_top_k(&job.input, which->k, NULL, &job.peer_bytes, bench->stream));
     CHECK((int64_t)job.peer_bytes <= PEER_SCRATCH_BYTES, "CUB wants %zu bytes", job.peer_bytes);
     times.cub = median_microseconds(&job, call_cub);
   }

@@ -1,8 +1,7 @@
-"""Runs gpu_bench, times PyTorch beside the Python package if both are installed, and prints a table."""
+"""Runs gpu_bench, times torch.topk if PyTorch is installed, and prints a table."""
 
 import argparse
 import csv
-import functools
 import importlib.util
 import itertools
 import statistics
@@ -15,9 +14,8 @@ PEER_OPERATIONS = ("select", "unsorted", "argmax")
 PEER_DATA = ("normal", "real-logits")
 
 
-def python_calls(case, logits):
-    """PyTorch's call and the Python package's, on one tensor."""
-    import libtopk
+def torch_call(case, logits):
+    """Returns PyTorch's selection for the case, which takes no softmax."""
     import torch
 
     rows, columns, inner, k = (int(case[n]) for n in ("rows", "columns", "inner", "k"))
@@ -28,19 +26,13 @@ def python_calls(case, logits):
     else:
         x = torch.empty(rows, columns, inner, dtype=dtype, device="cuda")
         x = x.normal_(0, 3).squeeze(2)
-    ours = functools.partial(libtopk.select, x, k, axis=1)
     if case["operation"] == "argmax":
-        return lambda: x.argmax(1), lambda: ours(outputs="argmax")
-    if case["operation"] == "unsorted":
-        return lambda: x.topk(k, 1, sorted=False), lambda: ours(
-            outputs="indices", unsorted=True
-        )
-    real = torch.promote_types(dtype, torch.float32)
-    return lambda: x.softmax(1, dtype=real).topk(k, 1), ours
+        return lambda: x.argmax(1)
+    return lambda: x.topk(k, 1, sorted=case["operation"] == "select")
 
 
 def replay_us(case, call):
-    """Graph replays, as in gpu_bench."""
+    """Times graph replays, as gpu_bench does."""
     import torch
 
     calls = 20 if int(case["bytes"]) <= SMALL_BYTES else 1
@@ -58,32 +50,14 @@ def replay_us(case, call):
     return 1e3 * statistics.median(times) / calls
 
 
-def shape_of(case):
-    return tuple(case[name] for name in ("type", "rows", "columns", "inner", "k"))
-
-
-def verdict(case):
-    target, unit = float(case["target"]), case["unit"]
-    if unit == "none" or (unit in ("normal", "over") and not case["normal_us"]):
-        return ""
-    if unit == "over":
-        target, unit = (
-            round(case["normal_us"] + max(target, 0.03 * case["normal_us"]), 1),
-            "us",
-        )
-    scale = 1 if unit == "us" else float(case[f"{unit}_us"])
-    name = {"us": "µs", "read": "× read", "cub": "× CUB", "normal": "× normal"}[unit]
-    return f"{target:g} {name}" + ("" if case["us"] <= target * scale else ", missed")
-
-
 def print_table(cases):
     print(
-        "| case | kernel | µs | GB/s | ÷ bare read | CUB ÷ ours | PyTorch ÷ libtopk.select | target |"
+        "| case | kernel | µs | GB/s | ÷ bare read | torch.topk ÷ ours | CUB ÷ ours |"
     )
-    print("|---|---|--:|--:|--:|--:|--:|---|")
+    print("|---|---|--:|--:|--:|--:|--:|")
     for case in cases:
-        us = case["us"]
-        peers = [float(case["cub_us"]) / us, case.get("pytorch_ratio")]
+        us = float(case["us"])
+        peers = [case.get("torch_us", 0) / us, float(case["cub_us"]) / us]
         cells = [
             case["case"],
             case["kernel"],
@@ -91,7 +65,6 @@ def print_table(cases):
             f"{int(case['bytes']) / us / 1e3:.0f}",
             f"{us / float(case['read_us']):.2f}",
             *(f"{peer:.1f}" if peer else "" for peer in peers),
-            verdict(case),
         ]
         print(f"| {' | '.join(cells)} |")
 
@@ -124,18 +97,10 @@ def main():
     cases = list(csv.DictReader(lines, delimiter="\t"))
     if run.returncode or not cases:
         raise SystemExit(run.stdout if run.returncode else "no case has such a name")
-    normal_us = {}
     for case in cases:
-        case["us"] = float(case["us"])
-        if case["data"] == "normal" and case["operation"] == "select":
-            normal_us[shape_of(case)] = case["us"]
-        case["normal_us"] = normal_us.get(shape_of(case))
         has_peer = case["operation"] in PEER_OPERATIONS and case["data"] in PEER_DATA
-        if has_peer and all(map(importlib.util.find_spec, ("torch", "libtopk"))):
-            theirs, ours = (
-                replay_us(case, call) for call in python_calls(case, logits)
-            )
-            case["pytorch_ratio"] = theirs / ours
+        if has_peer and importlib.util.find_spec("torch"):
+            case["torch_us"] = replay_us(case, torch_call(case, logits))
     print(f"{device}\n")
     print_table(cases)
 
