@@ -257,7 +257,11 @@ class Bench:
         print("10^8 declared chunks")
         sample = Sample(self.folder / "sparse.h5", "", 4e5 / 1e9)
         execute(*script, "sparse", sample.path)
-        report("the first row", sample, self.topk(sample, "--rows", "0:1"))
+        report(
+            "the first row",
+            sample,
+            self.topk(sample, "--rows", "0:1", "--unwritten", "fill"),
+        )
 
     def cold(self):
         sample = self.sample((self.scaled(ROWS / 4), COLUMNS))
