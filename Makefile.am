@@ -9,7 +9,7 @@ check_PROGRAMS =
 EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = autogen.sh README.md docs
+EXTRA_DIST = autogen.sh CHANGELOG.md README.md docs
 
 WARNINGS = -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla \
   -Wstrict-prototypes -Wmissing-prototypes

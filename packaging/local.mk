@@ -1,6 +1,6 @@
 # The manual keeps the layout of the source, with the files that it links to, so that its links work.
 linked_files = $(shell grep -oh '(\.\./[^()]*\.[a-z0-9]*)' $(srcdir)/docs/*.md | tr -d '()')
-nobase_doc_DATA = $(sort LICENSE README.md $(linked_files:../%=%)) $(wildcard $(srcdir)/docs/*.*)
+nobase_doc_DATA = $(sort CHANGELOG.md LICENSE README.md $(linked_files:../%=%)) $(wildcard $(srcdir)/docs/*.*)
 EXTRA_DIST += LICENSE packaging/fill.awk packaging/modulefile.in packaging/topk.pc.in \
   packaging/topk-mpi.pc.in packaging/topk-linear.pc.in packaging/topk-config.cmake.in \
   packaging/topk-config-version.cmake.in packaging/spack/package.py
