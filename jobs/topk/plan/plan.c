@@ -78,6 +78,10 @@ static double room_beside_readers(const job_plan *plan, int readers) {
   return room;
 }
 
+static double minor_bytes(const job_plan *plan) {
+  return room_beside_readers(plan, 1) / MINOR_PART;
+}
+
 /* Cuts the source's grain until its rows' results fit. A filtered grain is decoded again for each
  * of its parts, so it gets half of the room. Ranks and threads do not count here, so that the grain
  * still fits when the job is resumed with others. */
@@ -86,7 +90,7 @@ static void choose_grain(job_plan *plan) {
   const source_cuts *cuts = &plan->cuts;
   const int first = problem->first_axis, axes = problem->end_axis - first;
   const double room = room_beside_readers(plan, 1);
-  const double minor = fmin(room / MINOR_PART, MAX_TILE_BYTES);
+  const double minor = fmin(minor_bytes(plan), MAX_TILE_BYTES);
   const bool is_in_one_tile = cuts->is_filtered && !cuts->shares_chunks;
   int64_t *grain = plan->origin.grain, whole[TOPK_MAX_DIMENSIONS];
   for (int d = 0; d < problem->dimensions; d++) {
@@ -236,7 +240,7 @@ static void choose_collected(job_plan *plan) {
     const int64_t doubled = topk_min(2 * grains, grid->boxes);
     const int64_t rows = topk_min(doubled * grain_rows(plan), problem->rows);
     if (runs.count == 1 || runs.length * 4 >= MIN_WRITE_BYTES ||
-        (double)rows * result_bytes(plan) > (double)plan->resources.memory / MINOR_PART)
+        (double)rows * result_bytes(plan) > minor_bytes(plan))
       return;
     plan->collected_grains = doubled;
     plan->collected_bytes = fields_bytes(problem, rows);
@@ -249,12 +253,13 @@ static void count_memory(job_plan *plan) {
   const double record = record_bytes(plan), rows = (double)plan->batch_rows;
   const double tile = (double)plan->band_rows * (band_row_bytes(plan) - record);
   /* The library needs room for some records, and for the keys of the columns that k calls for. */
-  const double keys = (double)topk_min(plan->tile_columns, wanted_columns(plan)) * sizeof(double);
+  const double keys = (double)topk_min(plan->tile_columns, wanted_columns(plan)) * 1.5 *
+                      (double)topk_type_size(topk_real_type(problem->type));
   plan->scratch_bytes = clamp(fmax(tile / 4, 4 * record + keys), MIN_SCRATCH_BYTES, INT64_MAX);
   /* It exchanges a 16th of its limit at a time, or one record, and uses half of the limit. */
-  plan->exchange_bytes = clamp(fmin(16 * fmin(rows * record, MAX_EXCHANGED_BYTES),
-                                    2 * (double)resources->memory / MINOR_PART),
-                               MIN_SCRATCH_BYTES, INT64_MAX);
+  plan->exchange_bytes =
+      clamp(fmin(16 * fmin(rows * record, MAX_EXCHANGED_BYTES), 2 * minor_bytes(plan)),
+            MIN_SCRATCH_BYTES, INT64_MAX);
   const double exchange = fmax(fmin((double)plan->exchange_bytes / 2, 8 * rows * record),
                                (3 + (double)topk_min(resources->ranks, 15)) * record);
   const double worker = tile + (double)plan->scratch_bytes +
@@ -294,8 +299,8 @@ static bool fits(job_plan *plan, plan_limits limits) {
   return plan->memory_needed <= (double)plan->resources.memory;
 }
 
-/* The tile shrinks a little, then the bands under way go, and last the rest of the tile. It stays
- * larger than a record, since merging would otherwise take longer than selecting. */
+/* The tile shrinks a little, then the bands under way go, and last the rest of the tile. It keeps
+ * about k columns, since merging would otherwise take longer than selecting. */
 static bool shrink_until_fits(job_plan *plan, const job_origin *origin, int64_t memory) {
   plan->origin = *origin;
   plan->resources.memory = memory;
@@ -310,7 +315,7 @@ static bool shrink_until_fits(job_plan *plan, const job_origin *origin, int64_t 
   for (plan_limits limits = {best, 2 * plan->cuts.most_workers}; !fits(plan, limits);)
     if (limits.bands > 1 && limits.tile_bytes <= best / 4)
       limits.bands = limits.bands * 3 / 4;
-    else if ((limits.tile_bytes /= 2) < record_bytes(plan))
+    else if ((limits.tile_bytes /= 2) < record_bytes(plan) / 8)
       return false;
   return true;
 }
