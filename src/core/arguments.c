@@ -131,14 +131,10 @@ topk_status topk_count_columns(topk_context *context, const topk_task *task, int
     if (ids_on_device)
       return TOPK_OK;
   }
-  int64_t count = 0;
-  for (int64_t column = 0; column < task->columns; column++) {
-    const int64_t id = task->column_ids[column];
-    if (id >= TOPK_INDEX_LIMIT)
-      return topk_report_faults(context, &(topk_faults){.too_large_id = (uint64_t)id});
-    count += id >= 0;
-  }
-  *supplied = count;
+  /* Reading all the ids would double the time for particles, so finishing checks their limit. */
+  *supplied = 0;
+  for (int64_t column = 0; column < task->columns && *supplied < task->query.k; column++)
+    *supplied += task->column_ids[column] >= 0;
   return TOPK_OK;
 }
 

@@ -94,7 +94,6 @@ static void use_block(call *c, int line, int lines) {
 }
 
 static void test_one_bad_rank(topk_context *context, int culprit) {
-  static const int64_t large_ids[COLUMNS] = {-1, -1, -1, INT64_MAX};
   const bool here = rank == culprit;
   char named[64];
   snprintf(named, sizeof named, "rank %d: context is NULL", culprit);
@@ -117,7 +116,6 @@ static void test_one_bad_rank(topk_context *context, int culprit) {
   REFUSED(true, use_block(&c, rank, ranks + here), "differ in global_shape");
   REFUSED(true, use_block(&c, 0, ranks - 1), "cells, more than the");
   REFUSED(true, use_block(&c, (rank + here) % ranks, ranks), "the blocks overlap");
-  REFUSED(here, c.input.column_ids = large_ids, "column_ids has");
   REFUSED(here, c.options.ragged = true, "differ in ragged");
   REFUSED(true, (c.options.lengths = c.lengths, c.lengths[rows - 1] = here), "differ in lengths");
   REFUSED(true, (c.options.ragged = true, c.options.lengths = here ? c.lengths : NULL),

@@ -68,8 +68,6 @@ static void check_input(void) {
   SELECT("not aligned to its 4-byte", in.data = (const char *)data + 2);
   SELECT("column 5 is supplied twice", in.column_ids = (int64_t[]){5, -1, 5, -1});
   SELECT(NULL, in.column_ids = (int64_t[]){1, 0, ((int64_t)1 << 62) - 1, 6});
-  SELECT("column_ids has 4611686018427387904", in.rows = 1,
-         in.column_ids = (int64_t[]){1, 0, (int64_t)1 << 62, 6});
   SELECT("k is 2, more than the 1 columns", in.column_ids = (int64_t[]){-1, -1, 3, -1});
   SELECT("0 columns", in.columns = 0, out = (topk_output){.argmax = indices});
   SELECT(NULL, in.rows = 0, in.data = NULL);
@@ -344,8 +342,8 @@ static void check_device_ids(void) {
   free_array(&column_ids);
 }
 
-/* An id past the limit in device memory is an error if it wins, and otherwise counts rightly. */
-static void check_large_device_ids(void) {
+/* An id past the limit is an error if it wins, and otherwise counts rightly. */
+static void check_large_ids(void) {
   static const int64_t ids[] = {INT64_MAX - 1, INT64_MAX, 3, 4};
   array values = input_array(context, true, data, sizeof data, 0);
   array column_ids = input_array(context, true, ids, sizeof ids, 0);
@@ -380,10 +378,9 @@ void test_arguments(void) {
   check_different_targets(0, -1);
   check_different_targets(-1, -100);
   check_contexts();
-  if (context->backend->is_remote) {
+  check_large_ids();
+  if (context->backend->is_remote)
     check_device_ids();
-    check_large_device_ids();
-  }
 }
 
 static void check_layer(void) {
