@@ -7,7 +7,7 @@ AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
-: "${CFLAGS=-O2 -g}"
+: "${CFLAGS=-O2 -g1}"
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB

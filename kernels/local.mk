@@ -1,5 +1,5 @@
 if HAVE_CUDA
-include_HEADERS += kernels/topk_warp.cuh
+include_HEADERS += src/include/topk_warp.cuh
 libtopk_a_SOURCES += \
   kernels/backend.cu \
   kernels/base/device.cu kernels/base/device.cuh \

@@ -75,7 +75,7 @@ bool suits_sorting(const Device &device, const topk_task &task, Span span, int64
 Kernel choose(const Device &device, const topk_task &task, Span span) {
   const topk_query &query = task.query;
   const int64_t k = topk_min(query.k, task.columns);
-  if (task.chunk_sums)
+  if (task.segment_sums)
     return GEMM;
   if (suits_lanes(device, task, span, k))
     return LANES;

@@ -350,7 +350,7 @@ topk_status multiply_with_first_pass(topk_context *context, const topk_linear &l
   uint4 *cleared = nullptr;
   TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BLAS, [&](Arena &arena) {
     task->group_maxima = arena.take<Key>(layer.rows * sizes.groups);
-    task->chunk_sums = arena.take<Sums<TOPK_F32>>(layer.rows * sizes.count);
+    task->segment_sums = arena.take<Sums<TOPK_F32>>(layer.rows * sizes.count);
     cleared = arena.take<uint4>(vectors);
   }));
   TOPK_TRY(launch(context, clear_kernel, {topk_ceil_div(vectors, 1024), 1024, 0, true}, cleared,

@@ -45,7 +45,7 @@ read_segments(const Row<Type> &row, const FilterPlan &plan, const Scale<RealOf<T
   pass.totals.sums =
       plan.segments.sums_of<Type>(cluster.index(), cluster.member() * blockDim.x + threadIdx.x,
                                   blockDim.x << cluster.shift, scale);
-  if (Type == TOPK_F32 && row.task.chunk_sums) {
+  if (Type == TOPK_F32 && row.task.segment_sums) {
     pass.groups.are_adjacent = true;
     pass.groups.count = plan.segments.groups;
   }

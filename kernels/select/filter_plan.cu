@@ -141,7 +141,7 @@ topk_status run(topk_context *context, const topk_task &task, Span span, Grid gr
                 bool uses_segments, bool in_shared) {
   plan.first_selection = span.first;
   grid.blocks = span.count << plan.cluster.shift;
-  if (task.chunk_sums)
+  if (task.segment_sums)
     plan.segments = Segments::of_gemm(task, span.first);
   if (uses_segments || !in_shared)
     TOPK_TRY(lay_out_scratch(context, TOPK_SLOT_BACKEND, [&](Arena &arena) {
@@ -185,8 +185,8 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
   plan.alignment = alignment_for(task);
   const Shape shape = shape_of(device, task, span);
   plan.k = static_cast<unsigned>(shape.k);
-  const bool uses_segments = !task.chunk_sums && needs_segments(shape, task);
-  if (task.chunk_sums) {
+  const bool uses_segments = !task.segment_sums && needs_segments(shape, task);
+  if (task.segment_sums) {
     plan.segments = Segments::of_gemm(task, 0);
   } else if (uses_segments) {
     plan.segments = Segments::plan(device, task, span.count);

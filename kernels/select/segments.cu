@@ -269,7 +269,8 @@ Segments Segments::of_gemm(const topk_task &task, int64_t first_selection) {
       segments.count *
       (GEMM_SEGMENT_COLUMNS / Vector<TOPK_F32>::length / BURST_VECTORS >> GEMM_GROUP_SHIFT);
   segments.group_shift = GEMM_GROUP_SHIFT;
-  segments.sums = static_cast<Sums<TOPK_F32> *>(task.chunk_sums) + first_selection * segments.count;
+  segments.sums =
+      static_cast<Sums<TOPK_F32> *>(task.segment_sums) + first_selection * segments.count;
   segments.maxima =
       static_cast<KeyOf<TOPK_F32> *>(task.group_maxima) + first_selection * segments.groups;
   return segments;

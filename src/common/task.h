@@ -34,7 +34,7 @@ typedef struct topk_task {
   const struct topk_producer *producer; /* NULL unless the data is yet to be made */
   /* A GPU that makes the data may also do the first pass over it, and leave the results here.
    * Otherwise these are NULL. */
-  void *chunk_sums;
+  void *segment_sums;
   void *group_maxima;
 } topk_task;
 
