@@ -28,13 +28,15 @@ AC_DEFUN([TOPK_HDF5], [
           break])
       done
     ])
+    # Dimension scales are in the high-level library, which lies beside the main one.
+    HDF5_LIBS="-lhdf5_hl $HDF5_LIBS"
     TOPK_ADD_RPATH([HDF5_LIBS])
     # An MPI build's header includes mpi.h.
     HDF5_CPPFLAGS="$HDF5_CPPFLAGS $MPI_CPPFLAGS"
-    TOPK_TRY_LINK([$HDF5_CPPFLAGS], [$HDF5_LIBS $MPI_LIBS], [hdf5.h],
-      [_Static_assert(H5_VERSION_GE(1, 10, 7), ""); return H5open();],
+    TOPK_TRY_LINK([$HDF5_CPPFLAGS], [$HDF5_LIBS $MPI_LIBS], [hdf5_hl.h],
+      [_Static_assert(H5_VERSION_GE(1, 10, 7), ""); return H5open() + H5DSis_scale(0);],
       [have_hdf5=yes; AC_MSG_RESULT([$hdf5_summary])],
-      [AC_MSG_ERROR([found no HDF5 1.10.7 or later ($hdf5_summary). Install libhdf5-dev, give --with-hdf5=DIR, or use --without-hdf5])])
+      [AC_MSG_ERROR([found no HDF5 1.10.7 or later with its high-level library ($hdf5_summary). Install libhdf5-dev, give --with-hdf5=DIR, or use --without-hdf5])])
     TOPK_DEFLATE
     TOPK_LZF
   ])

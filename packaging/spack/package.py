@@ -23,7 +23,7 @@ class Libtopk(AutotoolsPackage, CudaPackage):  # type: ignore[misc]
     depends_on("pkgconfig", type="build")
     depends_on("cuda@12:", when="+cuda")
     depends_on("mpi")
-    depends_on("hdf5@1.10.7:")
+    depends_on("hdf5@1.10.7: +hl")
     depends_on("libdeflate")
 
     def configure_args(self) -> list[str]:

@@ -12,7 +12,7 @@ void topk_close_quietly(hid_t id);
 /* Makes an attribute of so many elements, or a scalar for 0, and closes the type. */
 bool topk_write_attribute(hid_t object, const char *name, hid_t type, int count, const void *data);
 
-/* Of a fixed length, with its final zero, as dimension scales need. */
+/* Writes text of a fixed length, with its final zero. */
 bool topk_write_fixed_text(hid_t object, const char *name, const char *text);
 
 /* Writes those attributes that it has, up to `last`, as netCDF writes characters. The quantity may

@@ -1,3 +1,6 @@
+/* HDF5's own H5DS calls cannot read the files that people have. H5DSget_label crashes on labels of
+ * a fixed length, H5DSis_scale misses a CLASS of variable length, and H5DSiterate_scales fails on
+ * the stale references of a dataset that was copied from another file. */
 #include "scales.h"
 
 #include "base/text.h"
