@@ -100,6 +100,22 @@ class Inputs(unittest.TestCase):
         for name in "lzf", "mixed", "arrays":
             self.assert_reads_as(name, x)
 
+    def test_limits_of_the_other_sign(self):
+        for data, shown, attributes in (
+            (np.uint16([1, 40000]), [1, 40000], {"valid_min": np.int16(-1)}),
+            (np.uint8([250, 251]), [250, np.nan], {"valid_range": np.int8([0, -6])}),
+            (np.int8([-1, 100]), [np.nan, 100], {"valid_range": np.uint8([0, 255])}),
+            (
+                np.int8([-6, -5]),
+                [250, np.nan],
+                {"valid_range": "0b, -6b", "_Unsigned": "true"},
+            ),
+        ):
+            with h5py.File("in.nc", "w") as file:
+                file["x"] = data
+                file["x"].attrs.update(attributes, units="K")
+            self.assert_reads_as("x", np.array(shown))
+
     def test_missing_data_of_a_converted_file(self):
         with netCDF4.Dataset("classic.nc", "w", format="NETCDF3_CLASSIC") as file:
             file.createDimension("time", 4)
@@ -107,6 +123,64 @@ class Inputs(unittest.TestCase):
             tas[:] = np.ma.array([280, 0, np.nan, 290], mask=[0, 1, 0, 0])
         run("ncks", "-O", "-4", "classic.nc", "in.nc")
         self.assert_reads_as("tas", np.ma.masked_invalid([280, np.nan, np.nan, 290]))
+
+
+class Joining(unittest.TestCase):
+    def write(self, path, first, later, units="K", time_units=None, **attributes):
+        """Writes a classic file. The attributes are those of the first coordinate."""
+        attributes |= {"units": time_units} if time_units else {}
+        coordinates = {"t": ("t", first, attributes), "x": later}
+        data = field(len(first), len(later))
+        tas = xr.DataArray(data, coordinates, ("t", "x"), "tas", {"units": units})
+        tas.to_netcdf(path, format="NETCDF4_CLASSIC")
+        return path
+
+    def assert_joins(self, expected, *paths):
+        topk("-k 1", *paths)
+        with netCDF4.Dataset(OUTPUT) as file:
+            self.assertEqual(file["t"][:].tolist(), expected)
+
+    def assert_refused(self, words, *paths):
+        with self.assertRaisesRegex(AssertionError, words + ".*--join-by-position"):
+            topk("-k 1", *paths)
+
+    def test_text_that_is_stored_as_characters(self):
+        first = self.write("a.nc", ["Oslo", "Å"], ["ab", "c"])
+        later = self.write("b.nc", ["Reykjavik"], ["ab", "c"])
+        self.assert_joins(["Oslo", "Å", "Reykjavik"], first, later)
+        self.assert_refused("'ab' in one", first, self.write(later, ["x"], ["c", "ab"]))
+        self.assert_refused(
+            "both have 'Å'", first, self.write(later, ["Å"], ["ab", "c"])
+        )
+
+    def test_only_rounding_is_excused(self):
+        seconds, grid = 1.7e9 + np.arange(3), np.array([-np.inf, 0.1, 0.2])
+        for one, other in (seconds, seconds + 60), ([1e5, 1e-3, 0], [1e5, 5e-3, 0]):
+            paths = self.write("a.nc", [5], one), self.write("b.nc", [6], other)
+            self.assert_refused("in the other", *paths)
+        for one, other in (grid, grid.astype("f4")), ([-1, 1e-15, 1], [-1, -1e-12, 1]):
+            paths = self.write("a.nc", [5], one), self.write("b.nc", [6], other)
+            self.assert_joins([5, 6], *paths)
+
+    def test_limits_do_not_mask_a_coordinate(self):
+        first = self.write("a.nc", [5.0], [1], valid_max=0.0)
+        later = self.write("b.nc", [6.0], [1], valid_min="1979-01-01")
+        self.assert_joins([5, 6], first, later)
+        self.assert_refused("both have 5", first, first)
+
+    def test_an_hour_in_fractions_of_a_day(self):
+        first = self.write("a.nc", [1], [1], time_units="hours since 2000-01-01")
+        later = self.write(
+            "b.nc", [54786 + 1 / 24], [1], time_units="days since 1850-1-1"
+        )
+        self.assert_refused("both have 1 ", first, later)
+
+    def test_spellings_of_the_same_units(self):
+        first = self.write("a.nc", [0], [1], "W m**-2", "months since 2000-01-01")
+        later = self.write("b.nc", [1], [1], "W/m^2", "months since 2000-1-1 00:00")
+        self.assert_joins([0, 1], first, later)
+        self.write(later, [1], [1], "W m-2", "years since 2000-01-01")
+        self.assert_refused("years since", first, later)
 
 
 class Times(unittest.TestCase):

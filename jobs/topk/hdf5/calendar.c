@@ -129,17 +129,15 @@ static long double take_zone(const char **text) {
   return (long double)(sign * (60 * hours + minutes) * 60) * SECOND;
 }
 
-bool topk_parse_time_units(const char *text, topk_calendar calendar, topk_time_units *units) {
-  *units = (topk_time_units){.calendar = calendar};
-  take_any(&text, " ");
-  units->step = step_of(text, strcspn(text, " "), calendar);
+/* Takes what follows the unit's name. */
+static bool parse_origin(const char *text, topk_time_units *units) {
   text += strcspn(text, " ");
   take_any(&text, " ");
   const bool has_since = is_among(text, strcspn(text, " "), "since after from ref @");
   text += strcspn(text, " ");
   take_any(&text, " ");
-  if (calendar == TOPK_CALENDAR_UNKNOWN || units->step == 0 || !has_since ||
-      !take_date(&text, calendar, &units->day) || isdigit((unsigned char)*text))
+  if (!has_since || !take_date(&text, units->calendar, &units->day) ||
+      isdigit((unsigned char)*text))
     return false;
   take_any(&text, " Tt_");
   units->nanoseconds = take_time(&text);
@@ -149,11 +147,27 @@ bool topk_parse_time_units(const char *text, topk_calendar calendar, topk_time_u
   return !*text;
 }
 
+bool topk_parse_time_units(const char *text, topk_calendar calendar, topk_time_units *units) {
+  take_any(&text, " ");
+  *units = (topk_time_units){calendar, .step = step_of(text, strcspn(text, " "), calendar)};
+  return calendar != TOPK_CALENDAR_UNKNOWN && units->step != 0 && parse_origin(text, units);
+}
+
+bool topk_are_same_time_units(const char *first, const char *second) {
+  /* This calendar has the year 0, and every day of the real ones. */
+  topk_time_units a = {.calendar = TOPK_CALENDAR_ALL_LEAP}, b = a;
+  return strncasecmp(first, second, strcspn(first, " ") + 1) == 0 && parse_origin(first, &a) &&
+         parse_origin(second, &b) && a.day == b.day && a.nanoseconds == b.nanoseconds;
+}
+
 long double topk_convert_time(long double time, const topk_time_units *from,
                               const topk_time_units *to) {
   const long double later =
       (long double)(from->day - to->day) * DAY + (from->nanoseconds - to->nanoseconds);
-  return (time * from->step + later) / to->step;
+  /* A time that is the float64 nearest to a whole second means that second, as 1/24 day does. */
+  const long double exact = time * from->step, whole = roundl(exact / SECOND) * SECOND;
+  const bool means_whole = time != floorl(time) && (double)(whole / from->step) == time;
+  return ((means_whole ? whole : exact) + later) / to->step;
 }
 
 long double topk_time_of_date(const topk_time_units *units, int year, int month, int day) {

@@ -35,6 +35,10 @@ typedef struct topk_time_units {
  * calendar has. */
 bool topk_parse_time_units(const char *text, topk_calendar calendar, topk_time_units *units);
 
+/* Whether both count the same unit, even months or years, from two spellings of one date. Neither
+ * may begin with a space. */
+bool topk_are_same_time_units(const char *first, const char *second);
+
 long double topk_convert_time(long double time, const topk_time_units *from,
                               const topk_time_units *to);
 

@@ -1,5 +1,6 @@
 #include "quantity.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "attributes.h"
@@ -16,7 +17,8 @@ void topk_read_quantity(hid_t dataset, topk_quantity *quantity) {
     quantity->attributes[i] = topk_attribute_text(dataset, topk_quantity_attribute_name(i));
 }
 
-/* Gives the first of the spellings of some units, without the spaces that Fortran pads with. */
+/* Gives the first of the spellings of some units, without the spaces that Fortran pads with, and
+ * without a mark between a name and its power. */
 static topk_message usual_spelling(const char *units) {
   static const char *const spellings[][7] = {
       {"K", "kelvin", "Kelvin", "degK", "deg_K"},
@@ -25,13 +27,20 @@ static topk_message usual_spelling(const char *units) {
       {"degrees_east", "degree_east", "degree_E", "degrees_E", "degreeE", "degreesE"},
       {"hPa", "mb", "mbar", "millibar", "millibars"},
       {"m", "meter", "meters", "metre", "metres"},
-      {"m s-1", "m/s", "m s**-1", "m s^-1"}};
+      {"m s-1", "m/s"},
+      {"W m-2", "W/m2"},
+      {"kg m-2 s-1", "kg/m2/s"},
+      {"%", "percent"}};
   units += strspn(units, " ");
   int length = (int)strlen(units);
   while (length > 0 && units[length - 1] == ' ')
     length--;
-  topk_message usual;
-  topk_message_set(&usual, "%.*s", length, units);
+  topk_message usual = {""};
+  for (int at = 0, kept = 0; at < length; at++) {
+    const bool is_power = at > 0 && isalpha((unsigned char)units[at - 1]);
+    at += !is_power ? 0 : strncmp(units + at, "**", 2) == 0 ? 2 : units[at] == '^';
+    usual.text[kept++] = units[at];
+  }
   for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++)
     for (size_t j = 1; j < sizeof *spellings / sizeof **spellings && spellings[i][j]; j++)
       if (strcmp(usual.text, spellings[i][j]) == 0)
@@ -40,7 +49,8 @@ static topk_message usual_spelling(const char *units) {
 }
 
 bool topk_are_same_units(const char *first, const char *second) {
-  return strcmp(usual_spelling(first).text, usual_spelling(second).text) == 0;
+  const topk_message a = usual_spelling(first), b = usual_spelling(second);
+  return strcmp(a.text, b.text) == 0 || topk_are_same_time_units(a.text, b.text);
 }
 
 bool topk_is_same_calendar(const char *first, const char *second) {

@@ -17,6 +17,7 @@ struct topk_dataset {
   int64_t latest_start;  /* where that begins in the first dimension */
   bool is_joined;        /* the storage then has a mapping for each file */
   topk_cache *cache;
+  int64_t table_entries; /* This is the length of the largest table for decoding. */
   bool uses_pread;
   bool uses_raw_chunks;
   bool uses_h5dread;
@@ -28,6 +29,8 @@ struct topk_reader {
   topk_buffers buffers;
   void *table;
   topk_decoding tabled; /* what that was made for */
+  const topk_encoding *latest;
+  int64_t streak; /* So many elements in a row have had the latest encoding. */
   int64_t masked_nans;
 };
 

@@ -95,6 +95,8 @@ static bool add_segment(topk_dataset *dataset, const topk_elements *elements,
   description->has_wide_integers |= topk_is_wide_integer(encoding);
   description->marks_gaps |= segment->gaps != TOPK_GAPS_READ;
   description->counts_nans |= encoding->counts_nans;
+  if (encoding->size <= 2 && topk_needs_decoding(encoding) && !elements->is_text)
+    dataset->table_entries = topk_max(dataset->table_entries, topk_table_entries(encoding));
   if (count > 0 && are_alike(&description->segments[count - 1], segment))
     return true;
   if (!topk_grow((void *)&description->segments, count, sizeof *segment))
@@ -129,6 +131,11 @@ static bool open_storage(topk_dataset *dataset, const topk_file *file, const cha
   const bool is_described = topk_describe_elements(&elements, error);
   if (is_described)
     topk_storage_set_type(storage, elements.memory_type);
+  if (elements.characters) {
+    storage->dimensions = 1;
+    storage->element_size = elements.encoding.size;
+    storage->has_characters = true;
+  }
   if (is_described && dataset->description.segment_count == 0)
     take_attributes(&dataset->description, &elements);
   topk_close_id(elements.memory_type);
@@ -200,7 +207,8 @@ static bool describe(topk_dataset *dataset, topk_message *error) {
                              : dataset->uses_raw_chunks ? "raw chunks"
                                                         : "pread";
   description->reader_bytes =
-      (dataset->uses_pread ? TOPK_STAGING_BYTES : 0) + (1 + dataset->undoes_filters) * entry_bytes;
+      (dataset->uses_pread ? TOPK_STAGING_BYTES : 0) + (1 + dataset->undoes_filters) * entry_bytes +
+      topk_min(dataset->table_entries, topk_element_count(storage)) * (int64_t)sizeof(double);
   /* While HDF5 undoes a filter, it holds a chunk in both forms, and may overshoot the second. */
   description->shared_bytes = dataset->sources.table_bytes +
                               (uses_h5dread ? H5DREAD_BYTES + 3 * description->chunk_bytes : 0);

@@ -66,11 +66,13 @@ static bool refuse_block(const topk_reader *reader, const topk_overlap *overlap,
   }
 }
 
-/* Only a box with as many elements as a table has entries is worth making one for, so a table takes
- * no more memory than the box does. */
-static bool wants_table(const topk_reader *reader, const topk_decoding *how, int64_t count) {
+/* A table is worth making once as many elements as it has entries have come in one encoding. */
+static bool wants_table(topk_reader *reader, const topk_decoding *how, int64_t count) {
   const topk_encoding *encoding = how->encoding;
-  return encoding->size <= 2 && count >= topk_table_entries(encoding) && !encoding->counts_nans &&
+  reader->streak = count + (reader->latest == encoding ? reader->streak : 0);
+  reader->latest = encoding;
+  return encoding->size <= 2 && reader->streak >= topk_table_entries(encoding) &&
+         topk_needs_decoding(encoding) && !encoding->counts_nans &&
          !(encoding->is_masked && reader->dataset->request.refuses_masked);
 }
 

@@ -146,14 +146,25 @@ static bool apply_meaning(topk_elements *elements, topk_message *error) {
       encoding->size, stored, encoding->size == 2 ? "bf16, f16" : "e4m3, e5m2");
 }
 
+int topk_character_count(hid_t dataset) {
+  hsize_t shape[TOPK_MAX_DIMENSIONS];
+  const hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+  const bool is_table = H5Tget_class(type) == H5T_STRING && H5Tget_size(type) == 1 &&
+                        H5Sget_simple_extent_dims(space, shape, NULL) == 2 && shape[1] < INT_MAX;
+  topk_close_id(space);
+  topk_close_id(type);
+  return is_table ? (int)shape[1] : 0;
+}
+
 static void describe_text(topk_elements *elements) {
   const hid_t own = topk_base_type(elements->dataset), type = elements->memory_type = H5Tcopy(own);
   topk_close_id(own);
-  if (H5Tis_variable_str(type) <= 0) {
+  elements->characters = topk_character_count(elements->dataset);
+  if (H5Tis_variable_str(type) <= 0 && !elements->characters) {
     H5Tset_size(type, H5Tget_size(type) + 1);
     H5Tset_strpad(type, H5T_STR_NULLTERM);
   }
-  elements->encoding = (topk_encoding){.size = (int)H5Tget_size(type)};
+  elements->encoding = (topk_encoding){.size = (int)H5Tget_size(type) + elements->characters};
   elements->is_text = true;
 }
 

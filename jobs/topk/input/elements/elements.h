@@ -9,6 +9,10 @@ const char *topk_non_numeric_content(hid_t object);
 
 bool topk_is_sparse_matrix(hid_t object);
 
+/* Classic netCDF stores a list of texts as a table of single characters. This returns the width of
+ * such a table, or 0 for any other dataset. */
+int topk_character_count(hid_t dataset);
+
 /* The caller closes the memory type, even on failure. */
 bool topk_describe_elements(topk_elements *elements, topk_message *error);
 

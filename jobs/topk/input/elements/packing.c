@@ -37,11 +37,11 @@ static bool read_scaling(topk_elements *elements, topk_message *error) {
 }
 
 /* Reads a masking attribute of up to `most` numbers. A range has both or none. */
-static bool read_mask(const topk_elements *elements, const char *name, int most,
-                      topk_numbers *found, topk_message *error) {
+static bool read_mask(const topk_elements *elements, const char *name, const topk_encoding *like,
+                      int most, topk_numbers *found, topk_message *error) {
   const bool is_range = most == 2;
-  if (topk_read_numbers(elements->dataset, name, &elements->encoding, found) &&
-      found->count <= most && !(is_range && found->count == 1))
+  if (topk_read_numbers(elements->dataset, name, like, found) && found->count <= most &&
+      !(is_range && found->count == 1))
     return true;
   found->count = 0;
   const bool takes_masks = found->is_text && elements->request->role == TOPK_ROLE_LOGITS;
@@ -86,12 +86,9 @@ static long double edge_of(const topk_encoding *encoding, const topk_numbers *ma
   return inside;
 }
 
-/* `_Unsigned` changes the meaning of a mask's bits as it does the data's. */
-static long double with_own_sign(const topk_elements *elements, long double value) {
-  const topk_encoding *encoding = &elements->encoding;
+/* Returns the number that has the same bits, if it needs the other sign than the elements have. */
+static long double with_own_sign(const topk_encoding *encoding, long double value) {
   const long double range = ldexpl(1, 8 * encoding->size);
-  if (!elements->has_other_sign)
-    return value;
   if (encoding->kind == TOPK_KIND_UNSIGNED)
     return value < 0 && value >= -range / 2 ? value + range : value;
   return value >= range / 2 && value < range ? value - range : value;
@@ -100,7 +97,9 @@ static long double with_own_sign(const topk_elements *elements, long double valu
 static void add_missing(topk_elements *elements, topk_numbers mask) {
   topk_encoding *encoding = &elements->encoding;
   for (int i = 0; i < mask.count; i++) {
-    mask.values[i] = with_own_sign(elements, mask.values[i]);
+    /* `_Unsigned` changes the meaning of a mask's bits as it does the data's. */
+    if (elements->has_other_sign)
+      mask.values[i] = with_own_sign(encoding, mask.values[i]);
     const topk_interval same = {edge_of(encoding, &mask, i, -1), edge_of(encoding, &mask, i, 1)};
     topk_mask_values *applied = &elements->applied;
     applied->missing[applied->missing_count++] = (double)as_stored(encoding, mask.values[i]);
@@ -115,14 +114,26 @@ static void add_missing_value(topk_elements *elements, long double value) {
   add_missing(elements, (topk_numbers){1, {value}, .is_integer = true});
 }
 
-/* The limits of valid_min, valid_max or valid_range. One that is absent is infinite. */
+/* Reads the two limits of valid_min, valid_max or valid_range. One that is absent is infinite. A
+ * coordinate has none, since its limits are often left over from another grid or period. */
 static bool read_limits(const topk_elements *elements, const char *name, bool has_low,
                         bool has_high, topk_numbers *limits, topk_message *error) {
-  if (!read_mask(elements, name, has_low + has_high, limits, error))
+  const topk_encoding *encoding = &elements->encoding;
+  const bool is_plain_integer = topk_is_integer(encoding) && !elements->has_other_sign;
+  *limits = (topk_numbers){.precision = TOPK_F64};
+  if (elements->request->role != TOPK_ROLE_COORDINATE &&
+      !read_mask(elements, name, is_plain_integer ? NULL : encoding, has_low + has_high, limits,
+                 error))
     return false;
   const long double low = limits->count && has_low ? limits->values[0] : -INFINITY;
   limits->values[1] = limits->count && has_high ? limits->values[has_low] : INFINITY;
   limits->values[0] = low;
+  /* Limits such as 0 to -1 for unsigned bytes make sense only as the elements' own bits. */
+  const long double inner = limits->values[encoding->kind == TOPK_KIND_UNSIGNED];
+  const bool may_be_bits = limits->is_integer || (elements->has_other_sign && !encoding->is_scaled);
+  if (topk_is_integer(encoding) && may_be_bits && with_own_sign(encoding, inner) != inner)
+    for (int i = 0; i < 2; i++)
+      limits->values[i] = with_own_sign(encoding, limits->values[i]);
   return true;
 }
 
@@ -232,8 +243,9 @@ bool topk_read_packing(topk_elements *elements, topk_message *error) {
   topk_encoding *encoding = &elements->encoding;
   topk_numbers fill, missing;
   encoding->valid = (topk_interval){-INFINITY, INFINITY};
-  if (!read_scaling(elements, error) || !read_mask(elements, "_FillValue", 1, &fill, error) ||
-      !read_mask(elements, "missing_value", TOPK_MAX_NUMBERS, &missing, error))
+  if (!read_scaling(elements, error) ||
+      !read_mask(elements, "_FillValue", encoding, 1, &fill, error) ||
+      !read_mask(elements, "missing_value", encoding, TOPK_MAX_NUMBERS, &missing, error))
     return false;
   add_missing(elements, fill);
   add_missing(elements, missing);

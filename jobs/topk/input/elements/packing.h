@@ -23,7 +23,8 @@ typedef struct topk_elements {
   bool has_other_sign; /* by `_Unsigned` */
   bool has_fill_value;
   bool is_text;
-  uint64_t fill; /* the bytes of an element that pads it */
+  int characters; /* See topk_character_count. */
+  uint64_t fill;  /* the bytes of an element that pads it */
 } topk_elements;
 
 /* Adds scaling and masks to an encoding that has its kind. */

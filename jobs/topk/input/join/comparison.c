@@ -54,14 +54,23 @@ static void check_reform(const topk_coordinate *coordinate, const entry *it,
   }
 }
 
+/* Returns the distance to the nearer neighbour, or NaN if there is none. */
+static long double spacing_at(const entry *entries, int64_t count, int64_t at) {
+  return fminl(at > 0 ? fabsl(entries[at].number - entries[at - 1].number) : NAN,
+               at + 1 < count ? fabsl(entries[at].number - entries[at + 1].number) : NAN);
+}
+
 /* Integers are names or counts, which rounding cannot excuse. A grid that was computed may miss 0
- * by a rounding of its neighbours. */
-static bool are_equal(const entry *a, const entry *b, bool are_integers, long double step) {
+ * by a rounding of its spacing. Where float32 is too coarse for the spacing, as with seconds since
+ * 1970, one number must be the other's float32. */
+static bool are_equal(const entry *a, const entry *b, bool are_integers, long double spacing) {
   if (a->text || b->text)
     return a->text && b->text && strcmp(a->text, b->text) == 0;
-  const long double size = fmaxl(fmaxl(fabsl(a->number), fabsl(b->number)), step);
-  return a->number == b->number || (isnan(a->number) && isnan(b->number)) ||
-         (!are_integers && isfinite(size) && fabsl(a->number - b->number) <= FLT_EPSILON * size);
+  const long double x = a->number, y = b->number, size = fmaxl(fmaxl(fabsl(x), fabsl(y)), spacing);
+  const long double slack = fminl(FLT_EPSILON * size, spacing > 0 ? spacing / 4 : INFINITY);
+  return x == y || (isnan(x) && isnan(y)) ||
+         (!are_integers &&
+          ((float)x == y || (float)y == x || (isfinite(slack) && fabsl(x - y) <= slack)));
 }
 
 bool topk_compare_coordinates(const topk_coordinate *first, const topk_coordinate *later,
@@ -77,9 +86,8 @@ bool topk_compare_coordinates(const topk_coordinate *first, const topk_coordinat
     ok = read_entries(first, first->pieces, done, count, was, error) &&
          read_entries(later, later->pieces, done, count, is, error);
     for (int64_t at = 0; ok && !*conflict->what.text && at < count; at++) {
-      const long double step = fabsl(was[at].number - was[at ? at - 1 : count > 1].number);
       check_reform(later, &is[at], conflict);
-      if (!are_equal(&was[at], &is[at], are_integers, step))
+      if (!are_equal(&was[at], &is[at], are_integers, spacing_at(was, count, at)))
         topk_message_set(&conflict->what, "%s[%" PRId64 "] is %s in one and %s in the other",
                          topk_coordinate_description(first)->path, done + at,
                          describe(&was[at]).text, describe(&is[at]).text);

@@ -4,6 +4,7 @@
 
 #include "base/grow.h"
 #include "input/dataset.h"
+#include "input/elements/elements.h"
 #include "input/elements/scales.h"
 
 enum { BLOCK = 1 << 12 };
@@ -16,7 +17,8 @@ static void find_scale(topk_scale *scale, const topk_storage *storage, int dimen
   snprintf(scale->file.path, sizeof scale->file.path, "%s", storage->data_path);
   const hid_t id = topk_open_scale(scale->file.id, scales[dimension], scale->path);
   const hid_t space = id < 0 ? id : H5Dget_space(id);
-  if (id >= 0 && H5Sget_simple_extent_ndims(space) == 1 && !topk_is_bare_dimension(id))
+  if (id >= 0 && (H5Sget_simple_extent_ndims(space) == 1 || topk_character_count(id)) &&
+      !topk_is_bare_dimension(id))
     topk_read_quantity(id, &scale->quantity);
   else
     scale->path[0] = '\0';

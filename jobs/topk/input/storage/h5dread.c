@@ -59,7 +59,7 @@ static bool read_selection(topk_storage *storage, hid_t in_file, hid_t in_memory
 /* The box and its strides are in HDF5's own dimensions. */
 static bool read_elements(topk_storage *storage, const topk_box *box, topk_destination to,
                           topk_message *error) {
-  const int dimensions = storage->dimensions - storage->array_dimensions;
+  const int dimensions = storage->dimensions - storage->array_dimensions + storage->has_characters;
   topk_hdf5_lock();
   const hid_t in_file = select_box(dimensions, storage->shape, box);
   const hid_t in_memory = select_in_memory(dimensions, box->count, to.strides);
@@ -107,6 +107,9 @@ bool topk_h5dread(topk_storage *storage, const topk_box *box, topk_destination t
                   topk_message *error) {
   if (storage->array_dimensions)
     return read_arrays(storage, *box, to, error);
+  if (storage->has_characters)
+    return read_elements(storage, &(topk_box){{box->start[0]}, {box->count[0], storage->shape[1]}},
+                         (topk_destination){to.data, (int64_t[]){storage->element_size, 1}}, error);
   /* Where a dataset has no fill value, HDF5 leaves the buffer as it was. */
   if (storage->has_gaps)
     topk_fill_box(storage->dimensions, box->count, &(uint64_t){0}, storage->element_size, to.data,

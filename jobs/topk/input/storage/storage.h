@@ -38,6 +38,7 @@ typedef struct topk_storage {
   hid_t memory_type;    /* of the elements that reading gives */
   int element_size;     /* of that type */
   bool is_converted;    /* those are not the file's own bits */
+  bool has_characters;  /* Each element is a row of characters in the file, and a final zero. */
   bool has_gaps;        /* It has unwritten chunks, or elements with no source. */
   bool may_hide_gaps;   /* Its mappings may overlap, so that their sizes do not tell. */
   bool reaches_gaps;    /* Either holds for it, or for a dataset that it is made of. */
