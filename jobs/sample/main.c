@@ -1,4 +1,4 @@
-/* topk-sample: writes seeded random logits to an HDF5 file. */
+/* The program topk-sample writes seeded random logits to an HDF5 file. */
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
@@ -34,7 +34,7 @@ typedef struct settings {
   const char *output;
 } settings;
 
-/* Returns where the digits end, or NULL. */
+/* This returns where the digits end, or NULL. */
 static const char *parse_number(const char *text, int64_t *number) {
   char *end;
   errno = 0;

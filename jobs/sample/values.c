@@ -18,7 +18,8 @@ static uint64_t hash(const sample_values *values, purpose use, int64_t number) {
   return mix(values->key + (4 * (uint64_t)number + use) * 0x9e3779b97f4a7c15U);
 }
 
-/* The value with this share of the distribution below it, by Newton's method on the log. */
+/* This finds the value with the given share of the distribution below it, by Newton's method on the
+ * log. */
 static double quantile(double share) {
   if (share > 0.5)
     return -quantile(1 - share);

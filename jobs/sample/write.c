@@ -15,12 +15,12 @@ typedef struct work {
   const topk_sample_layout *layout;
   topk_sample_file *file;
   sample_values values;
-  int64_t block; /* elements */
+  int64_t block; /* It counts elements. */
   int64_t blocks;
   int64_t buffer_bytes;
   atomic_llong next;
   atomic_bool has_failed;
-  topk_message error; /* the first */
+  topk_message error; /* This is the first error. */
 } work;
 
 static bool put_block(const work *job, int64_t number, void *data, topk_message *error) {

@@ -1,4 +1,5 @@
-/* Arrays of any number of dimensions, in C order, and boxes within them. */
+/* These helpers work on arrays of any number of dimensions, in C order, and on boxes within
+ * them. */
 #ifndef TOPK_BASE_BOX_H
 #define TOPK_BASE_BOX_H
 
@@ -7,7 +8,8 @@
 /* A label is as long a name as the netCDF library reads. */
 enum { TOPK_MAX_DIMENSIONS = 32, TOPK_LABEL_SIZE = 256 };
 
-/* The elements with start[d] <= i < start[d] + count[d] in each dimension d. It may be empty. */
+/* A box has the elements with start[d] <= i < start[d] + count[d] in each dimension d. It may be
+ * empty. */
 typedef struct topk_box {
   int64_t start[TOPK_MAX_DIMENSIONS];
   int64_t count[TOPK_MAX_DIMENSIONS];
@@ -39,13 +41,13 @@ static inline bool topk_differ_only_by_ones(int dimensions, const int64_t *shape
   }
 }
 
-/* How many elements apart the neighbours in each dimension lie, in C order. */
+/* A stride is how many elements apart the neighbours in a dimension lie, in C order. */
 static inline void topk_strides_of(int dimensions, const int64_t *shape, int64_t *strides) {
   for (int d = dimensions - 1; d >= 0; d--)
     strides[d] = d == dimensions - 1 ? 1 : strides[d + 1] * shape[d + 1];
 }
 
-/* The place of an element in C order. */
+/* This returns the place of an element in C order. */
 static inline int64_t topk_flat_index(int dimensions, const int64_t *shape,
                                       const int64_t *position) {
   int64_t index = 0;
@@ -54,7 +56,7 @@ static inline int64_t topk_flat_index(int dimensions, const int64_t *shape,
   return index;
 }
 
-/* The reverse: the element at that place in a box. */
+/* This finds the element that has a given place in a box, in C order. */
 static inline void topk_point_in(int dimensions, const topk_box *box, int64_t offset,
                                  int64_t *point) {
   for (int d = dimensions - 1; d >= 0; offset /= box->count[d--])

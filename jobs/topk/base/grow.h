@@ -1,4 +1,4 @@
-/* Arrays that grow an item at a time. */
+/* This helper lets an array grow an item at a time. */
 #ifndef TOPK_BASE_GROW_H
 #define TOPK_BASE_GROW_H
 
@@ -6,7 +6,7 @@
 
 #include "common/element.h"
 
-/* Makes room for one more item in an array whose room is a power of two. */
+/* This makes room for one more item in an array whose room is a power of two. */
 static inline bool topk_grow(void *array, int64_t count, size_t item_size) {
   void **items = array;
   if (count & (count - 1))

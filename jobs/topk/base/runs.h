@@ -1,4 +1,4 @@
-/* A box that lies in two arrays, as equal runs of bytes at regular steps. */
+/* Runs describe how to copy a box between two arrays, as equal pieces of bytes at regular steps. */
 #ifndef TOPK_BASE_RUNS_H
 #define TOPK_BASE_RUNS_H
 
@@ -15,16 +15,16 @@ typedef struct topk_runs {
   } level[TOPK_MAX_DIMENSIONS];
 } topk_runs;
 
-/* The longest runs of a box of `count` elements of `size` bytes, in arrays of these shapes. */
+/* These two find the longest runs of a box of `count` elements, each of `size` bytes. */
 topk_runs topk_plan_runs(int dimensions, int64_t size, const int64_t *count,
                          const int64_t *from_shape, const int64_t *to_shape);
 topk_runs topk_plan_strided_runs(int dimensions, int64_t size, const int64_t *count,
                                  const int64_t *from_shape, const int64_t *to_strides);
 
-/* Copies the run as the lowest `levels` levels repeat it. */
+/* This copies the run as the lowest `levels` levels repeat it. */
 void topk_copy_runs(const topk_runs *runs, int levels, const char *from, char *to);
 
-/* Sets each element of a box that is not empty. */
+/* This sets each element of a box that is not empty. */
 void topk_fill_box(int dimensions, const int64_t *count, const void *element, int64_t size,
                    char *to, const int64_t *strides);
 

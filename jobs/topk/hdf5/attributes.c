@@ -27,7 +27,7 @@ H5T_class_t topk_attribute_class(hid_t object, const char *name) {
 }
 
 static bool read_strings(hid_t attribute, hid_t type, int count, size_t size, char *texts) {
-  /* With room for the character that is cut. */
+  /* The buffers have room for the character that is cut. */
   char fixed[TOPK_MAX_DIMENSIONS][TOPK_TEXT_SIZE + 4], *strings[TOPK_MAX_DIMENSIONS] = {0};
   const bool is_variable = H5Tis_variable_str(type) > 0;
   const hid_t memory = H5Tcopy(type);

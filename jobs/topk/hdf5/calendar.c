@@ -9,7 +9,7 @@
 #define SECOND 1e9L
 #define DAY (86400 * SECOND)
 
-/* Whether `words`, which stand between spaces, hold these letters in either case. */
+/* This tells whether `words`, which stand between spaces, hold these letters in either case. */
 static bool is_among(const char *letters, size_t length, const char *words) {
   for (size_t own; *words; words += own + (words[own] == ' ')) {
     own = strcspn(words, " ");
@@ -80,7 +80,7 @@ static bool take_any(const char **text, const char *marks) {
   return length > 0;
 }
 
-/* Takes 2000-1-31, 2000-01, 2000 or 20000131. */
+/* This takes 2000-1-31, 2000-01, 2000 or 20000131. */
 static bool take_date(const char **text, topk_calendar calendar, int64_t *number) {
   int64_t year = -1, month = 1, day = 1;
   const bool is_negative = take_any(text, "-");
@@ -101,7 +101,7 @@ static bool take_date(const char **text, topk_calendar calendar, int64_t *number
   return !was_skipped && *number < day_number(calendar, year + month / 12, month % 12 + 1, 1);
 }
 
-/* Takes 6, 06:30, 6:30:15.5, 063015 or nothing, and returns its nanoseconds. */
+/* This takes 6, 06:30, 6:30:15.5, 063015 or nothing, and returns its nanoseconds. */
 static long double take_time(const char **text) {
   int64_t parts[3] = {0}, digit = 0;
   for (int i = 0; i < 3; i++) {
@@ -116,7 +116,7 @@ static long double take_time(const char **text) {
   return time;
 }
 
-/* Takes Z, UTC, -6, +05:30, +0530 or nothing, and returns how far that zone is ahead. */
+/* This takes Z, UTC, -6, +05:30, +0530 or nothing, and returns how far that zone is ahead. */
 static long double take_zone(const char **text) {
   const size_t length = strcspn(*text, " +-");
   *text += is_among(*text, length, "Z UTC GMT") ? length : 0;
@@ -129,7 +129,7 @@ static long double take_zone(const char **text) {
   return (long double)(sign * (60 * hours + minutes) * 60) * SECOND;
 }
 
-/* Takes what follows the unit's name. */
+/* This takes what follows the unit's name. */
 static bool parse_origin(const char *text, topk_time_units *units) {
   text += strcspn(text, " ");
   take_any(&text, " ");

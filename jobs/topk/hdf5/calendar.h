@@ -1,4 +1,5 @@
-/* Times as the CF conventions store them: a number of some unit since a date, in a calendar. */
+/* This module converts times as the CF conventions store them: a number of some unit since a date,
+ * in a calendar. */
 #ifndef TOPK_HDF5_CALENDAR_H
 #define TOPK_HDF5_CALENDAR_H
 
@@ -25,24 +26,24 @@ static inline bool topk_is_gregorian(topk_calendar calendar) {
 
 typedef struct topk_time_units {
   topk_calendar calendar;
-  long double step; /* the nanoseconds of one unit */
-  /* The date from which times count. The real calendars all number their days alike. */
+  long double step; /* One unit has so many nanoseconds. */
+  /* Times count from this date. The real calendars all number their days alike. */
   int64_t day;
   long double nanoseconds;
 } topk_time_units;
 
-/* Returns false for anything but "UNIT since DATE" with a unit of fixed length and a date that the
- * calendar has. */
+/* This returns false for anything but "UNIT since DATE" with a unit of fixed length and a date that
+ * the calendar has. */
 bool topk_parse_time_units(const char *text, topk_calendar calendar, topk_time_units *units);
 
-/* Whether both count the same unit, even months or years, from two spellings of one date. Neither
- * may begin with a space. */
+/* This tells whether both count the same unit, even months or years, from two spellings of one
+ * date. Neither may begin with a space. */
 bool topk_are_same_time_units(const char *first, const char *second);
 
 long double topk_convert_time(long double time, const topk_time_units *from,
                               const topk_time_units *to);
 
-/* The time at which a day of the units' own calendar begins. */
+/* This returns the time at which a day of the units' own calendar begins. */
 long double topk_time_of_date(const topk_time_units *units, int year, int month, int day);
 
 #endif

@@ -1,4 +1,4 @@
-/* The types in which coordinates pass from inputs to a result. */
+/* Coordinates pass from inputs to a result in one of these types. */
 #ifndef TOPK_HDF5_COORDINATE_TYPE_H
 #define TOPK_HDF5_COORDINATE_TYPE_H
 
@@ -14,19 +14,19 @@ typedef enum topk_coordinate_type {
   TOPK_COORDINATE_TEXT
 } topk_coordinate_type;
 
-/* One element of any of the types of numbers. */
+/* A padding is one element of any of the types of numbers. */
 typedef union topk_padding {
   int64_t integer;
   float narrow;
   double wide;
 } topk_padding;
 
-/* The bits of a missing integer, which are netCDF's default fill. A missing real is NaN. */
+/* A missing integer has the bits of netCDF's default fill. A missing real is NaN. */
 static inline int64_t topk_integer_fill(topk_coordinate_type type) {
   return type == TOPK_COORDINATE_UINT64 ? -2 : INT64_MIN + 2;
 }
 
-/* Whether a type of numbers holds this one exactly. NaN stands for a missing one. */
+/* This tells whether a type of numbers holds this one exactly. NaN stands for a missing one. */
 static inline bool topk_coordinate_fits(topk_coordinate_type type, long double number) {
   if (isnan(number) || type > TOPK_COORDINATE_UINT64)
     return type != TOPK_COORDINATE_F32 || !islessgreater(number, (float)number);

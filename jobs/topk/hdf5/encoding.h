@@ -1,4 +1,5 @@
-/* How a file stores its numbers: their kind and byte order, their packing, and what is masked. */
+/* An encoding says how a file stores its numbers: their kind and byte order, their packing, and
+ * what is masked. */
 #ifndef TOPK_HDF5_ENCODING_H
 #define TOPK_HDF5_ENCODING_H
 
@@ -6,7 +7,7 @@
 
 /* Fingerprints hold these numbers. */
 typedef enum topk_kind {
-  TOPK_KIND_IEEE, /* f16, f32 or f64, by size */
+  TOPK_KIND_IEEE, /* The size tells f16, f32 and f64 apart. */
   TOPK_KIND_BF16,
   TOPK_KIND_E4M3,
   TOPK_KIND_E5M2,
@@ -24,7 +25,7 @@ typedef struct topk_interval {
 
 typedef struct topk_encoding {
   topk_kind kind;
-  int size; /* of a stored element, in bytes */
+  int size; /* A stored element has so many bytes. */
   bool swaps_bytes;
   topk_type decoded_type;
 
@@ -46,23 +47,23 @@ static inline bool topk_is_integer(const topk_encoding *encoding) {
   return encoding->kind == TOPK_KIND_SIGNED || encoding->kind == TOPK_KIND_UNSIGNED;
 }
 
-/* Whether float64 may be too narrow for an element. */
+/* This tells whether float64 may be too narrow for an element. */
 static inline bool topk_is_wide_integer(const topk_encoding *encoding) {
   return topk_is_integer(encoding) && encoding->size == 8;
 }
 
-/* The narrowest type that holds every value of both exactly. */
+/* This returns the narrowest type that holds every value of both exactly. */
 static inline topk_type topk_type_that_holds(topk_type a, topk_type b) {
   return a == b || a == TOPK_F64 ? a : topk_real_type(b);
 }
 
-/* If not, a stored element is its decoded type as it stands. */
+/* An element that needs no decoding is already stored as its decoded type. */
 static inline bool topk_needs_decoding(const topk_encoding *encoding) {
   return topk_is_integer(encoding) || encoding->size == 1 || encoding->swaps_bytes ||
          encoding->is_scaled || encoding->is_masked;
 }
 
-/* An element's bits, in the host's byte order. */
+/* This returns an element's bits, in the host's byte order. */
 static inline uint64_t topk_stored_bits(const topk_encoding *encoding, const void *stored,
                                         int64_t at) {
   union {
@@ -80,7 +81,7 @@ static inline uint64_t topk_stored_bits(const topk_encoding *encoding, const voi
   return encoding->swaps_bytes ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
 }
 
-/* The exact value of those bits, before scaling. */
+/* This returns the exact value of an element's bits, before scaling. */
 static inline long double topk_stored_value(const topk_encoding *encoding, uint64_t bits) {
   const uint64_t sign = (uint64_t)1 << (8 * encoding->size - 1);
   double wide;

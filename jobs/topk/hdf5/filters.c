@@ -53,7 +53,8 @@ static bool unpack_lzf_to_spare(topk_raw_chunk *chunk) {
   return chunk->bytes > 0;
 }
 
-/* An H5Z_func_t. h5py gives the chunk's size as the third parameter, but need not. */
+/* This H5Z_func_t lets HDF5 undo lzf. h5py gives the chunk's size as the third parameter, but need
+ * not. */
 static size_t lzf_filter(unsigned flags, size_t count, const unsigned *parameters, size_t bytes,
                          size_t *room, void **data) {
   int64_t capacity = topk_filter_buffer_bytes(count > 2 ? parameters[2] : (int64_t)bytes);

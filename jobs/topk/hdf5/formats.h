@@ -1,10 +1,11 @@
-/* The float formats whose bits the decoder takes as they are. */
+/* This module lists the float formats whose bits the decoder takes as they are. */
 #ifndef TOPK_HDF5_FORMATS_H
 #define TOPK_HDF5_FORMATS_H
 
 #include "encoding.h"
 
-/* --type: what untyped elements mean. It is an error for logits whose own type contradicts it. */
+/* The option --type says what untyped elements mean. It is an error for logits whose own type
+ * contradicts it. */
 typedef enum topk_meaning {
   TOPK_MEANING_UNKNOWN,
   TOPK_MEANING_BF16,
@@ -19,7 +20,7 @@ typedef struct topk_format {
   topk_meaning meaning;
   topk_kind kind;
   int size;
-  int exponent_bits; /* between the sign, which is the top bit, and the mantissa */
+  int exponent_bits; /* They lie between the sign, at the top, and the mantissa. */
   topk_type decoded_type;
 } topk_format;
 
@@ -29,9 +30,9 @@ const topk_format *topk_format_meant(topk_meaning meaning);
 const topk_format *topk_format_of(const topk_encoding *encoding);
 
 /* An HDF5 datatype is an int64_t here, which spares callers hdf5.h. Call these under the lock. */
-/* Sets the kind, size and byte order of a type whose bits the decoder can take as they are. */
+/* This sets the kind, size and byte order of a type whose bits the decoder can take as they are. */
 bool topk_recognise_type(int64_t type, topk_encoding *encoding);
-/* In the host's byte order. The caller closes it. */
+/* This makes a type in the host's byte order. The caller closes it. */
 int64_t topk_create_type(const topk_format *format);
 
 #endif

@@ -1,10 +1,10 @@
-/* Helpers for code that calls HDF5 itself. */
+/* These helpers serve the code that calls HDF5 itself. */
 #ifndef TOPK_HDF5_IDS_H
 #define TOPK_HDF5_IDS_H
 
 #include <hdf5.h>
 
-/* Closes an identifier of any kind, unless it is one that failed to open. */
+/* This closes an identifier of any kind, unless it is one that failed to open. */
 static inline void topk_close_id(hid_t id) {
   if (id > 0)
     H5Idec_ref(id);

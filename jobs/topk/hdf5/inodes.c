@@ -81,7 +81,7 @@ bool topk_is_same_file(const char *path, const char *other) {
          a.st_ino == b.st_ino;
 }
 
-/* Writes the start of a file's line, and returns its length. */
+/* This writes the start of a file's line, and returns its length. */
 static size_t write_stamp(const topk_inode *file, char stamp[STAMP_SIZE]) {
   return (size_t)snprintf(stamp, STAMP_SIZE, "%jd %jd.%09d ", (intmax_t)file->size,
                           (intmax_t)file->modified.tv_sec, (int)file->modified.tv_nsec);

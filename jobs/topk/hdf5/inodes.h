@@ -1,4 +1,5 @@
-/* A list of files. It recognizes them under any name, and can tell whether they have changed. */
+/* This module keeps a list of files. It recognizes them under any name, and can tell whether they
+ * have changed. */
 #ifndef TOPK_HDF5_INODES_H
 #define TOPK_HDF5_INODES_H
 
@@ -23,7 +24,7 @@ typedef struct topk_inodes {
   topk_inode *items;
   size_t count;
   size_t room;
-  void *tree; /* of tsearch, with a key for each item */
+  void *tree; /* This tree of tsearch has a key for each item. */
 } topk_inodes;
 
 void topk_inodes_free(topk_inodes *list);
@@ -34,19 +35,19 @@ bool topk_inodes_join(topk_inodes *list, const topk_inodes *more, topk_message *
 
 bool topk_inodes_hold(const topk_inodes *list, const char *path);
 
-/* Gives false if either path leads nowhere. */
+/* This gives false if either path leads nowhere. */
 bool topk_is_same_file(const char *path, const char *other);
 
-/* Returns a line for each file, with its size, modification time and path, or NULL if memory is
- * lacking. The caller frees the text. */
+/* This returns a line for each file, with its size, modification time and path, or NULL if memory
+ * is lacking. The caller frees the text. */
 char *topk_inodes_describe(const topk_inodes *list);
 
-/* Names the files whose size or time differs from such a text, or gives an empty message. Files are
- * matched by their order, so that they may have moved. The list must not be empty. */
+/* This names the files whose size or time differs from such a text, or gives an empty message.
+ * Files are matched by their order, so that they may have moved. The list must not be empty. */
 topk_message topk_inodes_changed(const topk_inodes *list, const char *described);
 
-/* Whether the path now leads to a file of another size or modification time. One that has gone does
- * not count, since it is either still open or cannot be read. */
+/* This tells whether the path now leads to a file of another size or modification time. One that
+ * has gone does not count, since it is either still open or cannot be read. */
 bool topk_inode_has_changed(const topk_inode *inode);
 
 #endif

@@ -28,7 +28,7 @@ static _Thread_local topk_message unreadable;
 
 static herr_t find_failed_load(unsigned depth, const H5E_error2_t *entry, void *found) {
   (void)depth;
-  *(bool *)found |= entry->min_num == H5E_CANTPROTECT; /* the metadata cache could not load it */
+  *(bool *)found |= entry->min_num == H5E_CANTPROTECT; /* The metadata cache could not load it. */
   return 0;
 }
 

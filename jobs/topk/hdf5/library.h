@@ -1,5 +1,5 @@
-/* What every user of the HDF5 library in the process shares: its set-up, its lock and its errors.
- */
+/* This module holds what all users of HDF5 in the process share: its set-up, its lock and its
+ * errors. */
 #ifndef TOPK_HDF5_LIBRARY_H
 #define TOPK_HDF5_LIBRARY_H
 
@@ -13,12 +13,12 @@ void topk_hdf5_start(void);
 void topk_hdf5_lock(void);
 void topk_hdf5_unlock(void);
 
-/* The innermost cause of the HDF5 call that has just failed. Call it under the lock, before any
- * other HDF5 call. */
+/* This returns the innermost cause of the HDF5 call that has just failed. Call it under the lock,
+ * before any other HDF5 call. */
 topk_message topk_hdf5_cause(void);
 
-/* Why the calling thread first failed to read metadata, since it last asked; empty if it did
- * not. A look-up that fails in that way must not pass for "there is no such thing". */
+/* This says why the calling thread first failed to read metadata since it last asked, or is empty.
+ * A look-up that fails in that way must not pass for "there is no such thing". */
 topk_message topk_hdf5_take_unreadable(void);
 
 #endif

@@ -6,7 +6,7 @@
 
 enum { CODES = 256 };
 
-/* Gives the value of every byte, if the type is one of the four. */
+/* This gives the value of every byte, if the type is one of the four. */
 static bool list_values(hid_t type, double values[CODES]) {
   size_t sign, exponent_at, exponent_bits, mantissa_at, mantissa_bits;
   if (H5Tget_size(type) != 1 || H5Tget_norm(type) != H5T_NORM_IMPLIED ||
@@ -25,7 +25,7 @@ static bool list_values(hid_t type, double values[CODES]) {
   return true;
 }
 
-/* An H5T_conv_t. Failing at H5T_CONV_INIT leaves a pair of types to HDF5. */
+/* This H5T_conv_t converts minifloats. Failing at H5T_CONV_INIT leaves a pair of types to HDF5. */
 static herr_t convert(hid_t from, hid_t to, H5T_cdata_t *state, size_t count, size_t stride,
                       size_t background_stride, void *buffer, void *background, hid_t transfer) {
   (void)background_stride, (void)background, (void)transfer;
@@ -41,7 +41,7 @@ static herr_t convert(hid_t from, hid_t to, H5T_cdata_t *state, size_t count, si
   }
   if (H5Tconvert(H5T_NATIVE_DOUBLE, to, CODES, table, NULL, H5P_DEFAULT) < 0)
     return -1;
-  /* In place, so from the end. */
+  /* The elements grow in place, so they go from the end. */
   unsigned char *bytes = buffer;
   while (count-- > 0)
     memcpy(bytes + count * (stride ? stride : size),

@@ -17,8 +17,8 @@ void topk_read_quantity(hid_t dataset, topk_quantity *quantity) {
     quantity->attributes[i] = topk_attribute_text(dataset, topk_quantity_attribute_name(i));
 }
 
-/* Gives the first of the spellings of some units, without the spaces that Fortran pads with, and
- * without a mark between a name and its power. */
+/* This gives the first of the spellings of some units, without the spaces that Fortran pads with,
+ * and without a mark between a name and its power. */
 static topk_message usual_spelling(const char *units) {
   static const char *const spellings[][7] = {
       {"K", "kelvin", "Kelvin", "degK", "deg_K"},

@@ -1,4 +1,4 @@
-/* The CF conventions' attributes that say what a dataset's numbers measure. */
+/* A quantity holds the CF conventions' attributes that say what a dataset's numbers measure. */
 #ifndef TOPK_HDF5_QUANTITY_H
 #define TOPK_HDF5_QUANTITY_H
 
@@ -23,7 +23,7 @@ typedef struct topk_quantity {
 
 const char *topk_quantity_attribute_name(int attribute);
 
-/* Reads them under the lock. An HDF5 identifier is an int64_t here. */
+/* Call this under the lock. An HDF5 identifier is an int64_t here. */
 void topk_read_quantity(int64_t dataset, topk_quantity *quantity);
 
 /* These two know the usual spellings, but convert nothing. */

@@ -1,4 +1,4 @@
-/* What opening a dataset leaves for its readers, and what each reader has of its own. */
+/* This header holds what a dataset's readers share, and what each has of its own. */
 #ifndef TOPK_INPUT_DATASET_H
 #define TOPK_INPUT_DATASET_H
 
@@ -11,11 +11,11 @@ struct topk_dataset {
   topk_description description;
   topk_request request;
   topk_sources sources;
-  int64_t described;     /* how many of the sources the description has counted */
-  topk_storage *storage; /* one of the sources */
-  topk_storage *latest;  /* the dataset in the latest file, as HDF5 has it */
-  int64_t latest_start;  /* where that begins in the first dimension */
-  bool is_joined;        /* the storage then has a mapping for each file */
+  int64_t described;     /* The description has counted so many sources. */
+  topk_storage *storage; /* This source stands for the whole dataset. */
+  topk_storage *latest;  /* This is the latest file's dataset, as HDF5 has it. */
+  int64_t latest_start;  /* It begins here in the first dimension. */
+  bool is_joined;        /* The storage then has a mapping for each file. */
   topk_cache *cache;
   int64_t table_entries; /* This is the length of the largest table for decoding. */
   bool uses_pread;
@@ -28,14 +28,14 @@ struct topk_reader {
   struct topk_dataset *dataset;
   topk_buffers buffers;
   void *table;
-  topk_decoding tabled; /* what that was made for */
+  topk_decoding tabled; /* The table was made for this decoding. */
   const topk_encoding *latest;
   int64_t streak; /* So many elements in a row have had the latest encoding. */
   int64_t masked_nans;
 };
 
-/* Writes a dense box of stored elements whose bytes are 0 where the file has data, and are not 0
- * in its gaps. */
+/* This writes a dense box of stored elements whose bytes are 0 where the file has data, and are not
+ * 0 in its gaps. */
 bool topk_mark_gaps(struct topk_reader *reader, const topk_box *box, void *to, topk_message *error);
 
 #endif

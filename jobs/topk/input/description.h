@@ -7,7 +7,7 @@
 #include "input/elements/segment.h"
 
 typedef struct topk_description {
-  const char *path; /* begins with a slash */
+  const char *path; /* It begins with a slash. */
   int dimensions;
   bool is_chunked;
   int64_t shape[TOPK_MAX_DIMENSIONS];
@@ -15,28 +15,28 @@ typedef struct topk_description {
    * any file. It is all ones where any cut is as good as another. */
   int64_t chunk[TOPK_MAX_DIMENSIONS];
   /* These two are the first file's. */
-  char labels[TOPK_MAX_DIMENSIONS][TOPK_LABEL_SIZE]; /* empty where there is none */
+  char labels[TOPK_MAX_DIMENSIONS][TOPK_LABEL_SIZE]; /* A dimension may have an empty one. */
   topk_quantity quantity;
 
   topk_segment *segments;
   int64_t segment_count;
-  int stored_size; /* of the widest elements */
-  topk_type type;  /* the narrowest that holds all the decoded elements exactly */
+  int stored_size; /* The widest elements have so many bytes. */
+  topk_type type;  /* This is the narrowest that holds all the decoded elements exactly. */
   bool has_wide_integers;
   bool marks_gaps; /* A read then takes as much memory again as its stored elements. */
   bool counts_nans;
   bool is_text;
-  const char *type_name;   /* of the widest elements: "bf16", "e4m3", "int16", ... */
-  const char *method_name; /* how it is read: "pread", "raw chunks" or "H5Dread" */
+  const char *type_name;   /* This names the widest elements: "bf16", "int16", ... */
+  const char *method_name; /* It is "pread", "raw chunks" or "H5Dread". */
 
-  int64_t chunk_bytes;  /* of one decoded chunk; 0 where reading needs no whole chunks */
-  int64_t reader_bytes; /* memory that each reader takes */
-  int64_t shared_bytes; /* memory taken once, whatever the number of readers */
+  int64_t chunk_bytes;  /* A decoded chunk has so many. It is 0 if none is read whole. */
+  int64_t reader_bytes; /* Each reader takes this much memory. */
+  int64_t shared_bytes; /* This much is taken once, whatever the number of readers. */
 
   /* Fingerprints rest on these, so they are part of the result format. */
-  topk_mask_values declared; /* the first file's attributes, just as they are written */
+  topk_mask_values declared; /* These are the first file's attributes, as they are written. */
   bool is_sampled_by_chunks;
-  int64_t first_chunk[TOPK_MAX_DIMENSIONS]; /* of the first file that has chunks */
+  int64_t first_chunk[TOPK_MAX_DIMENSIONS]; /* The first file with chunks gives this. */
 } topk_description;
 
 #endif

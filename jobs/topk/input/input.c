@@ -1,4 +1,4 @@
-/* The opening half of input.h. */
+/* This file has the functions of input.h that open and join datasets. */
 #include "input.h"
 
 #include "base/grow.h"
@@ -10,7 +10,7 @@
 #include "input/inspect/gaps.h"
 #include "input/storage/buffers.h"
 
-/* HDF5's buffers for converting types and for gathering short runs. */
+/* HDF5 has buffers of this size for converting types and for gathering short runs. */
 enum { H5DREAD_BYTES = 2 << 20 };
 
 /* In place of an empty array, MATLAB stores its sizes, fastest dimension first. */
@@ -30,7 +30,7 @@ static bool read_empty_matlab_shape(topk_storage *storage, topk_message *error) 
   return topk_storage_set_shape(storage, (int)dimensions, shape, error);
 }
 
-/* Makes a dataset of this shape, which has no elements so far. */
+/* This makes a dataset of this shape, which has no elements so far. */
 static bool create_storage(topk_dataset *dataset, const topk_storage *like, int dimensions,
                            const int64_t *shape, topk_storage **storage, topk_message *error) {
   hsize_t sizes[TOPK_MAX_DIMENSIONS];
@@ -112,7 +112,7 @@ static void take_attributes(topk_description *description, const topk_elements *
   topk_read_quantity(elements->dataset, &description->quantity);
 }
 
-/* Opens what one file has of the dataset. */
+/* This opens what one file has of the dataset. */
 static bool open_storage(topk_dataset *dataset, const topk_file *file, const char *path,
                          topk_storage **made, topk_message *error) {
   /* The file before is more likely to be read long after than soon. */
@@ -188,7 +188,7 @@ static void describe_source(topk_dataset *dataset, const topk_storage *source) {
     description->chunk_bytes = topk_max(description->chunk_bytes, topk_chunk_bytes(source));
 }
 
-/* Brings the description up to date with the sources. */
+/* This brings the description up to date with the sources. */
 static bool describe(topk_dataset *dataset, topk_message *error) {
   topk_description *description = &dataset->description;
   const topk_storage *storage = dataset->storage;

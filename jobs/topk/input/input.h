@@ -1,7 +1,11 @@
-/* Reading datasets of any HDF5 file, from several threads at once.
+/* This module reads datasets of any HDF5 file, from several threads at once.
  *
  * A function that can fail returns false, and leaves in `error` a message that names the file and
- * the dataset. Opening finds every fault of the input but a damaged chunk. Closing takes NULL. */
+ * the dataset. Opening finds every fault of the input but a damaged chunk. Closing takes NULL.
+ *
+ * Each folder uses only those before it: elements/ says what stored elements mean, files/ opens
+ * files and finds datasets, storage/ reads their bytes, and inspect/ chooses how. The files here
+ * put those together, and join/ checks that several inputs are one field. */
 #ifndef TOPK_INPUT_INPUT_H
 #define TOPK_INPUT_INPUT_H
 
@@ -23,24 +27,26 @@ void topk_dataset_close(topk_dataset *dataset);
 bool topk_dataset_reshape(topk_dataset *dataset, int dimensions, const int64_t *shape,
                           topk_message *error);
 
-/* Joins another file's dataset to the end of the first dimension. That one must
- * add `length`, and is reshaped to fit; or with -1 it adds what it has. The file may then close. */
+/* This joins another file's dataset to the end of the first dimension. That one must add `length`,
+ * and is reshaped to fit; or with -1 it adds what it has. The file may then close. */
 bool topk_dataset_append(topk_dataset *dataset, const topk_file *file, const char *path,
                          int64_t length, topk_message *error);
 
-/* Whether the file has anything at that path. */
+/* This tells whether the file has anything at that path. */
 bool topk_file_has(const topk_file *file, const char *path);
 
-/* Valid until the dataset is closed. */
+/* The description is valid until the dataset is closed. */
 const topk_description *topk_dataset_description(const topk_dataset *dataset);
 
-/* The files that hold some of the dataset, or a link on the way to it. The opened one is first. */
+/* This lists the files that hold some of the dataset, or a link on the way to it. The opened one is
+ * first. */
 const topk_inodes *topk_dataset_files(const topk_dataset *dataset);
 
-/* As "/labels[3,0] in b.h5": where the element lies in its own file. */
+/* This says where an element lies in its own file, as in "/labels[3,0] in b.h5". */
 topk_message topk_name_element(const topk_dataset *dataset, const int64_t *point);
 
-/* What a box has of one segment: `count` of its elements in C order, from number `first` on. */
+/* An overlap is what a box has of one segment: `count` of its elements in C order, from number
+ * `first` on. */
 typedef struct topk_overlap {
   const topk_segment *segment;
   topk_box box;
@@ -48,7 +54,7 @@ typedef struct topk_overlap {
   int64_t count;
 } topk_overlap;
 
-/* Steps from a zeroed overlap through those of a box, and returns false after the last. */
+/* This steps from a zeroed overlap through those of a box, and returns false after the last. */
 bool topk_next_overlap(const topk_description *description, const topk_box *box,
                        topk_overlap *overlap);
 
@@ -61,25 +67,26 @@ void topk_dataset_set_cache(topk_dataset *dataset, int64_t bytes);
 bool topk_reader_open(topk_reader **reader, topk_dataset *dataset, topk_message *error);
 void topk_reader_close(topk_reader *reader);
 
-/* Reads the stored elements of a box, which must lie within one segment, densely and in C order. */
+/* This reads the stored elements of a box, which must lie within one segment, densely and in C
+ * order. */
 bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, topk_message *error);
 
-/* Reads a dense box and decodes it. `to` must have room for the box at the larger of the stored
- * size and the type's. */
+/* This reads a dense box and decodes it. `to` must have room for the box at the larger of the
+ * stored size and the type's. */
 bool topk_read_reals(topk_reader *reader, const topk_box *box, topk_type type, void *to,
                      topk_message *error);
 
-/* How many NaNs that no attribute declares the reader has masked since the last such call. */
+/* This counts the undeclared NaNs that the reader has masked since the last such call. */
 int64_t topk_take_masked_nans(topk_reader *reader);
 
-/* Reads a dense box of whole numbers, of any type. A target past INT64_MAX becomes that. */
+/* This reads a dense box of whole numbers, of any type. A target past INT64_MAX becomes that. */
 bool topk_read_integers(topk_reader *reader, const topk_box *box, int64_t masked, int64_t *to,
                         topk_message *error);
 
-/* Reads a dense box of text as UTF-8. `to` starts as NULLs; free each even on failure. */
+/* This reads a dense box of text as UTF-8. `to` starts as NULLs; free each even on failure. */
 bool topk_read_texts(topk_reader *reader, const topk_box *box, char **to, topk_message *error);
 
-/* The end of a message about an integer that float64 may have rounded. */
+/* This ends a message about an integer that float64 may have rounded. */
 #define TOPK_INEXACT_ADVICE                                                                        \
   "an integer of 2^53 or more in size, which float64 cannot keep apart from its neighbours; "      \
   "subtract an offset first, or mask it with --mask"

@@ -1,4 +1,4 @@
-/* The part of input.h that reads stored elements. */
+/* This file has the functions of input.h that read stored elements. */
 #include <stdlib.h>
 
 #include "dataset.h"

@@ -1,4 +1,5 @@
-/* The part of input.h that reads decoded values: reals, whole numbers and text. */
+/* This file has the functions of input.h that read decoded values: reals, whole numbers and
+ * text. */
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -24,7 +25,7 @@ static bool refuse_masked(const topk_reader *reader, const topk_overlap *overlap
                        name_in(reader, overlap, at).text);
 }
 
-/* Puts `masked`, which has `size` bytes, in the place of each element that the file lacks. */
+/* This puts `masked`, which has `size` bytes, in the place of each element that the file lacks. */
 static bool mask_gaps(topk_reader *reader, const topk_overlap *overlap, const void *masked,
                       size_t size, char *to, topk_message *error) {
   const topk_segment *segment = overlap->segment;
@@ -53,7 +54,8 @@ static bool is_refused(const topk_request *request, topk_findings found) {
          (found.has_inexact && request->refuses_inexact);
 }
 
-/* Names the first element of a block that is refused. The block starts at the overlap's `first`. */
+/* This names the first element of a block that is refused. The block starts at the overlap's
+ * `first`. */
 static bool refuse_block(const topk_reader *reader, const topk_overlap *overlap, int64_t first,
                          const topk_decoding *how, const char *block, topk_message *error) {
   for (int64_t at = 0;; at++) {

@@ -1,4 +1,4 @@
-/* Making HDF5's attributes and types. Call under the lock. */
+/* This module makes HDF5's attributes and types. Call it under the lock. */
 #ifndef TOPK_OUTPUT_OBJECTS_H
 #define TOPK_OUTPUT_OBJECTS_H
 
@@ -6,17 +6,17 @@
 #include "hdf5/ids.h"
 #include "hdf5/quantity.h"
 
-/* Closes an identifier, and keeps the cause of an earlier failure. */
+/* This closes an identifier, and keeps the cause of an earlier failure. */
 void topk_close_quietly(hid_t id);
 
-/* Makes an attribute of so many elements, or a scalar for 0, and closes the type. */
+/* This makes an attribute of so many elements, or a scalar for 0, and closes the type. */
 bool topk_write_attribute(hid_t object, const char *name, hid_t type, int count, const void *data);
 
-/* Writes text of a fixed length, with its final zero. */
+/* This writes text of a fixed length, with its final zero. */
 bool topk_write_fixed_text(hid_t object, const char *name, const char *text);
 
-/* Writes those attributes that it has, up to `last`, as netCDF writes characters. The quantity may
- * be NULL. */
+/* This writes those attributes that it has, up to `last`, as netCDF writes characters. The quantity
+ * may be NULL. */
 bool topk_write_quantity(hid_t dataset, const topk_quantity *quantity,
                          topk_quantity_attribute last);
 

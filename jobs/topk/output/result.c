@@ -25,7 +25,7 @@ static hid_t open_file(const char *path, unsigned flags) {
   return file;
 }
 
-/* Ends the work on a file that was written, and lets go of the lock. */
+/* This ends the work on a file that was written, and lets go of the lock. */
 static bool close_file(hid_t file, bool ok, topk_message *error) {
   ok = ok && H5Fflush(file, H5F_SCOPE_LOCAL) >= 0;
   if (!ok)
@@ -53,8 +53,8 @@ static bool holds_values(int field) {
   return field < TOPK_FIRST_AT && 1 << field == TOPK_WANT_VALUES;
 }
 
-/* Gives what pads a field's lists, if the field declares it. A coordinate pads masked entries too.
- */
+/* This gives what pads a field's lists, if the field declares it. A coordinate pads masked entries
+ * too. */
 static bool find_fill(const topk_result_layout *layout, int field, hid_t type, topk_padding *fill) {
   if (field >= TOPK_FIRST_AT) {
     const topk_result_dimension *dimension = &layout->dimensions[field - TOPK_FIRST_AT];
@@ -157,7 +157,7 @@ bool topk_result_update(const char *path, const topk_attribute *attributes, topk
   return close_file(file, ok, error);
 }
 
-/* Reads an attribute that has one element. */
+/* This reads an attribute that has one element. */
 static bool read_scalar(hid_t file, const char *name, hid_t type, void *value) {
   const hid_t attribute = H5Aopen(file, name, H5P_DEFAULT);
   const bool ok = attribute >= 0 && topk_attribute_length(attribute) == 1 &&
@@ -166,7 +166,8 @@ static bool read_scalar(hid_t file, const char *name, hid_t type, void *value) {
   return ok;
 }
 
-/* NULL if it cannot be read. The caller frees it with H5free_memory. */
+/* This returns a text attribute, or NULL if it cannot be read. The caller frees it with
+ * H5free_memory. */
 static char *take_text(hid_t file, const char *name) {
   const hid_t type = topk_text_type();
   char *stored = NULL;

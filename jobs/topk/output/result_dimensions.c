@@ -32,7 +32,7 @@ static bool copy_coordinate(const topk_result_layout *layout, int d, hid_t scale
          topk_write_quantity(scale, dimension->coordinate, TOPK_POSITIVE);
 }
 
-/* Leaves the scale open, even on failure. */
+/* This makes a dimension's scale, which the caller closes even on failure. */
 static bool make_scale(hid_t file, const topk_result_layout *layout, int d, const char *name,
                        hid_t *scale) {
   const topk_result_dimension *dimension = &layout->dimensions[d];

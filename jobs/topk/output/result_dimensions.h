@@ -1,12 +1,12 @@
-/* Gives a result's dimensions their names and coordinates, both as HDF5's labels and as the scales
- * that netCDF and xarray read. Call under the lock. */
+/* This module gives a result's dimensions their names and coordinates, both as HDF5's labels and as
+ * the scales that netCDF and xarray read. Call it under the lock. */
 #ifndef TOPK_OUTPUT_RESULT_DIMENSIONS_H
 #define TOPK_OUTPUT_RESULT_DIMENSIONS_H
 
 #include "hdf5/ids.h"
 #include "result_layout.h"
 
-/* Datasets has the identifier of each field that is stored. */
+/* The array `datasets` has the identifier of each field that is stored. */
 bool topk_write_dimensions(hid_t file, const topk_result_layout *layout, const hid_t *datasets);
 
 #endif

@@ -9,7 +9,8 @@ static bool is_axis(const topk_result_layout *layout, int dimension) {
   return dimension >= layout->first_axis && dimension < layout->end_axis;
 }
 
-/* Whether netCDF takes it as the end of a name, and it cannot be a name made up here. */
+/* A label is legal if netCDF takes it as the end of a name, and it cannot be a name made up
+ * here. */
 static bool is_legal(const char *label) {
   for (const char *letter = label; *letter; letter++)
     if (iscntrl((unsigned char)*letter) || *letter == '/' || (*letter == ' ' && !letter[1]))

@@ -1,4 +1,4 @@
-/* The datasets and dimensions of a result file, and their names. */
+/* A layout lists the datasets and dimensions of a result file, and gives them their names. */
 #ifndef TOPK_OUTPUT_RESULT_LAYOUT_H
 #define TOPK_OUTPUT_RESULT_LAYOUT_H
 
@@ -8,10 +8,10 @@
 
 typedef struct topk_result_dimension {
   int64_t length;
-  const char *label;               /* one that is empty or unusable is replaced */
+  const char *label;               /* An empty or unusable label is replaced. */
   const topk_quantity *coordinate; /* NULL if it has none */
-  topk_coordinate_type type;       /* of that, and of its at_ output */
-  topk_padding padding;            /* of that output */
+  topk_coordinate_type type;       /* The coordinate and its at_ output have this type. */
+  topk_padding padding;            /* That output is padded with this. */
   bool pads_with_date;
 } topk_result_dimension;
 
@@ -21,13 +21,13 @@ typedef struct topk_result_layout {
   int first_axis;
   int end_axis;
   topk_result_dimension dimensions[TOPK_MAX_DIMENSIONS];
-  int64_t element_sizes[TOPK_FIELD_COUNT]; /* 0 for a field that is not stored */
+  int64_t element_sizes[TOPK_FIELD_COUNT]; /* A field that is not stored has 0. */
   const topk_quantity *values;
   bool is_ragged;
-  bool has_bf16;       /* its reals of 2 bytes are not f16 */
-  int64_t spare_bytes; /* left to the caller at the end of HDF5's part */
+  bool has_bf16;       /* Reals of 2 bytes are then not f16. */
+  int64_t spare_bytes; /* The caller gets so many at the end of HDF5's part. */
 
-  /* Gives some of a dimension's coordinate, as topk_coordinate_read does. */
+  /* This gives some of a dimension's coordinate, as topk_coordinate_read does. */
   bool (*read_coordinate)(void *state, int dimension, int64_t first, int64_t count, void *to);
   void *state;
 } topk_result_layout;
@@ -40,9 +40,9 @@ topk_name topk_field_name(const topk_result_layout *layout, int field);
 topk_name topk_dimension_name(const topk_result_layout *layout, int dimension);
 
 bool topk_field_is_integer(const topk_result_layout *layout, int field);
-bool topk_field_is_unsigned(const topk_result_layout *layout, int field); /* in 64 bits */
+bool topk_field_is_unsigned(const topk_result_layout *layout, int field); /* It then has 64 bits. */
 
-/* The layout's dimensions that a field has. Returns how many. */
+/* This lists the layout's dimensions that a field has, and returns how many there are. */
 int topk_dimensions_of(const topk_result_layout *layout, int field, int *kept);
 
 #endif

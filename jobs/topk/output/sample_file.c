@@ -13,7 +13,7 @@ struct topk_sample_file {
   topk_sample_layout layout;
   hid_t id;
   hid_t logits;
-  int descriptor; /* HDF5's own */
+  int descriptor; /* It is HDF5's own. */
   int64_t logits_offset;
   int64_t labels_offset;
 };

@@ -1,4 +1,4 @@
-/* Writing the file of topk-sample, from several threads at once. */
+/* This module writes the file of topk-sample, from several threads at once. */
 #ifndef TOPK_OUTPUT_SAMPLE_FILE_H
 #define TOPK_OUTPUT_SAMPLE_FILE_H
 
@@ -12,7 +12,7 @@ typedef struct topk_sample_layout {
   int64_t shape[TOPK_MAX_DIMENSIONS];
   bool is_chunked;
   int64_t chunk[TOPK_MAX_DIMENSIONS];
-  int gzip_level; /* with shuffle; 0 for neither */
+  int gzip_level; /* Shuffle comes with it, and 0 means neither. */
   bool has_labels;
 } topk_sample_layout;
 
@@ -29,7 +29,7 @@ bool topk_sample_put_logits(topk_sample_file *file, int64_t first, int64_t count
 bool topk_sample_put_labels(topk_sample_file *file, int64_t first, int64_t count,
                             const int64_t *labels, topk_message *error);
 
-/* Writes the chunk that begins at `start`. It overwrites `data` and `spare`, each of
+/* This writes the chunk that begins at `start`. It overwrites `data` and `spare`, each of
  * topk_filter_buffer_bytes. */
 bool topk_sample_put_chunk(topk_sample_file *file, const int64_t *start, void *data, void *spare,
                            topk_message *error);

@@ -1,6 +1,6 @@
 #include "array_types.h"
 
-/* Closes an array type, and gives that of its elements, which may be arrays again. */
+/* This closes an array type, and gives that of its elements, which may be arrays again. */
 static hid_t step_inside(hid_t type) {
   const hid_t inner = H5Tget_super(type);
   topk_close_id(type);
@@ -14,7 +14,7 @@ hid_t topk_base_type(hid_t dataset) {
   return type;
 }
 
-/* Closes `type`. */
+/* This makes an array type again with another base, and closes `type`. */
 static hid_t replace_base(hid_t type, hid_t base) {
   if (H5Tget_class(type) != H5T_ARRAY) {
     topk_close_id(type);

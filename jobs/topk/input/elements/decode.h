@@ -1,4 +1,4 @@
-/* Turning stored elements into the reals that the library selects from. */
+/* This module turns stored elements into the reals that the library selects from. */
 #ifndef TOPK_INPUT_ELEMENTS_DECODE_H
 #define TOPK_INPUT_ELEMENTS_DECODE_H
 
@@ -10,7 +10,7 @@ typedef struct topk_decoding {
   double masked_value;
 } topk_decoding;
 
-/* What decoding has met among the elements. */
+/* Findings say what decoding has met among the elements. */
 typedef struct topk_findings {
   bool has_masked;
   bool has_inexact; /* Some integer that is not masked had to be rounded. */

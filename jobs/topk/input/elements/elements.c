@@ -22,7 +22,7 @@ static bool holds_matlab_numbers(hid_t dataset) {
   return false;
 }
 
-/* As AnnData, h5sparse, 10x Genomics and MATLAB store one. */
+/* This knows sparse matrices as AnnData, h5sparse, 10x Genomics and MATLAB store them. */
 bool topk_is_sparse_matrix(hid_t object) {
   return H5Iget_type(object) == H5I_GROUP &&
          (H5Aexists(object, "MATLAB_sparse") > 0 || (H5Lexists(object, "indptr", H5P_DEFAULT) > 0 &&
@@ -89,7 +89,7 @@ static bool holds_booleans_or_enum(hid_t dataset) {
          (class == H5T_INTEGER && topk_attribute_begins(dataset, "MATLAB_class", "logical"));
 }
 
-/* The native type to which HDF5 converts an unusual one. */
+/* This returns the native type to which HDF5 converts an unusual one. */
 static hid_t converted_type(hid_t type) {
   if (H5Tget_class(type) == H5T_INTEGER)
     return H5Tget_sign(type) == H5T_SGN_2 ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
@@ -109,7 +109,7 @@ static bool has_numeric_attribute(hid_t dataset) {
   return false;
 }
 
-/* Settles whether small integers and opaque elements are numbers or the bits of floats. */
+/* This settles whether small integers and opaque elements are numbers or the bits of floats. */
 static bool apply_meaning(topk_elements *elements, topk_message *error) {
   const topk_request *request = elements->request;
   topk_encoding *encoding = &elements->encoding;

@@ -1,10 +1,11 @@
-/* What a dataset's elements mean. Call under the lock. */
+/* This module finds out what a dataset's elements mean. Call it under the lock. */
 #ifndef TOPK_INPUT_ELEMENTS_ELEMENTS_H
 #define TOPK_INPUT_ELEMENTS_ELEMENTS_H
 
 #include "packing.h"
 
-/* What an object is, as "is a group" or "holds text", or NULL for a dataset of numbers. */
+/* This says what an object is, as in "is a group" or "holds text". It gives NULL for a dataset of
+ * numbers. */
 const char *topk_non_numeric_content(hid_t object);
 
 bool topk_is_sparse_matrix(hid_t object);

@@ -7,7 +7,7 @@ bool topk_is_in_netcdf(hid_t object) {
 }
 
 typedef struct unlimited_search {
-  hobj_ref_t scales[TOPK_MAX_DIMENSIONS]; /* 0 for a dimension that is not unlimited */
+  hobj_ref_t scales[TOPK_MAX_DIMENSIONS]; /* A dimension that is not unlimited has 0. */
   int64_t *shape;
   bool has_grown;
 } unlimited_search;

@@ -27,7 +27,7 @@ static bool read_stored(hid_t attribute, const topk_encoding *like, topk_numbers
   return true;
 }
 
-/* Takes a number as C, Fortran and netCDF's CDL spell it, such as 1.e20f, 1.d20 or -999s. */
+/* This takes a number as C, Fortran and netCDF's CDL spell it, such as 1.e20f, 1.d20 or -999s. */
 static bool parse_word(char *word, topk_numbers *found) {
   char *end;
   long double value = strtold(word, &end);

@@ -1,4 +1,4 @@
-/* The numbers of an attribute, whether it stores them as numbers or as text. */
+/* This module reads the numbers of an attribute, whether it stores them as numbers or as text. */
 #ifndef TOPK_INPUT_ELEMENTS_NUMBERS_H
 #define TOPK_INPUT_ELEMENTS_NUMBERS_H
 
@@ -15,9 +15,9 @@ typedef struct topk_numbers {
   bool is_text;
 } topk_numbers;
 
-/* An absent attribute has no numbers, nor has text such as "none". Returns false for an attribute
- * that holds anything else, or too many. Unless `like` is NULL, an untyped attribute of the same
- * size as its elements means what they do. Call this under the lock. */
+/* An absent attribute has no numbers, nor has text such as "none". It returns false for an
+ * attribute that holds anything else, or too many. Unless `like` is NULL, an untyped attribute of
+ * the same size as its elements means what they do. Call this under the lock. */
 bool topk_read_numbers(hid_t dataset, const char *name, const topk_encoding *like,
                        topk_numbers *found);
 

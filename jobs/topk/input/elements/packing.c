@@ -36,7 +36,7 @@ static bool read_scaling(topk_elements *elements, topk_message *error) {
   return true;
 }
 
-/* Reads a masking attribute of up to `most` numbers. A range has both or none. */
+/* This reads a masking attribute of up to `most` numbers. A range has both or none. */
 static bool read_mask(const topk_elements *elements, const char *name, const topk_encoding *like,
                       int most, topk_numbers *found, topk_message *error) {
   const bool is_range = most == 2;
@@ -86,7 +86,8 @@ static long double edge_of(const topk_encoding *encoding, const topk_numbers *ma
   return inside;
 }
 
-/* Returns the number that has the same bits, if it needs the other sign than the elements have. */
+/* This returns the number that has the same bits, if it needs the other sign than the elements
+ * have. */
 static long double with_own_sign(const topk_encoding *encoding, long double value) {
   const long double range = ldexpl(1, 8 * encoding->size);
   if (encoding->kind == TOPK_KIND_UNSIGNED)
@@ -114,8 +115,8 @@ static void add_missing_value(topk_elements *elements, long double value) {
   add_missing(elements, (topk_numbers){1, {value}, .is_integer = true});
 }
 
-/* Reads the two limits of valid_min, valid_max or valid_range. One that is absent is infinite. A
- * coordinate has none, since its limits are often left over from another grid or period. */
+/* This reads the two limits of valid_min, valid_max or valid_range. One that is absent is infinite.
+ * A coordinate has none, since its limits are often left over from another grid or period. */
 static bool read_limits(const topk_elements *elements, const char *name, bool has_low,
                         bool has_high, topk_numbers *limits, topk_message *error) {
   const topk_encoding *encoding = &elements->encoding;
@@ -158,7 +159,8 @@ static bool are_in_stored_units(const topk_encoding *encoding, topk_interval lim
   return is_beyond && fabsl(given[1] - given[0]) >= range / 8;
 }
 
-/* Gives a little toward `side`, since a scale of 0.1f must not carry 1000 past a limit of 100. */
+/* This turns a limit into stored units. It gives a little toward `side`, since a scale of 0.1f must
+ * not carry 1000 past a limit of 100. */
 static double pack_limit(const topk_encoding *encoding, double limit, double side) {
   const double slack = FLT_EPSILON * (fabs(limit) + fabs(encoding->offset)) / fabs(encoding->scale);
   return (limit - encoding->offset) / encoding->scale + side * fmin(slack, 0.25);

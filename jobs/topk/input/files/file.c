@@ -33,7 +33,7 @@ static const struct {
     {"version https://git-lfs", "a Git LFS pointer", "fetch the data with git lfs pull"},
 };
 
-/* Checks that the path is a readable file, and keeps its first bytes. */
+/* This checks that the path is a readable file, and keeps its first bytes. */
 static bool read_head(const char *path, char head[HEAD_SIZE], topk_message *error) {
   const int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   if (descriptor < 0)
@@ -177,8 +177,8 @@ static bool is_in(const char *folder, size_t length, const char *name, char foun
          access(found, F_OK) == 0;
 }
 
-/* HDF5's order: the listed folders, the referring file's, the current one, and last the referring
- * file's with symbolic links followed. */
+/* The search follows HDF5's order: the listed folders, the referring file's, the current one, and
+ * last the referring file's with symbolic links followed. */
 static bool search(const char *referrer, const char *name, const char *folders,
                    char found[PATH_MAX]) {
   static const char origin[] = "${ORIGIN}";

@@ -1,4 +1,4 @@
-/* Opening files, and saying why that failed. */
+/* This module opens files, and says why that has failed. */
 #ifndef TOPK_INPUT_FILES_FILE_H
 #define TOPK_INPUT_FILES_FILE_H
 
@@ -17,13 +17,13 @@ typedef struct topk_file {
 bool topk_file_open(topk_file **file, const char *path, topk_message *error);
 void topk_file_close(topk_file *file);
 
-/* Ends a message with HDF5's cause for refusing some metadata, and what that suggests. */
+/* This ends a message with HDF5's cause for refusing some metadata, and what that suggests. */
 void topk_add_metadata_cause(topk_message *error, const topk_message *cause);
 
-/* The folder of a file. */
+/* This gives the folder that holds a file. */
 void topk_folder_of(const char *path, char folder[PATH_MAX]);
 
-/* Finds the file that the file `referrer` calls `name`, in the places where HDF5 looks for it.
+/* This finds the file that the file `referrer` calls `name`, in the places where HDF5 looks for it.
  * `variable` names the environment's list of folders. */
 bool topk_find_referred(const char *referrer, const char *name, const char *variable,
                         char found[PATH_MAX], topk_message *error);

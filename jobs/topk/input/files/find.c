@@ -21,19 +21,19 @@ typedef enum priority { NOT_NUMERIC, ANCILLARY, DATA } priority;
 
 typedef struct candidates {
   const char *const *other_paths;
-  topk_message ancillary; /* the names that attributes give as such, each between spaces */
+  topk_message ancillary; /* Attributes call these names ancillary. Spaces surround each. */
   priority best;
-  int64_t count;      /* of the datasets of the best priority */
-  topk_message names; /* of the first few */
+  int64_t count;      /* So many datasets have the best priority. */
+  topk_message names; /* These are the names of the first few. */
   char *first;
-  topk_message sparse; /* the path of the latest sparse matrix, whose parts are passed over */
+  topk_message sparse; /* The parts of this latest sparse matrix are passed over. */
 } candidates;
 
 static const char *last_name(const char *path) {
   return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
 }
 
-/* The path from the root as netCDF shows it. */
+/* This returns the path from the root, as netCDF shows it. */
 static topk_message shown_path(const char *path) {
   path += strspn(path, "/");
   const char *name = last_name(path);
@@ -181,7 +181,7 @@ static void explain_object(const topk_file *file, const char *path, hid_t object
     add_choices(file, error);
 }
 
-/* Explains a link that is there but whose object does not open. */
+/* This explains a link that is there but whose object does not open. */
 static void explain_link(const topk_file *file, const char *path, const topk_message *cause,
                          topk_message *error) {
   H5L_info_t link = {0};
@@ -206,7 +206,7 @@ static void explain_link(const topk_file *file, const char *path, const topk_mes
   }
 }
 
-/* Follows the path a link at a time, to the first that fails. */
+/* This follows the path a link at a time, to the first that fails. */
 static void explain_path(const topk_file *file, const char *path, topk_message *error) {
   char part[PATH_MAX];
   for (size_t end = 0; path[end];) {

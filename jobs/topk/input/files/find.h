@@ -1,4 +1,5 @@
-/* Finding a dataset in a file: by its path, or as the default one. Call under the lock. */
+/* This module finds a dataset in a file, by its path or as the default one. Call it under the
+ * lock. */
 #ifndef TOPK_INPUT_FILES_FIND_H
 #define TOPK_INPUT_FILES_FIND_H
 

@@ -11,7 +11,7 @@ enum {
   SAMPLED_CHUNKS = 1024,
   /* An HDF5 with no iterator walks its index from the start for each chunk's address. */
   MOST_LOOKED_UP = 1024,
-  /* Up to this size, HDF5 reads an unfiltered chunk whole sooner than it reads parts of it. */
+  /* HDF5 reads an unfiltered chunk of up to this size faster whole than in parts. */
   SMALL_CHUNK_BYTES = 1 << 20
 };
 

@@ -1,5 +1,5 @@
-/* Inspecting a chunked dataset: its filters, its unwritten chunks, and how to reach a chunk. Call
- * under the lock, with the dataset open. */
+/* This module inspects a chunked dataset: its filters, its unwritten chunks, and how to reach a
+ * chunk. Call it under the lock, with the dataset open. */
 #ifndef TOPK_INPUT_INSPECT_CHUNKED_H
 #define TOPK_INPUT_INSPECT_CHUNKED_H
 

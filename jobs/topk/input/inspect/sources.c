@@ -12,7 +12,7 @@
 
 enum {
   MOST_NESTED = 8,
-  LONGEST_GAP = 16 /* in the numbers of sources, that is noticed */
+  LONGEST_GAP = 16 /* A longer gap in the sources' numbers goes unnoticed. */
 };
 
 static void keep(void *storage) { (void)storage; }
@@ -86,14 +86,15 @@ bool topk_sources_map(topk_storage *storage, topk_storage *source, const topk_bo
   return true;
 }
 
-/* The inspection of one virtual dataset. */
+/* This is the state of inspecting one virtual dataset. */
 typedef struct virtual_inspection {
   topk_sources *sources;
   topk_storage *storage;
-  int depth;       /* how many virtual datasets lead to it */
-  topk_file *file; /* mappings in a row often share it, so the latest stays open */
-  int64_t covered; /* elements */
-  /* The mapping at hand. Its names may have %b for a block's number, and %% for %. */
+  int depth;       /* So many virtual datasets lead to it. */
+  topk_file *file; /* Mappings in a row often share a file, so the latest stays open. */
+  int64_t covered; /* It counts elements. */
+  /* These describe the mapping at hand. Its names may have %b for a block's number, and %% for
+   * %. */
   hid_t selection;
   hid_t source_selection;
   char file_name[PATH_MAX];
@@ -102,7 +103,7 @@ typedef struct virtual_inspection {
 
 static bool inspect(topk_sources *sources, topk_storage *storage, int depth, topk_message *error);
 
-/* Returns whether the name depends on the block. */
+/* This puts the block's number into a name, and returns whether the name has a place for it. */
 static bool expand(const char *name, int64_t block, char expanded[PATH_MAX]) {
   bool is_numbered = false;
   int length = 0;
@@ -159,8 +160,8 @@ static topk_selection selection_in(const topk_storage *storage, hid_t space) {
   return (topk_selection){space, storage->dimensions, storage->shape};
 }
 
-/* Takes a selection that has an end. It may reach past the dataset only if it is a numbered block.
- */
+/* This adds a mapping whose selection has an end. That may reach past the dataset only if it is a
+ * numbered block. */
 static bool add_mapping(virtual_inspection *state, hid_t space, topk_storage *source,
                         topk_message *error) {
   topk_storage *storage = state->storage;

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A value of a coordinate: its text or, if that is NULL, its number. */
+/* An entry is one value of a coordinate: its text or, if that is NULL, its number. */
 typedef struct entry {
   long double number;
   char *text;
@@ -13,7 +13,7 @@ typedef struct entry {
 
 enum { BLOCK = 1 << 10 };
 
-/* Reads at most a block. The entries start as zeros; free their texts even on failure. */
+/* This reads at most a block. The entries start as zeros; free their texts even on failure. */
 static bool read_entries(const topk_coordinate *coordinate, const topk_piece *piece, int64_t first,
                          int64_t count, entry *entries, topk_message *error) {
   long double numbers[BLOCK] = {0};
@@ -54,7 +54,7 @@ static void check_reform(const topk_coordinate *coordinate, const entry *it,
   }
 }
 
-/* Returns the distance to the nearer neighbour, or NaN if there is none. */
+/* This returns the distance to the nearer neighbour, or NaN if there is none. */
 static long double spacing_at(const entry *entries, int64_t count, int64_t at) {
   return fminl(at > 0 ? fabsl(entries[at].number - entries[at - 1].number) : NAN,
                at + 1 < count ? fabsl(entries[at].number - entries[at + 1].number) : NAN);
@@ -147,7 +147,7 @@ static bool sort_and_find_repeat(const topk_coordinate *coordinate, topk_conflic
 typedef struct survey {
   bool is_position;
   bool fits_type;
-  topk_interval span; /* of one piece's values */
+  topk_interval span; /* The latest piece's values lie within this. */
 } survey;
 
 static bool survey_piece(const topk_coordinate *coordinate, const topk_piece *piece, survey *found,

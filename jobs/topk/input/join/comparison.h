@@ -1,4 +1,4 @@
-/* Holding the values of coordinates against each other, to tell whether inputs are one field.
+/* This module compares the values of coordinates, to tell whether inputs are one field.
  *
  * A function here returns false if it cannot read. Otherwise it leaves what it has found wrong in
  * `conflict`, whose text stays empty if all is well. */
@@ -12,12 +12,13 @@ typedef struct topk_conflict {
   topk_message what;
 } topk_conflict;
 
-/* Both have one piece, of the same length. */
+/* This finds the first value that differs. Both coordinates have one piece, of the same length. */
 bool topk_compare_coordinates(const topk_coordinate *first, const topk_coordinate *later,
                               topk_conflict *conflict, topk_message *error);
 
-/* Looks for a value that two pieces have. It also widens the coordinate's type if converted times
- * do not fit it, and tells whether the values only count the rows of each piece from 0 or 1. */
+/* This looks for a value that two pieces have. It also widens the coordinate's type if converted
+ * times do not fit it, and tells whether the values only count the rows of each piece from 0 or
+ * 1. */
 bool topk_survey_pieces(topk_coordinate *coordinate, bool has_units, bool *is_position,
                         topk_conflict *conflict, topk_message *error);
 

@@ -54,7 +54,7 @@ void topk_scale_close(const topk_scale *scale) {
   topk_hdf5_unlock();
 }
 
-/* The type that holds the values as they are stored. */
+/* This returns the type that holds the values as they are stored. */
 static topk_coordinate_type stored_type(const topk_description *about) {
   if (about->is_text)
     return TOPK_COORDINATE_TEXT;

@@ -1,5 +1,5 @@
-/* The coordinate of one dimension, which for the first dimension may be joined from several files.
- * These functions take the lock. */
+/* This module reads the coordinate of a dimension. That of the first may be joined from several
+ * files. The functions take the lock. */
 #ifndef TOPK_INPUT_JOIN_COORDINATES_H
 #define TOPK_INPUT_JOIN_COORDINATES_H
 
@@ -9,7 +9,7 @@
 #include "hdf5/coordinate_type.h"
 #include "input/input.h"
 
-/* What one file has of a coordinate. */
+/* A piece is what one file has of a coordinate. */
 typedef struct topk_piece {
   const char *file;
   int64_t start;
@@ -26,11 +26,12 @@ typedef struct topk_coordinate {
   int64_t piece_count;
 } topk_coordinate;
 
-/* A dimension's scale in the latest file of a dataset, which stays open until this is closed. */
+/* This is a dimension's scale in the latest file of a dataset. The file stays open until the scale
+ * is closed. */
 typedef struct topk_scale {
   topk_file file;
   char path[PATH_MAX]; /* It is empty if the dimension has no scale with values. */
-  const char *input;   /* The path of that file, as long as the dataset is open. */
+  const char *input;   /* This path of that file lasts as long as the dataset. */
   int64_t length;
   topk_quantity quantity;
 } topk_scale;
@@ -40,8 +41,8 @@ bool topk_scale_open(topk_scale *scale, const topk_dataset *dataset, int dimensi
                      topk_message *error);
 void topk_scale_close(const topk_scale *scale);
 
-/* Adds a scale's values to a coordinate, which starts as zeros. Unless `from` is NULL, they are
- * times that are to be converted. After a failure, the coordinate can only be closed. */
+/* This adds a scale's values to a coordinate, which starts as zeros. Unless `from` is NULL, they
+ * are times that are to be converted. After a failure, the coordinate can only be closed. */
 bool topk_coordinate_append(topk_coordinate *coordinate, const topk_scale *scale,
                             const topk_time_units *from, const topk_time_units *to,
                             topk_message *error);
@@ -51,7 +52,7 @@ static inline const topk_description *topk_coordinate_description(const topk_coo
   return topk_dataset_description(it->values);
 }
 
-/* Reads the values of a coordinate that is not text, exactly. A masked one becomes NaN. */
+/* This reads the values of a coordinate that is not text, exactly. A masked one becomes NaN. */
 bool topk_coordinate_read_numbers(const topk_coordinate *coordinate, int64_t first, int64_t count,
                                   long double *to, topk_message *error);
 

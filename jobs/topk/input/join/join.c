@@ -8,7 +8,8 @@
 
 #define BY_POSITION "--join-by-position joins the inputs all the same"
 
-/* Refuses the inputs or, by position, leaves out the dimension's coordinate. That may be NULL. */
+/* This refuses the inputs or, by position, leaves out the dimension's coordinate. That may be
+ * NULL. */
 static bool settle(const topk_join *join, topk_joined_dimension *dimension,
                    const topk_conflict *conflict, topk_message *error) {
   topk_message *said = join->is_by_position ? (dimension ? &dimension->fault : NULL) : error;
@@ -29,7 +30,8 @@ static bool settle_unreadable(const topk_join *join, topk_joined_dimension *dime
          TOPK_COMPLAIN(error, "a coordinate cannot be compared (%s); " BY_POSITION, cause->text);
 }
 
-/* Returns whether there are now two texts to compare. */
+/* This records the first text that any input declares, and returns whether there are now two to
+ * compare. */
 static bool declare(topk_declaration *it, const char *text, const char *file) {
   const bool has_both = *text && it->file;
   if (*text && !it->file) {
@@ -80,7 +82,7 @@ static bool add_name(topk_join *join, int d, const char *name, const char *file,
   return settle(join, dimension, &conflict, error);
 }
 
-/* How a scale's numbers become those of its dimension's coordinate. */
+/* A conversion turns a scale's numbers into those of its dimension's coordinate. */
 typedef struct conversion {
   bool is_needed;
   topk_time_units from;

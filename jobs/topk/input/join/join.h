@@ -1,11 +1,11 @@
-/* What the inputs declare of the one field that they must be: its units, and the names and
- * coordinates of its dimensions. What an input does not declare is not compared. */
+/* A join checks that the inputs are one field, by its units and by the names and coordinates of its
+ * dimensions. What an input does not declare is not compared. */
 #ifndef TOPK_INPUT_JOIN_JOIN_H
 #define TOPK_INPUT_JOIN_JOIN_H
 
 #include "coordinates.h"
 
-/* A name or an attribute, from the first input that has one. */
+/* A declaration is a name or an attribute, from the first input that has one. */
 typedef struct topk_declaration {
   topk_message text;
   const char *file; /* It is NULL until an input declares it. */
@@ -32,10 +32,10 @@ typedef struct topk_join {
   topk_joined_dimension dimensions[TOPK_MAX_DIMENSIONS];
 } topk_join;
 
-/* Takes in the dataset's latest input, after topk_dataset_open or topk_dataset_append. */
+/* This takes in the dataset's latest input, after topk_dataset_open or topk_dataset_append. */
 bool topk_join_add(topk_join *join, const topk_dataset *dataset, topk_message *error);
 
-/* Follows the last input. It closes the coordinates that are left out or are not wanted, and
+/* This follows the last input. It closes the coordinates that are left out or are not wanted, and
  * empties the names that differ. */
 bool topk_join_end(topk_join *join, const topk_dataset *dataset, topk_message *error);
 

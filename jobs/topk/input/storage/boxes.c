@@ -4,7 +4,7 @@
 #include "h5dread.h"
 #include "pread.h"
 
-/* Reads the part of a box that one mapping supplies. */
+/* This reads the part of a box that one mapping supplies. */
 static bool read_mapping(topk_buffers *buffers, const topk_storage *storage,
                          const topk_mapping *mapping, const topk_box *box, topk_destination to,
                          topk_message *error) {
@@ -34,7 +34,7 @@ static bool read_mapping(topk_buffers *buffers, const topk_storage *storage,
              : topk_read_box(buffers, mapping->source, &in_source, part, error);
 }
 
-/* How many of the sorted mappings begin at this index or before. */
+/* This counts the sorted mappings that begin at the index or before it. */
 static int64_t count_begun(const topk_storage *storage, int64_t index) {
   int64_t low = 0, high = storage->mapping_count;
   while (low < high) {

@@ -1,4 +1,4 @@
-/* Reading a box of a dataset of any layout. */
+/* This module reads a box of a dataset of any layout, by the path that suits it. */
 #ifndef TOPK_INPUT_STORAGE_BOXES_H
 #define TOPK_INPUT_STORAGE_BOXES_H
 

@@ -1,4 +1,4 @@
-/* What one thread reads with, and where it puts what it reads. */
+/* This header describes what one thread reads with, and where it puts what it reads. */
 #ifndef TOPK_INPUT_STORAGE_BUFFERS_H
 #define TOPK_INPUT_STORAGE_BUFFERS_H
 
@@ -10,18 +10,19 @@ enum { TOPK_STAGING_BYTES = 256 << 10 };
 static const uint64_t TOPK_GAP_MARK = UINT64_MAX;
 
 typedef struct topk_buffers {
-  void *staging;   /* for pread */
+  void *staging;   /* Short runs pass through this. */
   bool marks_gaps; /* A read then gives no data: see topk_mark_gaps. */
   topk_cache *cache;
-  void *spare; /* for undoing filters; as large as an entry of the cache, with which it may swap */
+  void *spare; /* Undoing filters may swap this with the data of an entry in the cache. */
   topk_inflater *inflater;
-  /* Of the latest dataset that keeps none of its own, until the end of the read. */
+  /* A dataset that keeps no descriptor of its own has this one until the end of the read. */
   const topk_storage *opened;
   int descriptor;
 } topk_buffers;
 
-/* Where a box goes: its first element, and how many elements apart neighbours lie. Each stride is a
- * multiple of those after it, except in dimensions where the box has one element. */
+/* A destination says where a box's first element goes, and how many elements apart neighbours lie.
+ * Each stride is a multiple of those after it, except in dimensions where the box has one
+ * element. */
 typedef struct topk_destination {
   char *data;
   const int64_t *strides;

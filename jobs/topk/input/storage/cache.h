@@ -1,5 +1,5 @@
-/* Decoded chunks of one or more datasets, shared by their readers. Each reader holds at most one at
- * a time. */
+/* The cache shares decoded chunks among a dataset's readers, so that each is decoded once. A reader
+ * holds at most one at a time. */
 #ifndef TOPK_INPUT_STORAGE_CACHE_H
 #define TOPK_INPUT_STORAGE_CACHE_H
 
@@ -10,7 +10,7 @@
 typedef struct topk_cache topk_cache;
 
 typedef struct topk_cached {
-  void *data; /* from malloc; whoever loads it may swap it for another buffer of the same size */
+  void *data; /* Whoever loads the entry may swap this for another buffer from malloc. */
   /* The other fields are the cache's own. */
   const void *dataset; /* It is NULL while the entry holds no chunk. */
   int64_t number;
@@ -28,7 +28,7 @@ typedef enum topk_lookup {
   TOPK_CACHE_NO_MEMORY
 } topk_lookup;
 
-/* NULL when out of memory. */
+/* The result is NULL when memory is lacking. */
 topk_cache *topk_cache_create(int64_t entry_bytes);
 void topk_cache_destroy(topk_cache *cache);
 
@@ -39,7 +39,7 @@ void topk_cache_set_spare(topk_cache *cache, int64_t bytes);
 
 topk_lookup topk_cache_take(topk_cache *cache, const void *dataset, int64_t number, bool waits,
                             topk_cached **entry);
-/* Ends the loading of an entry, which has no elements if that failed. */
+/* This ends the loading of an entry, which has no elements if that failed. */
 void topk_cache_publish(topk_cache *cache, topk_cached *entry, int64_t elements);
 void topk_cache_give_back(topk_cache *cache, topk_cached *entry, int64_t elements_read);
 

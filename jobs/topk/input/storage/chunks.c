@@ -11,17 +11,17 @@ typedef struct chunked_read {
   topk_storage *storage;
   const topk_box *box;
   topk_destination to;
-  topk_box grid; /* the chunks that the box touches */
+  topk_box grid; /* The box touches these chunks. */
   topk_message *error;
 } chunked_read;
 
-/* A chunk, and the part of it that is wanted. */
+/* This describes a chunk, and the part of it that is wanted. */
 typedef struct chunk_part {
-  int64_t number; /* of the chunk, in C order */
-  topk_box chunk; /* cut at the dataset's edges */
+  int64_t number; /* Chunks are numbered in C order. */
+  topk_box chunk; /* It is cut at the dataset's edges. */
   topk_box wanted;
   topk_runs runs;
-  int64_t offset; /* of the first run, in the chunk */
+  int64_t offset; /* The first run begins here in the chunk. */
   topk_destination to;
 } chunk_part;
 
@@ -51,7 +51,8 @@ static void find_part(const chunked_read *read, int64_t nth, chunk_part *part) {
   part->offset = topk_flat_index(dimensions, storage->chunk, in_chunk) * size;
 }
 
-/* Fails for a chunk that is unwritten, oversized or unreadable, which H5Dread then deals with. */
+/* This fetches a chunk's stored bytes. It fails for one that is unwritten, oversized or unreadable,
+ * which H5Dread then deals with. */
 static bool fetch_raw(const chunked_read *read, const chunk_part *part, topk_raw_chunk *raw) {
   topk_storage *storage = read->storage;
   if (storage->chunks) {
@@ -89,7 +90,8 @@ static bool refuse_chunk(const chunked_read *read, const topk_box *chunk, const 
   return false;
 }
 
-/* Undoing filters may leave the chunk in the spare buffer, so the two may swap. */
+/* This decodes a whole chunk into `data`. Undoing filters may leave it in the spare buffer, so the
+ * two may swap. */
 static bool load(const chunked_read *read, const chunk_part *part, void **data) {
   const topk_box *chunk = &part->chunk;
   topk_storage *storage = read->storage;
@@ -113,7 +115,7 @@ static bool load(const chunked_read *read, const chunk_part *part, void **data) 
   return !damage || refuse_chunk(read, chunk, damage);
 }
 
-/* Reads from an unfiltered chunk where it lies in the file. */
+/* This reads from an unfiltered chunk where it lies in the file. */
 static bool read_in_place(const chunked_read *read, const chunk_part *part) {
   topk_storage *storage = read->storage;
   const topk_stored_chunk *stored = storage->chunks ? &storage->chunks[part->number] : NULL;

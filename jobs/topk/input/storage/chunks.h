@@ -1,4 +1,4 @@
-/* Reading a box chunk by chunk. Only fetching a chunk's bytes through HDF5 takes the lock. */
+/* This module reads a box chunk by chunk. It takes the lock only to fetch a chunk through HDF5. */
 #ifndef TOPK_INPUT_STORAGE_CHUNKS_H
 #define TOPK_INPUT_STORAGE_CHUNKS_H
 

@@ -17,8 +17,9 @@ static hid_t select_box(int dimensions, const int64_t *shape, const topk_box *bo
   return space;
 }
 
-/* The box's place in an array with these strides. HDF5 is far quicker when it has the same shape as
- * the selection in the file, so a dimension is added only where the last stride needs one. */
+/* This selects the box's place in an array with these strides. HDF5 is far quicker when that has
+ * the same shape as the selection in the file, so a dimension is added only where the last stride
+ * needs one. */
 static hid_t select_in_memory(int dimensions, const int64_t *count, const int64_t *strides) {
   topk_box box = {0};
   int64_t shape[TOPK_MAX_DIMENSIONS], outer = 0;
@@ -35,7 +36,7 @@ static hid_t select_in_memory(int dimensions, const int64_t *count, const int64_
   return select_box(dimensions, shape, &box);
 }
 
-/* The box is for the message. */
+/* This calls H5Dread. The box serves only to say what could not be read. */
 static bool read_selection(topk_storage *storage, hid_t in_file, hid_t in_memory, void *to,
                            const topk_storage *boxed, const topk_box *box, topk_message *error) {
   if (!topk_storage_reopen(storage, error))

@@ -1,4 +1,4 @@
-/* Reading through HDF5 itself. These take the lock. */
+/* These functions read through HDF5 itself, and take the lock. */
 #ifndef TOPK_INPUT_STORAGE_H5DREAD_H
 #define TOPK_INPUT_STORAGE_H5DREAD_H
 
@@ -7,7 +7,7 @@
 bool topk_h5dread(topk_storage *storage, const topk_box *box, topk_destination to,
                   topk_message *error);
 
-/* Reads what a mapping with selections supplies of a box of `storage`, or only sets those
+/* This reads what a mapping with selections supplies of a box of `storage`, or only sets those
  * elements to zeros. */
 bool topk_h5dread_mapping(const topk_storage *storage, const topk_mapping *mapping,
                           const topk_box *box, bool only_clears, topk_destination to,

@@ -71,7 +71,7 @@ void topk_select_block(hid_t space, int64_t block) {
   select_hyperslab(space, H5S_SELECT_SET, &slab);
 }
 
-/* A copy whose extent is the dataset's shape. */
+/* This copies a selection into a space of the dataset's present shape. */
 static hid_t fitted_copy(topk_selection selection) {
   hsize_t shape[TOPK_MAX_DIMENSIONS];
   topk_to_sizes(selection.dimensions, selection.shape, shape);
@@ -82,7 +82,7 @@ static hid_t fitted_copy(topk_selection selection) {
   return copy;
 }
 
-/* Returns whether the selection fills its ranges, and so is a box. */
+/* This returns whether the selection fills its ranges, and so is a box. */
 static bool read_ranges(topk_selection selection, topk_range *ranges) {
   const bool is_all = H5Sget_select_type(selection.space) == H5S_SEL_ALL;
   hsize_t first[TOPK_MAX_DIMENSIONS] = {0}, last[TOPK_MAX_DIMENSIONS] = {0}, bounded = 1;
@@ -112,7 +112,8 @@ int64_t topk_selected_count(topk_selection selection) {
   return count;
 }
 
-/* Succeeds where the selections have one shape, apart from dimensions of length 1. */
+/* This matches each dimension with the source's. It succeeds where the selections have one shape,
+ * apart from dimensions of length 1. */
 static bool pair_dimensions(topk_mapping *mapping, int dimensions, int source_dimensions) {
   int e = 0;
   for (int d = 0; d < dimensions; d++) {

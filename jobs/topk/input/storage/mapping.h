@@ -1,5 +1,5 @@
-/* A mapping, as in HDF5's virtual datasets: the elements of a selection come, in order, from those
- * of a selection in another dataset, the source. Call what takes an hid_t under the lock. */
+/* A mapping says, as in HDF5's virtual datasets, that the elements of a selection come in order
+ * from a selection in another dataset, the source. Call what takes an hid_t under the lock. */
 #ifndef TOPK_INPUT_STORAGE_MAPPING_H
 #define TOPK_INPUT_STORAGE_MAPPING_H
 
@@ -22,25 +22,26 @@ typedef struct topk_mapping {
   hid_t source_selection;
 } topk_mapping;
 
-/* A selection, with the present shape of its dataset. */
+/* A selection goes with the present shape of its dataset. */
 typedef struct topk_selection {
   hid_t space;
   int dimensions;
   const int64_t *shape;
 } topk_selection;
 
-/* Returns false when out of memory. The selections must have an end and be equally large. */
+/* The two selections must have an end and be equally large. This fails only for lack of memory. */
 bool topk_mapping_create(topk_mapping *mapping, struct topk_storage *source,
                          topk_selection selection, topk_selection in_source);
-/* Maps all of a source to a box of its shape, give or take dimensions of 1. */
+/* This maps all of a source to a box of its shape, give or take dimensions of 1. */
 bool topk_mapping_of_box(topk_mapping *mapping, struct topk_storage *source, int source_dimensions,
                          const int64_t *source_shape, int dimensions, const topk_box *box);
 void topk_mapping_free(topk_mapping *mapping);
 
-/* The dimension in which a selection has no end, or -1. */
+/* This returns the dimension in which a selection has no end, or -1. */
 int topk_unlimited_dimension(hid_t space);
 
-/* How many of such a selection's indices in that dimension, and of its blocks, the dataset has. */
+/* These count the indices, and the blocks, that the dataset has of such a selection in that
+ * dimension. */
 int64_t topk_unlimited_length(topk_selection selection);
 int64_t topk_unlimited_blocks(topk_selection selection);
 
@@ -48,7 +49,7 @@ int64_t topk_unlimited_blocks(topk_selection selection);
 void topk_limit_selection(hid_t space, int64_t length);
 void topk_select_block(hid_t space, int64_t block);
 
-/* How many of the selected elements the dataset has. The selection must have an end. */
+/* This counts the selected elements that the dataset has. The selection must have an end. */
 int64_t topk_selected_count(topk_selection selection);
 
 #endif

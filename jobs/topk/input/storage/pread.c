@@ -23,7 +23,8 @@ static bool read_bytes(const open_file *file, int64_t offset, int64_t bytes, cha
          TOPK_COMPLAIN_OF(error, file->dataset_name, " was truncated while it was being read");
 }
 
-/* The bytes from the first run to the end of the last, or 0 if the runs are better read apart. */
+/* This returns the bytes from the first run to the end of the last, or 0 if the runs are better
+ * read apart. */
 static int64_t close_span(const topk_runs *runs, int levels) {
   int64_t span = runs->bytes;
   for (int i = 0; i < levels; i++) {
@@ -34,7 +35,8 @@ static int64_t close_span(const topk_runs *runs, int levels) {
   return span;
 }
 
-/* Reads as many repeats of the top level at a time as the staging buffer holds, gaps and all. */
+/* Short runs that lie close together are read in one call, gaps and all. Each call takes as many
+ * repeats of the top level as the staging buffer holds. */
 static bool read_staged(const open_file *file, topk_runs runs, int levels, int64_t offset, char *to,
                         topk_message *error) {
   const struct topk_level top = runs.level[levels - 1];

@@ -1,4 +1,4 @@
-/* Reading runs straight from a file, with no lock. */
+/* This module reads runs straight from a file, with no lock. */
 #ifndef TOPK_INPUT_STORAGE_PREAD_H
 #define TOPK_INPUT_STORAGE_PREAD_H
 
@@ -9,7 +9,7 @@
 bool topk_pread_runs(topk_buffers *buffers, const topk_storage *storage, const topk_runs *runs,
                      int64_t offset, char *to, topk_message *error);
 
-/* Closes the file that reading may have left open. */
+/* This closes the file that reading may have left open. */
 void topk_pread_finish(topk_buffers *buffers);
 
 #endif

@@ -13,8 +13,8 @@
 #include "input/elements/array_types.h"
 #include "input/files/find.h"
 
-/* For the whole process, whose limit may be 256 descriptors. An open HDF5 file also takes about a
- * megabyte. */
+/* These limits hold for the whole process, which may have only 256 descriptors. An open HDF5 file
+ * also takes about a megabyte. */
 enum { MOST_OPEN_DATASETS = 24, MOST_KEPT_DESCRIPTORS = 48 };
 
 /* The least recently used is first. */

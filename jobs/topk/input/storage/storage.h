@@ -1,5 +1,5 @@
-/* Where one HDF5 dataset's elements lie. That is remembered while its file is closed, so that
- * thousands of files can be read with a few open. */
+/* A storage records where one HDF5 dataset's elements lie. It remembers that while its file is
+ * closed, so that thousands of files can be read with a few open. */
 #ifndef TOPK_INPUT_STORAGE_STORAGE_H
 #define TOPK_INPUT_STORAGE_STORAGE_H
 
@@ -12,10 +12,10 @@
 #include "mapping.h"
 
 typedef enum topk_layout {
-  TOPK_LAYOUT_OTHER,      /* left to H5Dread */
-  TOPK_LAYOUT_CONTIGUOUS, /* one extent of one file */
+  TOPK_LAYOUT_OTHER,      /* It is left to H5Dread. */
+  TOPK_LAYOUT_CONTIGUOUS, /* It is one extent of one file. */
   TOPK_LAYOUT_CHUNKED,
-  TOPK_LAYOUT_MAPPED /* made of other datasets, its sources */
+  TOPK_LAYOUT_MAPPED /* It is made of other datasets, its sources. */
 } topk_layout;
 
 typedef struct topk_stored_chunk {
@@ -27,55 +27,56 @@ typedef struct topk_stored_chunk {
 typedef struct topk_storage {
   char *file_path;
   char *path;
-  char *name;            /* "PATH in FILE", for messages */
-  char *external_folder; /* NULL where HDF5 finds it unaided */
-  hid_t id;              /* see topk_storage_reopen */
+  char *name;            /* Messages call it "PATH in FILE". */
+  char *external_folder; /* It is NULL where HDF5 finds that unaided. */
+  hid_t id;              /* See topk_storage_reopen. */
   TAILQ_ENTRY(topk_storage) in_open;
 
   int dimensions;
   int64_t shape[TOPK_MAX_DIMENSIONS];
-  int array_dimensions; /* the last so many are those of an array type */
-  hid_t memory_type;    /* of the elements that reading gives */
-  int element_size;     /* of that type */
-  bool is_converted;    /* those are not the file's own bits */
+  int array_dimensions; /* The last so many are those of an array type. */
+  hid_t memory_type;    /* Reading gives elements of this type. */
+  int element_size;     /* That type has so many bytes. */
+  bool is_converted;    /* They are not the file's own bits. */
   bool has_characters;  /* Each element is a row of characters in the file, and a final zero. */
   bool has_gaps;        /* It has unwritten chunks, or elements with no source. */
   bool may_hide_gaps;   /* Its mappings may overlap, so that their sizes do not tell. */
   bool reaches_gaps;    /* Either holds for it, or for a dataset that it is made of. */
   topk_layout layout;
 
-  /* The file with the elements, which may lie behind an external link. */
+  /* These describe the file with the elements, which may lie behind an external link. */
   char *data_path;
   dev_t device;
   ino_t inode;
-  int descriptor; /* -1 if each read opens the file */
-  int64_t offset; /* of contiguous elements */
+  int descriptor; /* It is -1 if each read opens the file. */
+  int64_t offset; /* Contiguous elements begin here. */
 
   int64_t chunk[TOPK_MAX_DIMENSIONS];
   topk_filters filters;
-  bool is_cached;        /* chunks are read whole */
-  bool reads_raw_chunks; /* and decoded without HDF5 */
+  bool is_cached;        /* Chunks are read whole, and kept in the cache. */
+  bool reads_raw_chunks; /* They are also decoded without HDF5. */
   bool has_unfiltered_edges;
   bool is_sampled_by_chunks;
   char *missing_filter;      /* This is the message for a chunk that needs an optional filter. */
   topk_stored_chunk *chunks; /* They are in C order. It is NULL if their addresses are unknown. */
 
-  topk_mapping *mappings; /* a later one overwrites an earlier one */
+  topk_mapping *mappings; /* A later one overwrites an earlier one. */
   int64_t mapping_count;
-  int sorted_dimension; /* in which the mappings follow one another, or -1 */
-  uint64_t fill;        /* the bytes that an element in a gap reads as */
+  int sorted_dimension; /* The mappings follow one another in this one, or it is -1. */
+  uint64_t fill;        /* An element in a gap reads as these bytes. */
 } topk_storage;
 
 /* Call all of these under the lock, except topk_storage_open_descriptor. */
 
-/* Opens a dataset and reads its shape. Free it even on failure. Its sources are not its own. */
+/* This opens a dataset and reads its shape. Free it even on failure. Its sources are not its
+ * own. */
 bool topk_storage_open(topk_storage **storage, const topk_file *file, const char *path,
                        topk_message *error);
-/* Makes a dataset of mappings, which is in no file but has the name and type of `like`. */
+/* This makes a dataset of mappings, which is in no file but has the name and type of `like`. */
 bool topk_storage_create(topk_storage **storage, const topk_storage *like, topk_message *error);
 void topk_storage_free(topk_storage *storage);
 
-/* Makes `id` valid until another dataset is opened or reopened, or the lock is let go. */
+/* This makes `id` valid until another dataset is opened or reopened, or the lock is let go. */
 bool topk_storage_reopen(topk_storage *storage, topk_message *error);
 void topk_storage_close(topk_storage *storage);
 
@@ -83,13 +84,13 @@ bool topk_storage_set_shape(topk_storage *storage, int dimensions, const hsize_t
                             topk_message *error);
 void topk_storage_set_type(topk_storage *storage, hid_t memory_type);
 
-/* Prepares for pread from this file, and keeps it open if few others are. */
+/* This prepares for pread from this file, and keeps it open if few others are. */
 bool topk_storage_use_pread(topk_storage *storage, const char *data_path, topk_message *error);
-/* The caller closes it. */
+/* This opens the file with the elements. The caller closes the descriptor. */
 bool topk_storage_open_descriptor(const topk_storage *storage, int *descriptor,
                                   topk_message *error);
 
-/* Begins the message for a box that cannot be read. */
+/* This begins the message for a box that cannot be read. */
 void topk_name_box(const topk_storage *storage, const topk_box *box, topk_message *error);
 
 static inline int64_t topk_element_count(const topk_storage *storage) {
