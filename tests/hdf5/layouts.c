@@ -94,16 +94,19 @@ static size_t invert_and_count(unsigned flags, size_t count, const unsigned *par
   return bytes;
 }
 
-static void expect_decoded_once(const char *path, int chunks) {
-  input in = open_input(INPUT, ASK(.path = path));
+/* The dataset shows the rows of a source in blocks of 5, which begin `stride` rows apart. */
+static void expect_decoded_once(const char *path, int stride, int chunks) {
+  input in = open_input(INPUT, ASK(.path = path, .unwritten = TOPK_UNWRITTEN_FILL));
   topk_dataset_set_cache(in.dataset, 10 * in.about->chunk_bytes);
   decodings = 0;
   for (topk_box row = {.count = {1, 100}}; row.start[0] < in.about->shape[0]; row.start[0]++) {
     float values[100];
     topk_message error;
     CHECK(topk_read_stored(in.reader, &row, values, &error), "%s", error.text);
+    const int64_t in_block = row.start[0] % stride, own = row.start[0] / stride * 5 + in_block;
     for (int i = 0; i < 100; i++)
-      CHECK(values[i] == ramp()[row.start[0] % 35 * 100 + i], "%s has %g", path, values[i]);
+      CHECK(values[i] == (in_block < 5 ? ramp()[own % 35 * 100 + i] : 0), "%s has %g", path,
+            values[i]);
   }
   CHECK(decodings == chunks, "%d decodings of %s", decodings, path);
   close_input(&in);
@@ -111,7 +114,8 @@ static void expect_decoded_once(const char *path, int chunks) {
 
 /* With room for a band of chunks, even reading row by row decodes each once. */
 static void chunks_are_decoded_once(void) {
-  const hid_t file = new_file(INPUT), creation = in_chunks(10, 16);
+  const hid_t file = new_file(INPUT), creation = in_chunks(10, 16),
+              gapped = H5Pcreate(H5P_DATASET_CREATE);
   const hid_t mapped = H5Pcreate(H5P_DATASET_CREATE);
   SURE(H5Pset_filter(creation, COUNTING_FILTER, H5Z_FLAG_MANDATORY, 0, NULL));
   for (hsize_t i = 0; i < 2; i++) {
@@ -119,10 +123,16 @@ static void chunks_are_decoded_once(void) {
     SURE(H5Pset_virtual(mapped, rows_of((hsize_t[]){70, 100}, 35 * i, 35), ".", i ? "b" : "a",
                         rows_of((hsize_t[]){35, 100}, 0, 35)));
   }
+  const hid_t blocks = rows_of((hsize_t[]){70, 100}, 0, 35);
+  SURE(H5Sselect_hyperslab(blocks, H5S_SELECT_SET, (hsize_t[]){0, 0}, (hsize_t[]){10, 1},
+                           (hsize_t[]){7, 1}, (hsize_t[]){5, 100}));
+  SURE(H5Pset_virtual(gapped, blocks, ".", "a", rows_of((hsize_t[]){35, 100}, 0, 35)));
+  PUT(file, "strided", SHAPE(70, 100), .creation = gapped);
   PUT(file, "both", SHAPE(70, 100), .creation = mapped);
   SURE(H5Fclose(file));
-  expect_decoded_once("a", 4 * 7);
-  expect_decoded_once("both", 2 * 4 * 7);
+  expect_decoded_once("a", 5, 4 * 7);
+  expect_decoded_once("both", 5, 2 * 4 * 7);
+  expect_decoded_once("strided", 10, 4 * 7);
 }
 
 /* Whether or not HDF5 can tell where the chunk lies. */

@@ -95,7 +95,8 @@ static void expect_as_hdf5_reads(const char *path, int number) {
 /* The mappings leave gaps, and have strides, other shapes and other types. */
 static void random_file(int number) {
   uint64_t seed = (uint64_t)number;
-  const hsize_t shape[] = {1 + below(&seed, 6), 1 + below(&seed, 5), 1 + below(&seed, 9)};
+  const hsize_t shape[] = {1 + below(&seed, 6), 1 + below(&seed, 5),
+                           one_in(&seed, 2) ? 300 : 1 + below(&seed, 7)};
   const hid_t creation = H5Pcreate(H5P_DATASET_CREATE), outer = H5Pcreate(H5P_DATASET_CREATE);
   const hid_t whole = H5Screate_simple(DIMENSIONS, shape, NULL), taken = H5Scopy(whole);
   SURE(H5Pset_fill_value(creation, H5T_NATIVE_FLOAT, &(float){-1}));
@@ -197,7 +198,9 @@ static void more_sources_than_descriptors(void) {
 void test_virtual(void) {
   for (int number = 0; number < FILES; number++)
     random_file(number);
-  for (hsize_t block = 1; block <= 2; block++)
+  for (hsize_t block = 1; block <= 2; block++) {
     growing_sources(block, 5);
+    growing_sources(block, 300);
+  }
   more_sources_than_descriptors();
 }

@@ -106,12 +106,12 @@ topk_message topk_name_element(const topk_dataset *dataset, const int64_t *point
   memcpy(own, point, (size_t)storage->dimensions * sizeof *own);
   if (dataset->is_joined && storage->mapping_count > 0) {
     const topk_mapping *mapping = &storage->mappings[storage->mapping_count - 1];
-    while (mapping > storage->mappings && mapping->ranges[0].start > point[0])
+    while (mapping > storage->mappings && mapping->slices[0].start > point[0])
       mapping--;
     memset(own, 0, sizeof own);
     for (int d = 0; d < storage->dimensions; d++)
-      if (mapping->ranges[d].source_dimension >= 0)
-        own[mapping->ranges[d].source_dimension] = point[d] - mapping->ranges[d].start;
+      if (mapping->slices[d].source_dimension >= 0)
+        own[mapping->slices[d].source_dimension] = point[d] - mapping->slices[d].start;
     storage = mapping->source;
   }
   topk_message name;

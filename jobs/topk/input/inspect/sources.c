@@ -243,8 +243,8 @@ static int find_sorted_dimension(const topk_storage *storage) {
   for (int d = 0; d < storage->dimensions; d++) {
     int64_t i = 1;
     for (; i < storage->mapping_count; i++) {
-      const topk_range *before = &storage->mappings[i - 1].ranges[d];
-      if (before->start + before->length > storage->mappings[i].ranges[d].start)
+      const topk_slice *before = &storage->mappings[i - 1].slices[d];
+      if (topk_slice_index(before, before->length - 1) >= storage->mappings[i].slices[d].start)
         break;
     }
     if (i >= storage->mapping_count)

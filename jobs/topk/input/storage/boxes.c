@@ -4,34 +4,59 @@
 #include "h5dread.h"
 #include "pread.h"
 
-/* This reads the part of a box that one mapping supplies. */
-static bool read_mapping(topk_buffers *buffers, const topk_storage *storage,
-                         const topk_mapping *mapping, const topk_box *box, topk_destination to,
-                         topk_message *error) {
-  topk_box in_source;
-  int64_t strides[TOPK_MAX_DIMENSIONS];
-  for (int e = 0; e < mapping->source->dimensions; e++) {
-    in_source.start[e] = mapping->source_ranges[e].start;
-    in_source.count[e] = strides[e] = 1;
-  }
-  topk_destination part = {to.data, strides};
-  for (int d = 0; d < storage->dimensions; d++) {
-    const topk_range *range = &mapping->ranges[d];
-    const int64_t first = topk_max(range->start, box->start[d]);
-    const int64_t end = topk_min(range->start + range->length, box->start[d] + box->count[d]);
-    if (first >= end)
-      return true;
-    part.data += (first - box->start[d]) * to.strides[d] * mapping->source->element_size;
-    const int e = range->source_dimension;
+/* This is the state of reading the part of a box that one mapping supplies. */
+typedef struct mapped_read {
+  topk_buffers *buffers;
+  const topk_storage *storage;
+  const topk_mapping *mapping;
+  const topk_box *box;
+  const int64_t *strides;
+  topk_box source_box;
+  int64_t source_strides[TOPK_MAX_DIMENSIONS];
+  topk_message *error;
+} mapped_read;
+
+/* This cuts dimension d and those after it into ranges that have no gap in either dataset. */
+static bool read_ranges(mapped_read *read, int d, char *to) {
+  const topk_mapping *mapping = read->mapping;
+  if (d == read->storage->dimensions)
+    return topk_read_box(read->buffers, mapping->source, &read->source_box,
+                         (topk_destination){to, read->source_strides}, read->error);
+  const topk_slice *slice = &mapping->slices[d];
+  const int e = slice->source_dimension;
+  const int64_t start = read->box->start[d],
+                step = read->strides[d] * mapping->source->element_size;
+  const int64_t end = topk_slice_count_before(slice, start + read->box->count[d]);
+  for (int64_t nth = topk_slice_count_before(slice, start), length = 1; nth < end; nth += length) {
     if (e >= 0) {
-      in_source.start[e] += first - range->start;
-      in_source.count[e] = end - first;
-      strides[e] = to.strides[d];
+      const topk_slice *source = &mapping->source_slices[e];
+      length = topk_min(end - nth, topk_min(slice->block - nth % slice->block,
+                                            source->block - nth % source->block));
+      read->source_box.start[e] = topk_slice_index(source, nth);
+      read->source_box.count[e] = length;
+      read->source_strides[e] = read->strides[d];
     }
+    if (!read_ranges(read, d + 1, to + (topk_slice_index(slice, nth) - start) * step))
+      return false;
   }
-  return mapping->selection
-             ? topk_h5dread_mapping(storage, mapping, box, buffers->marks_gaps, to, error)
-             : topk_read_box(buffers, mapping->source, &in_source, part, error);
+  return true;
+}
+
+static bool read_mapping(mapped_read *read, char *to) {
+  const topk_mapping *mapping = read->mapping;
+  const topk_box *box = read->box;
+  for (int d = 0; d < read->storage->dimensions; d++)
+    if (topk_slice_count_before(&mapping->slices[d], box->start[d]) ==
+        topk_slice_count_before(&mapping->slices[d], box->start[d] + box->count[d]))
+      return true;
+  if (mapping->selection)
+    return topk_h5dread_mapping(read->storage, mapping, box, read->buffers->marks_gaps,
+                                (topk_destination){to, read->strides}, read->error);
+  for (int e = 0; e < mapping->source->dimensions; e++) {
+    read->source_box.start[e] = mapping->source_slices[e].start;
+    read->source_box.count[e] = read->source_strides[e] = 1;
+  }
+  return read_ranges(read, 0, to);
 }
 
 /* This counts the sorted mappings that begin at the index or before it. */
@@ -39,7 +64,7 @@ static int64_t count_begun(const topk_storage *storage, int64_t index) {
   int64_t low = 0, high = storage->mapping_count;
   while (low < high) {
     const int64_t middle = (low + high) / 2;
-    if (storage->mappings[middle].ranges[storage->sorted_dimension].start <= index)
+    if (storage->mappings[middle].slices[storage->sorted_dimension].start <= index)
       low = middle + 1;
     else
       high = middle;
@@ -58,9 +83,13 @@ static bool read_mapped(topk_buffers *buffers, const topk_storage *storage, cons
   const int64_t first = d < 0 ? 0 : topk_max(count_begun(storage, box->start[d]) - 1, 0);
   const int64_t end =
       d < 0 ? storage->mapping_count : count_begun(storage, box->start[d] + box->count[d] - 1);
-  for (int64_t i = first; i < end; i++)
-    if (!read_mapping(buffers, storage, &storage->mappings[i], box, to, error))
+  mapped_read read = {
+      .buffers = buffers, .storage = storage, .box = box, .strides = to.strides, .error = error};
+  for (int64_t i = first; i < end; i++) {
+    read.mapping = &storage->mappings[i];
+    if (!read_mapping(&read, to.data))
       return false;
+  }
   return true;
 }
 

@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+/* Slices with gaps are read a block at a time, which pays only for blocks of some size. */
+enum { LEAST_BLOCK_ELEMENTS = 256 };
+
+static const int64_t ENDLESS = INT64_MAX / 2;
+
 typedef struct hyperslab {
   hsize_t start[TOPK_MAX_DIMENSIONS];
   hsize_t stride[TOPK_MAX_DIMENSIONS];
@@ -9,17 +14,49 @@ typedef struct hyperslab {
   hsize_t block[TOPK_MAX_DIMENSIONS];
 } hyperslab;
 
+static bool read_hyperslab(hid_t space, hyperslab *slab) {
+  return H5Sget_select_type(space) == H5S_SEL_HYPERSLABS && H5Sis_regular_hyperslab(space) > 0 &&
+         H5Sget_regular_hyperslab(space, slab->start, slab->stride, slab->count, slab->block) >= 0;
+}
+
 static void select_hyperslab(hid_t space, H5S_seloper_t operation, const hyperslab *slab) {
   H5Sselect_hyperslab(space, operation, slab->start, slab->stride, slab->count, slab->block);
 }
 
 static int find_unlimited(hid_t space, hyperslab *slab) {
-  if (H5Sget_select_type(space) == H5S_SEL_HYPERSLABS && H5Sis_regular_hyperslab(space) > 0 &&
-      H5Sget_regular_hyperslab(space, slab->start, slab->stride, slab->count, slab->block) >= 0)
+  if (read_hyperslab(space, slab))
     for (int d = 0; d < H5Sget_simple_extent_ndims(space); d++)
       if (slab->count[d] == H5S_UNLIMITED || slab->block[d] == H5S_UNLIMITED)
         return d;
   return -1;
+}
+
+static topk_slice range(int64_t start, int64_t length) {
+  return (topk_slice){start, topk_max(length, 1), topk_max(length, 1), length, -1};
+}
+
+static topk_slice slice_of(const hyperslab *slab, int d) {
+  const int64_t start = (int64_t)slab->start[d];
+  const bool is_unlimited = slab->count[d] == H5S_UNLIMITED || slab->block[d] == H5S_UNLIMITED;
+  const int64_t length = is_unlimited ? ENDLESS : (int64_t)(slab->count[d] * slab->block[d]);
+  if (slab->count[d] == 1 || slab->stride[d] <= slab->block[d])
+    return range(start, length);
+  return (topk_slice){start, (int64_t)slab->stride[d], (int64_t)slab->block[d], length, -1};
+}
+
+/* This returns false, with the slices of its bounding box, for a selection that is not regular. */
+static bool read_slices(topk_selection selection, topk_slice *slices) {
+  const bool is_all = H5Sget_select_type(selection.space) == H5S_SEL_ALL;
+  hyperslab slab;
+  hsize_t first[TOPK_MAX_DIMENSIONS] = {0}, last[TOPK_MAX_DIMENSIONS] = {0};
+  const bool is_regular = is_all || read_hyperslab(selection.space, &slab);
+  if (!is_regular)
+    H5Sget_select_bounds(selection.space, first, last);
+  for (int d = 0; d < selection.dimensions; d++)
+    slices[d] = is_all       ? range(0, selection.shape[d])
+                : is_regular ? slice_of(&slab, d)
+                             : range((int64_t)first[d], (int64_t)(last[d] - first[d]) + 1);
+  return is_regular;
 }
 
 int topk_unlimited_dimension(hid_t space) {
@@ -32,10 +69,8 @@ int64_t topk_unlimited_length(topk_selection selection) {
   const int d = find_unlimited(selection.space, &slab);
   if (d < 0 || d >= selection.dimensions)
     return 0;
-  const int64_t past = topk_max(selection.shape[d] - (int64_t)slab.start[d], 0);
-  const int64_t stride = (int64_t)slab.stride[d], block = (int64_t)slab.block[d];
-  return slab.block[d] == H5S_UNLIMITED ? past
-                                        : past / stride * block + topk_min(block, past % stride);
+  const topk_slice slice = slice_of(&slab, d);
+  return topk_slice_count_before(&slice, selection.shape[d]);
 }
 
 int64_t topk_unlimited_blocks(topk_selection selection) {
@@ -82,34 +117,35 @@ static hid_t fitted_copy(topk_selection selection) {
   return copy;
 }
 
-/* This returns whether the selection fills its ranges, and so is a box. */
-static bool read_ranges(topk_selection selection, topk_range *ranges) {
-  const bool is_all = H5Sget_select_type(selection.space) == H5S_SEL_ALL;
-  hsize_t first[TOPK_MAX_DIMENSIONS] = {0}, last[TOPK_MAX_DIMENSIONS] = {0}, bounded = 1;
-  if (!is_all)
-    H5Sget_select_bounds(selection.space, first, last);
-  for (int d = 0; d < selection.dimensions; d++) {
-    const hsize_t length = is_all ? (hsize_t)selection.shape[d] : last[d] - first[d] + 1;
-    ranges[d] = (topk_range){(int64_t)first[d], (int64_t)length, -1};
-    bounded *= length;
-  }
-  return is_all || bounded == (hsize_t)H5Sget_select_npoints(selection.space);
-}
-
 int64_t topk_selected_count(topk_selection selection) {
   const H5S_sel_type type = H5Sget_select_type(selection.space);
-  if (type == H5S_SEL_ALL)
-    return topk_product(selection.dimensions, selection.shape);
-  if (type == H5S_SEL_NONE || H5Sget_simple_extent_ndims(selection.space) != selection.dimensions)
+  if (type == H5S_SEL_NONE ||
+      (type != H5S_SEL_ALL && H5Sget_simple_extent_ndims(selection.space) != selection.dimensions))
     return 0;
+  topk_slice slices[TOPK_MAX_DIMENSIONS];
+  int64_t count = 1;
+  if (read_slices(selection, slices)) {
+    for (int d = 0; d < selection.dimensions; d++)
+      count *= topk_slice_count_before(&slices[d], selection.shape[d]);
+    return count;
+  }
   hsize_t origin[TOPK_MAX_DIMENSIONS] = {0}, shape[TOPK_MAX_DIMENSIONS];
   topk_to_sizes(selection.dimensions, selection.shape, shape);
   const hid_t within = fitted_copy(selection);
-  if (H5Sselect_valid(within) <= 0)
-    H5Sselect_hyperslab(within, H5S_SELECT_AND, origin, NULL, shape, NULL);
-  const int64_t count = H5Sget_select_npoints(within);
+  H5Sselect_hyperslab(within, H5S_SELECT_AND, origin, NULL, shape, NULL);
+  count = H5Sget_select_npoints(within);
   topk_close_id(within);
   return count;
+}
+
+static bool has_long_blocks(int dimensions, const topk_slice *slices) {
+  int64_t elements = 1;
+  for (int d = dimensions - 1; d >= 0; d--) {
+    elements *= slices[d].block;
+    if (slices[d].block < slices[d].length)
+      return elements >= LEAST_BLOCK_ELEMENTS;
+  }
+  return true;
 }
 
 /* This matches each dimension with the source's. It succeeds where the selections have one shape,
@@ -117,24 +153,24 @@ int64_t topk_selected_count(topk_selection selection) {
 static bool pair_dimensions(topk_mapping *mapping, int dimensions, int source_dimensions) {
   int e = 0;
   for (int d = 0; d < dimensions; d++) {
-    if (mapping->ranges[d].length == 1)
+    if (mapping->slices[d].length == 1)
       continue;
-    while (e < source_dimensions && mapping->source_ranges[e].length == 1)
+    while (e < source_dimensions && mapping->source_slices[e].length == 1)
       e++;
-    if (e == source_dimensions || mapping->source_ranges[e].length != mapping->ranges[d].length)
+    if (e == source_dimensions || mapping->source_slices[e].length != mapping->slices[d].length)
       return false;
-    mapping->ranges[d].source_dimension = e++;
+    mapping->slices[d].source_dimension = e++;
   }
   return true;
 }
 
 static bool allocate(topk_mapping *mapping, struct topk_storage *source, int dimensions,
                      int source_dimensions) {
-  topk_range *ranges = calloc((size_t)dimensions + (size_t)source_dimensions + 1, sizeof *ranges);
-  if (ranges)
+  topk_slice *slices = calloc((size_t)dimensions + (size_t)source_dimensions + 1, sizeof *slices);
+  if (slices)
     *mapping =
-        (topk_mapping){.source = source, .ranges = ranges, .source_ranges = ranges + dimensions};
-  return ranges != NULL;
+        (topk_mapping){.source = source, .slices = slices, .source_slices = slices + dimensions};
+  return slices != NULL;
 }
 
 bool topk_mapping_of_box(topk_mapping *mapping, struct topk_storage *source, int source_dimensions,
@@ -142,9 +178,9 @@ bool topk_mapping_of_box(topk_mapping *mapping, struct topk_storage *source, int
   if (!allocate(mapping, source, dimensions, source_dimensions))
     return false;
   for (int d = 0; d < dimensions; d++)
-    mapping->ranges[d] = (topk_range){box->start[d], box->count[d], -1};
+    mapping->slices[d] = range(box->start[d], box->count[d]);
   for (int e = 0; e < source_dimensions; e++)
-    mapping->source_ranges[e] = (topk_range){0, source_shape[e], -1};
+    mapping->source_slices[e] = range(0, source_shape[e]);
   pair_dimensions(mapping, dimensions, source_dimensions);
   return true;
 }
@@ -153,7 +189,10 @@ bool topk_mapping_create(topk_mapping *mapping, struct topk_storage *source,
                          topk_selection selection, topk_selection in_source) {
   if (!allocate(mapping, source, selection.dimensions, in_source.dimensions))
     return false;
-  if (!read_ranges(selection, mapping->ranges) || !read_ranges(in_source, mapping->source_ranges) ||
+  topk_slice *slices = mapping->slices;
+  if (!read_slices(selection, slices) || !read_slices(in_source, mapping->source_slices) ||
+      !has_long_blocks(selection.dimensions, slices) ||
+      !has_long_blocks(in_source.dimensions, mapping->source_slices) ||
       !pair_dimensions(mapping, selection.dimensions, in_source.dimensions)) {
     mapping->selection = fitted_copy(selection);
     mapping->source_selection = fitted_copy(in_source);
@@ -164,5 +203,5 @@ bool topk_mapping_create(topk_mapping *mapping, struct topk_storage *source,
 void topk_mapping_free(topk_mapping *mapping) {
   topk_close_id(mapping->selection);
   topk_close_id(mapping->source_selection);
-  free(mapping->ranges);
+  free(mapping->slices);
 }

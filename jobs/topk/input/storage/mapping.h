@@ -6,18 +6,22 @@
 #include "base/box.h"
 #include "hdf5/ids.h"
 
-/* A range holds what a selection has of one dimension, from its first index to its last. */
-typedef struct topk_range {
+/* A slice is what a selection has of one dimension: `length` indices, in blocks that begin `stride`
+ * apart. Detectors interleave compressed frames so, and H5Dread would decode each for every tile.
+ */
+typedef struct topk_slice {
   int64_t start;
+  int64_t stride;
+  int64_t block;
   int64_t length;
   int source_dimension; /* That one runs along with this one. It is -1 where the length is 1. */
-} topk_range;
+} topk_slice;
 
 typedef struct topk_mapping {
   struct topk_storage *source;
-  topk_range *ranges;
-  topk_range *source_ranges;
-  /* These two are 0 if both selections are boxes of one shape. Any others are left to H5Dread. */
+  topk_slice *slices;
+  topk_slice *source_slices;
+  /* These two are 0 unless the mapping is left to H5Dread. The slices then only bound it. */
   hid_t selection;
   hid_t source_selection;
 } topk_mapping;
@@ -51,5 +55,17 @@ void topk_select_block(hid_t space, int64_t block);
 
 /* This counts the selected elements that the dataset has. The selection must have an end. */
 int64_t topk_selected_count(topk_selection selection);
+
+/* This returns the nth index of a slice. */
+static inline int64_t topk_slice_index(const topk_slice *slice, int64_t nth) {
+  return slice->start + nth / slice->block * slice->stride + nth % slice->block;
+}
+
+/* This counts a slice's indices that are less than the given one. */
+static inline int64_t topk_slice_count_before(const topk_slice *slice, int64_t index) {
+  const int64_t past = topk_max(index - slice->start, 0);
+  return topk_min(slice->length, past / slice->stride * slice->block +
+                                     topk_min(slice->block, past % slice->stride));
+}
 
 #endif
