@@ -23,7 +23,7 @@ topk_findings topk_decode(const topk_decoding *how, int64_t count, const void *s
 /* Elements of one or two bytes decode several times faster through a table of all their values,
  * which finds nothing. */
 static inline int64_t topk_table_entries(const topk_encoding *encoding) {
-  return (int64_t)1 << 8 * encoding->size;
+  return encoding->size == 1 ? 1 << 8 : 1 << 16;
 }
 void topk_fill_table(const topk_decoding *how, void *table);
 void topk_decode_by_table(const topk_decoding *how, const void *table, int64_t count,

@@ -8,8 +8,8 @@
 enum { TOPK_MAX_NUMBERS = 15 };
 
 typedef struct topk_numbers {
-  int count;
   long double values[TOPK_MAX_NUMBERS];
+  int count;
   topk_type precision; /* It is that of float64 for integers and for plain text. */
   bool is_integer;     /* The attribute has an integer type. */
   bool is_text;

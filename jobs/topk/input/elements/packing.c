@@ -112,7 +112,7 @@ static void add_missing(topk_elements *elements, topk_numbers mask) {
 }
 
 static void add_missing_value(topk_elements *elements, long double value) {
-  add_missing(elements, (topk_numbers){1, {value}, .is_integer = true});
+  add_missing(elements, (topk_numbers){{value}, .count = 1, .is_integer = true});
 }
 
 /* This reads the two limits of valid_min, valid_max or valid_range. One that is absent is infinite.
@@ -187,9 +187,9 @@ static bool read_valid_range(topk_elements *elements, topk_message *error) {
     narrow(&declared, as_stored(encoding, it->values[0]), as_stored(encoding, it->values[1]));
     if (are_unpacked && !it->is_integer) {
       const bool falls = encoding->scale < 0;
-      *it = (topk_numbers){2,
-                           {pack_limit(encoding, (double)it->values[falls], -1),
+      *it = (topk_numbers){{pack_limit(encoding, (double)it->values[falls], -1),
                             pack_limit(encoding, (double)it->values[!falls], 1)},
+                           .count = 2,
                            .is_integer = true};
     }
     narrow(&applied, as_stored(encoding, it->values[0]), as_stored(encoding, it->values[1]));

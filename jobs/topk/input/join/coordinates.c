@@ -100,25 +100,6 @@ void topk_coordinate_close(topk_coordinate *coordinate) {
   *coordinate = (topk_coordinate){0};
 }
 
-static bool read_block(topk_reader *reader, topk_coordinate_type type, const topk_box *box,
-                       long double *to, topk_message *error) {
-  union {
-    int64_t integers[BLOCK];
-    double reals[BLOCK];
-  } block;
-  const int64_t fill = topk_integer_fill(type);
-  const bool is_real = type > TOPK_COORDINATE_UINT64;
-  if (!(is_real ? topk_read_reals(reader, box, TOPK_F64, block.reals, error)
-                : topk_read_integers(reader, box, fill, block.integers, error)))
-    return false;
-  for (int64_t at = 0; at < box->count[0]; at++)
-    to[at] = is_real                          ? block.reals[at]
-             : block.integers[at] == fill     ? NAN
-             : type == TOPK_COORDINATE_UINT64 ? (long double)(uint64_t)block.integers[at]
-                                              : (long double)block.integers[at];
-  return true;
-}
-
 static const topk_piece *piece_at(const topk_coordinate *coordinate, int64_t index) {
   int64_t low = 0, high = coordinate->piece_count;
   while (high - low > 1) {
@@ -134,19 +115,37 @@ static long double converted(const topk_piece *piece, long double time) {
   return time == floorl(time) ? time : (double)time;
 }
 
+static bool read_block(topk_reader *reader, const topk_coordinate *coordinate, const topk_box *box,
+                       long double *to, topk_message *error) {
+  union {
+    int64_t integers[BLOCK];
+    double reals[BLOCK];
+  } block;
+  const topk_coordinate_type type = stored_type(topk_coordinate_description(coordinate));
+  const int64_t fill = topk_integer_fill(type);
+  const bool is_real = type > TOPK_COORDINATE_UINT64;
+  if (!(is_real ? topk_read_reals(reader, box, TOPK_F64, block.reals, error)
+                : topk_read_integers(reader, box, fill, block.integers, error)))
+    return false;
+  for (int64_t at = 0; at < box->count[0]; at++) {
+    to[at] = is_real                          ? block.reals[at]
+             : block.integers[at] == fill     ? NAN
+             : type == TOPK_COORDINATE_UINT64 ? (long double)(uint64_t)block.integers[at]
+                                              : (long double)block.integers[at];
+    const topk_piece *piece = piece_at(coordinate, box->start[0] + at);
+    to[at] = piece->is_converted ? converted(piece, to[at]) : to[at];
+  }
+  return true;
+}
+
 bool topk_coordinate_read_numbers(const topk_coordinate *coordinate, int64_t first, int64_t count,
                                   long double *to, topk_message *error) {
-  const topk_coordinate_type type = stored_type(topk_coordinate_description(coordinate));
   topk_reader *reader;
   bool ok = topk_reader_open(&reader, coordinate->values, error);
   for (int64_t done = 0; ok && done < count; done += BLOCK)
-    ok = read_block(reader, type, &(topk_box){{first + done}, {topk_min(count - done, BLOCK)}},
-                    to + done, error);
+    ok = read_block(reader, coordinate,
+                    &(topk_box){{first + done}, {topk_min(count - done, BLOCK)}}, to + done, error);
   topk_reader_close(reader);
-  for (int64_t at = 0; ok && at < count; at++) {
-    const topk_piece *piece = piece_at(coordinate, first + at);
-    to[at] = piece->is_converted ? converted(piece, to[at]) : to[at];
-  }
   return ok;
 }
 
@@ -159,7 +158,7 @@ bool topk_coordinate_read(const topk_coordinate *coordinate, topk_coordinate_typ
     topk_reader_close(reader);
     return ok;
   }
-  long double numbers[BLOCK];
+  long double numbers[BLOCK] = {0};
   for (int64_t done = 0; done < count; done += BLOCK) {
     const int64_t length = topk_min(count - done, BLOCK);
     if (!topk_coordinate_read_numbers(coordinate, first + done, length, numbers, error))
