@@ -51,7 +51,9 @@ class BuildWithMake(build_ext):  # type: ignore[misc]
 
 setup(
     version=".".join(
-        re.findall(r"#define TOPK_VERSION_\w+ (\d+)", Path("src/include/topk.h").read_text())
+        re.findall(
+            r"#define TOPK_VERSION_\w+ (\d+)", Path("src/include/topk.h").read_text()
+        )
     ),
     ext_modules=[Extension("libtopk._native", [], py_limited_api=True)],
     cmdclass={"build_ext": BuildWithMake},
