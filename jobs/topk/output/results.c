@@ -126,7 +126,9 @@ bool results_pack(const job_problem *problem, job_results *results, topk_message
   const topk_output output = output_of(problem, results);
   const int64_t count = results->totals.rows * problem->list_length;
   if (logits_of(problem)->has_wide_integers && !problem->options.weights &&
-      !check_exact(problem, output.values ? output.values : output.argmax_value, count, error))
+      !check_exact(problem,
+                   problem->wanted & TOPK_WANT_VALUES ? output.values : output.argmax_value, count,
+                   error))
     return false;
   count_totals(problem, results, &output);
   for (int d = problem->first_axis; problem->options.wants_coordinates && d < problem->end_axis;

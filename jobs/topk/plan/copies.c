@@ -30,7 +30,6 @@ static bool read_samples(topk_dataset *dataset, double *samples, topk_message *e
 
 static bool take_samples(job_original *it, const topk_file *file, topk_message *error) {
   topk_dataset *dataset;
-  it->request.path = it->path;
   if (!topk_dataset_open(&dataset, file, &it->request, error))
     return false;
   const topk_description *about = topk_dataset_description(dataset);
@@ -51,14 +50,15 @@ static bool are_equal(const job_original *a, const job_original *b) {
 
 bool original_check_copy(job_original *original, const topk_file *first, const topk_file *later,
                          topk_message *error) {
-  if (!original->path || !topk_file_has(later, original->path))
+  const char *path = original->request.path;
+  if (!path || !topk_file_has(later, path))
     return true;
-  job_original copy = {.path = original->path, .request = original->request};
+  job_original copy = {.request = original->request};
   const bool ok = (original->samples || take_samples(original, first, error)) &&
                   take_samples(&copy, later, error) &&
                   (are_equal(original, &copy) ||
-                   FAIL(error, "%s in %s is not that of %s, which would serve for both; %s",
-                        original->path, later->path, first->path, original->advice));
+                   FAIL(error, "%s in %s is not that of %s, which would serve for both; %s", path,
+                        later->path, first->path, original->advice));
   original_free(&copy);
   return ok;
 }

@@ -5,10 +5,9 @@
 
 #include "input/input.h"
 
-/* Samples of a dataset in the first input. It starts as zeros but for the first three fields. */
+/* Samples of a dataset in the first input. It starts as zeros but for the first two fields. */
 typedef struct job_original {
-  const char *path; /* It is NULL if later inputs need no check. */
-  topk_request request;
+  topk_request request; /* Its path is NULL if later inputs need no check. */
   const char *advice;
   int dimensions;
   int64_t shape[TOPK_MAX_DIMENSIONS];

@@ -193,15 +193,15 @@ static bool append_input(job_problem *problem, const topk_file *file, topk_messa
 static bool append_inputs(job_problem *problem, const topk_file *first, topk_message *error) {
   static const char LAYER_ADVICE[] = "run a job for each, or choose one with --weights-file";
   const job_options *options = &problem->options;
-  const topk_request operand = request_for(options, NULL, TOPK_ROLE_OPERAND);
+  const bool has_layer = !options->weights_file;
+  const bool has_targets = !options->targets_file && !joins_targets(problem);
   job_original originals[] = {
-      {.path = options->weights_file ? NULL : options->weights, operand, LAYER_ADVICE},
-      {.path = options->weights_file ? NULL : options->bias,
-       operand,
-       options->weights ? LAYER_ADVICE : "keep the bias in the first input alone"},
-      {.path = options->targets_file || joins_targets(problem) ? NULL : options->targets,
-       request_for(options, NULL, TOPK_ROLE_TARGETS),
-       "choose one with --targets-file"}};
+      {request_for(options, has_layer ? options->weights : NULL, TOPK_ROLE_OPERAND),
+       .advice = LAYER_ADVICE},
+      {request_for(options, has_layer ? options->bias : NULL, TOPK_ROLE_OPERAND),
+       .advice = options->weights ? LAYER_ADVICE : "keep the bias in the first input alone"},
+      {request_for(options, has_targets ? options->targets : NULL, TOPK_ROLE_TARGETS),
+       .advice = "choose one with --targets-file"}};
   enum { ORIGINALS = sizeof originals / sizeof *originals };
   bool ok = true;
   for (int i = 1; ok && i < options->input_count; i++) {

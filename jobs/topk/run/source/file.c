@@ -63,9 +63,9 @@ static bool describe(const job_problem *problem, const job_resources *resources,
       /* A sum would need every partial's chunk decoded at once. */
       .shares_chunks = about->chunk_bytes > 0 && group == problem->partitions,
       .most_workers = resources->threads,
-      .element_bytes =
-          (double)(staging_buffers(resources->has_gpu) * size + sum_size(problem) +
-                   has_column_ids(problem) * 8 + about->marks_gaps * group * about->stored_size),
+      .element_bytes = (double)(staging_buffers(resources->has_gpu) * size + sum_size(problem) +
+                                (has_column_ids(problem) ? 8 : 0) +
+                                about->marks_gaps * group * about->stored_size),
       .row_bytes = problem->options.targets ? sizeof(target_place) : 0,
       .element_cost = (double)problem->partitions *
                       (about->stored_size + about->is_chunked * MIN_READ_BYTES / (double)chunk)};
