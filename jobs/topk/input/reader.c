@@ -13,7 +13,7 @@ bool topk_reader_open(topk_reader **made, topk_dataset *dataset, topk_message *e
     reader->dataset = dataset;
     buffers->cache = dataset->cache;
     if (dataset->cache)
-      topk_cache_add_readers(dataset->cache, 1);
+      buffers->number = topk_cache_add_readers(dataset->cache, 1);
     if (dataset->uses_pread)
       buffers->staging = malloc(TOPK_STAGING_BYTES);
     if (dataset->undoes_filters) {

@@ -85,8 +85,13 @@ static bool read_mapped(topk_buffers *buffers, const topk_storage *storage, cons
       d < 0 ? storage->mapping_count : count_begun(storage, box->start[d] + box->count[d] - 1);
   mapped_read read = {
       .buffers = buffers, .storage = storage, .box = box, .strides = to.strides, .error = error};
-  for (int64_t i = first; i < end; i++) {
-    read.mapping = &storage->mappings[i];
+  /* Threads that need the same compressed sources begin at different ones, so that they share the
+   * decoding. The golden ratio spreads any number of them. Unsorted mappings must keep their order.
+   */
+  const int64_t count = end - first;
+  const int64_t skipped = d < 0 ? 0 : buffers->number * 618 % 1000 * count / 1000;
+  for (int64_t i = 0; i < count; i++) {
+    read.mapping = &storage->mappings[first + (skipped + i) % count];
     if (!read_mapping(&read, to.data))
       return false;
   }

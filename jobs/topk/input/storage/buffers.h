@@ -13,7 +13,8 @@ typedef struct topk_buffers {
   void *staging;   /* Short runs pass through this. */
   bool marks_gaps; /* A read then gives no data: see topk_mark_gaps. */
   topk_cache *cache;
-  void *spare; /* Undoing filters may swap this with the data of an entry in the cache. */
+  int64_t number; /* It tells the cache's readers apart. */
+  void *spare;    /* Undoing filters may swap this with the data of an entry in the cache. */
   topk_inflater *inflater;
   /* A dataset that keeps no descriptor of its own has this one until the end of the read. */
   const topk_storage *opened;

@@ -48,10 +48,12 @@ void topk_cache_destroy(topk_cache *cache) {
   free(cache);
 }
 
-void topk_cache_add_readers(topk_cache *cache, int readers) {
+int64_t topk_cache_add_readers(topk_cache *cache, int readers) {
   pthread_mutex_lock(&cache->mutex);
+  const int64_t before = cache->readers;
   cache->readers += readers;
   pthread_mutex_unlock(&cache->mutex);
+  return before;
 }
 
 void topk_cache_set_spare(topk_cache *cache, int64_t bytes) {

@@ -33,8 +33,8 @@ topk_cache *topk_cache_create(int64_t entry_bytes);
 void topk_cache_destroy(topk_cache *cache);
 
 /* The cache grows to one entry for each reader, and the spare bytes. Setting those empties it,
- * so no reader may be reading. */
-void topk_cache_add_readers(topk_cache *cache, int readers);
+ * so no reader may be reading. Adding readers returns how many there were before. */
+int64_t topk_cache_add_readers(topk_cache *cache, int readers);
 void topk_cache_set_spare(topk_cache *cache, int64_t bytes);
 
 topk_lookup topk_cache_take(topk_cache *cache, const void *dataset, int64_t number, bool waits,
