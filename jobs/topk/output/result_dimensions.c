@@ -53,20 +53,31 @@ static bool make_scale(hid_t file, const topk_result_layout *layout, int d, cons
   return ok;
 }
 
+/* H5DSset_label would mark the labels as ASCII, and they are UTF-8. */
+static bool attach_scales(hid_t file, const topk_result_layout *layout, int field, hid_t dataset,
+                          hid_t *scales) {
+  int kept[TOPK_MAX_DIMENSIONS];
+  topk_name names[TOPK_MAX_DIMENSIONS];
+  const char *labels[TOPK_MAX_DIMENSIONS];
+  const int count = topk_dimensions_of(layout, field, kept);
+  for (int d = 0; d < count; d++) {
+    names[d] = topk_dimension_name(layout, kept[d]);
+    labels[d] = names[d].text;
+    hid_t *scale = &scales[kept[d]];
+    if ((!*scale && !make_scale(file, layout, kept[d], labels[d], scale)) ||
+        H5DSattach_scale(dataset, *scale, (unsigned)d) < 0)
+      return false;
+  }
+  return count == 0 ||
+         topk_write_attribute(dataset, "DIMENSION_LABELS", topk_text_type(), count, (void *)labels);
+}
+
 bool topk_write_dimensions(hid_t file, const topk_result_layout *layout, const hid_t *datasets) {
   hid_t scales[TOPK_MAX_DIMENSIONS] = {0};
   bool ok = true;
-  for (int field = 0; field < TOPK_FIELD_COUNT; field++) {
-    int kept[TOPK_MAX_DIMENSIONS];
-    const int count = layout->element_sizes[field] ? topk_dimensions_of(layout, field, kept) : 0;
-    for (int d = 0; ok && d < count; d++) {
-      const topk_name name = topk_dimension_name(layout, kept[d]);
-      hid_t *scale = &scales[kept[d]];
-      ok = (*scale || make_scale(file, layout, kept[d], name.text, scale)) &&
-           H5DSattach_scale(datasets[field], *scale, (unsigned)d) >= 0 &&
-           H5DSset_label(datasets[field], (unsigned)d, name.text) >= 0;
-    }
-  }
+  for (int field = 0; ok && field < TOPK_FIELD_COUNT; field++)
+    ok = !layout->element_sizes[field] ||
+         attach_scales(file, layout, field, datasets[field], scales);
   for (int d = 0; d < layout->dimension_count; d++)
     topk_close_quietly(scales[d]);
   return ok;

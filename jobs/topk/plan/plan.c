@@ -299,6 +299,15 @@ static bool fits(job_plan *plan, plan_limits limits) {
   return plan->memory_needed <= (double)plan->resources.memory;
 }
 
+/* A tile grows to have the columns that k calls for, while that leaves one for each worker. */
+static double best_tile_bytes(const job_plan *plan) {
+  const double wanted = (double)grain_rows(plan) * (double)wanted_columns(plan);
+  const double share = (double)plan->problem->rows * (double)plan->problem->columns /
+                       plan->resources.ranks / plan->cuts.most_workers;
+  const double grown = fmin(fmin(wanted, share) * plan->cuts.element_bytes, MAX_TILE_BYTES);
+  return fmax(fmax(plan->cuts.tile_bytes, grown), 4 * record_bytes(plan));
+}
+
 /* The tile shrinks a little, then the bands under way go, and last the rest of the tile. It keeps
  * about k columns, since merging would otherwise take longer than selecting. */
 static bool shrink_until_fits(job_plan *plan, const job_origin *origin, int64_t memory) {
@@ -308,10 +317,7 @@ static bool shrink_until_fits(job_plan *plan, const job_origin *origin, int64_t 
     choose_grain(plan);
   plan->row_grid = plan_row_grid(plan->problem, &plan->origin);
   plan->column_grid = grid_of_grains(plan->problem, plan->origin.grain, true);
-  const double wanted_bytes =
-      (double)grain_rows(plan) * (double)wanted_columns(plan) * plan->cuts.element_bytes;
-  const double best =
-      fmax(fmax(plan->cuts.tile_bytes, fmin(wanted_bytes, MAX_TILE_BYTES)), 4 * record_bytes(plan));
+  const double best = best_tile_bytes(plan);
   for (plan_limits limits = {best, 2 * plan->cuts.most_workers}; !fits(plan, limits);)
     if (limits.bands > 1 && limits.tile_bytes <= best / 4)
       limits.bands = limits.bands * 3 / 4;

@@ -234,10 +234,13 @@ static void take_fill(topk_elements *elements) {
     topk_close_id(attribute);
   }
   const bool holds_float_bits = encoding->size == 2 && !topk_is_integer(encoding);
-  if (has_usual && !elements->has_fill_value && encoding->size > 1 &&
-      ((elements->is_netcdf && !holds_float_bits) ||
-       memcmp(&elements->fill, &usual, (size_t)encoding->size) == 0))
-    add_missing_value(elements, topk_stored_value(encoding, topk_stored_bits(encoding, &usual, 0)));
+  const bool is_hdf5_fill = memcmp(&elements->fill, &usual, (size_t)encoding->size) == 0;
+  if (!has_usual || elements->has_fill_value || encoding->size == 1 ||
+      !(is_hdf5_fill || (elements->is_netcdf && !holds_float_bits)))
+    return;
+  add_missing_value(elements, topk_stored_value(encoding, topk_stored_bits(encoding, &usual, 0)));
+  /* A fingerprint lists the default only where it is HDF5's fill value. */
+  elements->applied.missing_count -= !is_hdf5_fill;
 }
 
 bool topk_read_packing(topk_elements *elements, topk_message *error) {
