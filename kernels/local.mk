@@ -68,7 +68,7 @@ nvcc_verbose_0 = @echo "  NVCC    " $@;
 	$(nvcc_verbose)$(NVCC_LAUNCHER) $(NVCC) $(AM_NVCCFLAGS) $(NVCCFLAGS) \
 	  -MMD -MP -MT $@ -MF $*.d -c -o $@ $<
 
-cuda_dependencies = $(wildcard kernels/*.d kernels/*/*.d tests/gpu/*.d tests/bench/gpu/*.d)
+cuda_dependencies = $(wildcard kernels/*.d kernels/*/*.d tests/kernels/*.d tests/bench/gpu/*.d)
 -include $(cuda_dependencies)
 CLEANFILES += $(cuda_dependencies)
 EXTRA_DIST += kernels/.clang-tidy

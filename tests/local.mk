@@ -6,11 +6,11 @@ AM_TESTS_FD_REDIRECT = 9>&1
 EXTRA_DIST += tests/check.h tests/device_memory.h tests/launch.sh tests/scratch.sh \
   tests/skip.sh
 
-include tests/unit/local.mk
-include tests/gpu/local.mk
+include tests/library/local.mk
+include tests/kernels/local.mk
 include tests/mpi/local.mk
-include tests/hdf5/local.mk
-include tests/job/local.mk
+include tests/topk/input/local.mk
+include tests/topk/local.mk
 include tests/faults/local.mk
 include tests/install/local.mk
 include tests/released/local.mk

@@ -9,7 +9,7 @@ EXTRA_DIST += $(cluster_tests) tests/cluster/opencl_driver.c tests/cluster/sandb
   tests/cluster/slurm_daemons.sh
 
 .PHONY: check-cluster
-check-cluster: all tests/job/gated_topk
+check-cluster: all tests/topk/gated_topk
 	@$(AM_TESTS_ENVIRONMENT) for test in $(cluster_tests); do \
 	  bash $(srcdir)/$$test && echo "PASS: $$test" || exit; \
 	done

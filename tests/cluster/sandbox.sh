@@ -21,7 +21,7 @@ jobs=${srcdir:?}/jobs
 mount -t tmpfs -o mode=755 none /run
 mount -t tmpfs none /dev/shm
 mkdir /run/bin /run/work /run/tmp
-ln -s "$builddir/tests/job/gated_topk" /run/bin/topk
+ln -s "$builddir/tests/topk/gated_topk" /run/bin/topk
 cd /run/work
 export TMPDIR=/run/tmp
 
@@ -71,7 +71,7 @@ make_job() {
   topk "${options[@]}" logits.h5 expected.h5 >/dev/null
 }
 
-# The next job waits half way, until it is signalled or killed. See tests/job/gate.c.
+# The next job waits half way, until it is signalled or killed. See tests/topk/gate.c.
 close_gate() { echo 1000 >gate; }
 is_at_gate() { compgen -G 'waiting.*' >/dev/null; }
 

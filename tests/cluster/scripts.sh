@@ -1,7 +1,7 @@
 #!/bin/bash
 # The scripts of jobs/ with no scheduler: odd file names, a foreign locale, and wrong lists.
-# shellcheck source=tests/job/common.sh
-. "${srcdir:?}/tests/job/common.sh"
+# shellcheck source=tests/topk/common.sh
+. "${srcdir:?}/tests/topk/common.sh"
 jobs=$srcdir/jobs
 export OMPI_MCA_ess_singleton_isolated=1
 

@@ -4,7 +4,7 @@
 
 #include "cpu/state.h"
 #include "inject.h"
-#include "unit/oracle.h"
+#include "library/oracle.h"
 
 enum { ROWS = 3, COLUMNS = 9000, K = 7, PIECES = 9, PIECE = COLUMNS / PIECES };
 

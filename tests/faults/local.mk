@@ -7,7 +7,7 @@ TESTS += tests/faults/library_test
 tests_faults_library_test_SOURCES = tests/faults/library_test.c $(fault_sources)
 tests_faults_library_test_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
 tests_faults_library_test_LDFLAGS = $(fault_wraps)
-tests_faults_library_test_LDADD = tests/unit/liboracle.a libtopk.a $(TOPK_LIBS)
+tests_faults_library_test_LDADD = tests/library/liboracle.a libtopk.a $(TOPK_LIBS)
 
 fault_scripts = tests/faults/sweep.sh tests/faults/kill.sh tests/faults/full_disk.sh
 EXTRA_DIST += $(fault_scripts) tests/faults/common.sh

@@ -5,5 +5,5 @@ set -eu
 . "${srcdir:?}/tests/launch.sh"
 
 # This exits with SKIP where there is no CBLAS.
-"${builddir:?}/tests/unit/suite_test" cpu --group linear --reduced
+"${builddir:?}/tests/library/suite_test" cpu --group linear --reduced
 launch 4 "$builddir/tests/mpi/linear_test" cpu

@@ -1,11 +1,11 @@
 /* Each rank holds a slice of a linear layer's weights, and all finish together.
  * usage: linear_test cpu|cuda */
 #include "core/outputs.h"
+#include "library/layer.h"
+#include "library/oracle.h"
 #include "python/call.h"
 #include "ranks.h"
 #include "topk_linear.h"
-#include "unit/layer.h"
-#include "unit/oracle.h"
 
 enum { MAX_ROWS = 90, DEPTH = 12, COLUMNS = 500, K = 20 };
 

@@ -9,9 +9,9 @@ check_PROGRAMS += tests/mpi/partitions_test tests/mpi/refusals_test tests/mpi/ro
 EXTRA_PROGRAMS += tests/mpi/long_messages_test
 
 tests_mpi_partitions_test_SOURCES = tests/mpi/partitions_test.c tests/mpi/ranks.h \
-  tests/unit/array.c tests/unit/draw.c tests/unit/grid.c tests/unit/report.c tests/unit/staging.c
+  tests/library/array.c tests/library/draw.c tests/library/grid.c tests/library/report.c tests/library/staging.c
 tests_mpi_partitions_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
-tests_mpi_partitions_test_LDADD = tests/unit/liboracle.a $(MPI_TEST_LDADD)
+tests_mpi_partitions_test_LDADD = tests/library/liboracle.a $(MPI_TEST_LDADD)
 
 tests_mpi_refusals_test_SOURCES = tests/mpi/refusals_test.c tests/mpi/faults.c tests/mpi/faults.h
 tests_mpi_refusals_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
@@ -26,7 +26,7 @@ tests_mpi_traffic_test_LDADD = $(MPI_TEST_LDADD)
 
 tests_mpi_linear_test_SOURCES = tests/mpi/linear_test.c mpi/python/collective.c
 tests_mpi_linear_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
-tests_mpi_linear_test_LDADD = tests/unit/liboracle.a libtopk_linear.a $(MPI_TEST_LDADD) $(LINEAR_LIBS)
+tests_mpi_linear_test_LDADD = tests/library/liboracle.a libtopk_linear.a $(MPI_TEST_LDADD) $(LINEAR_LIBS)
 
 tests_mpi_long_messages_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 tests_mpi_long_messages_test_LDADD = $(MPI_TEST_LDADD)

@@ -1,9 +1,9 @@
 /* Seeded cases, cut among the ranks in uneven and empty parts, against the oracle.
  * usage: partitions_test staging|cuda CASES RANKS...
  * In each case a rank uses the named back end or the CPU, and host or device memory. */
+#include "library/grid.h"
+#include "library/trial.h"
 #include "ranks.h"
-#include "unit/grid.h"
-#include "unit/trial.h"
 
 typedef enum dealing { SLABS, SCATTERED_IDS, PARTIALS, BLOCKS, DEALINGS } dealing;
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # The steps of docs/climate.md print what it says, and draw the map.
-# shellcheck source=tests/job/common.sh
-. "${srcdir:?}/tests/job/common.sh"
+# shellcheck source=tests/topk/common.sh
+. "${srcdir:?}/tests/topk/common.sh"
 
 awk '/^```(python|sh|text)$/ { file = "step" ++count "." substr($0, 4); next }
   /^```/ { file = "" }

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Files that the netCDF library, xarray and h5py write, and results that they and NCO read and amend.
-# shellcheck source=tests/job/common.sh
-. "${srcdir:?}/tests/job/common.sh"
+# shellcheck source=tests/topk/common.sh
+. "${srcdir:?}/tests/topk/common.sh"
 # Open MPI then starts no daemon for each of these many runs.
 export OMPI_MCA_ess_singleton_isolated=1
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Stored results of format 1 still count as complete, and the same jobs still write the same files.
-# shellcheck source=tests/job/common.sh
-. "${srcdir:?}/tests/job/common.sh"
+# shellcheck source=tests/topk/common.sh
+. "${srcdir:?}/tests/topk/common.sh"
 PATH=${builddir:?}/tests/released:$PATH
 # Open MPI then starts no daemon for each of these many runs.
 export OMPI_MCA_ess_singleton_isolated=1

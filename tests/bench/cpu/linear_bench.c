@@ -6,7 +6,7 @@
 
 #include "check.h"
 #include "core/internal.h"
-#include "unit/layer.h"
+#include "library/layer.h"
 
 enum { TURNS = 5, ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
 

@@ -1,6 +1,6 @@
 EXTRA_PROGRAMS += tests/bench/cpu/cpu_bench
 tests_bench_cpu_cpu_bench_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
-tests_bench_cpu_cpu_bench_LDADD = tests/unit/liboracle.a libtopk.a $(TOPK_LIBS)
+tests_bench_cpu_cpu_bench_LDADD = tests/library/liboracle.a libtopk.a $(TOPK_LIBS)
 tests_bench_cpu_cpu_bench_SOURCES = \
   tests/bench/cpu/cpu_bench.c \
   tests/bench/cpu/measure.c tests/bench/cpu/measure.h \
@@ -8,7 +8,7 @@ tests_bench_cpu_cpu_bench_SOURCES = \
 
 EXTRA_PROGRAMS += tests/bench/cpu/linear_bench
 tests_bench_cpu_linear_bench_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests
-tests_bench_cpu_linear_bench_LDADD = tests/unit/liboracle.a libtopk_linear.a libtopk.a \
+tests_bench_cpu_linear_bench_LDADD = tests/library/liboracle.a libtopk_linear.a libtopk.a \
   $(LINEAR_LIBS) $(TOPK_LIBS)
 
 EXTRA_DIST += tests/bench/cpu/table.py

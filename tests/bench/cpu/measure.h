@@ -3,7 +3,7 @@
 
 #include "check.h"
 #include "core/context.h"
-#include "unit/oracle.h"
+#include "library/oracle.h"
 
 typedef enum operation {
   SELECT, /* indices and probabilities */

@@ -2,8 +2,8 @@
 #ifndef TOPK_BENCH_CASES_H
 #define TOPK_BENCH_CASES_H
 
-#include "gpu/gpu.h"
-#include "unit/oracle.h"
+#include "kernels/gpu.h"
+#include "library/oracle.h"
 
 typedef enum bench_operation {
   SELECT,   /* indices and probabilities */

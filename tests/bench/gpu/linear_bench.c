@@ -5,9 +5,9 @@
 #include <cublas_v2.h>
 #include <inttypes.h>
 
-#include "gpu/gpu.h"
+#include "kernels/gpu.h"
+#include "library/oracle.h"
 #include "topk_linear.h"
-#include "unit/oracle.h"
 
 /* The period is a prime, so that no two lines of a matrix are equal. */
 enum { REPLAYS = 25, PERIOD = 4194301, WORKSPACE_BYTES = 32 << 20, MAX_K = 64 };

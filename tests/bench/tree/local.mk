@@ -1,7 +1,7 @@
 if HAVE_MPI
 EXTRA_PROGRAMS += tests/bench/tree/tree_bench
 tests_bench_tree_tree_bench_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
-tests_bench_tree_tree_bench_LDADD = tests/unit/liboracle.a $(MPI_TEST_LDADD)
+tests_bench_tree_tree_bench_LDADD = tests/library/liboracle.a $(MPI_TEST_LDADD)
 
 # More ranks than cores would time the scheduler.
 tree_ranks = $$(nproc | awk '{ print ($$1 < 2 ? 2 : $$1 > $(1) ? $(1) : $$1) }')

@@ -4,8 +4,8 @@
  *   tree_bench cpu|cuda
  */
 #include "core/arguments.h"
+#include "library/oracle.h"
 #include "mpi/ranks.h"
-#include "unit/oracle.h"
 
 enum { MOST_REPEATS = 1001, LEAST_REPEATS = 15, DRAWN_ELEMENTS = 1 << 20 };
 

@@ -1,8 +1,0 @@
-#!/bin/bash
-# Whole jobs at 1, 2, 3, 5 and 8 ranks, on the GPU, and then jobs that are signalled or killed.
-# shellcheck source=tests/job/common.sh
-. "${srcdir:?}/tests/job/common.sh"
-
-job_test --has-gpu
-launch 8 "$builddir/tests/job/job_test" cuda "${CASES:-80}" "${SEED:-0}"
-bash "$srcdir/tests/job/signals.sh" cuda

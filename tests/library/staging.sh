@@ -1,0 +1,2 @@
+#!/bin/bash
+exec "${builddir:?}/tests/library/suite_test" staging

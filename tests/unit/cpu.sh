@@ -1,2 +1,0 @@
-#!/bin/bash
-exec "${builddir:?}/tests/unit/suite_test" cpu
