@@ -42,7 +42,7 @@ static void store_month(const char *name, month it) {
   if (it.stations)
     as_scale(PUT(file, lat, text, SHAPE(2), .data = it.stations));
   else
-    put_scale(file, lat, it.lat_type, it.lats[1] ? it.lats : (double[]){0, 10.1},
+    put_scale(file, lat, it.lat_type, it.lats[1] != 0 ? it.lats : (double[]){0, 10.1},
               it.lat_units ? it.lat_units : "degrees_north");
   const hid_t tas = PUT(file, SHAPE(2, 2), .data = ramp() + (strcmp(name, INPUT) ? 0 : 4));
   if (!it.is_bare) {

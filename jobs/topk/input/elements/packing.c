@@ -235,7 +235,7 @@ static void take_fill(topk_elements *elements) {
   }
   const bool holds_float_bits = encoding->size == 2 && !topk_is_integer(encoding);
   const bool is_hdf5_fill = memcmp(&elements->fill, &usual, (size_t)encoding->size) == 0;
-  if (!has_usual || elements->has_fill_value || encoding->size == 1 ||
+  if (!has_usual || elements->has_fill_value || encoding->size < 2 ||
       !(is_hdf5_fill || (elements->is_netcdf && !holds_float_bits)))
     return;
   add_missing_value(elements, topk_stored_value(encoding, topk_stored_bits(encoding, &usual, 0)));
