@@ -9,6 +9,7 @@ libtopk_mpi_a_SOURCES = \
   mpi/exchange.c mpi/exchange.h \
   mpi/fortran/calls.c mpi/fortran/calls.h \
   mpi/handshake.c mpi/handshake.h \
+  mpi/linear.c \
   mpi/messages.c mpi/messages.h \
   mpi/overlap.c mpi/overlap.h \
   mpi/rounds.c mpi/rounds.h \

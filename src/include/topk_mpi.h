@@ -21,6 +21,7 @@
 #include <mpi.h>
 
 #include "topk.h"
+#include "topk_linear.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -40,6 +41,13 @@ topk_status topk_mpi_select(topk_context *context, MPI_Comm comm, int root, cons
  * NULL. */
 topk_status topk_mpi_argmax(topk_context *context, MPI_Comm comm, int root, const topk_input *input,
                             const topk_options *options, int64_t *argmax, void *argmax_value);
+
+/* Does topk_mpi_select on a linear layer, of whose weights and bias each rank holds a slice, placed
+ * by first_column. The inputs, type, rows, depth, alpha, beta and softcap must be the same on every
+ * rank. The call holds k entries for every row at once, besides the scratch memory. */
+topk_status topk_mpi_linear_select(topk_context *context, MPI_Comm comm, int root,
+                                   const topk_linear *slice, const topk_options *options,
+                                   const topk_output *output);
 
 /* Does topk_partial_finish over all ranks' partials, which must have been created alike. They stay
  * as they are. */

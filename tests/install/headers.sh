@@ -22,4 +22,4 @@ mkdir own
 cp "$(pkg-config --variable=includedir topk)"/topk*.h own
 check topk topk.h 'topk_select(0, 0, 0, 0)'
 check topk-linear topk_linear.h 'topk_linear_select(0, 0, 0, 0)'
-if with_mpi; then check topk-mpi topk_mpi.h 'topk_mpi_select(0, MPI_COMM_SELF, 0, 0, 0, 0)'; fi
+if with_mpi; then check topk-mpi topk_mpi.h 'topk_mpi_linear_select(0, MPI_COMM_SELF, 0, 0, 0, 0)'; fi

@@ -3,18 +3,21 @@
 #include "core/outputs.h"
 #include "library/layer.h"
 #include "library/oracle.h"
-#include "python/call.h"
 #include "ranks.h"
 #include "topk_linear.h"
 
 enum { MAX_ROWS = 90, DEPTH = 12, COLUMNS = 500, K = 20 };
 
+/* Of several slices, the first is empty. */
+static topk_linear own_slice(const topk_linear *layer) {
+  const int64_t rank = rank_in(MPI_COMM_WORLD), ranks = size_of(MPI_COMM_WORLD);
+  return slice_of(*layer, rank < 2 ? 0 : COLUMNS * rank / ranks,
+                  rank == 0 && ranks > 1 ? 0 : COLUMNS * (rank + 1) / ranks);
+}
+
 static void finish_slices(topk_context *context, const topk_linear *layer, topk_options options,
                           unsigned wanted, const topk_output *output) {
-  const int64_t rank = rank_in(MPI_COMM_WORLD), ranks = size_of(MPI_COMM_WORLD);
-  /* Of several slices, the first is empty. */
-  const topk_linear mine = slice_of(*layer, rank < 2 ? 0 : COLUMNS * rank / ranks,
-                                    rank == 0 && ranks > 1 ? 0 : COLUMNS * (rank + 1) / ranks);
+  const topk_linear mine = own_slice(layer);
   float values[MAX_ROWS];
   options.target_values = values;
   CHECK_OK(context, topk_linear_target_values(context, &mine, &options, values));
@@ -50,6 +53,15 @@ static void test_rows(topk_context *context, int64_t rows, uint64_t seed) {
   finish_slices(context, &layer, options, query.wanted, &output);
   CHECK(oracle_check(&input, &options, &output, 0, &wrong), "%s", wrong.text);
 
+  const topk_linear mine = own_slice(&layer);
+  for (int root = TOPK_MPI_ALL; root < size_of(MPI_COMM_WORLD); root++) {
+    const bool gets_output = root == TOPK_MPI_ALL || root == rank_in(MPI_COMM_WORLD);
+    memset(memory, 0, sizeof memory);
+    CHECK_OK(context, topk_mpi_linear_select(context, MPI_COMM_WORLD, root, &mine, &options,
+                                             gets_output ? &output : NULL));
+    CHECK(!gets_output || oracle_check(&input, &options, &output, 0, &wrong), "%s", wrong.text);
+  }
+
   /* A listed target's rank is exact even if its value is not. */
   options = (topk_options){.k = K, .targets = targets};
   output = (topk_output){.indices = output.indices, .target_rank = output.target_rank};
@@ -62,17 +74,45 @@ static void test_rows(topk_context *context, int64_t rows, uint64_t seed) {
   free_layer(&layer);
 }
 
-/* Python's call makes a partial, which must not take memory for a k that no list needs. */
-static void test_huge_k(topk_context *context) {
+static topk_linear slice_of_ones(void) {
   static const float ones[3] = {1, 1, 1};
+  return (topk_linear){ones, ones, TOPK_F32, 1, 3, 1, .first_column = 3L * rank_in(MPI_COMM_WORLD)};
+}
+
+/* The call must not take memory for a k that no list needs. */
+static void test_huge_k(topk_context *context) {
+  const topk_linear slice = slice_of_ones();
+  const topk_options options = {.k = (int64_t)1 << 44, .ragged = true};
   int64_t count = 0;
-  const topk_python_call call = {
-      .is_linear = true,
-      .layer = {ones, ones, TOPK_F32, 1, 3, 1, .first_column = 3L * rank_in(MPI_COMM_WORLD)},
-      .options = {.k = (int64_t)1 << 44, .ragged = true},
-      .output.count = &count};
-  CHECK_OK(context, topk_python_collective(context, MPI_Comm_c2f(MPI_COMM_WORLD), &call, TOPK_OK));
+  CHECK_OK(context, topk_mpi_linear_select(context, MPI_COMM_WORLD, TOPK_MPI_ALL, &slice, &options,
+                                           &(topk_output){.count = &count}));
   CHECK(count == 3L * size_of(MPI_COMM_WORLD), "%" PRId64, count);
+}
+
+/* The last rank makes each mistake, and every rank must hear of it. */
+static void test_refusals(topk_context *context) {
+  static const char *const CAUSES[] = {"slice is NULL", "weights", "root", "k is", "target",
+                                       "output is NULL",
+                                       /* One rank alone cannot make these. */
+                                       "in softcap", "in rows", "temperature", "column"};
+  const int ranks = size_of(MPI_COMM_WORLD);
+  for (int nth = 0; nth < (ranks > 1 ? COUNT_OF(CAUSES) : 6); nth++) {
+    const int mistake = rank_in(MPI_COMM_WORLD) == ranks - 1 ? nth : -1;
+    int64_t target = nth == 4 ? 1000 : 0, index, rank;
+    topk_linear slice = slice_of_ones();
+    slice.weights = mistake == 1 ? NULL : slice.weights;
+    slice.softcap = mistake == 6;
+    slice.rows += mistake == 7;
+    slice.first_column -= mistake == 9;
+    const topk_options options = {mistake == 3 ? (int64_t)1 << 44 : 1, mistake == 8 ? 2 : 1,
+                                  .targets = &target};
+    const topk_output output = {.indices = &index, .target_rank = &rank};
+    const topk_status status = topk_mpi_linear_select(
+        context, MPI_COMM_WORLD, mistake == 2 ? ranks : ranks - 1, mistake == 0 ? NULL : &slice,
+        &options, mistake == 5 ? NULL : &output);
+    CHECK(status == TOPK_ERROR_ARGUMENT && strstr(topk_last_error(context), CAUSES[nth]), "%s: %s",
+          CAUSES[nth], topk_last_error(context));
+  }
 }
 
 int main(int argc, char **argv) {
@@ -84,6 +124,7 @@ int main(int argc, char **argv) {
   test_rows(context, 2, 1);
   test_rows(context, MAX_ROWS, 2);
   test_huge_k(context);
+  test_refusals(context);
   topk_destroy(context);
   MPI_Finalize();
   return EXIT_SUCCESS;

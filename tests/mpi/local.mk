@@ -24,9 +24,10 @@ tests_mpi_rounds_test_LDADD = $(MPI_TEST_LDADD)
 tests_mpi_traffic_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 tests_mpi_traffic_test_LDADD = $(MPI_TEST_LDADD)
 
-tests_mpi_linear_test_SOURCES = tests/mpi/linear_test.c mpi/python/collective.c
+tests_mpi_linear_test_SOURCES = tests/mpi/linear_test.c
 tests_mpi_linear_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
-tests_mpi_linear_test_LDADD = tests/library/liboracle.a libtopk_linear.a $(MPI_TEST_LDADD) $(LINEAR_LIBS)
+tests_mpi_linear_test_LDADD = tests/library/liboracle.a libtopk_mpi.a libtopk_linear.a libtopk.a \
+  $(MPI_LIBS) $(LINEAR_LIBS) $(TOPK_LIBS)
 
 tests_mpi_long_messages_test_CPPFLAGS = $(MPI_TEST_CPPFLAGS)
 tests_mpi_long_messages_test_LDADD = $(MPI_TEST_LDADD)

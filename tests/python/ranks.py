@@ -65,6 +65,11 @@ with pytest.raises(ValueError, match="differ in k"):
 with pytest.raises(ValueError, match="rank 2: .*targets"):
     targets = None if comm.rank == 2 else options["targets"]
     libtopk.linear_select(hidden, weights[first:last], **mine | {"targets": targets})
+with pytest.raises(ValueError, match="rank 2: .*which is select"):
+    if comm.rank == 2:
+        libtopk.linear_select(hidden, weights[first:last], **mine)
+    else:
+        libtopk.select(logits[..., first:last], **mine)
 with pytest.raises(ValueError, match="rank 1: .*rows"):
     rows = 1 + comm.rank
     libtopk.linear_select(
