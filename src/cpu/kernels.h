@@ -7,6 +7,7 @@
 #include "common/task.h"
 #include "core/block.h"
 #include "core/carve.h"
+#include "topk_linear.h"
 
 #define INLINE static inline __attribute__((always_inline, unused))
 
@@ -39,6 +40,8 @@ typedef struct topk_kernels {
   void (*select_lanes)(const topk_task *task, int64_t first, int64_t count, void *records);
   /* Reduces a row's columns from begin, in whole vectors, and returns where it stopped. */
   int64_t (*reduce_splitk)(const topk_splitk_task *task, int64_t row, int64_t begin, int64_t end);
+  /* Writes alpha times the layer's product to x. The inputs are reals, whatever the weights are. */
+  void (*dot_products)(const topk_linear *layer, void *x, int64_t stride);
 } topk_kernels;
 
 extern const topk_kernels topk_portable_float, topk_portable_double;

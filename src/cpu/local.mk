@@ -16,6 +16,7 @@ libtopk_a_SOURCES += \
   src/cpu/state.c src/cpu/state.h \
   src/cpu/threads.c src/cpu/threads.h \
   src/cpu/vector/build.h \
+  src/cpu/vector/dot.h \
   src/cpu/vector/keys.h \
   src/cpu/vector/lanes.h \
   src/cpu/vector/lines.h \

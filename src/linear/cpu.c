@@ -1,4 +1,4 @@
-/* A linear layer on the CPU, through a CBLAS. */
+/* A linear layer on the CPU, through a CBLAS unless it has only a few rows. */
 #include "arithmetic.h"
 #include "blas.h"
 #include "cpu/state.h"
@@ -7,6 +7,9 @@
 
 /* The most columns of one call. Each call packs the inputs anew, so fewer would cost time. */
 enum { BLOCK_COLUMNS = 4096 };
+
+/* A BLAS first repacks the weights, which takes longer than so many rows' dot products. */
+enum { MAX_DOT_ROWS = 8 };
 
 /* Selecting among one element takes about as long as so many steps of a dot product. */
 enum { DEPTH_PER_ELEMENT = 16 };
@@ -40,8 +43,11 @@ typedef struct multiplying {
   const topk_kernels *kernels;
 } multiplying;
 
-static void multiply_block(const topk_linear *block, bool smallest, void *x, int64_t stride) {
-  topk_blas_multiply(block, x, stride);
+static bool takes_dot_products(const multiplying *call) {
+  return call->kernels && call->tile.rows <= MAX_DOT_ROWS;
+}
+
+static void apply_epilogue(const topk_linear *block, bool smallest, void *x, int64_t stride) {
   for (int64_t row = 0; row < block->rows && topk_has_epilogue(block); row++)
     for (int64_t column = 0; column < block->columns; column++)
       topk_apply_epilogue(block, smallest, column, x, row * stride + column);
@@ -61,7 +67,10 @@ static void multiply_blocks(const void *argument, int worker, int64_t begin, int
       widen(call->kernels, block.type, block.columns, block.depth,
             call->widened + worker * call->block_columns * block.depth, &block.weights,
             &block.weight_stride);
-    multiply_block(&block, call->smallest, call->x + first * real_size, call->stride);
+    char *x = call->x + first * real_size;
+    (takes_dot_products(call) ? call->kernels->dot_products : topk_blas_multiply)(&block, x,
+                                                                                  call->stride);
+    apply_epilogue(&block, call->smallest, x, call->stride);
   }
 }
 
@@ -77,12 +86,13 @@ static topk_status multiply(topk_context *context, const topk_linear *tile, topk
                       NULL,
                       topk_kernels_for(context, tile->type)};
   if (topk_type_size(tile->type) == 2) {
-    const int64_t lines = tile->rows + workers * call.block_columns;
+    const bool widens_weights = !takes_dot_products(&call);
+    const int64_t lines = tile->rows + (widens_weights ? workers * call.block_columns : 0);
     void *scratch;
     TOPK_TRY(topk_scratch(context, TOPK_SLOT_BLAS, lines * tile->depth * 4, &scratch));
     widen(call.kernels, tile->type, tile->rows, tile->depth, scratch, &call.tile.inputs,
           &call.tile.input_stride);
-    call.widened = (float *)scratch + tile->rows * tile->depth;
+    call.widened = widens_weights ? (float *)scratch + tile->rows * tile->depth : NULL;
   }
   topk_divide_work(context, workers, topk_ceil_div(tile->columns, call.block_columns),
                    multiply_blocks, &call);

@@ -365,7 +365,7 @@ void test_linear(void) {
   static const struct {
     shape most;
     int64_t depth;
-  } limits[] = {{{3, 8, 8, 1}, 4},     {{9, 700, 40, 1}, 70},  {{300, 60, 9, 1}, 20},
+  } limits[] = {{{3, 8, 8, 1}, 4},     {{20, 700, 40, 1}, 70}, {{300, 60, 9, 1}, 20},
                 {{2, 9000, 70, 1}, 9}, {{4, 200, 200, 1}, 33}, {{3, 50, 5, 1}, 900}};
   need_blas(suite.rigs[0].context);
   check_linear_arguments();

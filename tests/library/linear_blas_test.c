@@ -7,7 +7,7 @@
 #include "check.h"
 #include "layer.h"
 
-enum { ROWS = 8, COLUMNS = 32, DEPTH = 40, CALLERS = 4, CALLS = 20000, OPENMP_THREADS = 3 };
+enum { ROWS = 20, COLUMNS = 32, DEPTH = 40, CALLERS = 4, CALLS = 10000, OPENMP_THREADS = 3 };
 
 static topk_linear layer;
 static float maxima[ROWS];

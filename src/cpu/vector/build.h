@@ -20,11 +20,13 @@ COMPILE_FOR("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c,bmi,popcnt")
 COMPILE_FOR("avx2,fma,f16c,bmi,popcnt")
 #endif
 
+#include "dot.h"
 #include "lanes.h"
 #include "reduce.h"
 #include "span.h"
 
-const topk_kernels KERNELS = {LANES, span_scratch_bytes, select_span, select_lanes, reduce_splitk};
+const topk_kernels KERNELS = {LANES,        span_scratch_bytes, select_span,
+                              select_lanes, reduce_splitk,      dot_products};
 
 #if VECTOR_BYTES > 16 && defined __clang__
 #pragma clang attribute pop

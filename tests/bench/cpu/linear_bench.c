@@ -27,6 +27,8 @@ static const linear_case CASES[] = {{TOPK_F32, 2048, 768, 50304, 50, false, 0, 1
                                     {TOPK_F32, 256, 768, 50304, 50, false, 0, 1.15},
                                     {TOPK_F32, 2048, 768, 50304, 50, true, 0, 0},
                                     {TOPK_F32, 2048, 768, 50304, 50, true, 30, 0},
+                                    {TOPK_F32, 1, 768, 50304, 50, false, 0, 0},
+                                    {TOPK_BF16, 1, 768, 50304, 50, false, 0, 0},
                                     {TOPK_F32, 256, 128, 1 << 20, 10, false, 0, 0}};
 
 static double seconds(void) {
