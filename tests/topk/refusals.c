@@ -127,7 +127,8 @@ void test_refusals(const job_ranks *ranks) {
   for (int i = 0; i < COUNT_OF(REFUSALS); i++)
     expect_job(ranks, REFUSALS[i][0], EXIT_REFUSED, REFUSALS[i][1]);
   test_ranks_that_differ(ranks);
-  expect_job(ranks, "--targets past --split rows", EXIT_FAILED, "rank 1 on|target 8 at /past[2]|7");
+  expect_job(ranks, "--targets past --split rows", EXIT_FAILED,
+             "target 8 at /past[2]|last index, 7");
   expect_job(ranks, "--targets past --split columns", EXIT_FAILED, "target 8 at /past[2]");
   expect_job(ranks, "-d damaged", EXIT_FAILED, "/damaged|[3:4, 0:8]|chunk is damaged");
   CHECK(ranks->rank != 0 || (!exists(OUTPUT) && !exists(PART)), "a refusal left a file");
