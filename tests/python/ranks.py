@@ -1,5 +1,6 @@
 """Run on 3 ranks: a vocabulary divided among them gives what one rank gives."""
 
+import importlib.util
 import sys
 
 import libtopk
@@ -76,6 +77,19 @@ with pytest.raises(ValueError, match="rank 1: .*rows"):
         hidden[0, :rows], weights[first:last], **mine | {"targets": [0] * rows}
     )
 check(libtopk.select(logits[..., first:last], **mine))
+
+if importlib.util.find_spec("torch"):
+    import torch
+
+    def gradient(x, **place):
+        x = torch.tensor(x, requires_grad=True)
+        top = libtopk.select(x, 5, outputs=("probabilities", "entropy"), **place)
+        (top.probabilities.sum() + top.entropy.sum()).backward()
+        return x.grad
+
+    x = np.random.default_rng(2).normal(size=(4, logits.shape[-1]))
+    own = gradient(x[:, first:last], first_column=first, comm=comm)
+    torch.testing.assert_close(own, gradient(x)[:, first:last])
 
 if put is not np.asarray:  # A collective call leaves a queued call's mistake alone.
     libtopk.select(logits[0, 0], targets=700)

@@ -24,7 +24,6 @@ def test_against_pytorch(device, dtype):
     for x in (logits, logits[:, -1], logits[:, :-1], logits[..., :50257]):
         top = libtopk.select(x, k=50, temperature=0.7)
         assert torch.equal(top.indices, best(x, 50))
-        assert not top.probabilities.requires_grad
         softmax = (x.double() / 0.7).softmax(-1).gather(-1, top.indices)
         torch.testing.assert_close(
             top.probabilities.double(), softmax, rtol=2e-5, atol=0

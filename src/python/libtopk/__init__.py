@@ -32,11 +32,15 @@ def select(
 
     k is 10, or the axis's length if that is less. Several axes, or None for all, count as one in
     C order. `Options` lists the other keywords, and `Result` the names that `outputs` may have.
-    The results carry no gradients.
+    In PyTorch, the real outputs carry their gradients.
     """
     source = Logits(
         logits, axis, first_column, column_ids, start, global_shape, options
     )
+    if source.framework.wants_gradient(source.array):
+        from . import _gradients  # It imports PyTorch.
+
+        return _gradients.select(source, k, options)
     return call(source, k, options)
 
 

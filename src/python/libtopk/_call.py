@@ -62,6 +62,7 @@ NEEDS = {
 }
 # The options that have an entry for each selection, and whether that is an integer.
 ARRAYS = {"targets": True, "lengths": True, "uniforms": False, "target_values": False}
+DEFAULT_OUTPUTS = ("indices", "probabilities")
 DEFAULT_K = 10
 ALL_CORES = 0
 HOST_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -71,6 +72,10 @@ class Outputs(NamedTuple):
     arrays: tuple[tuple[str, str, bool], ...]  # name, type, and whether it is a list
     entry_bytes: int  # of all the lists, for each of their k entries
     other_bytes: int  # of all the others, for each selection
+
+
+def names_in(outputs: Iterable[str]) -> tuple[str, ...]:
+    return (outputs,) if isinstance(outputs, str) else tuple(outputs)
 
 
 @functools.lru_cache(maxsize=256)
@@ -129,8 +134,7 @@ def call(source: Source, k: int | None, options: Any) -> Result:
     """Turns the dictionary of Options into the library's, which refuses unknown keys."""
     framework, layout, device = source.framework, source.layout, source.view.device
     ranks = options.pop("comm", None)
-    names = options.pop("outputs", ("indices", "probabilities"))
-    names = (names,) if isinstance(names, str) else tuple(names)
+    names = names_in(options.pop("outputs", DEFAULT_OUTPUTS))
     given: tuple[str, ...] = ()
     for name in options:
         if name in ARRAYS and options[name] is not None:

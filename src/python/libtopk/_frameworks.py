@@ -52,6 +52,9 @@ class Framework:
     def check_not_tracing(self) -> None:
         """Refuses to run while the library records operators, since it would miss the C call."""
 
+    def wants_gradient(self, array: Any) -> bool:
+        return False
+
     def check(self, array: Any, name: str) -> None:
         """Refuses an array whose memory does not hold its values."""
 
@@ -229,6 +232,9 @@ class PyTorch(Framework):
             raise TypeError(
                 "libtopk cannot be traced, as by make_fx, torch.export or torch.jit.trace"
             )
+
+    def wants_gradient(self, array: Any) -> bool:
+        return bool(array.requires_grad and self.xp.is_grad_enabled())
 
     def check(self, array: Any, name: str) -> None:
         if type(array).__torch_dispatch__ is not self.plain_dispatch:
