@@ -1,7 +1,7 @@
 /* This call has a file of its own, so that only its callers need libtopk_linear.a. */
 #include <stdlib.h>
 
-#include "communicator.h"
+#include "call.h"
 #include "core/arguments.h"
 #include "core/float_state.h"
 #include "core/outputs.h"
@@ -112,7 +112,7 @@ topk_status topk_mpi_linear_select(topk_context *context, MPI_Comm comm, int roo
                       .options = options ? *options : (topk_options){0},
                       .output = output};
   TOPK_TRY(topk_communicator_open(context, comm, &call.communicator));
-  if (output && (root == TOPK_MPI_ALL || root == call.communicator.rank))
+  if (output && topk_is_root(&call.communicator, root))
     call.wanted = topk_output_wanted(output);
   TOPK_TRY(TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, &call.wanted, 1, MPI_UNSIGNED,
                          MPI_BOR, call.communicator.comm));

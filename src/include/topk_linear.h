@@ -1,6 +1,6 @@
 /* libtopk on the output of a linear layer, which is made tile by tile and never stored whole.
  *
- * The product is cuBLAS's or the library's own on a CUDA context, and a CBLAS's on a CPU context.
+ * The product is the library's own, or else cuBLAS's on a CUDA context and a CBLAS's on the CPU.
  * The BLAS is loaded at first use, and a call that cannot load it gives TOPK_ERROR_DEVICE.
  * Pointers, streams and graphs are as in topk.h, and the tiles stay within topk_set_memory.
  *
