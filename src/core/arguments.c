@@ -51,8 +51,7 @@ static topk_status take_input(topk_context *context, const topk_input *input, bo
 static topk_status take_cumulative(topk_context *context, const topk_options *options,
                                    topk_task *task) {
   const bool samples = task->query.wanted & TOPK_WANT_SAMPLE;
-  if (!(options->top_p >= 0 && options->top_p <= 1))
-    return TOPK_REFUSE(context, "top_p is %g, but must be above 0 and at most 1", options->top_p);
+  TOPK_TRY(topk_check_top_p(context, options->top_p));
   if (options->unsorted && (samples || options->top_p > 0))
     return TOPK_REFUSE(context, "%s needs sorted lists, but unsorted is set",
                        samples ? "sample" : "top_p");
@@ -97,9 +96,7 @@ static topk_status take_options(topk_context *context, const topk_options *optio
   const int64_t k = needs_k ? options->k : 1;
   TOPK_TRY(topk_check_size(context, "k", k));
   TOPK_TRY(topk_check_product(context, "rows * inner * k", task->rows * task->inner, k));
-  if (!isfinite(options->temperature) || options->temperature < 0)
-    return TOPK_REFUSE(context, "temperature is %g, but must be positive and finite",
-                       options->temperature);
+  TOPK_TRY(topk_check_temperature(context, options->temperature));
   const bool is_fortran = options->index_base == TOPK_FORTRAN_BASE;
   if (options->index_base != 0 && options->index_base != 1 && !is_fortran)
     return TOPK_REFUSE(context, "index_base is %" PRId64 ", but must be 0 or 1",

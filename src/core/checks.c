@@ -1,6 +1,7 @@
 #include "checks.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 topk_status topk_check_type(topk_context *context, const char *name, topk_type type) {
   if (type < TOPK_F32 || type > TOPK_BF16)
@@ -30,5 +31,17 @@ topk_status topk_check_pointer(topk_context *context, const char *name, const vo
   if ((uintptr_t)pointer % (uintptr_t)alignment != 0)
     return TOPK_REFUSE(context, "%s is at %p, not aligned to its %" PRId64 "-byte elements", name,
                        pointer, alignment);
+  return TOPK_OK;
+}
+
+topk_status topk_check_temperature(topk_context *context, double temperature) {
+  if (!isfinite(temperature) || temperature < 0)
+    return TOPK_REFUSE(context, "temperature is %g, but must be positive and finite", temperature);
+  return TOPK_OK;
+}
+
+topk_status topk_check_top_p(topk_context *context, double top_p) {
+  if (!(top_p >= 0 && top_p <= 1))
+    return TOPK_REFUSE(context, "top_p is %g, but must be above 0 and at most 1", top_p);
   return TOPK_OK;
 }

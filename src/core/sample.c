@@ -70,11 +70,8 @@ static topk_status take_settings(topk_context *context, const topk_sampling *giv
                                  topk_sampling *taken) {
   if (!given)
     return TOPK_REFUSE(context, "sampling is NULL");
-  if (!isfinite(given->temperature) || given->temperature < 0)
-    return TOPK_REFUSE(context, "temperature is %g, but must be positive and finite",
-                       given->temperature);
-  if (!topk_is_share(given->top_p))
-    return TOPK_REFUSE(context, "top_p is %g, but must be above 0 and at most 1", given->top_p);
+  TOPK_TRY(topk_check_temperature(context, given->temperature));
+  TOPK_TRY(topk_check_top_p(context, given->top_p));
   if (!topk_is_share(given->min_p))
     return TOPK_REFUSE(context, "min_p is %g, but must be from 0 to 1", given->min_p);
   *taken = *given;
@@ -127,21 +124,12 @@ static topk_sample_task batch_of(const topk_sample_task *task, int64_t first, in
   return batch;
 }
 
-static topk_status stage_data(topk_context *context, topk_sample_task *batch) {
-  const int64_t size = topk_type_size(batch->type), width = batch->columns * size;
-  void *staged;
-  TOPK_TRY(topk_scratch(context, TOPK_SLOT_DATA, batch->rows * width, &staged));
-  const topk_copy copy = {staged, width, batch->data, batch->row_stride * size, width, batch->rows};
-  batch->data = staged;
-  batch->row_stride = batch->columns;
-  return context->backend->copy(context, &copy);
-}
-
 static topk_status sample_staged(topk_context *context, const host_arrays *on_host,
                                  const topk_sample_task *callers) {
   topk_sample_task batch = *callers;
   if (on_host->data)
-    TOPK_TRY(stage_data(context, &batch));
+    TOPK_TRY(topk_stage_matrix(context, TOPK_SLOT_DATA, true, batch.type, 0, batch.rows,
+                               batch.columns, &batch.data, &batch.row_stride));
   void *arrays;
   TOPK_TRY(topk_scratch(context, TOPK_SLOT_OUTPUT, ARRAY_COUNT * batch.rows * 8, &arrays));
   for (int which = 0; which < ARRAY_COUNT; which++) {

@@ -114,6 +114,20 @@ topk_status topk_stage_any_array(topk_context *context, topk_slot slot, const vo
   return topk_stage_array(context, slot, on_host, array, size, first, count, staged);
 }
 
+topk_status topk_stage_matrix(topk_context *context, topk_slot slot, bool on_host, topk_type type,
+                              int64_t first, int64_t rows, int64_t columns, const void **matrix,
+                              int64_t *stride) {
+  const int64_t size = topk_type_size(type), width = columns * size;
+  *matrix = (const char *)*matrix + first * *stride * size;
+  if (!on_host)
+    return TOPK_OK;
+  topk_copy copy = {NULL, width, *matrix, *stride * size, width, rows};
+  TOPK_TRY(topk_scratch(context, slot, rows * width, &copy.to));
+  *matrix = copy.to;
+  *stride = columns;
+  return context->backend->copy(context, &copy);
+}
+
 /* Stages a block's cells. The host packs them first, since a device copies short lines slowly. */
 static topk_status stage_cells(topk_context *context, topk_task *piece) {
   const int64_t bytes = piece->rows * piece->columns * topk_type_size(piece->query.type);

@@ -65,6 +65,11 @@ topk_status topk_stage_array(topk_context *context, topk_slot slot, bool on_host
 topk_status topk_stage_any_array(topk_context *context, topk_slot slot, const void *array,
                                  int64_t size, int64_t first, int64_t count, const void **staged);
 
+/* Moves on to a matrix's rows from `first` on, or to a dense copy of them. */
+topk_status topk_stage_matrix(topk_context *context, topk_slot slot, bool on_host, topk_type type,
+                              int64_t first, int64_t rows, int64_t columns, const void **matrix,
+                              int64_t *stride);
+
 /* Makes a task with no sink and no uniforms for the tile's piece that starts at this column. */
 topk_status topk_stage_piece(topk_context *context, const topk_tiling *tiling,
                              const topk_tile *tile, int64_t column, topk_task *piece);

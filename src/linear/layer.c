@@ -98,31 +98,17 @@ topk_status topk_check_apart_from_layer(topk_context *context, const topk_linear
   return TOPK_OK;
 }
 
-/* Moves on to a matrix's lines from `first` on, or to a dense copy of them on the device. */
-static topk_status stage_lines(topk_context *context, topk_slot slot, bool on_host, topk_type type,
-                               int64_t first, int64_t lines, int64_t depth, const void **matrix,
-                               int64_t *stride) {
-  const int64_t size = topk_type_size(type);
-  *matrix = (const char *)*matrix + first * *stride * size;
-  if (!on_host)
-    return TOPK_OK;
-  topk_copy copy = {NULL, depth * size, *matrix, *stride * size, depth * size, lines};
-  TOPK_TRY(topk_scratch(context, slot, lines * depth * size, &copy.to));
-  *matrix = copy.to;
-  *stride = depth;
-  return context->backend->copy(context, &copy);
-}
-
 topk_status topk_stage_tile(topk_context *context, const topk_layer *layer, topk_range rows,
                             topk_range columns, topk_linear *tile) {
   *tile = layer->whole;
   tile->rows = topk_range_length(rows);
   tile->columns = topk_range_length(columns);
   tile->first_column += columns.begin;
-  TOPK_TRY(stage_lines(context, TOPK_SLOT_INPUTS, layer->host_inputs, tile->type, rows.begin,
-                       tile->rows, tile->depth, &tile->inputs, &tile->input_stride));
-  TOPK_TRY(stage_lines(context, TOPK_SLOT_WEIGHTS, layer->host_weights, tile->type, columns.begin,
-                       tile->columns, tile->depth, &tile->weights, &tile->weight_stride));
+  TOPK_TRY(topk_stage_matrix(context, TOPK_SLOT_INPUTS, layer->host_inputs, tile->type, rows.begin,
+                             tile->rows, tile->depth, &tile->inputs, &tile->input_stride));
+  TOPK_TRY(topk_stage_matrix(context, TOPK_SLOT_WEIGHTS, layer->host_weights, tile->type,
+                             columns.begin, tile->columns, tile->depth, &tile->weights,
+                             &tile->weight_stride));
   return topk_stage_array(context, TOPK_SLOT_ADDEND, layer->host_bias, tile->bias,
                           topk_type_size(topk_real_type(tile->type)), columns.begin, tile->columns,
                           &tile->bias);
