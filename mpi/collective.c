@@ -218,9 +218,8 @@ topk_status topk_run_collective(const topk_communicator *communicator,
   TOPK_TRY(topk_check_coverage(communicator->context, all.facts.coverage));
   TOPK_TRY(topk_check_k(communicator->context, &call->task.query, all.facts.supplied));
   if (all.facts.flags & TOPK_OUTPUTS_OVERLAP)
-    TOPK_TRY(topk_agree(
-        communicator, topk_blame_rank(communicator, topk_check_outputs_apart(communicator->context,
-                                                                             &call->task))));
+    TOPK_TRY(topk_share_status(communicator,
+                               topk_check_outputs_apart(communicator->context, &call->task)));
   if (all.facts.flags & TOPK_BOUNDS_OVERLAP)
     TOPK_TRY(topk_check_overlap(communicator, &own.ranges));
   if (communicator->ranks == 1)

@@ -25,4 +25,10 @@ topk_status topk_blame_rank(const topk_communicator *communicator, topk_status s
  * collective. */
 topk_status topk_agree(const topk_communicator *communicator, topk_status status);
 
+/* Agrees on the status of each rank's own work, with a message that names the rank that failed. */
+static inline topk_status topk_share_status(const topk_communicator *communicator,
+                                            topk_status own) {
+  return topk_agree(communicator, topk_blame_rank(communicator, own));
+}
+
 #endif

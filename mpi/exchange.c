@@ -18,11 +18,6 @@ static int64_t sent_size(const topk_batch *batch) {
   return topk_formatted_size(&batch->call->task.query, batch->format);
 }
 
-static topk_status agree(const topk_batch *batch, topk_status status) {
-  return topk_agree(&batch->call->communicator,
-                    topk_blame_rank(&batch->call->communicator, status));
-}
-
 static int64_t real_size(const topk_batch *batch) {
   return topk_type_size(topk_real_type(batch->delivered.type));
 }
@@ -81,9 +76,8 @@ static topk_status compare_uniforms(const topk_batch *batch) {
   topk_context *context = context_of(batch);
   const int64_t bytes = batch->selections * real_size(batch);
   int64_t *words = memset(batch->target_values, 0, (size_t)batch->selections * 8);
-  TOPK_TRY(
-      agree(batch, topk_run_end(context, true,
-                                topk_copy_bytes(context, words, cut_task(batch).uniforms, bytes))));
+  const topk_status copied = topk_copy_bytes(context, words, cut_task(batch).uniforms, bytes);
+  TOPK_TRY(topk_share_status(&batch->call->communicator, topk_run_end(context, true, copied)));
   const uint64_t hash = topk_hash_words(words, (size_t)batch->selections);
   uint64_t ones_and_zeros[] = {hash, ~hash};
   TOPK_TRY(TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, ones_and_zeros, 2, MPI_UINT64_T,
@@ -223,7 +217,8 @@ static topk_status await_finish(const topk_batch *batch, topk_status status, top
  * receives, and all learn of the failure before any output is delivered. */
 static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults *faults) {
   topk_context *context = context_of(batch);
-  TOPK_TRY(agree(batch, status == TOPK_OK ? topk_prepare_batch(batch) : status));
+  TOPK_TRY(topk_share_status(&batch->call->communicator,
+                             status == TOPK_OK ? topk_prepare_batch(batch) : status));
   if (batch->delivered.wanted & TOPK_WANT_SAMPLE)
     TOPK_TRY(compare_uniforms(batch));
   if (looks_up_targets(batch->call)) {
@@ -240,7 +235,7 @@ static topk_status run_batch(topk_batch *batch, topk_status status, topk_faults 
   topk_faults found = {0};
   status = await_finish(batch, status == TOPK_OK ? queue_finish(batch) : status, &found);
   TOPK_TRY(topk_gather_outputs(batch));
-  TOPK_TRY(agree(batch, status));
+  TOPK_TRY(topk_share_status(&batch->call->communicator, status));
   /* A bad target or uniform spoils only its own row's outputs, so it is reported after all batches
    * are delivered. */
   if (found.bad_target_plus_1)
@@ -272,6 +267,6 @@ topk_status topk_run_exchange(const topk_call *call, const topk_facts *facts) {
     delivery = topk_deliver_batch(&batch);
   }
   if (delivery != TOPK_OK)
-    return agree(&batch, delivery);
+    return topk_share_status(&call->communicator, delivery);
   return topk_agree(&call->communicator, topk_report_faults(call->communicator.context, &faults));
 }

@@ -137,6 +137,6 @@ topk_status topk_deliver_short(const topk_call *call, const topk_handshake *mess
   const topk_status status =
       topk_run_end(communicator->context, to_device, copy_outputs(call, &found, to_device));
   if (to_device)
-    TOPK_TRY(topk_agree(communicator, topk_blame_rank(communicator, status)));
+    TOPK_TRY(topk_share_status(communicator, status));
   return topk_report_faults(communicator->context, &faults);
 }

@@ -19,10 +19,6 @@ typedef struct linear_call {
   unsigned wanted; /* by any rank */
 } linear_call;
 
-static topk_status share_status(const linear_call *call, topk_status own) {
-  return topk_agree(&call->communicator, topk_blame_rank(&call->communicator, own));
-}
-
 static bool sums_target_values(const linear_call *call) {
   const unsigned needing =
       call->options.targets_per_row > 1 ? TOPK_WANT_TARGETS : TOPK_WANT_TARGET_RANK;
@@ -56,7 +52,7 @@ static topk_status agree_on_layer(const linear_call *call) {
   for (int i = 0; status == TOPK_OK && i < FACTS; i++)
     if (first[i] != facts[i].value && !(isnan(first[i]) && isnan(facts[i].value)))
       status = TOPK_REFUSE(context, "its layer differs from rank 0's in %s", facts[i].name);
-  return share_status(call, status);
+  return topk_share_status(&call->communicator, status);
 }
 
 /* A partial takes memory for all k entries, so k must first be bounded by the whole layer's
@@ -72,7 +68,7 @@ static topk_status bound_k(linear_call *call) {
   topk_status status = topk_make_task(context, &shape, &call->options, call->wanted, &task);
   if (status == TOPK_OK && task.rows > 0 && call->wanted)
     status = topk_check_k(context, &task.query, total);
-  TOPK_TRY(share_status(call, status));
+  TOPK_TRY(topk_share_status(&call->communicator, status));
   call->options.k = topk_needed_k(&task.query, total);
   return TOPK_OK;
 }
@@ -87,7 +83,7 @@ static topk_status sum_target_values(const linear_call *call, void **values) {
     status = TOPK_FAIL(context, TOPK_ERROR_MEMORY, "out of host memory for target values");
   else
     status = topk_linear_target_values(context, &call->slice, &call->options, *values);
-  TOPK_TRY(share_status(call, status));
+  TOPK_TRY(topk_share_status(&call->communicator, status));
   return TOPK_MPI_CALL(context, MPI_Allreduce, MPI_IN_PLACE, *values, (int)count,
                        call->slice.type == TOPK_F64 ? MPI_DOUBLE : MPI_FLOAT, MPI_SUM,
                        call->communicator.comm);
@@ -100,7 +96,7 @@ static topk_status add_and_finish(const linear_call *call) {
                                            &call->options, call->wanted);
   if (status == TOPK_OK)
     status = topk_linear_add(partial, &call->slice);
-  status = share_status(call, status);
+  status = topk_share_status(&call->communicator, status);
   if (status == TOPK_OK)
     status = topk_mpi_finish(partial, call->callers_comm, call->root, call->output);
   topk_partial_destroy(partial);

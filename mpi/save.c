@@ -36,7 +36,7 @@ topk_status topk_mpi_merge_records(const topk_partial *like, MPI_Comm comm, cons
   topk_reduction reduction = {.capacity = bytes, .combine = merge_incoming, .argument = query};
   TOPK_TRY(topk_communicator_open(context, comm, &communicator));
   const topk_status status = merge_own(context, records, count, pitch, &reduction);
-  TOPK_TRY(topk_agree(&communicator, topk_blame_rank(&communicator, status)));
+  TOPK_TRY(topk_share_status(&communicator, status));
   *merged = reduction.message;
   return topk_tree_reduce(&communicator, &reduction);
 }

@@ -108,7 +108,7 @@ static topk_status settle_ties(kth_call *call, const topk_bracket *found, int *i
   int64_t *counts = call->pool.spare_counts, *with_positive = counts + call->pieces.count;
   int64_t tied = 0, earlier = 0;
   const topk_status status = count_ties(&call->pool, found->window, counts, with_positive, &tied);
-  TOPK_TRY(topk_agree(communicator, topk_blame_rank(communicator, status)));
+  TOPK_TRY(topk_share_status(communicator, status));
   TOPK_TRY(TOPK_MPI_CALL(communicator->context, MPI_Scan, &tied, &earlier, 1, MPI_INT64_T, MPI_SUM,
                          communicator->comm));
   int64_t left = found->place - found->ahead - (earlier - tied);

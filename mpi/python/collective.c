@@ -9,15 +9,11 @@
 
 enum { SUMMED_AT_ONCE = 1 << 20 };
 
-static topk_status share_status(const topk_communicator *communicator, topk_status own) {
-  return topk_agree(communicator, topk_blame_rank(communicator, own));
-}
-
 static topk_status copy_now(const topk_communicator *communicator, void *to, const void *from,
                             int64_t bytes) {
   topk_context *context = communicator->context;
-  return share_status(communicator,
-                      topk_run_end(context, true, topk_copy_bytes(context, to, from, bytes)));
+  return topk_share_status(communicator,
+                           topk_run_end(context, true, topk_copy_bytes(context, to, from, bytes)));
 }
 
 /* MPI has no 16-bit reals and may not reach the device, so this sums doubles on the host. */
@@ -27,8 +23,8 @@ static topk_status sum_over_ranks(const topk_communicator *communicator, topk_ty
   topk_context *context = communicator->context;
   const int64_t bytes = count * topk_type_size(type);
   void *memory = NULL;
-  TOPK_TRY(share_status(communicator, topk_scratch(context, TOPK_SLOT_MESSAGES,
-                                                   8 * (int64_t)count + bytes, &memory)));
+  TOPK_TRY(topk_share_status(communicator, topk_scratch(context, TOPK_SLOT_MESSAGES,
+                                                        8 * (int64_t)count + bytes, &memory)));
   double *sums = memory;
   void *staged = sums + count;
   TOPK_TRY(copy_now(communicator, staged, array, bytes));
@@ -45,7 +41,7 @@ static topk_status run_backward(const topk_communicator *communicator,
                                 const topk_python_call *call) {
   const topk_linear *layer = &call->layer;
   const int64_t count = layer->rows * layer->depth;
-  TOPK_TRY(share_status(communicator, topk_python_run(communicator->context, call)));
+  TOPK_TRY(topk_share_status(communicator, topk_python_run(communicator->context, call)));
   for (int64_t first = 0; first < count; first += SUMMED_AT_ONCE)
     TOPK_TRY(sum_over_ranks(communicator, layer->type,
                             (char *)call->gradients.inputs + first * topk_type_size(layer->type),
@@ -75,7 +71,7 @@ topk_status topk_python_collective(topk_context *context, int handle, const topk
                          communicator.comm));
   if (status == TOPK_OK && own != most[0])
     status = TOPK_REFUSE(context, "its call differs from rank 0's, which is %s", NAMES[most[0]]);
-  TOPK_TRY(share_status(&communicator, status));
+  TOPK_TRY(topk_share_status(&communicator, status));
   if (call->function == TOPK_PYTHON_BACKWARD)
     return run_backward(&communicator, call);
   TOPK_TRY(run_select(context, comm, call, &call->options, &call->output));
