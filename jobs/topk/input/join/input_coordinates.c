@@ -95,21 +95,15 @@ static bool read_values(const examination *it, int c, topk_input_coordinate *coo
   return ok;
 }
 
-static void drop_values(topk_input_coordinate *coordinate) {
-  topk_dataset_close(coordinate->values);
-  coordinate->values = NULL;
-}
-
 static bool is_needed(const examination *it, int c, const topk_span *span) {
   return topk_is_wanted(it->rules, span) || topk_can_refuse(it->rules, c, span);
 }
 
-/* A coordinate that cannot be read matters to the results only if inputs must be compared. */
 static bool settle_unreadable(const examination *it, int c, topk_input_coordinate *coordinate,
                               topk_message *error) {
-  drop_values(coordinate);
-  return !topk_can_refuse(it->rules, c, &coordinate->declared.span) ||
-         TOPK_COMPLAIN(error, TOPK_CANNOT_COMPARE, coordinate->fault.text);
+  topk_dataset_close(coordinate->values);
+  coordinate->values = NULL;
+  return topk_can_do_without(it->rules, c, &coordinate->declared.span, &coordinate->fault, error);
 }
 
 static bool examine_dimension(const examination *it, int d, topk_input_coordinate *coordinate,

@@ -23,8 +23,7 @@ static bool settle_unreadable(topk_join *join, int c, const topk_message *cause,
   topk_joined_coordinate *joined = &join->coordinates[c];
   joined->fault = *cause;
   topk_coordinate_close(&joined->coordinate);
-  return !topk_can_refuse(&join->rules, c, &joined->declared.span) ||
-         TOPK_COMPLAIN(error, TOPK_CANNOT_COMPARE, cause->text);
+  return topk_can_do_without(&join->rules, c, &joined->declared.span, cause, error);
 }
 
 /* This records the first text that any input declares, and returns whether there are now two to

@@ -4,6 +4,7 @@
 #define TOPK_INPUT_JOIN_RULES_H
 
 #include "base/field.h"
+#include "base/message.h"
 
 typedef struct topk_join_rules {
   bool has_several_inputs;
@@ -44,6 +45,13 @@ static inline bool topk_can_refuse(const topk_join_rules *rules, int c, const to
 }
 
 #define TOPK_BY_POSITION "--join-by-position joins the inputs all the same"
-#define TOPK_CANNOT_COMPARE "a coordinate cannot be compared (%s); " TOPK_BY_POSITION
+
+/* A coordinate that cannot be read matters to the results only if inputs must be compared. */
+static inline bool topk_can_do_without(const topk_join_rules *rules, int c, const topk_span *span,
+                                       const topk_message *cause, topk_message *error) {
+  return !topk_can_refuse(rules, c, span) ||
+         TOPK_COMPLAIN(error, "a coordinate cannot be compared (%s); " TOPK_BY_POSITION,
+                       cause->text);
+}
 
 #endif
