@@ -17,6 +17,7 @@ from ._operators import (
     Arrays,
     Operator,
     Settings,
+    is_collective,
     real_type,
 )
 
@@ -36,10 +37,6 @@ class Differentiating(Framework):
     def add_at(self, array: Any, columns: Any, amounts: Any) -> Any:
         """A copy of the array with the amounts added along its last dimension."""
         raise NotImplementedError
-
-
-def _is_collective(settings: Settings) -> bool:
-    return "comm" in settings or "group" in settings
 
 
 def _ordered(xp: Any, settings: Settings, x: Any) -> Any:
@@ -93,7 +90,7 @@ def _of_whole_rows(
     peak = xp.amax(ordered, axis=-1, keepdims=True)
     peak = xp.where(peak == -math.inf, 0, peak)
     gaps = (ordered - peak) / temperature
-    if _is_collective(settings):
+    if is_collective(settings):
         log_sum = saved["logsumexp"] - peak / temperature
     else:  # The rounded logsumexp would cost digits where the scores are far from 0.
         log_sum = xp.log(xp.clip(xp.sum(xp.exp(gaps), axis=-1, keepdims=True), 1))
@@ -170,7 +167,7 @@ def _of_layer(
     names = [
         output
         for name, output in GRADIENT_NAMES.items()
-        if name in wanted or (name == "inputs" and _is_collective(settings))
+        if name in wanted or (name == "inputs" and is_collective(settings))
     ]
     backward = settings | {"outputs": " ".join(names)}
     outputs = framework.apply(LINEAR_BACKWARD, arrays, backward)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._collective import Call, Ranks
-from ._operators import Arrays, Operator, Settings
+from ._operators import Arrays, Operator, Settings, is_collective
 from ._plan import CPU, plan_of
 from ._ranks import ranks_of, share
 
@@ -24,7 +24,7 @@ def run(
     ranks: Ranks | None = None,
 ) -> Arrays:
     """The operator's first array comes first. No setting is None, and the call uses them up."""
-    if "comm" in settings or "group" in settings:
+    if is_collective(settings):
         return _run_on_ranks(framework, called, arrays, settings)
     # The settings also take the addresses, and become the call's fields.
     forms, owners, outputs = [], [], {}

@@ -108,6 +108,10 @@ SAMPLE = Operator(
 OPERATORS = (SELECT, LINEAR_SELECT, LINEAR_LOOK_UP, LINEAR_BACKWARD, SAMPLE)
 
 
+def is_collective(settings: Settings) -> bool:
+    return "comm" in settings or "group" in settings
+
+
 def real_type(dtype: str) -> str:
     return "float64" if dtype == "float64" else "float32"
 

@@ -21,6 +21,7 @@ from ._operators import (
     Settings,
     Shape,
     integer,
+    is_collective,
     real_type,
     rows_of,
     type_of,
@@ -112,8 +113,7 @@ def _checked_k(
             raise ValueError(
                 f"{name} applies to the best k, so give k: the row's length keeps all"
             )
-        is_collective = "comm" in settings or "group" in settings
-        return DEFAULT_K if is_collective else max(min(DEFAULT_K, columns), 1)
+        return DEFAULT_K if is_collective(settings) else max(min(DEFAULT_K, columns), 1)
     k = k if type(k) is int else integer("k", k)
     if k < 1:
         raise ValueError(f"k is {k}, but must be above 0")
