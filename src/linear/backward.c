@@ -30,6 +30,7 @@ typedef struct backward_pass {
   int64_t real_size;
   int64_t indices_per_row;
   topk_region row_arrays[ROW_ARRAYS]; /* with a line for each row */
+  bool is_on_host[ROW_ARRAYS];
   gradient gradients[TOPK_GRADIENTS];
   int64_t counts[SIDES];
   int64_t tile_sides[SIDES];
@@ -73,10 +74,9 @@ static topk_status take_row_arrays(backward_pass *pass, const int64_t *lengths,
   for (int i = 0; i < ROW_ARRAYS && rows; i++) {
     if (arrays[i].count == 0)
       continue;
-    bool on_host;
     pass->row_arrays[i] =
         lines_of(arrays[i].name, arrays[i].start, rows, arrays[i].count * arrays[i].size);
-    TOPK_TRY(take_array(pass, &pass->row_arrays[i], arrays[i].size, &on_host));
+    TOPK_TRY(take_array(pass, &pass->row_arrays[i], arrays[i].size, &pass->is_on_host[i]));
   }
   return TOPK_OK;
 }
@@ -175,9 +175,7 @@ static topk_status stage_row_arrays(const backward_pass *pass, topk_range rows, 
   for (int i = 0; i < ROW_ARRAYS; i++) {
     const topk_region *array = &pass->row_arrays[i];
     char *start = array->start ? (char *)array->start + rows.begin * array->width : NULL;
-    bool on_host;
-    TOPK_TRY(topk_needs_staging(pass->context, start, &on_host));
-    if (on_host)
+    if (pass->is_on_host[i])
       TOPK_TRY(
           topk_copy_bytes(pass->context, arrays[i], start, topk_range_length(rows) * array->width));
     else
