@@ -95,6 +95,10 @@ __device__ inline uint4 *dynamic_shared() {
   return vectors;
 }
 
+__device__ __forceinline__ unsigned shared_address(const void *pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
 // A kernel that begins with this call may be launched while the previous kernel still runs.
 __device__ inline void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900

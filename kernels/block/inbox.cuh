@@ -4,7 +4,7 @@
 #ifndef TOPK_BLOCK_INBOX_CUH
 #define TOPK_BLOCK_INBOX_CUH
 
-#include <cuda_runtime.h>
+#include "base/device.cuh"
 
 // Inboxes need CUDA 12.1, and code for Hopper or later.
 #if CUDART_VERSION >= 12010 && (!defined __CUDA_ARCH__ || __CUDA_ARCH__ >= 900)
@@ -31,7 +31,7 @@ public:
   __device__ __forceinline__ void open() {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; fence.mbarrier_init.release.cluster;"
                  :
-                 : "r"(address_of(&barrier_))
+                 : "r"(shared_address(&barrier_))
                  : "memory");
   }
 
@@ -69,7 +69,7 @@ public:
   __device__ __forceinline__ void expect(unsigned bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
                  :
-                 : "r"(address_of(&barrier_)), "r"(bytes)
+                 : "r"(shared_address(&barrier_)), "r"(bytes)
                  : "memory");
   }
 
@@ -78,17 +78,13 @@ public:
     asm volatile("{ .reg .pred done; again: mbarrier.try_wait.parity." TOPK_INBOX_ORDER
                  ".cluster.shared::cta.b64 done, [%0], %1; @!done bra again; }" TOPK_INBOX_FENCE
                  :
-                 : "r"(address_of(&barrier_)), "r"(delivery % 2)
+                 : "r"(shared_address(&barrier_)), "r"(delivery % 2)
                  : "memory");
   }
 
 private:
-  static __device__ __forceinline__ unsigned address_of(const void *own) {
-    return static_cast<unsigned>(__cvta_generic_to_shared(own));
-  }
-
   static __device__ __forceinline__ unsigned address_in(unsigned member, const void *own) {
-    unsigned address = address_of(own);
+    unsigned address = shared_address(own);
     asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(member));
     return address;
   }

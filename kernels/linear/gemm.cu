@@ -69,7 +69,7 @@ struct Pipeline {
 
   static __device__ __forceinline__ unsigned address_of(unsigned stage) {
     extern __shared__ __align__(block::BOX_ALIGNMENT) char boxes[];
-    return block::shared_address(boxes) + stage * STAGE_BYTES;
+    return shared_address(boxes) + stage * STAGE_BYTES;
   }
 };
 

@@ -10,8 +10,6 @@ namespace topk {
 using GemmKey = KeyOf<TOPK_F32>;
 using GemmSums = Sums<TOPK_F32>;
 
-constexpr int GEMM_GROUPS_PER_SEGMENT = 4;
-
 // This is all that the GEMM must know of a row, so that one load brings it.
 struct alignas(16) GemmRow {
   static constexpr unsigned NO_COLUMN = 1U << 31;

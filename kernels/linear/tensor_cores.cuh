@@ -5,7 +5,7 @@
 
 #include <cuda.h>
 
-#include "topk.h"
+#include "base/device.cuh"
 
 namespace topk::block {
 
@@ -19,10 +19,6 @@ constexpr int BOX_ALIGNMENT = 8 * BOX_LINE_BYTES;
 constexpr int WARPGROUP_THREADS = 128;
 constexpr int WARPGROUP_ROWS = 64;
 constexpr int WARPGROUP_COLUMNS = 256;
-
-__device__ __forceinline__ unsigned shared_address(const void *pointer) {
-  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
-}
 
 // A barrier lies in shared memory. Its phase ends when all threads and all expected bytes have
 // arrived.

@@ -39,8 +39,8 @@ __device__ __forceinline__ void find_place(const Cut<Real> &cut, Tally before, u
   before = before + (warp::lane() < block::warp_index() ? other : Tally{}).over_warp();
   if (!holds_goal(sum))
     return;
-  before =
-      before + Tally{running_mass(own.mass) - own.mass, 0, warp::running_sum(own.ties) - own.ties};
+  before = before +
+           Tally{warp::running_sum(own.mass) - own.mass, 0, warp::running_sum(own.ties) - own.ties};
   if (!holds_goal(own))
     return;
   unsigned place = start;

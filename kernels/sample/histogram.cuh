@@ -105,16 +105,6 @@ __device__ __forceinline__ unsigned add_to_low_word(unsigned *word, Mass mass) {
   return static_cast<unsigned>((mass + atomicAdd(word, static_cast<unsigned>(mass))) >> 32);
 }
 
-// Returns the sum up to and including this lane's mass, within groups of so many lanes.
-__device__ __forceinline__ Mass running_mass(Mass mass, int lanes = 32) {
-#pragma unroll
-  for (int distance = 1; distance < lanes; distance *= 2) {
-    const Mass earlier = __shfl_up_sync(~0U, mass, distance);
-    mass += warp::lane() % lanes >= distance ? earlier : 0;
-  }
-  return mass;
-}
-
 template <topk_type Type>
 struct Crossing {
   Mass before; // the mass of earlier bins, or of all if the goal is never reached
@@ -181,7 +171,7 @@ public:
     // Slower blocks may still be reading the report of the round before.
     Report &report = reports_[round % 2];
     if (threadIdx.x < BINS) {
-      const Mass through = running_mass(take_bin(threadIdx.x), GROUP);
+      const Mass through = warp::running_sum(take_bin(threadIdx.x), GROUP);
       report.through[threadIdx.x] = through;
       if (threadIdx.x % GROUP == GROUP - 1)
         report.of_groups[threadIdx.x / GROUP] = through;
@@ -255,7 +245,7 @@ private:
     Seen seen = Seen::none();
     if (threadIdx.x < cluster.size())
       seen = cluster.shift ? *cluster.in_member(&own.seen, lane) : own.seen;
-    const Mass of_groups = running_mass(sum_over(cluster, own.of_groups, copies_[0]), GROUP);
+    const Mass of_groups = warp::running_sum(sum_over(cluster, own.of_groups, copies_[0]), GROUP);
     const int group = __popc(__ballot_sync(~0U, lane < GROUP && of_groups < goal));
     const Mass earlier = group ? warp::from_lane(of_groups, group - 1) : 0;
     const Mass through =

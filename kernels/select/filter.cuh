@@ -9,6 +9,7 @@
 #define TOPK_SELECT_FILTER_CUH
 
 #include "block/cluster.cuh"
+#include "warp/row.cuh"
 #include "warp/sums.cuh"
 
 namespace topk {
@@ -17,6 +18,8 @@ namespace topk {
 // leaves the maxima of groups of adjacent bursts.
 constexpr int GEMM_SEGMENT_COLUMNS = 256;
 constexpr int GEMM_GROUP_SHIFT = 2;
+constexpr int GEMM_GROUPS_PER_SEGMENT =
+    GEMM_SEGMENT_COLUMNS / (BURST_VECTORS * Vector<TOPK_F32>::length << GEMM_GROUP_SHIFT);
 
 // Offsets and sizes of memory are counted in vectors.
 struct FilterPlan {

@@ -173,9 +173,8 @@ topk_status select_by_filtering(topk_context *context, const topk_task &task, Sp
   plan.k = static_cast<unsigned>(shape.k);
   int64_t tiles = shape.tiles;
   if (task.group_maxima) {
-    constexpr int group_columns = BURST_VECTORS * Vector<TOPK_F32>::length << GEMM_GROUP_SHIFT;
     plan.gemm_groups = static_cast<unsigned>(topk_ceil_div(task.columns, GEMM_SEGMENT_COLUMNS)) *
-                       (GEMM_SEGMENT_COLUMNS / group_columns);
+                       GEMM_GROUPS_PER_SEGMENT;
     plan.group_shift = GEMM_GROUP_SHIFT;
     // Searching the groups is as much work as streaming this many tiles.
     tiles = topk_ceil_div(plan.gemm_groups, 128) + (shape.k << plan.group_shift) / 32;

@@ -65,12 +65,13 @@ __device__ __forceinline__ T reduce(T value, Operation operation) {
   return reduce(value, operation, 32);
 }
 
-// Returns the sum up to and including this lane's value.
-__device__ __forceinline__ unsigned running_sum(unsigned value) {
+// Returns its group's sum up to and including this lane's value.
+template <class T>
+__device__ __forceinline__ T running_sum(T value, int lanes = 32) {
 #pragma unroll
-  for (int distance = 1; distance < 32; distance *= 2) {
-    const unsigned earlier = __shfl_up_sync(~0U, value, distance);
-    value += lane() >= distance ? earlier : 0;
+  for (int distance = 1; distance < lanes; distance *= 2) {
+    const T earlier = __shfl_up_sync(~0U, value, distance);
+    value += lane() % lanes >= distance ? earlier : 0;
   }
   return value;
 }
