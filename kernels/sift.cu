@@ -1,5 +1,5 @@
 // This file does the pass of common/sift.h over device memory. Each warp works by itself, and its
-// block shares only a tally.
+// block shares only a histogram.
 #include "common/sift.h"
 
 #include "operations.cuh"
@@ -64,11 +64,11 @@ public:
     add_ahead();
     __syncthreads();
     if (threadIdx.x < TOPK_EXTREMES && extremes()[threadIdx.x])
-      atomicMax(reinterpret_cast<unsigned long long *>(task_.tally->extremes + threadIdx.x),
+      atomicMax(reinterpret_cast<unsigned long long *>(task_.histogram->extremes + threadIdx.x),
                 extremes()[threadIdx.x]);
     for (unsigned bin = threadIdx.x; bin < TOPK_BINS; bin += THREADS)
       if (bins()[bin])
-        atomicAdd(as_counter(task_.tally->bins + bin), bins()[bin]);
+        atomicAdd(as_counter(task_.histogram->bins + bin), bins()[bin]);
   }
 
 private:
@@ -98,7 +98,7 @@ private:
   __device__ void keep(int count) {
     unsigned long long first = 0;
     if (warp::lane() == 0)
-      first = atomicAdd(as_counter(&task_.tally->inside), count);
+      first = atomicAdd(as_counter(&task_.histogram->inside), count);
     const auto at = static_cast<int64_t>(__shfl_sync(~0U, first, 0)) + warp::lane();
     held_count_ -= count;
     __syncwarp();

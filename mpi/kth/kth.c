@@ -81,7 +81,7 @@ static topk_status agree_on_query(kth_call *call) {
 }
 
 static topk_status sift_above(topk_pool *pool, topk_window tie, topk_item ceiling, int64_t *total) {
-  topk_tally unused;
+  topk_histogram unused;
   return topk_sift_pool(pool, (topk_window){tie.floor, ceiling}, &unused, total);
 }
 

@@ -9,8 +9,8 @@ enum {
   HOST_HALF,
   DEVICE_HALF,
   MIN_STEP = 8,
-  /* So many candidates come back with a device's tally. The host sifts them faster than it could
-   * start a kernel. */
+  /* So many candidates come back with a device's histogram. The host sifts them faster than it
+   * could start a kernel. */
   FEW_CANDIDATES = 1024,
   /* The window from a sample holds up to 3 candidates for each sampled cell, and bins widen it. */
   CANDIDATES_PER_SAMPLE = 6
@@ -26,7 +26,7 @@ int64_t topk_sample_step(int64_t cells) {
 static topk_findings carve_findings(const topk_pool *pool, int64_t capacity, void *memory,
                                     int64_t *used) {
   topk_findings findings = {.capacity = capacity};
-  findings.tally = topk_carve(memory, used, sizeof *findings.tally);
+  findings.histogram = topk_carve(memory, used, sizeof *findings.histogram);
   findings.ahead = topk_carve(memory, used, pool->pieces->count * 8);
   findings.kept = topk_carve(memory, used, capacity * (int64_t)sizeof *findings.kept);
   return findings;
@@ -127,7 +127,7 @@ static topk_sift_task task_for(const topk_pool *pool, const topk_pool_half *half
   task.pieces = list->items;
   task.piece_count = list->count;
   task.count = half->candidates ? half->candidate_count : list->cells;
-  task.tally = findings->tally;
+  task.histogram = findings->histogram;
   task.ahead = findings->ahead;
   task.kept = findings->kept;
   task.capacity = findings->capacity;
@@ -136,13 +136,13 @@ static topk_sift_task task_for(const topk_pool *pool, const topk_pool_half *half
 
 /* Returns the bytes from the start of the findings to the end of so many candidates. */
 static int64_t bytes_up_to(const topk_findings *findings, int64_t candidates) {
-  return (const char *)(findings->kept + candidates) - (const char *)findings->tally;
+  return (const char *)(findings->kept + candidates) - (const char *)findings->histogram;
 }
 
 /* The device's half comes here only with candidates, and then reads no pieces. */
 static topk_status sift_on_host(const topk_pool *pool, const topk_pool_half *half) {
   const topk_findings *findings = &half->on_host[half->turn];
-  memset(findings->tally, 0, (size_t)bytes_up_to(findings, 0));
+  memset(findings->histogram, 0, (size_t)bytes_up_to(findings, 0));
   const topk_sift_task task = task_for(pool, half, findings, &pool->pieces->on_host);
   return task.count ? topk_cpu_sift(pool->context, &task) : TOPK_OK;
 }
@@ -174,7 +174,7 @@ static topk_status sift_with_host_ids(topk_context *context, topk_sift_task task
 static topk_status queue_sifting(const topk_pool *pool, const topk_pool_half *half) {
   topk_context *context = pool->context;
   const topk_findings *findings = &half->on_device[half->turn], *copy = &half->on_host[half->turn];
-  TOPK_TRY(context->backend->clear(context, findings->tally, bytes_up_to(findings, 0)));
+  TOPK_TRY(context->backend->clear(context, findings->histogram, bytes_up_to(findings, 0)));
   topk_sift_task task = task_for(pool, half, findings, &pool->pieces->on_device);
   task.pieces = pool->device_list;
   if (task.count)
@@ -182,7 +182,8 @@ static topk_status queue_sifting(const topk_pool *pool, const topk_pool_half *ha
   const topk_piece_list *staged = &pool->pieces->with_host_ids;
   for (int64_t i = 0; i < staged->count && !half->candidates; i++)
     TOPK_TRY(sift_with_host_ids(context, task, &staged->items[i]));
-  return topk_copy_bytes(context, copy->tally, findings->tally, bytes_up_to(copy, copy->capacity));
+  return topk_copy_bytes(context, copy->histogram, findings->histogram,
+                         bytes_up_to(copy, copy->capacity));
 }
 
 static int64_t ahead_in_half(const topk_pool *pool, const topk_pool_half *half) {
@@ -193,17 +194,18 @@ static int64_t ahead_in_half(const topk_pool *pool, const topk_pool_half *half) 
   return sum;
 }
 
-topk_status topk_sift_pool(topk_pool *pool, topk_window window, topk_tally *tally, int64_t *ahead) {
+topk_status topk_sift_pool(topk_pool *pool, topk_window window, topk_histogram *histogram,
+                           int64_t *ahead) {
   pool->task.window = window;
   pool->task.shift = topk_bin_shift(window);
-  *tally = (topk_tally){0};
+  *histogram = (topk_histogram){0};
   *ahead = 0;
   for (const topk_pool_half *half = pool->begin; half < pool->end; half++) {
     TOPK_TRY(half->is_on_device ? topk_run_end(pool->context, true, queue_sifting(pool, half))
                                 : sift_on_host(pool, half));
-    const topk_tally *found = half->on_host[half->turn].tally;
-    tally->inside += found->inside;
-    topk_add_histogram(tally, found);
+    const topk_histogram *found = half->on_host[half->turn].histogram;
+    histogram->inside += found->inside;
+    topk_add_histogram(histogram, found);
     *ahead += ahead_in_half(pool, half);
   }
   return TOPK_OK;
@@ -219,7 +221,7 @@ int64_t topk_ahead_in_piece(const topk_pool *pool, int64_t piece) {
 void topk_shrink_pool(topk_pool *pool) {
   for (topk_pool_half *half = pool->begin; half < pool->end; half++) {
     const topk_findings *found = &half->on_host[half->turn];
-    const int64_t inside = found->tally->inside;
+    const int64_t inside = found->histogram->inside;
     half->is_on_device &= inside > found->capacity;
     const topk_findings *holder = half->is_on_device ? &half->on_device[half->turn] : found;
     if (inside > holder->capacity)

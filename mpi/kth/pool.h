@@ -8,7 +8,7 @@
 
 /* This is where a pass leaves its results. The three arrays follow each other in memory. */
 typedef struct topk_findings {
-  topk_tally *tally;
+  topk_histogram *histogram;
   int64_t *ahead;
   topk_candidate *kept;
   int64_t capacity;
@@ -55,7 +55,8 @@ void topk_fill_pool(topk_pool *pool, int64_t step);
 int topk_bin_shift(topk_window window);
 
 /* Tallies the pool's entries inside the window, and counts those ahead of it. */
-topk_status topk_sift_pool(topk_pool *pool, topk_window window, topk_tally *tally, int64_t *ahead);
+topk_status topk_sift_pool(topk_pool *pool, topk_window window, topk_histogram *histogram,
+                           int64_t *ahead);
 
 /* Returns how many of a piece's entries were ahead of the latest window. */
 int64_t topk_ahead_in_piece(const topk_pool *pool, int64_t piece);

@@ -17,7 +17,7 @@ typedef struct report {
   int64_t ahead;
   /* This bounds the variance of the number of sampled cells ahead of any item in the window. */
   int64_t variance;
-  topk_tally tally;
+  topk_histogram histogram;
 } report;
 
 _Static_assert(sizeof(report) <= TOPK_SHORT_MESSAGE, "a report must be a short message");
@@ -70,23 +70,23 @@ static topk_window whole_window(const topk_query *query) {
 /* Returns the bin of the window that holds a place, cut to the extremes. Those skip the bits that
  * all entries share, such as the whole key where the values are equal. */
 static topk_bracket find_bin(const report *all, topk_window window, int64_t place) {
-  const topk_tally *tally = &all->tally;
+  const topk_histogram *histogram = &all->histogram;
   int bin = 0;
   int64_t ahead = all->ahead;
-  while (ahead + tally->bins[bin] < place)
-    ahead += tally->bins[bin++];
+  while (ahead + histogram->bins[bin] < place)
+    ahead += histogram->bins[bin++];
   const int shift = topk_bin_shift(window);
-  const topk_item greatest = topk_item_of(tally->extremes[0], tally->extremes[1] | 1);
-  const topk_item least = ~topk_item_of(tally->extremes[2], tally->extremes[3] | 1);
+  const topk_item greatest = topk_item_of(histogram->extremes[0], histogram->extremes[1] | 1);
+  const topk_item least = ~topk_item_of(histogram->extremes[2], histogram->extremes[3] | 1);
   const topk_item top = window.ceiling - ((topk_item)bin << shift);
   const topk_item depth =
       least_of((topk_item)1 << shift, least_of(top - least + 1, top - window.floor));
-  return (topk_bracket){{top - depth, least_of(top, greatest)}, place, ahead, tally->bins[bin]};
+  return (topk_bracket){{top - depth, least_of(top, greatest)}, place, ahead, histogram->bins[bin]};
 }
 
 static void seek_place(const search *call, const report *all, progress *now) {
   const topk_window window = window_of(now);
-  const int64_t reached = all->ahead + all->tally.inside;
+  const int64_t reached = all->ahead + all->histogram.inside;
   topk_bracket next = now->upper;
   if (window.floor == call->whole.floor)
     next.place = topk_min(next.place, reached);
@@ -104,7 +104,7 @@ static void seek_place(const search *call, const report *all, progress *now) {
  * together as the variance becomes better known. */
 static void seek_likely_places(const search *call, const report *all, progress *now) {
   const topk_window window = window_of(now);
-  const int64_t reached = all->ahead + all->tally.inside;
+  const int64_t reached = all->ahead + all->histogram.inside;
   if (now->sampled < 0)
     now->sampled = reached;
   if (now->sampled == 0)
@@ -120,7 +120,7 @@ static void seek_likely_places(const search *call, const report *all, progress *
  * wholly on one side of the window and add nothing, so the few others get fewer candidates. */
 static int64_t variance_of(const search *call, const report *own) {
   const int64_t runs = topk_cells_of(call->pool->pieces) / call->step + 1;
-  const double ahead = (double)clamp(runs / 2, own->ahead, own->ahead + own->tally.inside);
+  const double ahead = (double)clamp(runs / 2, own->ahead, own->ahead + own->histogram.inside);
   return (int64_t)ceil(ahead * fmax(1 - ahead / (double)(runs + 1), 0));
 }
 
@@ -130,15 +130,15 @@ static void add_reports(const topk_reduction *reduction) {
   sum->failures += other->failures;
   sum->ahead += other->ahead;
   sum->variance += other->variance;
-  sum->tally.inside += other->tally.inside;
-  topk_add_histogram(&sum->tally, &other->tally);
+  sum->histogram.inside += other->histogram.inside;
+  topk_add_histogram(&sum->histogram, &other->histogram);
 }
 
 static topk_status run_round(const search *call, decision *decide, progress *now) {
   const topk_communicator *communicator = call->communicator;
   report sum = {0}, incoming;
   const topk_status status = topk_blame_rank(
-      communicator, topk_sift_pool(call->pool, window_of(now), &sum.tally, &sum.ahead));
+      communicator, topk_sift_pool(call->pool, window_of(now), &sum.histogram, &sum.ahead));
   sum.failures = status != TOPK_OK;
   sum.variance = variance_of(call, &sum);
   TOPK_TRY(topk_tree_reduce(

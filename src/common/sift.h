@@ -37,16 +37,16 @@ typedef struct topk_piece {
   const topk_grid_map *indices;
 } topk_piece;
 
-/* With so many bins, a tally fits in a short message. */
+/* With so many bins, a histogram fits in a short message. */
 enum { TOPK_BINS = 480, TOPK_EXTREMES = 4 };
 
-/* A tally describes the items inside a window. All-zero bytes describe none. */
-typedef struct topk_tally {
+/* A histogram describes the items inside a window. All-zero bytes describe none. */
+typedef struct topk_histogram {
   int64_t inside;
   /* These are the greatest high word and low word, and then the greatest of their complements. */
   uint64_t extremes[TOPK_EXTREMES];
   int64_t bins[TOPK_BINS]; /* from the ceiling down */
-} topk_tally;
+} topk_histogram;
 
 /* Every pointer is in the back end's own memory, and the results add to what is there. */
 typedef struct topk_sift_task {
@@ -60,7 +60,7 @@ typedef struct topk_sift_task {
   int64_t count;
   int64_t step; /* Above 1, only one random cell of each run of so many is read. */
   uint64_t seed;
-  topk_tally *tally;
+  topk_histogram *histogram;
   int64_t *ahead; /* for each of the caller's pieces */
   /* The items inside are listed here in any order. If they do not all fit, the list means nothing.
    */
@@ -120,8 +120,8 @@ TOPK_SHARED void topk_widen_extremes(uint64_t *extremes, topk_candidate candidat
   topk_keep_greater(&extremes[3], ~candidate.low);
 }
 
-/* Adds another tally's bins and extremes, but not its count. */
-TOPK_SHARED void topk_add_histogram(topk_tally *sum, const topk_tally *other) {
+/* Adds another histogram's bins and extremes, but not its count. */
+TOPK_SHARED void topk_add_histogram(topk_histogram *sum, const topk_histogram *other) {
   for (int i = 0; i < TOPK_EXTREMES; i++)
     topk_keep_greater(&sum->extremes[i], other->extremes[i]);
   for (int bin = 0; bin < TOPK_BINS; bin++)

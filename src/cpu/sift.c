@@ -17,7 +17,7 @@ enum {
 typedef struct sifting {
   const topk_sift_task *task;
   const topk_kernels *kernels; /* NULL for the reference */
-  pthread_mutex_t *lock;       /* for the task's tally */
+  pthread_mutex_t *lock;       /* for the task's histogram */
 } sifting;
 
 /* A sieve has what one worker has found, and has not yet added to the task's results. */
@@ -27,7 +27,7 @@ typedef struct sieve {
   int64_t ahead; /* in that piece */
   int64_t held_count;
   topk_candidate held[HELD_CANDIDATES];
-  topk_tally tally; /* but for `inside`, which the task's own counts */
+  topk_histogram histogram; /* but for `inside`, which the task's own counts */
 } sieve;
 
 INLINE void turn_to_piece(sieve *own, int64_t piece) {
@@ -41,13 +41,13 @@ __attribute__((noinline)) static void keep_held(sieve *own) {
   const topk_sift_task task = own->task;
   const int64_t count = own->held_count;
   uint64_t extremes[TOPK_EXTREMES];
-  memcpy(extremes, own->tally.extremes, sizeof extremes);
+  memcpy(extremes, own->histogram.extremes, sizeof extremes);
   for (const topk_candidate *held = own->held; held < own->held + count; held++) {
     topk_widen_extremes(extremes, *held);
-    own->tally.bins[topk_bin_of(&task, topk_item_of(held->high, held->low))]++;
+    own->histogram.bins[topk_bin_of(&task, topk_item_of(held->high, held->low))]++;
   }
-  memcpy(own->tally.extremes, extremes, sizeof extremes);
-  const int64_t at = __atomic_fetch_add(&task.tally->inside, count, __ATOMIC_RELAXED);
+  memcpy(own->histogram.extremes, extremes, sizeof extremes);
+  const int64_t at = __atomic_fetch_add(&task.histogram->inside, count, __ATOMIC_RELAXED);
   if (at + count <= task.capacity)
     memcpy(task.kept + at, own->held, (size_t)count * sizeof *own->held);
   own->held_count = 0;
@@ -153,7 +153,7 @@ __attribute__((flatten)) static void sift_part(const void *argument, int worker,
   keep_held(&own);
   turn_to_piece(&own, 0);
   pthread_mutex_lock(call->lock);
-  topk_add_histogram(task->tally, &own.tally);
+  topk_add_histogram(task->histogram, &own.histogram);
   pthread_mutex_unlock(call->lock);
 }
 

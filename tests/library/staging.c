@@ -66,7 +66,7 @@ static topk_status sample(topk_context *context, const topk_sample_task *task) {
 static topk_status sift(topk_context *context, const topk_sift_task *task) {
   require_ours("pieces", task->pieces);
   require_ours("candidates", task->candidates);
-  require_ours("tally", task->tally);
+  require_ours("histogram", task->histogram);
   for (int64_t i = 0; i < task->piece_count; i++) {
     require_ours("data", task->pieces[i].data);
     require_ours("column_ids", task->pieces[i].column_ids);

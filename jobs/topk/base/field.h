@@ -15,12 +15,12 @@ enum {
 enum { TOPK_FIRST_AT = TOPK_OUTPUT_COUNT, TOPK_FIELD_COUNT = TOPK_FIRST_AT + TOPK_MAX_COORDINATES };
 
 /* A span gives, for each dimension of a coordinate, that of the dataset along which it runs. */
-typedef struct topk_span {
+typedef struct topk_coordinate_span {
   int count;
   int dimensions[TOPK_MAX_DIMENSIONS];
-} topk_span;
+} topk_coordinate_span;
 
-static inline uint32_t topk_span_bits(const topk_span *span) {
+static inline uint32_t topk_span_bits(const topk_coordinate_span *span) {
   uint32_t bits = 0;
   for (int e = 0; e < span->count; e++)
     bits |= 1U << span->dimensions[e];

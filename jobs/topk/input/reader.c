@@ -57,7 +57,7 @@ bool topk_read_stored(topk_reader *reader, const topk_box *box, void *to, topk_m
     return true;
   int64_t strides[TOPK_MAX_DIMENSIONS];
   topk_strides_of(storage->dimensions, box->count, strides);
-  return topk_read_box(&reader->buffers, storage, box, (topk_destination){to, strides}, error);
+  return topk_read_box(&reader->buffers, storage, box, (topk_box_destination){to, strides}, error);
 }
 
 bool topk_mark_gaps(topk_reader *reader, const topk_box *box, void *to, topk_message *error) {

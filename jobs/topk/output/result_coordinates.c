@@ -19,7 +19,7 @@ typedef union value_block {
   char *texts[BLOCK];
 } value_block;
 
-static topk_box box_of(const topk_result_layout *layout, const topk_span *span) {
+static topk_box box_of(const topk_result_layout *layout, const topk_coordinate_span *span) {
   topk_box box = {0};
   for (int e = 0; e < span->count; e++)
     box.count[e] = layout->coordinates[span->dimensions[e]].length;
@@ -27,7 +27,7 @@ static topk_box box_of(const topk_result_layout *layout, const topk_span *span) 
 }
 
 static hid_t create_dataset(hid_t file, const topk_result_layout *layout, int c, hid_t type) {
-  const topk_span *span = &layout->coordinates[c].span;
+  const topk_coordinate_span *span = &layout->coordinates[c].span;
   hsize_t shape[TOPK_MAX_DIMENSIONS];
   topk_to_sizes(span->count, box_of(layout, span).count, shape);
   const hid_t space = H5Screate_simple(span->count, shape, NULL);
@@ -104,8 +104,8 @@ static bool make_scale(hid_t file, const topk_result_layout *layout, int d, hid_
                           topk_write_quantity(*scale, dimension->quantity, TOPK_POSITIVE)));
 }
 
-static bool attach_scales(hid_t file, const topk_result_layout *layout, const topk_span *span,
-                          hid_t dataset, hid_t *scales) {
+static bool attach_scales(hid_t file, const topk_result_layout *layout,
+                          const topk_coordinate_span *span, hid_t dataset, hid_t *scales) {
   for (int e = 0; e < span->count; e++) {
     const int d = span->dimensions[e];
     if ((!scales[d] && !make_scale(file, layout, d, &scales[d])) ||
@@ -164,7 +164,7 @@ static bool name_grid_mapping(const topk_result_layout *layout, hid_t dataset) {
 /* H5DSset_label would mark the labels as ASCII, and they are UTF-8. */
 static bool describe_field(hid_t file, const topk_result_layout *layout, int field, hid_t dataset,
                            hid_t *scales) {
-  topk_span span;
+  topk_coordinate_span span;
   topk_name names[TOPK_MAX_DIMENSIONS];
   const char *labels[TOPK_MAX_DIMENSIONS];
   span.count = topk_dimensions_of(layout, field, span.dimensions);

@@ -15,7 +15,7 @@ typedef struct topk_result_coordinate {
   topk_coordinate_type type;     /* The coordinate and its at_ output have this type. */
   topk_padding padding;          /* That output is padded with this. */
   bool pads_with_date;
-  topk_span span;
+  topk_coordinate_span span;
   /* An auxiliary has a dataset of its own if it has these. With no values, it is a grid mapping. */
   const topk_archive *attributes;
 } topk_result_coordinate;

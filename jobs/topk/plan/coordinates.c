@@ -38,15 +38,15 @@ static bool take_axis_from_weights(job_problem *problem, topk_message *error) {
 /* Returns the dimension of x along which one of a coordinate's runs, or -1 if that one is dropped.
  */
 static int kept_dimension(const job_problem *problem, int c, int own) {
-  const topk_span *span = &coordinate_of(problem, c)->declared.span;
+  const topk_coordinate_span *span = &coordinate_of(problem, c)->declared.span;
   const int d = span->dimensions[own];
   return topk_dropped_dimensions(&problem->join.rules, c, span) >> d & 1
              ? -1
              : d - problem->options.sums_partials;
 }
 
-topk_span coordinates_span(const job_problem *problem, int c) {
-  topk_span kept = {0};
+topk_coordinate_span coordinates_span(const job_problem *problem, int c) {
+  topk_coordinate_span kept = {0};
   for (int e = 0; e < coordinate_of(problem, c)->declared.span.count; e++)
     if (kept_dimension(problem, c, e) >= 0)
       kept.dimensions[kept.count++] = kept_dimension(problem, c, e);
@@ -55,7 +55,7 @@ topk_span coordinates_span(const job_problem *problem, int c) {
 
 /* Where any dimension is outside the axis, those of the axis have been dropped. */
 bool coordinates_lie_along_axis(const job_problem *problem, int c) {
-  const topk_span span = coordinates_span(problem, c);
+  const topk_coordinate_span span = coordinates_span(problem, c);
   return span.count > 0 && is_axis(problem, span.dimensions[0]);
 }
 

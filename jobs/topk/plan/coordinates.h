@@ -9,7 +9,7 @@ topk_join_rules coordinates_rules(const job_problem *problem);
 
 /* The dimensions of x that a coordinate has in OUTPUT, or from which its at_ output is looked up.
  */
-topk_span coordinates_span(const job_problem *problem, int c);
+topk_coordinate_span coordinates_span(const job_problem *problem, int c);
 
 bool coordinates_lie_along_axis(const job_problem *problem, int c);
 

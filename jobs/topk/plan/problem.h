@@ -29,7 +29,7 @@ typedef struct job_at_output {
   int64_t size; /* of an element in OUTPUT, or 0 if there is no such output */
   void *values; /* the region's part of the coordinate, or NULL if the output holds positions */
   int64_t count;
-  topk_span span; /* of those values, in x */
+  topk_coordinate_span span; /* of those values, in x */
   topk_coordinate_type type;
   topk_padding padding; /* of masked entries, and of a list that ends early */
   bool pads_with_date;

@@ -20,7 +20,8 @@ static bool can_read_first_element(topk_storage *storage, topk_message *error) {
   for (int d = 0; d < storage->dimensions; d++)
     first.count[d] = 1;
   uint64_t element;
-  return topk_h5dread(storage, &first, (topk_destination){(char *)&element, first.count}, error);
+  return topk_h5dread(storage, &first, (topk_box_destination){(char *)&element, first.count},
+                      error);
 }
 
 /* An optional filter that is missing may have been missing for the writer too, and so be unused. */

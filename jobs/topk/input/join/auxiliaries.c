@@ -60,7 +60,7 @@ static int count_of_length(int dimensions, const int64_t *shape, int64_t length)
 
 /* Dimensions are matched by name. One that has none is matched by its length, where that leaves no
  * choice but the order. */
-static bool find_span(hid_t id, const topk_description *about, topk_span *span) {
+static bool find_span(hid_t id, const topk_description *about, topk_coordinate_span *span) {
   hsize_t sizes[TOPK_MAX_DIMENSIONS];
   int64_t shape[TOPK_MAX_DIMENSIONS];
   char labels[TOPK_MAX_DIMENSIONS][TOPK_LABEL_SIZE] = {0};
@@ -81,7 +81,7 @@ static bool find_span(hid_t id, const topk_description *about, topk_span *span) 
   }
   if (span->count == count)
     return true;
-  *span = (topk_span){0};
+  *span = (topk_coordinate_span){0};
   return false;
 }
 

@@ -11,7 +11,7 @@
 
 typedef struct topk_auxiliary {
   char name[TOPK_LABEL_SIZE];
-  topk_span span;
+  topk_coordinate_span span;
   bool is_grid_mapping;    /* It then has attributes, but no dimensions and no values. */
   topk_archive attributes; /* The owner frees these. */
   uint64_t attribute_hash;

@@ -8,14 +8,14 @@
 typedef struct entry {
   long double number;
   char *text;
-  const topk_piece *piece;
+  const topk_coordinate_piece *piece;
 } entry;
 
 enum { BLOCK = 1 << 10 };
 
 /* This reads at most a block. The entries start as zeros; free their texts even on failure. */
-static bool read_entries(const topk_coordinate *coordinate, const topk_piece *piece, int64_t first,
-                         int64_t count, entry *entries, topk_message *error) {
+static bool read_entries(const topk_coordinate *coordinate, const topk_coordinate_piece *piece,
+                         int64_t first, int64_t count, entry *entries, topk_message *error) {
   long double numbers[BLOCK] = {0};
   char *texts[BLOCK] = {0};
   first += piece->start;
@@ -45,7 +45,7 @@ static topk_message describe(const entry *it) {
 /* The two Gregorian calendars give other names to the days before their reform. */
 static void check_reform(const topk_coordinate *coordinate, const entry *it,
                          topk_conflict *conflict) {
-  const topk_piece *piece = it->piece;
+  const topk_coordinate_piece *piece = it->piece;
   if (piece->is_converted && piece->from.calendar != piece->to.calendar &&
       it->number < topk_time_of_date(&piece->to, 1582, 10, 15)) {
     conflict->files[1] = piece->file;
@@ -145,8 +145,8 @@ static bool sort_and_find_repeat(const topk_coordinate *coordinate, topk_conflic
   if (!entries)
     return TOPK_COMPLAIN(error, "out of host memory to compare the values of %s", about->path);
   bool ok = true;
-  for (const topk_piece *it = coordinate->pieces; it < coordinate->pieces + coordinate->piece_count;
-       it++)
+  for (const topk_coordinate_piece *it = coordinate->pieces;
+       it < coordinate->pieces + coordinate->piece_count; it++)
     for (int64_t done = 0; ok && done < it->length; done += BLOCK)
       ok = read_entries(coordinate, it, done, topk_min(it->length - done, BLOCK),
                         entries + it->start + done, error);
@@ -163,8 +163,8 @@ typedef struct survey {
   topk_interval range; /* The latest piece's values lie within this. */
 } survey;
 
-static bool survey_piece(const topk_coordinate *coordinate, const topk_piece *piece, survey *found,
-                         topk_conflict *conflict, topk_message *error) {
+static bool survey_piece(const topk_coordinate *coordinate, const topk_coordinate_piece *piece,
+                         survey *found, topk_conflict *conflict, topk_message *error) {
   long double base = 0;
   found->range = (topk_interval){INFINITY, -INFINITY};
   const int64_t step = topk_product(topk_coordinate_description(coordinate)->dimensions - 1,
@@ -213,8 +213,8 @@ bool topk_survey_conversions(topk_coordinate *coordinate, topk_conflict *conflic
                              topk_message *error) {
   survey found = {.fits_type = true};
   *conflict = (topk_conflict){{coordinate->pieces->file}, {""}};
-  for (const topk_piece *it = coordinate->pieces; it < coordinate->pieces + coordinate->piece_count;
-       it++)
+  for (const topk_coordinate_piece *it = coordinate->pieces;
+       it < coordinate->pieces + coordinate->piece_count; it++)
     if (it->is_converted && coordinate->type != TOPK_COORDINATE_TEXT &&
         !survey_piece(coordinate, it, &found, conflict, error))
       return false;

@@ -22,11 +22,13 @@ topk_coordinate_type topk_stored_coordinate_type(const topk_description *about) 
 bool topk_coordinate_append(topk_coordinate *coordinate, topk_dataset **values, const char *file,
                             const topk_time_units *from, const topk_time_units *to,
                             topk_message *error) {
-  if (!topk_grow((void *)&coordinate->pieces, coordinate->piece_count, sizeof(topk_piece)))
+  if (!topk_grow((void *)&coordinate->pieces, coordinate->piece_count,
+                 sizeof(topk_coordinate_piece)))
     return TOPK_COMPLAIN(error, "out of host memory to open %s", file);
-  topk_piece *piece = &coordinate->pieces[coordinate->piece_count++];
-  *piece = (topk_piece){file, coordinate->box.count[0], topk_dataset_description(*values)->shape[0],
-                        .is_converted = from != NULL};
+  topk_coordinate_piece *piece = &coordinate->pieces[coordinate->piece_count++];
+  *piece = (topk_coordinate_piece){file, coordinate->box.count[0],
+                                   topk_dataset_description(*values)->shape[0],
+                                   .is_converted = from != NULL};
   if (from) {
     piece->from = *from;
     piece->to = *to;
@@ -49,7 +51,7 @@ void topk_coordinate_close(topk_coordinate *coordinate) {
   *coordinate = (topk_coordinate){0};
 }
 
-static const topk_piece *piece_at(const topk_coordinate *coordinate, int64_t index) {
+static const topk_coordinate_piece *piece_at(const topk_coordinate *coordinate, int64_t index) {
   int64_t low = 0, high = coordinate->piece_count;
   while (high - low > 1) {
     const int64_t middle = (low + high) / 2;
@@ -59,7 +61,7 @@ static const topk_piece *piece_at(const topk_coordinate *coordinate, int64_t ind
 }
 
 /* A time that is not whole is rounded as OUTPUT will hold it, so that it is compared as that. */
-static long double converted(const topk_piece *piece, long double time) {
+static long double converted(const topk_coordinate_piece *piece, long double time) {
   time = topk_convert_time(time, &piece->from, &piece->to);
   return time == floorl(time) ? time : (double)time;
 }
@@ -89,7 +91,7 @@ static bool read_numbers(topk_reader *reader, const topk_coordinate *coordinate,
              : block.integers[at] == topk_integer_fill(type) ? NAN
              : type == TOPK_COORDINATE_UINT64 ? (long double)(uint64_t)block.integers[at]
                                               : (long double)block.integers[at];
-    const topk_piece *piece = piece_at(coordinate, box->start[0] + at / step);
+    const topk_coordinate_piece *piece = piece_at(coordinate, box->start[0] + at / step);
     to[at] = piece->is_converted ? converted(piece, to[at]) : to[at];
   }
   return true;

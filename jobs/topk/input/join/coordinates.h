@@ -8,19 +8,19 @@
 #include "input/input.h"
 
 /* A piece is what one file has of a coordinate's first dimension. */
-typedef struct topk_piece {
+typedef struct topk_coordinate_piece {
   const char *file;
   int64_t start;
   int64_t length;
   bool is_converted; /* Its times are in units of their own. */
   topk_time_units from;
   topk_time_units to;
-} topk_piece;
+} topk_coordinate_piece;
 
 typedef struct topk_coordinate {
   topk_dataset *values; /* It is NULL if there is no coordinate. */
   topk_coordinate_type type;
-  topk_piece *pieces;
+  topk_coordinate_piece *pieces;
   int64_t piece_count;
   topk_box box; /* Values are counted within this, in C order. Appending makes it the whole. */
   int64_t cache_bytes; /* A pass from its start to its end may keep so many in decoded chunks. */

@@ -46,7 +46,7 @@ static bool open_values(const examination *it, const char *path,
   coordinate->values->request.path = NULL;
   coordinate->fault.text[0] = '\0';
   const topk_description *own = &coordinate->values->description;
-  const topk_span *span = &coordinate->declared.span;
+  const topk_coordinate_span *span = &coordinate->declared.span;
   bool fits = own->dimensions == span->count;
   for (int e = 0; fits && e < span->count; e++)
     fits = own->shape[e] == it->about->shape[span->dimensions[e]];
@@ -55,7 +55,7 @@ static bool open_values(const examination *it, const char *path,
 }
 
 topk_box topk_compared_box(const topk_input_coordinate *coordinate) {
-  const topk_span *span = &coordinate->declared.span;
+  const topk_coordinate_span *span = &coordinate->declared.span;
   topk_box box = {0};
   for (int e = 0; e < span->count; e++)
     box.count[e] = span->dimensions[e] == 0 ? 1 : coordinate->values->description.shape[e];
@@ -63,7 +63,7 @@ topk_box topk_compared_box(const topk_input_coordinate *coordinate) {
 }
 
 static bool check_constant(const examination *it, int c, topk_input_coordinate *coordinate) {
-  const topk_span *span = &coordinate->declared.span;
+  const topk_coordinate_span *span = &coordinate->declared.span;
   const uint32_t dropped = topk_dropped_dimensions(it->rules, c, span);
   uint32_t own = 0;
   for (int e = 0; e < span->count; e++)
@@ -95,7 +95,7 @@ static bool read_values(const examination *it, int c, topk_input_coordinate *coo
   return ok;
 }
 
-static bool is_needed(const examination *it, int c, const topk_span *span) {
+static bool is_needed(const examination *it, int c, const topk_coordinate_span *span) {
   return topk_is_wanted(it->rules, span) || topk_can_refuse(it->rules, c, span);
 }
 
@@ -108,7 +108,7 @@ static bool settle_unreadable(const examination *it, int c, topk_input_coordinat
 
 static bool examine_dimension(const examination *it, int d, topk_input_coordinate *coordinate,
                               topk_message *error) {
-  coordinate->declared.span = (topk_span){1, {d}};
+  coordinate->declared.span = (topk_coordinate_span){1, {d}};
   if (!is_needed(it, d, &coordinate->declared.span))
     return true;
   char path[PATH_MAX];
@@ -120,7 +120,7 @@ static bool examine_dimension(const examination *it, int d, topk_input_coordinat
 
 static bool examine_auxiliary(const examination *it, int c, const char *path,
                               topk_input_coordinate *coordinate, topk_message *error) {
-  const topk_span *span = &coordinate->declared.span;
+  const topk_coordinate_span *span = &coordinate->declared.span;
   const bool is_joined = topk_is_joined(it->rules, c, span);
   const bool is_empty = !is_joined && topk_span_bits(span) & 1 && it->about->shape[0] == 0;
   if (coordinate->declared.is_grid_mapping || is_empty || !is_needed(it, c, span))

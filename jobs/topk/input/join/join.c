@@ -204,7 +204,7 @@ bool topk_join_add(topk_join *join, const char *file, const topk_description *ab
     ok = add_name(join, d, about->labels[d], file, error);
   ok = ok && add_units(join, &about->quantity, about->path, file, error);
   for (int d = 0; ok && d < about->dimensions; d++) {
-    join->coordinates[d].declared.span = (topk_span){1, {d}};
+    join->coordinates[d].declared.span = (topk_coordinate_span){1, {d}};
     ok = add_coordinate(join, d, &own[d], file, error);
   }
   for (int c = TOPK_FIRST_AUXILIARY; ok && c < TOPK_MAX_COORDINATES && *own[c].declared.name; c++)
@@ -234,7 +234,7 @@ static bool end_growth(topk_join *join, int c, int64_t length, topk_message *err
 bool topk_join_end(topk_join *join, const topk_description *about, topk_message *error) {
   for (int c = 0; c < TOPK_MAX_COORDINATES; c++) {
     topk_joined_coordinate *joined = &join->coordinates[c];
-    const topk_span *span = &joined->declared.span;
+    const topk_coordinate_span *span = &joined->declared.span;
     if (join->rules.has_several_inputs && joined->coordinate.values &&
         topk_is_joined(&join->rules, c, span) && !end_growth(join, c, about->shape[0], error))
       return false;

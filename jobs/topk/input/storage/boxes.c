@@ -21,7 +21,7 @@ static bool read_ranges(mapped_read *read, int d, char *to) {
   const topk_mapping *mapping = read->mapping;
   if (d == read->storage->dimensions)
     return topk_read_box(read->buffers, mapping->source, &read->source_box,
-                         (topk_destination){to, read->source_strides}, read->error);
+                         (topk_box_destination){to, read->source_strides}, read->error);
   const topk_slice *slice = &mapping->slices[d];
   const int e = slice->source_dimension;
   const int64_t start = read->box->start[d],
@@ -51,7 +51,7 @@ static bool read_mapping(mapped_read *read, char *to) {
       return true;
   if (mapping->selection)
     return topk_h5dread_mapping(read->storage, mapping, box, read->buffers->marks_gaps,
-                                (topk_destination){to, read->strides}, read->error);
+                                (topk_box_destination){to, read->strides}, read->error);
   for (int e = 0; e < mapping->source->dimensions; e++) {
     read->source_box.start[e] = mapping->source_slices[e].start;
     read->source_box.count[e] = read->source_strides[e] = 1;
@@ -73,7 +73,7 @@ static int64_t count_begun(const topk_storage *storage, int64_t index) {
 }
 
 static bool read_mapped(topk_buffers *buffers, const topk_storage *storage, const topk_box *box,
-                        topk_destination to, topk_message *error) {
+                        topk_box_destination to, topk_message *error) {
   const int d = storage->sorted_dimension;
   /* Where H5Dread meets a gap in a source with no fill value, it leaves the buffer as it was. */
   if (storage->reaches_gaps || d < 0)
@@ -99,7 +99,7 @@ static bool read_mapped(topk_buffers *buffers, const topk_storage *storage, cons
 }
 
 bool topk_read_box(topk_buffers *buffers, topk_storage *storage, const topk_box *box,
-                   topk_destination to, topk_message *error) {
+                   topk_box_destination to, topk_message *error) {
   if (storage->layout == TOPK_LAYOUT_MAPPED)
     return read_mapped(buffers, storage, box, to, error);
   if (buffers->marks_gaps) {

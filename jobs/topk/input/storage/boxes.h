@@ -6,6 +6,6 @@
 
 /* The box lies within the dataset, and is not empty. */
 bool topk_read_box(topk_buffers *buffers, topk_storage *storage, const topk_box *box,
-                   topk_destination to, topk_message *error);
+                   topk_box_destination to, topk_message *error);
 
 #endif

@@ -24,9 +24,9 @@ typedef struct topk_buffers {
 /* A destination says where a box's first element goes, and how many elements apart neighbours lie.
  * Each stride is a multiple of those after it, except in dimensions where the box has one
  * element. */
-typedef struct topk_destination {
+typedef struct topk_box_destination {
   char *data;
   const int64_t *strides;
-} topk_destination;
+} topk_box_destination;
 
 #endif

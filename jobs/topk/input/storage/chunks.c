@@ -10,7 +10,7 @@ typedef struct chunked_read {
   topk_buffers *buffers;
   topk_storage *storage;
   const topk_box *box;
-  topk_destination to;
+  topk_box_destination to;
   topk_box grid; /* The box touches these chunks. */
   topk_message *error;
 } chunked_read;
@@ -22,7 +22,7 @@ typedef struct chunk_part {
   topk_box wanted;
   topk_runs runs;
   int64_t offset; /* The first run begins here in the chunk. */
-  topk_destination to;
+  topk_box_destination to;
 } chunk_part;
 
 static void find_part(const chunked_read *read, int64_t nth, chunk_part *part) {
@@ -102,7 +102,7 @@ static bool load(const chunked_read *read, const chunk_part *part, void **data) 
   if (!storage->reads_raw_chunks || !fetch_raw(read, part, &raw)) {
     int64_t strides[TOPK_MAX_DIMENSIONS];
     topk_strides_of(dimensions, storage->chunk, strides);
-    return topk_h5dread(storage, chunk, (topk_destination){*data, strides}, read->error);
+    return topk_h5dread(storage, chunk, (topk_box_destination){*data, strides}, read->error);
   }
   if (storage->has_unfiltered_edges &&
       topk_product(dimensions, chunk->count) < topk_product(dimensions, storage->chunk))
@@ -173,7 +173,7 @@ static outcome read_part(const chunked_read *read, int64_t nth, bool waits) {
 }
 
 bool topk_read_chunks(topk_buffers *buffers, topk_storage *storage, const topk_box *box,
-                      topk_destination to, topk_message *error) {
+                      topk_box_destination to, topk_message *error) {
   chunked_read read = {
       .buffers = buffers, .storage = storage, .box = box, .to = to, .error = error};
   for (int d = 0; d < storage->dimensions; d++) {

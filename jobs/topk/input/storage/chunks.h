@@ -5,6 +5,6 @@
 #include "buffers.h"
 
 bool topk_read_chunks(topk_buffers *buffers, topk_storage *storage, const topk_box *box,
-                      topk_destination to, topk_message *error);
+                      topk_box_destination to, topk_message *error);
 
 #endif

@@ -58,7 +58,7 @@ static bool read_selection(topk_storage *storage, hid_t in_file, hid_t in_memory
 }
 
 /* The box and its strides are in HDF5's own dimensions. */
-static bool read_elements(topk_storage *storage, const topk_box *box, topk_destination to,
+static bool read_elements(topk_storage *storage, const topk_box *box, topk_box_destination to,
                           topk_message *error) {
   const int dimensions = storage->dimensions - storage->array_dimensions + storage->has_characters;
   topk_hdf5_lock();
@@ -72,7 +72,7 @@ static bool read_elements(topk_storage *storage, const topk_box *box, topk_desti
 }
 
 /* HDF5 reads only whole arrays, so they pass through a buffer, a few at a time. */
-static bool read_arrays(topk_storage *storage, topk_box box, topk_destination to,
+static bool read_arrays(topk_storage *storage, topk_box box, topk_box_destination to,
                         topk_message *error) {
   enum { BUFFER_BYTES = 256 << 10 };
   const int all = storage->dimensions, own = all - storage->array_dimensions;
@@ -90,27 +90,29 @@ static bool read_arrays(topk_storage *storage, topk_box box, topk_destination to
       box.count[d] /= 2;
       rest.start[d] += box.count[d];
       rest.count[d] -= box.count[d];
-      const topk_destination later = {to.data + box.count[d] * to.strides[d] * size, to.strides};
+      const topk_box_destination later = {to.data + box.count[d] * to.strides[d] * size,
+                                          to.strides};
       return read_arrays(storage, box, to, error) && read_arrays(storage, rest, later, error);
     }
   char *arrays = calloc((size_t)count, (size_t)size);
   if (!arrays)
     return TOPK_COMPLAIN(error, "out of host memory to read %s", storage->name);
   topk_strides_of(own, shape, strides);
-  const bool is_read = read_elements(storage, &box, (topk_destination){arrays, strides}, error);
+  const bool is_read = read_elements(storage, &box, (topk_box_destination){arrays, strides}, error);
   const topk_runs runs = topk_plan_strided_runs(all, size, box.count, shape, to.strides);
   topk_copy_runs(&runs, runs.levels, arrays + topk_flat_index(all, shape, first) * size, to.data);
   free(arrays);
   return is_read;
 }
 
-bool topk_h5dread(topk_storage *storage, const topk_box *box, topk_destination to,
+bool topk_h5dread(topk_storage *storage, const topk_box *box, topk_box_destination to,
                   topk_message *error) {
   if (storage->array_dimensions)
     return read_arrays(storage, *box, to, error);
   if (storage->has_characters)
     return read_elements(storage, &(topk_box){{box->start[0]}, {box->count[0], storage->shape[1]}},
-                         (topk_destination){to.data, (int64_t[]){storage->element_size, 1}}, error);
+                         (topk_box_destination){to.data, (int64_t[]){storage->element_size, 1}},
+                         error);
   /* Where a dataset has no fill value, HDF5 leaves the buffer as it was. */
   if (storage->has_gaps)
     topk_fill_box(storage->dimensions, box->count, &(uint64_t){0}, storage->element_size, to.data,
@@ -119,7 +121,7 @@ bool topk_h5dread(topk_storage *storage, const topk_box *box, topk_destination t
 }
 
 bool topk_h5dread_mapping(const topk_storage *storage, const topk_mapping *mapping,
-                          const topk_box *box, bool only_clears, topk_destination to,
+                          const topk_box *box, bool only_clears, topk_box_destination to,
                           topk_message *error) {
   topk_hdf5_lock();
   const hid_t wanted = select_box(storage->dimensions, storage->shape, box);
