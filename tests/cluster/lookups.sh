@@ -16,15 +16,14 @@ count() {
   grep -hv '^execve' trace.* | grep -o 'shards/[0-9]*\.h5"' | sort | uniq -c | awk '{ print $1 }'
 }
 
-# Each rank looks once more at the first input and the last, which this leaves out.
 for split in rows columns; do
-  count 8 --force --split $split --threads 1 --checkpoint 1000 | sed '1d; $d' | sort -n >counts
+  count 8 --force --split $split --threads 1 --checkpoint 1000 | sort -n >counts
   echo "With split $split, $(head -1 counts) to $(tail -1 counts) lookups of each input"
-  [ "$(wc -l <counts)" -eq 198 ] || fail "not every input was counted"
+  [ "$(wc -l <counts)" -eq 200 ] || fail "not every input was counted"
   [ "$(tail -1 counts)" -le 25 ] || fail "too many lookups"
 done
 
 # A finished job only checks its inputs.
-count 1 --resume | awk 'NR == 1 || NR == 200 { $1 += 7 } 1' >expected
+count 1 --resume >expected
 count 8 --resume | diff expected - || fail "the checking grows with the ranks"
 says 'already complete'

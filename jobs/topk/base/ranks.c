@@ -45,6 +45,7 @@ job_ranks ranks_of(MPI_Comm comm) {
   MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
   MPI_Comm_rank(host, &ranks.host_rank);
   MPI_Comm_size(host, &ranks.host_count);
+  MPI_Allreduce(&ranks.rank, &ranks.first_on_host, 1, MPI_INT, MPI_MIN, host);
   divide_cores(&ranks, host);
   MPI_Comm_free(&host);
   return ranks;

@@ -14,6 +14,7 @@ typedef struct job_ranks {
   int count;
   int host_rank; /* among the ranks on this host */
   int host_count;
+  int first_on_host; /* the lowest rank of this host, which names it where names may repeat */
   char host[HOST_NAME_SIZE];
   char cores[CORE_LIST_SIZE]; /* that this rank may use, as "0-3,8" */
   int threads;                /* those cores, divided among the ranks that may use them too */

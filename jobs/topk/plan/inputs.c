@@ -1,6 +1,7 @@
 #include "inputs.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/checksum.h"
 #include "check.h"
@@ -17,17 +18,31 @@ typedef struct opening {
 
 /* To look at every input would be the very cost that teams avoid. If a host has its own copy of
  * only some input in between, a rank finds out when it opens that to read. */
-job_team problem_form_team(const job_options *options, const job_ranks *ranks) {
+static uint64_t hash_stamps(uint64_t hash, const job_options *options) {
   const char *const paths[] = {
       options->input, options->input_count > 1 ? options->inputs[options->input_count - 1] : NULL,
       options->weights_file, options->targets_file};
+  for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
+    const topk_stamp stamp = paths[i] ? topk_stamp_at(paths[i]) : (topk_stamp){0};
+    hash = hash_more(hash, &stamp, sizeof stamp);
+  }
+  return hash;
+}
+
+/* Ranks with the same host and working folder find the same files, so one of them looks for all. */
+job_team problem_form_team(const job_options *options, const job_ranks *ranks) {
   uint64_t key = hash_of(NULL, 0);
   for (int i = 1; options->arguments[i]; i++)
     key = hash_more(key, options->arguments[i], strlen(options->arguments[i]) + 1);
-  for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-    const topk_stamp stamp = paths[i] ? topk_stamp_at(paths[i]) : (topk_stamp){0};
-    key = hash_more(key, &stamp, sizeof stamp);
-  }
+  uint64_t place = hash_more(key, &ranks->first_on_host, sizeof ranks->first_on_host);
+  char folder[PATH_MAX];
+  if (getcwd(folder, sizeof folder))
+    place = hash_more(place, folder, strlen(folder));
+  job_team neighbours = team_form(ranks, place);
+  if (team_is_leader(&neighbours))
+    key = hash_stamps(key, options);
+  ranks_broadcast(&neighbours.ranks, &key, sizeof key);
+  team_dissolve(&neighbours);
   return team_form(ranks, key);
 }
 
